@@ -22,7 +22,8 @@ class Line:
 
 def change_lines(site: Site, model: str | None = None) -> list[Line]:
     """In the order of the table's rows. There are none if the study names no approved audit."""
-    return worded(site.sentences("changes"), _rows(site, model))
+    rows = _rows(site, model)
+    return worded(site.sentences("changes"), rows) if rows else []
 
 
 def worded(say: Any, rows: list[Any]) -> list[Line]:

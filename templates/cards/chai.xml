@@ -68,7 +68,7 @@
       <OutputAndInputDataTypes>{% call text() %}<dl><dt>Inputs<dd><p>{{ tell.inputs(card) }}</p>{{ card.stated("inputs") }}<dt>Output<dd>{{ tell.output(card) }}</dl>{% endcall %}</OutputAndInputDataTypes>
       <DevelopmentDataCharacterization>{% call text() %}{{ card.stated("training data") }}<p>{{ tell.training(card) }}</p>{% endcall %}</DevelopmentDataCharacterization>
       <BiasMitigationApproaches>{{ stated("bias mitigation") }}</BiasMitigationApproaches>
-      <OngoingMaintenance>{% call text() %}{{ card.stated("update plan") or tell.absent() }}{% include "card-changes.html" %}{% endcall %}</OngoingMaintenance>
+      <OngoingMaintenance>{% call text() %}{{ card.stated("update plan") or tell.absent() }}{% if card.changes %}{% include "card-changes.html" %}{% endif %}{% endcall %}</OngoingMaintenance>
       <Security>{{ stated("security") }}</Security>
       <Transparency>{% call text() %}{{ headed("sign-off") }}<h3>Provenance</h3>{% include "provenance.html" %}{% endcall %}</Transparency>
     </AISystemFacts>

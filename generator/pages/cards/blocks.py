@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from html.parser import HTMLParser
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import nh3
@@ -36,6 +37,7 @@ KINDS = {
 DEEPEST = 14
 # A chart's image waits in <noscript>, and a download means nothing away from the site.
 OFFERS = re.compile(r"</?noscript>|Download(?:(?:,| and)? <a [^>]* download>[^<]*</a>)+\.?")
+WHITE_SPACE, LINE_BREAK = re.compile("[ \t\r\n]+"), re.compile(" ?\u2028 ?")
 # XML and YAML refuse these, and they mean nothing in print.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
@@ -159,7 +161,7 @@ def _block(element: Element) -> list[Block]:
     if kind == "image":
         return [replace(block, spans=[Span(printable(attributes.get("alt", "")))], source=attributes.get("src", ""))]
     if kind == "code":
-        return [replace(block, spans=[Span("".join(span.text for span in _runs(element.children, Span(""))).rstrip())])]
+        return [replace(block, spans=[Span("".join(text for _, text in _runs(element.children, {})).rstrip())])]
     if kind == "cell":
         role = ["column"] if attributes.get("scope") == "col" else ["head"] * (tag == "th")
         block = replace(block, style=block.style + role, number=_number(attributes.get("colspan", "")))
@@ -190,30 +192,33 @@ def _number(text: str) -> int:
     return int(text) if re.fullmatch("[0-9]{1,6}", text) else 1
 
 
-def _runs(nodes: Iterable[Element | str], style: Span) -> Iterator[Span]:
+def _runs(nodes: Iterable[Element | str], style: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each piece of text, after the fields that its `Span` sets."""
     for node in nodes:
         if isinstance(node, str):
-            yield replace(style, text=node)
+            yield style, node
         elif node.tag == "br":
-            yield replace(style, text="\u2028")
+            yield style, "\u2028"
         elif "screen-only" not in node.classes:
             changes: dict[str, Any] = {STYLES[node.tag]: True} if node.tag in STYLES else {}
             if node.classes[:1] == ["mark"]:
                 changes["mark"] = node.classes[-1]
             if re.match("(?i)(https?|mailto|tel):", address := node.attributes.get("href", "")):
                 changes["link"] = printable(address)
-            yield from _runs(node.children, replace(style, **changes))
+            yield from _runs(node.children, style | changes)
             if node.tag not in INLINE:
-                yield replace(style, text=" ")
+                yield style, " "
 
 
 def _spans(nodes: Iterable[Element | str]) -> list[Span]:
     """White space collapses as it does in a browser, and a line break becomes a newline."""
     spans: list[Span] = []
-    for style, runs in groupby(_runs(nodes, Span("")), lambda span: replace(span, text="")):
-        text = re.sub(" ?\u2028 ?", "\n", re.sub("[ \t\r\n]+", " ", "".join(run.text for run in runs)))
+    for style, runs in groupby(_runs(nodes, {}), itemgetter(0)):
+        text = LINE_BREAK.sub("\n", WHITE_SPACE.sub(" ", "".join(text for _, text in runs)))
         if text := text if spans and spans[-1].text[-1] not in " \n" else text.lstrip():
-            spans.append(replace(style, text=text))
+            spans.append(Span(text, **style))
     while spans and spans[-1].text.isspace():
         spans.pop()
-    return [*spans[:-1], *(replace(last, text=last.text.rstrip()) for last in spans[-1:])]
+    if spans and spans[-1].text[-1].isspace():
+        spans[-1] = replace(spans[-1], text=spans[-1].text.rstrip())
+    return spans

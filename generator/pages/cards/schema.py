@@ -1,5 +1,6 @@
 """The card record. Its JSON Schema is made from these classes, and published beside the cards."""
 
+import math
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ SCHEMA_FILE = "card.schema.json"
 
 
 def _as_in_the_tables(value: Any) -> Any:
-    return None if pd.isna(value) or abs(value) == float("inf") else round(value, 12)
+    return None if value is None or value is pd.NA or not math.isfinite(value) else round(value, 12)
 
 
 Number = Annotated[float | None, BeforeValidator(_as_in_the_tables)]
@@ -19,30 +20,22 @@ Count = Annotated[int | None, BeforeValidator(_as_in_the_tables)]
 
 class Part(BaseModel):
     model_config = ConfigDict(
-        frozen=True,
-        from_attributes=True,
-        use_attribute_docstrings=True,
-        json_schema_serialization_defaults_required=True,
+        defer_build=True, frozen=True, from_attributes=True, json_schema_serialization_defaults_required=True
     )
 
 
 class Named(Part):
-    name: str
-    """As in the study file."""
+    name: str = Field(description="As in the study file.")
     label: str
 
 
 class ModelFacts(Named):
     outcome: Named
-    method: str | None
-    """Null if only the model's scores were supplied."""
+    method: str | None = Field(description="Null if only the model's scores were supplied.")
     trained_here: bool
-    probabilities: bool
-    """False if the scores only rank patients."""
-    inputs: list[Named] | None
-    """Null if they are not known."""
-    flag_top: Number
-    """The share of patients who are flagged, if the study sets one."""
+    probabilities: bool = Field(description="False if the scores only rank patients.")
+    inputs: list[Named] | None = Field(description="Null if they are not known.")
+    flag_top: Number = Field(description="The share of patients who are flagged, if the study sets one.")
     threshold: Number
 
 
@@ -50,8 +43,7 @@ class Statement(Part):
     """What the authors wrote for one section. The audit does not check it."""
 
     provided: bool
-    markdown: str
-    """Sanitised. "Not provided." if nobody wrote it."""
+    markdown: str = Field(description='Sanitised. "Not provided." if nobody wrote it.')
 
 
 class Step(Part):
@@ -83,8 +75,7 @@ class Estimate(Part):
     high: Number
     n: Count
     events: Count
-    reason: str
-    """Why the estimate is null, if it is."""
+    reason: str = Field(description="Why the estimate is null, if it is.")
 
 
 class Comparison(Part):
@@ -98,10 +89,10 @@ class Comparison(Part):
     low: Number
     high: Number
     p_adjusted: Number
-    verdict: Literal["disparity", "no_material_gap", "inconclusive"]
-    """`inconclusive` is not a pass."""
-    explained: bool
-    """Whether differences in risk account for a disparity."""
+    verdict: Literal["disparity", "no_material_gap", "inconclusive"] = Field(
+        description="`inconclusive` is not a pass."
+    )
+    explained: bool = Field(description="Whether differences in risk account for a disparity.")
     n: Count
     reason: str
 
@@ -135,8 +126,9 @@ class Limit(Part):
     """A limit that the study set beforehand."""
 
     limit: str
-    status: Literal["met", "not_met", "undetermined", "withheld"]
-    """`undetermined` is not a pass. A `withheld` result is in the restricted edition only."""
+    status: Literal["met", "not_met", "undetermined", "withheld"] = Field(
+        description="`undetermined` is not a pass. A `withheld` result is in the restricted edition only."
+    )
     result: str
 
 
@@ -150,8 +142,7 @@ class Change(Part):
 
 class Link(Part):
     label: str
-    path: str
-    """From the root of the site."""
+    path: str = Field(description="From the root of the site.")
 
 
 class Evidence(Part):
@@ -160,8 +151,9 @@ class Evidence(Part):
     part: str
     ref: str
     asks: str
-    status: Literal["measured", "stated", "missing"]
-    """`stated` means that the authors wrote a section for it, which the audit does not check."""
+    status: Literal["measured", "stated", "missing"] = Field(
+        description="`stated` means that the authors wrote a section for it, which the audit does not check."
+    )
     links: list[Link]
 
 
@@ -182,8 +174,7 @@ class Provenance(Part):
     seed: int
     cohort_sha256: str
     settings_sha256: str
-    file_sha256: str
-    """Of the model's file. Empty if it was not loaded from one."""
+    file_sha256: str = Field(description="Of the model's file. Empty if it was not loaded from one.")
     scores_sha256: str
     versions: dict[str, str]
 
@@ -192,18 +183,20 @@ class Card(Part):
     """A clinaudit model card. A figure is null where it cannot be estimated, or is hidden to protect patients."""
 
     schema_file: str = Field(SCHEMA_FILE, serialization_alias="$schema")
-    format: Literal[1] = 1
-    """Rises when a field is removed or changes its meaning. Fields may be added without that."""
+    format: Literal[1] = Field(
+        1, description="Rises when a field is removed or changes its meaning. Fields may be added without that."
+    )
     study: str
-    edition: Literal["open", "public", "restricted"]
-    """A restricted card must not be published. A public one has rounded counts."""
+    edition: Literal["open", "public", "restricted"] = Field(
+        description="A restricted card must not be published. A public one has rounded counts."
+    )
     synthetic: bool
     notices: list[str]
     model: ModelFacts
-    statements: dict[str, Statement]
-    """Every standard section by its key, then any further one by its heading."""
-    not_provided: list[str]
-    """The keys of the core sections that nobody wrote."""
+    statements: dict[str, Statement] = Field(
+        description="Every standard section by its key, then any further one by its heading."
+    )
+    not_provided: list[str] = Field(description="The keys of the core sections that nobody wrote.")
     rows: list[Step]
     groups: list[Group]
     metrics: list[Estimate]
@@ -213,8 +206,7 @@ class Card(Part):
     findings: list[Finding]
     limitations: list[Limitation]
     policy: list[Limit]
-    changes: list[Change]
-    """Empty if the study names no approved audit."""
+    changes: list[Change] = Field(description="Empty if the study names no approved audit.")
     evidence: list[EvidenceMap]
     provenance: Provenance
 

@@ -20,7 +20,9 @@
 
 // Typst breaks lines only between words, so a very long one would run off the page.
 #let long-word = regex("\S{66,}")
-#let breakable(words) = words.replace(long-word, found => found.text.clusters().chunks(12).map(array.join).join("\u{200B}"))
+#let breakable(words) = if words.len() < 66 { words } else {
+  words.replace(long-word, found => found.text.clusters().chunks(12).map(array.join).join("\u{200B}"))
+}
 
 #let run(span) = {
   let body = breakable(span.text)
