@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from generator.audits.training_design import DRAWS, SHARES, Design, Testing
+from generator.audits.training_design import DRAWS, SHARES, Design
 from generator.models.encoded import Encoded
 from generator.models.flagging import find_cut
 from generator.models.model import Model
@@ -12,7 +12,7 @@ from generator.models.protocols import Learner
 from generator.models.refitting import each_fit
 from generator.stats.halves import Pool, shifted
 from generator.stats.intervals import Estimate
-from generator.stats.set_measures import Measured, rate_effects, set_measures
+from generator.stats.set_measures import GroupSets, Measured
 from generator.study.schema import Flag
 from generator.workers import Workers
 
@@ -22,7 +22,7 @@ class Refits:
     """Every array starts with the mix and the draw."""
 
     values: np.ndarray  # then side, test set and measure
-    effects: np.ndarray  # then side, and `rate_effects`
+    effects: np.ndarray  # then side, the rate that is raised, and measure
     flags: np.ndarray  # then the design's tested rows
 
     def curve(self, side: int) -> list[Measured]:
@@ -47,8 +47,7 @@ class _Experiment:
 
     learner: Learner
     mixtures: list[_Mixture]
-    tests: list[Testing]
-    test_errors: np.ndarray
+    tests: list[tuple[GroupSets, float]]  # each with the shift that its outcome rate needs
     matrix: np.ndarray
     rule: Flag
     tie_breaks: np.ndarray
@@ -62,11 +61,9 @@ class _Experiment:
         # Holding the outcome rate fixed moved every log-odds by a known amount. Left in, it would hide a
         # difference in level between the groups.
         risk = shifted(predictor.predict(self.matrix), -mixture.shift)
-        values, effects, sides = [], [], np.split(risk, [len(self.tests[0].rows)])
-        for test, own, error in zip(self.tests, sides, self.test_errors, strict=True):
-            own = shifted(own, test.shift)
-            values.append(set_measures(own, test.event, test.sets))
-            effects.append(rate_effects(own, test.event, test.weights, in_test=error, in_training=mixture.rate_error))
+        sides = zip(self.tests, np.split(risk, [len(self.tests[0][0].event)]), strict=True)
+        measured = (sets.measure(shifted(own, shift), mixture.rate_error) for (sets, shift), own in sides)
+        values, effects = zip(*measured, strict=True)
         flags = find_cut(self.rule, risk, self.tie_breaks, self.natural).flags(risk, self.tie_breaks)
         return np.array(values), np.array(effects), flags
 
@@ -84,7 +81,11 @@ def refit(design: Design, learner: Learner, workers: Workers) -> Refits:
         for s, pool, mix in zip(SHARES, design.pools, design.mixes, strict=True)
     ]
     judged = (model.matrix[rows], _flag_rule(model), model.cohort.tie_breaks[rows], natural)
-    experiment = _Experiment(learner, mixtures, design.tests, _log_odds_error(design.test_rates), *judged)
+    tests = [
+        (GroupSets.of(test.event, test.sets, error), test.shift)
+        for test, error in zip(design.tests, _log_odds_error(design.test_rates), strict=True)
+    ]
+    experiment = _Experiment(learner, mixtures, tests, *judged)
     every = ((level, design.random(DRAWS, level, draw)) for level in range(len(SHARES)) for draw in range(draws))
     results = each_fit(workers, learner, design.size * len(model.inputs), experiment, every)
     return Refits(*(np.reshape(part, (len(SHARES), draws, *part[0].shape)) for part in zip(*results, strict=True)))

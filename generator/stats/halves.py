@@ -92,4 +92,5 @@ def _first(cells: np.ndarray, keys: np.ndarray, counts: np.ndarray) -> np.ndarra
 
 def shifted(risk: np.ndarray, shift: float) -> np.ndarray:
     """Risks with `shift` added to their log-odds."""
-    return expit(logit(risk) + shift)
+    raised = risk * np.exp(shift)
+    return raised / (1 - risk + raised)

@@ -10,7 +10,6 @@ from generator.stats.intervals import Estimate, divide, student_quantile, symmet
 from generator.stats.sorting import numbered
 
 MEASURES = ("auroc", "auprc", "brier", "mean_risk", "observed_to_expected")
-FEWEST_SETS_FOR_STRETCHES = 5
 
 
 def set_measures(risk: np.ndarray, event: np.ndarray, sets: np.ndarray) -> np.ndarray:
@@ -19,52 +18,59 @@ def set_measures(risk: np.ndarray, event: np.ndarray, sets: np.ndarray) -> np.nd
     The scores are sorted once, and running totals serve every set.
     """
     order = np.argsort(risk)
-    cases, others = order[event[order]], order[~event[order]]
-    weights = sets[cases]
+    cases, others = order.compress(event[order]), order.compress(~event[order])
+    weights = sets.take(cases, axis=0)
     of_cases, of_others = risk[cases], risk[others]
     lower, no_higher = (np.searchsorted(of_others, of_cases, side) for side in ("left", "right"))
-    places = np.concatenate([lower, no_higher, [len(others)]])
-    cases_below, others_below = _running(weights), _totals_before(places, others, sets)
-    under, up_to = others_below[: len(cases)], others_below[len(cases) : -1]
-    all_cases, all_others = cases_below[-1], others_below[-1]
-    hits = all_cases - cases_below[np.searchsorted(of_cases, of_cases)]
+    others_below = _totals_before(np.concatenate([lower, no_higher, [len(others)]]), others, sets)
+    under, up_to, all_others = others_below[: len(cases)], others_below[len(cases) : -1], others_below[-1]
+    from_the_top = np.cumsum(weights[::-1], axis=0)[::-1]
+    hits, all_cases = from_the_top.take(np.searchsorted(of_cases, of_cases), axis=0), from_the_top[0]
     precision = hits / np.maximum(hits + all_others - under, 1e-12)
-    expected, total = np.einsum("i,ik->k", risk, sets), all_cases + all_others
     return np.column_stack(
         [
             np.einsum("ik,ik->k", weights, under + up_to) / (2 * all_cases * all_others),
             np.einsum("ik,ik->k", weights, precision) / all_cases,
-            np.einsum("i,ik->k", (risk - event) ** 2, sets) / total,
-            expected / total,
-            divide(all_cases, expected),
+            *_levels(risk, event, sets),
         ]
     )
 
 
-def _running(weights: np.ndarray) -> np.ndarray:
-    totals = np.zeros((len(weights) + 1, weights.shape[1]))
-    np.cumsum(weights, axis=0, out=totals[1:])
-    return totals
-
-
 def _totals_before(places: np.ndarray, rows: np.ndarray, sets: np.ndarray) -> np.ndarray:
-    """As `_running(sets[rows])[places]`. Cases are few, so the rows between two places are first added up at once."""
-    if sets.shape[1] < FEWEST_SETS_FOR_STRETCHES:
-        return _running(sets[rows])[places]
+    """The total of `sets[rows[:place]]` for each place. Cases are few, so rows between places are added up at once."""
     ends, numbers = numbered(places)
     stretches = sparse.csr_array((np.ones(len(rows)), rows, np.append(0, ends)), (len(ends), len(sets)))
-    return np.cumsum(stretches @ sets, axis=0)[numbers]
+    return np.cumsum(stretches @ sets, axis=0).take(numbers, axis=0)
 
 
-def rate_effects(
-    risk: np.ndarray, event: np.ndarray, weights: np.ndarray, *, in_test: float, in_training: float
-) -> np.ndarray:
-    """How far each measure moves when the outcome rate is one standard error higher, in the test and in training.
+def _levels(risk: np.ndarray, event: np.ndarray, sets: np.ndarray) -> list[np.ndarray]:
+    """The last three of MEASURES, which do not depend on the order of the scores."""
+    squared, expected, observed, total = np.array([(risk - event) ** 2, risk, event, np.ones(len(risk))]) @ sets
+    return [squared / total, expected / total, divide(observed, expected)]
 
-    Draws hold both rates fixed, so their spread leaves this out. The errors are in log-odds.
+
+@dataclass(frozen=True)
+class GroupSets:
+    """One group's test sets, and how far each measure moves when the outcome rate is one standard error higher.
+
+    Draws hold the rate fixed, in the test and in training, so their spread leaves this out. Errors are in log-odds.
     """
-    plain, tilted = set_measures(risk, event, np.column_stack([weights, weights * np.exp(in_test * event)]))
-    return np.array([tilted, set_measures(shifted(risk, in_training), event, weights[:, None])[0]]) - plain
+
+    event: np.ndarray
+    # After the sets' own columns come their mean, and that mean with the test's rate raised.
+    columns: np.ndarray
+
+    @classmethod
+    def of(cls, event: np.ndarray, sets: np.ndarray, rate_error: float) -> "GroupSets":
+        mean = sets.mean(axis=1)
+        return cls(event, np.column_stack([sets, mean, mean * np.exp(rate_error * event)]))
+
+    def measure(self, risk: np.ndarray, training_rate_error: float) -> tuple[np.ndarray, np.ndarray]:
+        """`set_measures`, and the effects of the test's rate and of the training rate."""
+        found = set_measures(risk, self.event, self.columns)
+        plain, tilted = found[-2:]
+        raised = _levels(shifted(risk, training_rate_error), self.event, self.columns[:, -2])
+        return found[:-2], np.array([tilted, [*plain[: -len(raised)], *raised]]) - plain
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class Measured:
 
     @classmethod
     def of(cls, values: np.ndarray, effects: np.ndarray) -> "Measured":
-        """From each draw's `set_measures` and `rate_effects`."""
+        """From each draw's `GroupSets.measure`."""
         in_test, in_training = effects.mean(axis=0)
         variance = _pool_variance(values.mean(axis=1)) + in_training**2
         return cls(values.mean(axis=0), in_test, variance, min(values.shape[:2]))

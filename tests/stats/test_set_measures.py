@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 from generator.stats.consistency import distances, self_consistency
 from generator.stats.halves import Mix, Pool
-from generator.stats.set_measures import Measured, set_measures
+from generator.stats.set_measures import GroupSets, Measured, set_measures
 
 
 @pytest.mark.parametrize("digits", [1, 9])
@@ -20,6 +20,18 @@ def test_each_set_agrees_with_scikit_learn_with_ties_and_weights(digits, count):
         mean = np.average(risk, weights=weights)
         expected = [score(event, risk, sample_weight=weights) for score in scores]
         assert found == pytest.approx([*expected, mean, np.average(event, weights=weights) / mean])
+
+
+def test_a_raised_rate_moves_each_measure_as_if_it_were_measured_again():
+    random = np.random.default_rng(0)
+    risk = random.random(300)
+    event, sets = random.random(300) < risk, random.random((300, 6))
+    values, (in_test, in_training) = GroupSets.of(event, sets, 0.2).measure(risk, 0.3)
+    mean = sets.mean(axis=1, keepdims=True)
+    plain = set_measures(risk, event, mean)[0]
+    assert values == pytest.approx(set_measures(risk, event, sets))
+    assert plain + in_test == pytest.approx(set_measures(risk, event, mean * np.exp(0.2 * event)[:, None])[0])
+    assert plain + in_training == pytest.approx(set_measures(expit(logit(risk) + 0.3), event, mean)[0])
 
 
 def test_more_draws_do_not_make_the_training_pool_look_certain():
