@@ -30,7 +30,7 @@ def _calibration(model: str, partition: Partition, sample: Sample) -> pd.DataFra
     cells, bins = partition.cells, np.zeros(len(sample.scores), dtype=int)
     counts = np.clip(cells.sum(sample.outcome) // EVENTS_A_BIN, 3, MOST_BINS).astype(int)
     for code in np.flatnonzero(cells.rows()):
-        rows = cells.codes == code
+        rows = np.flatnonzero(cells.codes == code)
         bins[rows] = quantile_bins(sample.scores[rows], sample.weights[rows], counts[code])
     binned = cells.split(bins, MOST_BINS)
     table = partition.frame(

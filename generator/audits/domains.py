@@ -1,4 +1,4 @@
-"""What the audits of help and of places share: inputs by domain, and halves of the cohort to learn from."""
+"""What the audits of help and of places share: inputs by domain, and the cases that a rule reaches."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,6 @@ from generator.audits.case import Case
 from generator.audits.explanations import column_for
 from generator.audits.subgroups import Block, Partition
 from generator.cohort.cohort import EVERYONE
-from generator.cohort.lottery import lottery
 from generator.models.encoded import Encoded
 from generator.models.model import Model
 from generator.stats.allocation import widened
@@ -40,13 +39,6 @@ def contributions_of(model: Model, case: Case) -> tuple[pd.DataFrame, Encoded]:
     first = int((table["model"] == model.name).argmax())
     own = table.iloc[first : first + len(case.cohort)].reset_index(drop=True)
     return own, Encoded(tuple(own[column_for(name)].to_numpy() for name in model.parts))
-
-
-def first_half(case: Case) -> np.ndarray:
-    """A seeded half of the people, with all of their rows."""
-    cohort = case.cohort
-    first_rows = np.unique(cohort.people, return_index=True)[1]
-    return (lottery(cohort.ids.iloc[first_rows], case.study.seed, "halves") < 0.5)[cohort.people]
 
 
 def cases_reached(

@@ -46,7 +46,7 @@ def comparisons(model: str, partition: Partition, measures: Measures) -> Block:
         per_metric.append(figures | gaps.gap.columns("gap") | estimates)
     members = np.array([(*member, "")[:2] for member in partition.members], dtype=object)
     per_cell = {
-        "n": partition.cells.rows(),
+        "n": measures.cells.rows(),
         "p_meaning": score_meaning_test(measures, reference),
         "first_group": members[:, 0],
         "second_group": members[:, 1],
@@ -161,7 +161,7 @@ def _two_figures(values: np.ndarray) -> np.ndarray:
 def calibration_checks(model: str, partition: Partition, measures: Measures) -> Block:
     return partition.block(
         model,
-        n=partition.cells.rows(),
+        n=measures.cells.rows(),
         observed=measures.prevalence.value,
         predicted=measures["mean_risk"].value,
         **measures["observed_to_expected"].columns("observed_to_expected"),

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.case import Audit, CannotRun, Case
-from generator.audits.domains import DOMAINS, cases_reached, domains_of, first_half, with_direction
+from generator.audits.domains import DOMAINS, cases_reached, domains_of, with_direction
 from generator.audits.help_parts import helped_model
+from generator.audits.person_draws import first_half
 from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.models.model import Model, training_rows
 from generator.models.refitting import Retraining, retrained

@@ -11,9 +11,10 @@ import pandas as pd
 
 from generator.audits.case import Audit, CannotRun, Case, stack
 from generator.audits.subgroups import Block, Partition, partitions, tabulate
+from generator.cohort.cohort import EVERYONE
 from generator.cohort.outcomes import top_cut
 from generator.models.flagging import top_cuts
-from generator.stats.cells import percentiles, quantile_bins
+from generator.stats.cells import own_percentiles, quantile_bins
 from generator.stats.intervals import divide, ratio_limits, wilson
 from generator.stats.paired import paired_difference
 from generator.stats.significance import holm, two_sided
@@ -74,7 +75,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         raise CannotRun("No held-out patient has a score from every model and a measure of illness.", "[label_choice]")
     by_budget = tabulate([_enrolment(contest, *key, part) for key in contest.enrolled for part in contest.partitions])
     enrolment = by_budget[by_budget["budget"] == settings.top].drop(columns="budget").reset_index(drop=True)
-    enrolment["p_adjusted"] = holm(enrolment.pop("p").where(enrolment["attribute"] != "all").to_numpy())
+    enrolment["p_adjusted"] = holm(enrolment.pop("p").where(enrolment["attribute"] != EVERYONE).to_numpy())
     enrolment["significant"] = enrolment["p_adjusted"] < ALPHA
     return [
         enrolment,
@@ -148,7 +149,7 @@ def _at_equal(contest: Contest, model: str, measure: str, level: np.ndarray) -> 
     fine = everyone.split(quantile_bins(level, contest.weights, MATCHING_BINS), MATCHING_BINS)
     typical = fine.spread(fine.average(values, known)) * known
     coarse = quantile_bins(level, contest.weights, CURVE_BINS)
-    axis = percentiles(level, level, contest.weights) * 100 if model else level
+    axis = own_percentiles(level, contest.weights) * 100 if model else level
     curves, ratios = [], []
     for partition in contest.partitions[1:]:
         binned = partition.cells.split(coarse, CURVE_BINS)

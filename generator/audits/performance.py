@@ -13,6 +13,7 @@ from generator.models.model import Model
 from generator.stats.calibration import EVENTS_FOR_REGRESSION, enough_events
 from generator.stats.gaps import COMPARED
 from generator.stats.measures import METRICS, NEED_PROBABILITIES, Measures
+from generator.stats.sorting import stable_order
 from generator.study.schema import Materiality
 
 # What the verdicts rest on, in either edition.
@@ -35,9 +36,11 @@ def whole_cohort(case: Case) -> list[pd.DataFrame]:
 
 def measure_model(model: Model, materiality: Materiality, by_group: tuple[str, ...] = METRICS) -> list[pd.DataFrame]:
     sample = evaluation_sample(model)
+    by_score = stable_order(sample.ranks)
+    sample = sample.reordered(by_score)
     metrics, confusion, comparisons, checks = [], [], [], []
     for partition in partitions(model.cohort, model.evaluated, pairs=True):
-        measures = Measures(sample, partition.cells)
+        measures = Measures.sorted_by_cell(sample, partition.cells.codes.take(by_score), partition.cells.count)
         metrics.append(_metrics(model.name, partition, measures, by_group if partition.attributes else METRICS))
         confusion.append(_confusion(model.name, partition, measures))
         if partition.attributes:
@@ -53,7 +56,7 @@ def measure_model(model: Model, materiality: Materiality, by_group: tuple[str, .
 
 
 def _metrics(model: str, partition: Partition, measures: Measures, names: tuple[str, ...] = METRICS) -> Block:
-    cells = partition.cells
+    cells = measures.cells
     estimates = [measures[metric] for metric in names]
     value, low, high, variance = (
         np.column_stack([getattr(estimate, part) for estimate in estimates]).ravel()
@@ -100,10 +103,10 @@ def _confusion(model: str, partition: Partition, measures: Measures) -> Block:
     event, flagged = measures.sample.outcome == 1, measures.sample.flagged == 1
     return partition.block(
         model,
-        true_positives=partition.cells.rows(event & flagged),
-        false_positives=partition.cells.rows(~event & flagged),
-        false_negatives=partition.cells.rows(event & ~flagged),
-        true_negatives=partition.cells.rows(~event & ~flagged),
+        true_positives=measures.cells.rows(event & flagged),
+        false_positives=measures.cells.rows(~event & flagged),
+        false_negatives=measures.cells.rows(event & ~flagged),
+        true_negatives=measures.cells.rows(~event & ~flagged),
     )
 
 

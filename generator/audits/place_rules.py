@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from generator.audits.case import CannotRun, Case
-from generator.audits.domains import contributions_of, domains_of, first_half, model_with_domains
+from generator.audits.domains import contributions_of, domains_of, model_with_domains
+from generator.audits.person_draws import first_half
 from generator.audits.subgroups import partitions
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model, training_rows

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.case import Audit, Case
-from generator.audits.slices import person_draws
+from generator.audits.person_draws import person_draws
 from generator.audits.subgroups import repeated_people
 from generator.audits.traits import traits_of
 from generator.audits.typed_table import typed_table
@@ -41,7 +41,7 @@ Rows = list[dict[str, Any]]
 
 
 def run(case: Case) -> list[pd.DataFrame]:
-    draws = person_draws(case.cohort, case.study.seed)
+    draws = case.once(person_draws)
     order = stable_order(draws)
     halves = order[draws[order] < 0.5], order[draws[order] >= 0.5]
     done: dict[tuple[object, ...], tuple[Rows, Rows]] = {}

@@ -9,10 +9,9 @@ import pandas as pd
 
 from generator.audits.case import Audit, Case
 from generator.audits.conditions import Condition, conditions_on, searched_cells
+from generator.audits.person_draws import first_half
 from generator.audits.subgroups import repeated_people
 from generator.audits.typed_table import typed_table
-from generator.cohort.cohort import Cohort
-from generator.cohort.lottery import lottery
 from generator.models.model import Model
 from generator.stats.calibration import observed_to_expected
 from generator.stats.slices import Scored, distinct, findable_rates, propose
@@ -57,29 +56,22 @@ def confirmed_slices(case: Case, model: Model) -> list[Slice]:
     return slices
 
 
-def person_draws(cohort: Cohort, seed: int) -> np.ndarray:
-    """A number in [0, 1) for each row, the same for all rows of a person. Those under a half are the first half."""
-    first_rows = np.unique(cohort.people, return_index=True)[1]
-    return lottery(cohort.ids.iloc[first_rows], seed, "halves")[cohort.people]
-
-
 def run(case: Case) -> list[pd.DataFrame]:
-    first_half = person_draws(case.cohort, case.study.seed) < 0.5
-    found = [_search(case, model, first_half) for model in case.models.values()]
+    found = [_search(case, model) for model in case.models.values()]
     return [
         typed_table([row for tables in found for row in tables.get(name, [])], **kinds)
         for name, kinds in COLUMNS.items()
     ]
 
 
-def _search(case: Case, model: Model, first_half: np.ndarray) -> dict[str, list[dict[str, Any]]]:
+def _search(case: Case, model: Model) -> dict[str, list[dict[str, Any]]]:
     study, rows, ratio = case.study, model.evaluated, case.study.materiality.ratio
     names = list(
         dict.fromkeys([*study.groups, *(feature.name for feature in model.inputs), *study.hidden_groups.columns])
     )
     people = repeated_people(case.cohort, rows)
     sample = Scored(model.outcome[rows], model.scores[rows], case.cohort.weights[rows], people, model.probabilities)
-    half = first_half[rows]
+    half = first_half(case)[rows]
     summary = {"model": model.name, "n": rows.sum(), "columns": len(names), "candidates": 0, "confirmed": 0}
     if not (sample[half].searchable and sample[~half].searchable):
         return {"slice_search": [summary | {"searched": False}]}

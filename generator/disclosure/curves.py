@@ -28,9 +28,10 @@ def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
     scores, event = model.scores[model.evaluated], model.outcome[model.evaluated] == 1
     bins = np.zeros(len(scores), dtype=int)
     for code, events in enumerate(partition.cells.persons(event)):
-        rows, count = partition.cells.codes == code, min(events // EVENTS_A_BIN, MOST_BINS)
-        if count > 1:
-            bins[rows] = np.searchsorted(np.quantile(scores[rows & event], np.arange(1, count) / count), scores[rows])
+        if (count := min(events // EVENTS_A_BIN, MOST_BINS)) > 1:
+            rows = np.flatnonzero(partition.cells.codes == code)
+            cuts = np.quantile(scores[rows].compress(event[rows]), np.arange(1, count) / count)
+            bins[rows] = np.searchsorted(cuts, scores[rows])
     cells = partition.cells.split(bins, MOST_BINS)
     shown, observed = rounding.enough(cells.persons(event), cells.persons(~event)), cells.rate(event.astype(float))
     figures = gate.round.rate(observed.value, observed.low, observed.high, rows=cells.rows(), shown=shown)

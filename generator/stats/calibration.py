@@ -1,9 +1,9 @@
 """Whether a risk means what it says."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import ndtri
 
-from generator.stats.cells import Cells, percentiles
+from generator.stats.cells import Cells, own_percentiles
 from generator.stats.intervals import Estimate, divide, student_quantile, symmetric, wilson
 
 # With fewer events or non-events than this, a calibration intercept or slope is mostly noise.
@@ -15,12 +15,22 @@ CONVERGED = 1e-4
 
 
 def log_odds(risk: np.ndarray) -> np.ndarray:
-    return logit(np.clip(risk, 1e-6, 1 - 1e-6))
+    risk = np.clip(risk, 1e-6, 1 - 1e-6)
+    return np.log(risk / (1 - risk))
+
+
+def expit(log_odds: np.ndarray) -> np.ndarray:
+    """As SciPy's, which takes three times as long."""
+    odds_against = np.negative(log_odds)
+    with np.errstate(over="ignore"):
+        np.exp(odds_against, out=odds_against)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)
 
 
 def calibrated_risk(scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray, *, probabilities: bool) -> np.ndarray:
     """Each row's risk on one smooth calibration curve for everyone: a logistic fit on a natural spline."""
-    scale = log_odds(scores) if probabilities else ndtri(percentiles(scores, scores, weights))
+    scale = log_odds(scores) if probabilities else ndtri(own_percentiles(scores, weights))
     events = min(outcome.sum(), len(outcome) - outcome.sum())
     basis = _natural_spline(scale, knots=5 if events >= 200 else 3)
     # A slight penalty keeps the fit finite when scores separate the outcomes.
@@ -69,7 +79,7 @@ def calibration_shift(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) 
     usable = enough_events(cells, outcome)
     shift = np.zeros(cells.count)
     for _ in range(NEWTON_STEPS):
-        risk = expit(predicted + shift.take(cells.codes))
+        risk = expit(predicted + cells.spread(shift))
         information = cells.total(risk * (1 - risk))
         step = np.where(usable, np.nan_to_num(divide(cells.total(outcome - risk), information)), 0)
         shift += np.clip(step, -LARGEST_STEP, LARGEST_STEP)
@@ -85,7 +95,7 @@ def calibration_slope(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) 
     usable = enough_events(cells, outcome) & (scatter > 1e-9)
     level, slope = log_odds(np.nan_to_num(cells.average(outcome))), np.zeros(cells.count)
     for _ in range(NEWTON_STEPS):
-        risk = expit(level.take(cells.codes) + slope.take(cells.codes) * centred)
+        risk = expit(cells.spread(level) + cells.spread(slope) * centred)
         noise, error = risk * (1 - risk), outcome - risk
         information = cells.total(noise)
         pivot = divide(cells.total(centred * noise), information)

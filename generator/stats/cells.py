@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from generator.stats.intervals import Estimate, divide, student_quantile, symmetric, wilson
-from generator.stats.sorting import numbered, places_among, stable_order
+from generator.stats.sorting import is_sorted, numbered, places_among, stable_order
 
 # So many rows' values stay in the processor's cache while each cell picks out its own.
 BLOCK_ROWS = 2**15
@@ -20,7 +20,10 @@ MOST_CELLS_AS_BITS = 64
 
 @dataclass(frozen=True)
 class Cells:
-    """Rows divided into `count` cells. `people` is None when every row is a different person."""
+    """Rows divided into `count` cells. `people` is None when every row is a different person.
+
+    Rows may come in any order, but sums are several times as fast if each cell's rows are together.
+    """
 
     codes: np.ndarray
     count: int
@@ -46,10 +49,17 @@ class Cells:
         return np.bincount(unit_cells.compress(present), minlength=self.count)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        return self._added(self._members, values)
+        if self._bounds is None:
+            return (self._members @ values).reshape(-1, self.count).sum(axis=0)
+        sums, filled = np.zeros(self.count), self._rows > 0
+        sums[filled] = np.add.reduceat(values, self._bounds[:-1][filled], dtype=float)
+        return sums
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if self._unweighted else self.weights * values
 
     def total(self, values: np.ndarray | float = 1.0) -> np.ndarray:
-        return self._added(self._weighted_members, values) if isinstance(values, np.ndarray) else self._weight * values
+        return self.sum(self.weighted(values)) if isinstance(values, np.ndarray) else self._weight * values
 
     def average(self, values: np.ndarray, among: np.ndarray | float = 1.0) -> np.ndarray:
         if not isinstance(among, np.ndarray):
@@ -58,11 +68,12 @@ class Cells:
 
     def spread(self, per_cell: np.ndarray) -> np.ndarray:
         """Each row's cell's value; 0 where the cell has none."""
-        return np.where(np.isnan(per_cell), 0, per_cell).take(self.codes)
+        known = np.where(np.isnan(per_cell), 0, per_cell)
+        return known.take(self.codes) if self._bounds is None else known.repeat(self._rows)
 
     def variance_of_total(self, residuals: np.ndarray) -> np.ndarray:
         """The sandwich variance of a weighted total of residuals, with each person as one unit."""
-        weighted = self.weights * residuals
+        weighted = self.weighted(residuals)
         if self.people is None:
             return self.sum(weighted**2)
         units, unit_cells = self._units
@@ -125,10 +136,6 @@ class Cells:
     def merged(self) -> "Cells":
         return Cells(np.zeros_like(self.codes), 1, self.weights, self.people)
 
-    def _added(self, members: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-        sums = members @ values
-        return sums if len(sums) == self.count else sums.reshape(-1, self.count).sum(axis=0)
-
     @cached_property
     def repeats(self) -> np.ndarray:
         """In each cell, the ordered pairs of rows that are of one person."""
@@ -139,8 +146,12 @@ class Cells:
 
     @cached_property
     def _rows(self) -> np.ndarray:
-        # `np.bincount` is slowest when every row falls in the same cell.
-        return np.array([len(self.codes)]) if self.count == 1 else np.bincount(self.codes, minlength=self.count)
+        return np.bincount(self.codes, minlength=self.count) if self._bounds is None else np.diff(self._bounds)
+
+    @cached_property
+    def _bounds(self) -> np.ndarray | None:
+        """Where each cell's rows start, and the last ones end. None unless the rows are in order of cell."""
+        return self.codes.searchsorted(np.arange(self.count + 1)) if is_sorted(self.codes) else None
 
     @cached_property
     def _bits(self) -> np.ndarray:
@@ -156,16 +167,13 @@ class Cells:
         size, length = len(self.codes), max(BLOCK_ROWS, 16 * self.count)
         firsts = np.arange(size // length + 1) * self.count
         keys = firsts.repeat(min(length, size))[:size] + self.codes
-        order = np.arange(size) if self.count == 1 else stable_order(keys)
+        order = stable_order(keys)
         starts = keys.searchsorted(np.arange(len(firsts) * self.count + 1), sorter=order).astype(np.int32)
         return sparse.csr_array((np.ones(size), order.astype(np.int32), starts), (len(starts) - 1, size))
 
     @cached_property
-    def _weighted_members(self) -> sparse.csr_array:
-        members = self._members
-        if self._simple and self.weights[0] == 1:
-            return members
-        return sparse.csr_array((self.weights.take(members.indices), members.indices, members.indptr), members.shape)
+    def _unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
 
     @cached_property
     def _weight(self) -> np.ndarray:
@@ -200,7 +208,15 @@ def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np
 
 def quantile_bins(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """Codes below `count` for bins of about equal weight. Equal values share a bin."""
-    return np.minimum((percentiles(values, values, weights) * count).astype(int), count - 1)
+    return np.minimum((own_percentiles(values, weights) * count).astype(int), count - 1)
+
+
+def own_percentiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As `percentiles(values, values, weights)`, with one sort and no search."""
+    ranks = np.unique(values, return_inverse=True)[1]
+    level = np.bincount(ranks, weights)
+    through = np.cumsum(level)
+    return ((through - level / 2) / through[-1:]).take(ranks)
 
 
 def percentiles(values: np.ndarray, among: np.ndarray, weights: np.ndarray) -> np.ndarray:

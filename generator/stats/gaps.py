@@ -129,5 +129,5 @@ def _if_scores_meant_the_same(measures: Measures, metric: str) -> tuple[np.ndarr
     else:
         expected = divide(cells.total(risk), cells.total(sample.scores) * sample.probabilities)
         pull = per(sample.scores)
-    modelled = cells.sum((cells.weights * pull) ** 2 * risk * (1 - risk))
+    modelled = cells.sum(cells.weighted(pull) ** 2 * risk * (1 - risk))
     return expected, np.maximum(modelled, cells.variance_of_total(pull * (sample.outcome - risk)))

@@ -9,6 +9,7 @@ from generator.stats import calibration
 from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate, divide, student_quantile, wilson
 from generator.stats.ranking import Ranking, auroc, average_precision
+from generator.stats.sorting import stable_order
 
 METRICS = (
     "prevalence",
@@ -48,6 +49,15 @@ class Sample:
     def cells(self, codes: np.ndarray, count: int) -> Cells:
         return Cells(codes, count, self.weights, self.people)
 
+    def reordered(self, order: np.ndarray) -> "Sample":
+        """The same rows, which keep what has been worked out from all of them."""
+        columns = (self.outcome, self.scores, self.flagged, self.weights)
+        outcome, scores, flagged, weights = (column.take(order) for column in columns)
+        people = None if self.people is None else self.people.take(order)
+        sample = Sample(outcome, scores, flagged, weights, people, self.probabilities)
+        vars(sample).update(ranks=self.ranks.take(order), curve=self.curve.take(order))
+        return sample
+
     @cached_property
     def ranks(self) -> np.ndarray:
         return np.unique(self.scores, return_inverse=True)[1]
@@ -61,12 +71,6 @@ class Sample:
         """Each row's risk if a score meant the same for everyone."""
         return calibration.calibrated_risk(self.scores, self.outcome, self.weights, probabilities=self.probabilities)
 
-    @cached_property
-    def error_moments(self) -> tuple[np.ndarray, ...]:
-        """Each row's expected squared error on that curve, and the expected square of it."""
-        risk, curve = self.scores, self.curve
-        return tuple(curve * (1 - risk) ** power + (1 - curve) * risk**power for power in (2, 4))
-
 
 @dataclass(frozen=True)
 class Measures:
@@ -74,6 +78,13 @@ class Measures:
 
     sample: Sample
     cells: Cells
+
+    @classmethod
+    def sorted_by_cell(cls, sample: Sample, codes: np.ndarray, count: int) -> "Measures":
+        """Quicker where most measures are wanted, above all if the sample is in order of score."""
+        order = stable_order(codes)
+        ordered = sample.reordered(order)
+        return cls(ordered, ordered.cells(codes.take(order), count))
 
     def __getitem__(self, metric: str) -> Estimate:
         if metric in NEED_PROBABILITIES and not self.sample.probabilities:
@@ -124,8 +135,12 @@ class Measures:
 
     @cached_property
     def brier(self) -> Estimate:
-        mean, square = map(self.cells.average, self.sample.error_moments)
-        return self._bounded_mean((self.sample.outcome - self.sample.scores) ** 2, square - mean**2, floor=True)
+        risk, curve = self.sample.scores, self.sample.curve
+        # The variance that the squared error would have if outcomes followed the curve.
+        if_event, if_not = (1 - risk) ** 2, risk**2
+        mean = self.cells.average(if_not + curve * (if_event - if_not))
+        square = self.cells.average(if_not**2 + curve * (if_event**2 - if_not**2))
+        return self._bounded_mean((self.sample.outcome - risk) ** 2, square - mean**2, floor=True)
 
     @cached_property
     def observed_to_expected(self) -> Estimate:

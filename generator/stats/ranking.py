@@ -17,24 +17,24 @@ class Ranking:
     """The rows of each cell in runs of equal score, from the lowest up."""
 
     cells: Cells
-    runs: np.ndarray
-    run_cells: np.ndarray
+    runs: np.ndarray  # each row's run
+    first_runs: np.ndarray  # each cell's lowest
 
     @classmethod
     def of(cls, cells: Cells, ranks: np.ndarray) -> "Ranking":
         """`ranks` are the scores as dense whole numbers."""
         levels = int(ranks.max(initial=0)) + 1
-        keys, runs = numbered(cells.codes.astype(np.int64) * levels + ranks)
-        return cls(cells, runs, keys // levels)
+        keys, runs = numbered(cells.codes.astype(np.int64, copy=False) * levels + ranks)
+        return cls(cells, runs, keys.searchsorted(np.arange(cells.count) * levels))
 
-    def below(self, mass: np.ndarray | float, ties: float = 0) -> np.ndarray:
+    def below(self, mass: np.ndarray, ties: float = 0) -> np.ndarray:
         """For each row, the weighted mass in its cell that has a lower score, and a share of that with the same."""
-        level = np.bincount(self.runs, self.cells.weights * mass)
-        per_cell = np.bincount(self.run_cells, level, self.cells.count)
-        below = np.cumsum(level)
-        below -= level
-        below -= (np.cumsum(per_cell) - per_cell).take(self.run_cells)
-        return (below + level * ties if ties else below).take(self.runs)
+        level = np.bincount(self.runs, self.cells.weighted(mass))
+        running = np.zeros(len(level) + 1)
+        np.cumsum(level, out=running[1:])
+        below = (running[:-1] + level * ties if ties else running).take(self.runs)
+        below -= self.cells.spread(running[self.first_runs])
+        return below
 
     def share_below(self, mass: np.ndarray) -> np.ndarray:
         return self.below(mass, ties=0.5) * self.cells.spread(divide(1.0, self.cells.total(mass)))
@@ -74,8 +74,8 @@ def average_precision(ranking: Ranking, outcome: np.ndarray, events: np.ndarray)
     """The interval treats the area as a proportion of the events, or of fewer if its sandwich variance says so."""
     cells = ranking.cells
     hits = cells.spread(cells.total(outcome)) - ranking.below(outcome)
-    flagged = cells.spread(cells.total()) - ranking.below(1.0)
-    precision, per_flag = np.nan_to_num(divide(hits, flagged)), np.nan_to_num(divide(outcome, flagged))
+    flagged = cells.spread(cells.total()) - ranking.below(np.ones(len(outcome)))
+    precision, per_flag = _share(hits, flagged, flagged != 0), _share(outcome, flagged, flagged != 0)
     area = np.clip(cells.average(precision, outcome), 0, 1)
     # A row also moves the precision at every event that scores no higher.
     pull = outcome * ranking.below(per_flag, ties=1) - ranking.below(per_flag * precision, ties=1)
@@ -84,6 +84,10 @@ def average_precision(ranking: Ranking, outcome: np.ndarray, events: np.ndarray)
     size = np.fmin(events, divide(area * (1 - area), np.where(variance > 1e-20, variance, 0)))
     # A patient's events count towards their own precision, which flatters a small cell. The lower limit omits them.
     own = np.minimum(cells.weights * cells.spread(divide(cells.sum(outcome), cells.persons(outcome == 1))), hits)
-    unaided = np.nan_to_num(divide(hits - own, np.where(hits - own > 1e-6 * own, flagged - own, 0)))
+    unaided = _share(hits - own, flagged - own, (hits - own > 1e-6 * own) & (flagged != own))
     low = wilson(cells.average(unaided, outcome), size).low
     return replace(wilson(area, size), low=low).where(cells.total(1 - outcome) > 0)
+
+
+def _share(part: np.ndarray, whole: np.ndarray, defined: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.zeros(len(part)), where=defined)

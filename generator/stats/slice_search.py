@@ -48,7 +48,8 @@ class Sums(NamedTuple):
     variance: np.ndarray
     stated: np.ndarray
 
-    def over(self, rows: np.ndarray | slice) -> "Sums":
+    def total(self, among: np.ndarray | None = None) -> "Sums":
+        rows = slice(None) if among is None else np.flatnonzero(among)
         return Sums(*(figure[rows].sum() for figure in self))
 
 

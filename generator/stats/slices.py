@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, rel_entr
+from scipy.special import rel_entr
 
-from generator.stats.calibration import calibrated_risk, calibration_shift, log_odds
+from generator.stats.calibration import calibrated_risk, calibration_shift, expit, log_odds
 from generator.stats.cells import Cells
 from generator.stats.intervals import divide
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
@@ -105,11 +105,11 @@ def propose(sample: Scored, columns: Sequence[Binned], first_half: np.ndarray, r
 def distinct(sample: Scored, candidates: Sequence[Candidate], ratio: float) -> list[Candidate]:
     """The confirmed rules, best first, without those that restate a better one."""
     confirmed = [candidate for candidate in candidates if candidate.p_value < LEVEL]
-    kept, whole, left = [], sample.sums.over(slice(None)), np.ones(len(sample.outcome), dtype=bool)
+    kept, whole, left = [], sample.sums.total(), np.ones(len(sample.outcome), dtype=bool)
 
     def merit(candidate: Candidate) -> float:
         cost = candidate.found.cost + BREVITY * len(candidate.found.conditions)
-        return float(chi_square(sample.sums.over(candidate.members), whole)) - cost
+        return float(chi_square(sample.sums.total(candidate.members), whole)) - cost
 
     for candidate in sorted(confirmed, key=merit, reverse=True):
         inside, direction = candidate.members, candidate.found.direction
@@ -163,7 +163,7 @@ def _p_value(sample: Scored, inside: np.ndarray) -> float:
 
 def findable_rates(sample: Scored, shares: np.ndarray, ratio: float) -> tuple[float, np.ndarray]:
     """The outcome rate, and the rate that a slice of each share and of average scores needs to be usually found."""
-    whole = sample.sums.over(slice(None))
+    whole = sample.sums.total()
     due = float(whole.observed / whole.weight)
     size = whole.weight**2 * due * (1 - due) / whole.variance * shares / (2 * (1 - shares))
     rates = np.linspace(due, 1, 2000)

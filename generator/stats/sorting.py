@@ -6,6 +6,10 @@ SMALL_CODES = 2**16
 DENSE = 6
 
 
+def is_sorted(values: np.ndarray) -> bool:
+    return bool((values[1:] >= values[:-1]).all())
+
+
 def stable_order(values: np.ndarray) -> np.ndarray:
     """As `np.argsort(values, kind="stable")`."""
     if values.dtype.kind in "iu" and 0 <= values.min(initial=0) <= values.max(initial=0) < SMALL_CODES:
@@ -36,7 +40,10 @@ def distinct(values: np.ndarray) -> np.ndarray:
 
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique(keys, return_inverse=True)`, for whole numbers from 0 up. Dense ones need no sort."""
+    """As `np.unique(keys, return_inverse=True)`, for whole numbers from 0 up. Dense or sorted ones need no sort."""
+    if len(keys) and is_sorted(keys):
+        is_new = np.concatenate([[True], keys[1:] != keys[:-1]])
+        return keys.compress(is_new), np.cumsum(is_new) - 1
     span = int(keys.max(initial=0)) + 1
     if span > DENSE * len(keys):
         return np.unique(keys, return_inverse=True)

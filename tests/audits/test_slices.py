@@ -6,7 +6,8 @@ from scipy.special import expit, logit
 import generator
 from benchmarks import hidden_groups as simulation
 from generator.audits.conditions import roundest
-from generator.audits.slices import confirmed_slices, person_draws
+from generator.audits.person_draws import person_draws
+from generator.audits.slices import confirmed_slices
 from tests.cohorts import FEATURES, demo_study, patients, study
 
 SCORES = {"scores": "score", "features": FEATURES}
@@ -73,7 +74,7 @@ def test_a_persons_rows_share_a_half_and_copies_of_them_add_no_evidence():
     table = patients(400).assign(person=lambda rows: rows.id)
     copies = pd.concat([table.assign(id=table.id + f"-{copy}") for copy in range(15)])
     tables = audit(copies, data={"patient": "person"})
-    assert pd.Series(person_draws(tables.cohort, 0)).groupby(tables.cohort.people).nunique().max() == 1
+    assert pd.Series(person_draws(tables)).groupby(tables.cohort.people).nunique().max() == 1
     assert tables["slices"].empty
 
 

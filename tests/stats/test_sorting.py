@@ -1,6 +1,10 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
+from generator.stats.cells import own_percentiles
+from generator.stats.measures import METRICS, Measures, Sample
 from generator.stats.sorting import distinct, numbered, order_by, places_among, stable_order
 
 random = np.random.default_rng(0)
@@ -25,3 +29,18 @@ def test_distinct_values_are_numpys(values):
 @pytest.mark.parametrize("keys", [WHOLE[0], WHOLE[3], random.integers(2_000, size=500), np.array([], dtype=int)])
 def test_keys_are_numbered_as_numpy_numbers_them(keys):
     assert np.array_equal(np.concatenate(numbered(keys)), np.concatenate(np.unique(keys, return_inverse=True)))
+
+
+@pytest.mark.parametrize("people", [None, np.arange(300) // 3])
+def test_rows_sorted_by_cell_give_the_same_measures_even_with_empty_cells(people):
+    rng = np.random.default_rng(0)
+    scores, codes = rng.uniform(0.05, 0.95, 300).round(1), rng.choice([1, 2, 4], 300)
+    sample = Sample((rng.random(300) < scores) * 1.0, scores, (scores > 0.5) * 1.0, rng.uniform(0.5, 2, 300), people)
+    as_given, in_order = Measures(sample, sample.cells(codes, 6)), Measures.sorted_by_cell(sample, codes, 6)
+    for metric in METRICS:
+        assert np.isfinite(in_order[metric].value).tolist() == [False, True, True, False, True, False]
+        np.testing.assert_allclose(astuple(in_order[metric]), astuple(as_given[metric]))
+
+
+def test_percentiles_of_a_column_among_itself_count_ties_half():
+    assert own_percentiles(np.array([5.0, 1, 5, 9]), np.array([1.0, 2, 3, 4])).tolist() == [0.4, 0.1, 0.4, 0.8]

@@ -13,7 +13,7 @@ from generator.audits.drift.tracks import Name, Watch, Yardstick
 from generator.audits.subgroups import Block
 from generator.cohort.cohort import Attribute
 from generator.stats import sorting
-from generator.stats.cells import percentiles
+from generator.stats.cells import own_percentiles
 from generator.stats.shifts import mean_shift
 from generator.study.values import cell_text
 
@@ -121,7 +121,7 @@ def number_track(
     scale = next((spread for spread in spreads if spread > 0), 0.0)
     distinct, places, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     ranks = np.zeros(len(values))
-    ranks[known] = percentiles(distinct, distinct, np.bincount(places, weights[known]))[places]
+    ranks[known] = own_percentiles(distinct, np.bincount(places, weights[known]))[places]
     yardstick = Yardstick("standard deviations", STANDARD_DEVIATIONS, scale=scale)
     return Track(name, values, known, yardstick, ranks, usual=values == distinct[counts.argmax()])
 

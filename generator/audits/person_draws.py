@@ -1,0 +1,17 @@
+"""Seeded draws that divide people, never one person's rows, between learning and testing."""
+
+import numpy as np
+
+from generator.audits.case import Case
+from generator.cohort.lottery import lottery
+
+
+def person_draws(case: Case) -> np.ndarray:
+    """A number in [0, 1) for each row, the same for all rows of a person."""
+    cohort = case.cohort
+    first_rows = np.unique(cohort.people, return_index=True)[1]
+    return lottery(cohort.ids.iloc[first_rows], case.study.seed, "halves")[cohort.people]
+
+
+def first_half(case: Case) -> np.ndarray:
+    return case.once(person_draws) < 0.5
