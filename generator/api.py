@@ -10,6 +10,7 @@ import pandas as pd
 
 from generator import pipeline
 from generator.audits.case import Case
+from generator.errors import InputError
 from generator.progress import Progress, silent
 from generator.publish.written import Written
 from generator.study.loading import StudySource, load_study
@@ -45,5 +46,10 @@ def audit(
     `data` takes the place of `data.path`, and `models` holds fitted objects for the study's models of those names.
     `scheduler` is the address of a Dask cluster for the refits and page batches. Its machines see patient data.
     """
-    settings = load_study(study, table=data, fitted=models or {})
-    return Report(pipeline.prepare(settings, data, models or {}, available_workers(jobs, scheduler), progress))
+    models = {} if models is None else models
+    if not isinstance(models, Mapping):
+        raise InputError(f'`models` should be a dict, such as {{"NAME": model}}, not {type(models).__name__}.')
+    if jobs is not None and jobs < 1:
+        raise InputError(f"`jobs` should be 1 or more, not {jobs}. Leave it out to use every core.")
+    settings = load_study(study, table=data, fitted=models)
+    return Report(pipeline.prepare(settings, data, models, available_workers(jobs, scheduler), progress))

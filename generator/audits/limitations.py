@@ -46,13 +46,6 @@ def _origin(model: Model, case: Case) -> Iterator[Limitation]:
             "are left out of its results.",
             "",
         )
-    if model.merged_inputs:
-        yield (
-            "Exact scores",
-            "The model treats some spellings of one value as different values. The audit gives it one spelling of "
-            "each, so some risks may differ from those it gives in use.",
-            "scores",
-        )
 
 
 def _explanations(model: Model, case: Case) -> Iterator[Limitation]:

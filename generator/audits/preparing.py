@@ -36,4 +36,4 @@ def prepared_case(
     progress("Preparing the models")
     if only is not None:
         study = study.model_copy(update={"models": {name: own for name, own in study.models.items() if name in only}})
-    return Case(study, cohort, assemble_models(study, cohort, supplied, data), audits, workers, progress)
+    return Case(study, cohort, assemble_models(study, cohort, supplied), audits, workers, progress)

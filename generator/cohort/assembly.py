@@ -13,7 +13,7 @@ from generator.cohort.cells import Tidier
 from generator.cohort.cohort import Attribute, Cohort, Origin
 from generator.cohort.groups import check_needs_no_bins, divide, unmatched_labels
 from generator.cohort.lottery import lottery
-from generator.cohort.missing_codes import with_missing_codes
+from generator.cohort.originals import Original, original_of
 from generator.cohort.outcomes import declared_unknown, label_outcome
 from generator.cohort.reading import RawTable, read_file, read_frame
 from generator.cohort.rows import checked_ids, excluded_rows, order_of, patients_of, weightless_rows
@@ -56,8 +56,8 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         raise InputError("data: the table has a header but no rows.")
     tidier = Tidier(study.data, raw.decimal, [*_left_out_notes(records), *records.notes, *raw.notes])
     cells, area_fates = join_areas(raw.cells, areas, uses, tidier)
-    written = _needed_as_written(cells, study)
-    table, ids = _tidy_table(cells, study, uses, tidier)
+    written = cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
+    table, ids, originals = _tidy_table(cells, study, uses, tidier, typed=data is not None)
     notes = tidier.notes
     if study.data.weight:
         table = table[~weightless_rows(table[study.data.weight], notes)]
@@ -105,7 +105,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         notes=list(dict.fromkeys(notes)),
         area_fates={name: fates.loc[table.index].to_numpy() for name, fates in area_fates.items()},
         readings=None if records.readings is None else renumbered(records.readings, positions),
-        with_codes=with_missing_codes(table, written, study),
+        originals={name: originals.pop(name).at(table.index) for name in list(originals)},
     )
 
 
@@ -129,15 +129,10 @@ def _left_out_notes(records: Records) -> list[str]:
     return [f"Left out {reason}: {count:,}." for reason, count in records.left_out.items() if count]
 
 
-def _needed_as_written(cells: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """The outcomes, and whatever a supplied model may need with its codes for "not recorded"."""
-    if study.data.missing and any(not model.scores and not model.train for model in study.models.values()):
-        return cells.copy(deep=False)
-    return cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
-
-
-def _tidy_table(cells: pd.DataFrame, study: Study, uses: list[Use], tidier: Tidier) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that are not excluded, in order of id, and their ids.
+def _tidy_table(
+    cells: pd.DataFrame, study: Study, uses: list[Use], tidier: Tidier, *, typed: bool
+) -> tuple[pd.DataFrame, pd.Series, dict[str, Original]]:
+    """The rows that are not excluded, in order of id; their ids; and supplied models' inputs as they were.
 
     Each column is taken out of `cells` as it is tidied, so that a wide table is never held twice.
     """
@@ -149,7 +144,8 @@ def _tidy_table(cells: pd.DataFrame, study: Study, uses: list[Use], tidier: Tidi
         ids = checked_ids(cells[study.data.id][kept]) if study.data.id else ids
     strictest = {use.column: use for use in sorted(uses, key=lambda use: use.need) if use.need > Need.NOTHING}
     shares = {model.scores for model in study.models.values() if model.scale == "probability"}
-    columns = {}
+    supplied = {name for model in study.models.values() if not (model.scores or model.train) for name in model.features}
+    columns, originals = {}, {}
     for name in list(cells):
         column = cells.pop(name)[kept]
         use, kind = strictest.get(name, Use("data", name, Need.ANYTHING)), study.column(name).kind
@@ -162,11 +158,13 @@ def _tidy_table(cells: pd.DataFrame, study: Study, uses: list[Use], tidier: Tidi
             columns[name] = tidier.tidy(written, use, category=kind == "category", as_share=name in shares)
             if is_age and use.need > Need.ANYTHING:
                 check_ages(columns[name].rename(name), use.key)
+            if name in supplied:
+                originals[name] = original_of(column, columns[name], typed=typed)
     problems.report()
     order = ids.index.get_indexer(order_of(ids))
     ids = ids.iloc[order]
     ordered = {name: columns.pop(name).array.take(order) for name in list(columns)}
-    return pd.DataFrame(ordered, ids.index, copy=False), ids
+    return pd.DataFrame(ordered, ids.index, copy=False), ids, originals
 
 
 def _attributes(table: pd.DataFrame, study: Study, tidier: Tidier, problems: Problems) -> dict[str, Attribute]:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.cohort.originals import Original
+
 MISSING = "Missing"
 EVERYONE = "all"
 
@@ -58,8 +60,8 @@ class Cohort:
     # The measurements behind the rows, if the source keeps them, in order of `row`: a position in `table`.
     # The other columns are `hours` before the prediction time, a categorical `variable`, and `value`.
     readings: pd.DataFrame | None = None
-    # For a model made elsewhere: numeric columns with the codes of `data.missing`, such as -999, left in.
-    with_codes: dict[str, pd.Series] = field(default_factory=dict)
+    # The inputs of models that were made elsewhere, before they were tidied.
+    originals: dict[str, Original] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
@@ -29,13 +28,14 @@ def open_models(study: Study, fitted: Mapping[str, Any]) -> tuple[Study, dict[st
             check_threshold(name, model)
         with problems.gathered():
             if name in fitted or model.file:
-                from generator.models.features import features_of
+                from generator.models.features import as_classifier, features_of
 
                 if model.scale != "probability":
                     raise InputError(
                         f"models.{name}.scale: a model gives probabilities. Remove `scale`, or use `scores`."
                     )
-                supplied[name] = load_model(name, model.file) if model.file and name not in fitted else fitted[name]
+                origin = load_model(name, model.file) if model.file and name not in fitted else fitted[name]
+                supplied[name] = as_classifier(origin)
                 settings[name] = model.model_copy(update={"features": features_of(name, supplied[name], study)})
             elif model.train in NETWORKS:
                 from generator.models.neural.assembly import require_torch
@@ -52,17 +52,14 @@ def open_models(study: Study, fitted: Mapping[str, Any]) -> tuple[Study, dict[st
     return study, supplied
 
 
-def assemble_models(
-    study: Study, cohort: Cohort, supplied: Mapping[str, Any], data: pd.DataFrame | None = None
-) -> dict[str, Model]:
-    """`data` shows a supplied model's columns in the types and spellings that it was fitted on."""
+def assemble_models(study: Study, cohort: Cohort, supplied: Mapping[str, Any]) -> dict[str, Model]:
     problems, models = Problems(), {}
     for name, settings in study.models.items():
         with problems.gathered():
             if name in supplied:
                 from generator.models.fitting_in import supplied_model
 
-                models[name] = supplied_model(name, supplied[name], study, cohort, data)
+                models[name] = supplied_model(name, supplied[name], study, cohort)
             else:
                 models[name] = (_from_scores if settings.scores else _trained)(name, study, cohort)
             if not models[name].evaluated.any():

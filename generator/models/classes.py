@@ -1,10 +1,10 @@
 """Finding the risk among the probabilities that a supplied model gives."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from generator.cohort.cohort import Cohort
 from generator.cohort.outcomes import NO, YES
 from generator.errors import InputError
 from generator.study.problems import quote_some
@@ -15,20 +15,25 @@ ROUNDING = 1e-5
 USE_SCORES = 'Otherwise put its predictions in a column and use `scores`, with `scale = "rank"` if they are not risks.'
 
 
-def positive_columns(name: str, classes: Sequence[Any] | None, study: Study) -> list[int]:
+def positive_columns(name: str, classes: Any, study: Study, cohort: Cohort) -> list[int]:
     """The classes that the outcome names as `positive`; failing that, the one that means yes. -1 is the last."""
     if classes is None:
         return [-1]
-    outcome = study.models[name].outcome
-    keys, named = (
-        [value_key(value) for value in classes],
-        {value_key(v) for v in study.outcomes[outcome].positive or ()},
-    )
+    outcome, classes = study.models[name].outcome, np.asarray(classes).tolist()
+    keys, named = list(map(value_key, classes)), set(map(value_key, study.outcomes[outcome].positive or ()))
     is_yes_or_no = len(keys) == 2 and len(set(keys) & set(YES)) == 1 and len(set(keys) & {*NO, "-1"}) == 1
     chosen = [place for place, key in enumerate(keys) if key in named]
     # A model with classes 0 and 1 was fitted on a yes-or-no column, whatever other codes the outcome has.
     if is_yes_or_no and not (len(chosen) == len(named) == 1):
         return [place for place, key in enumerate(keys) if key in YES]
+    codes = cohort.table[study.outcome_column(outcome)].dropna().unique().tolist()
+    held = set(map(value_key, codes))
+    # XGBoost numbers its classes from 0, so its class 1 need not be the export's code 1.
+    if not is_yes_or_no and not isinstance(classes[0], str) and held.difference(keys) and not held.issuperset(keys):
+        raise InputError(
+            f"models.{name}: its classes are {quote_some(classes)}, but the outcome holds {quote_some(sorted(codes))}, "
+            f"so they cannot be matched. Give the outcome in the model's own codes. {USE_SCORES}"
+        )
     if 0 < len(chosen) < len(keys):
         return chosen
     raise InputError(

@@ -1,6 +1,10 @@
 """Settling which columns a supplied model takes, before the cohort is read."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from inspect import isroutine
 from typing import Any
 
 import onnx
@@ -15,6 +19,17 @@ from generator.study.schema import Study
 
 # What libraries call the columns of an array.
 NO_REAL_NAME = re.compile(r"(f|x|Column_)?\d+")
+
+
+@dataclass(frozen=True)
+class RiskFunction:
+    """A function from a DataFrame to risks, as a classifier."""
+
+    predict_proba: Callable[[Any], Any]
+
+
+def as_classifier(origin: Any) -> Any:
+    return RiskFunction(origin) if isroutine(origin) or isinstance(origin, partial) else origin
 
 
 def features_of(name: str, origin: Any, study: Study) -> list[str]:
@@ -60,7 +75,9 @@ def _check_object(name: str, estimator: Any) -> None:
 
     kind = type(estimator).__name__
     if not hasattr(estimator, "predict_proba") or isinstance(estimator, type):
-        fix = "Save it with `save_model` and name it in `file`." if kind == "Booster" else "Use a fitted classifier."
+        fix = "Pass a fitted classifier, or a function from a DataFrame to risks, such as a booster's `predict`."
+        if kind == "Booster" and type(estimator).__module__.startswith("xgboost."):
+            fix = "Save it with `save_model` and name it in `file`."
         raise InputError(f"models.{name}: {quote(kind)} has no `predict_proba`. {fix} {USE_SCORES}")
     last = steps_of(estimator)[-1]
     if isinstance(last, BaseEstimator) and type(last).__module__.startswith(("sklearn.", "xgboost.")):

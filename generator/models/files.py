@@ -65,7 +65,9 @@ def load_model(name: str, path: Path) -> Any:
                 f'`model.save_model("model.json")`; or {FROM_PYTHON}'
             )
         if suffix not in loaders:
-            raise Refusal("is not an XGBoost (.json, .ubj), ONNX (.onnx) or skops (.skops) file")
+            raise Refusal(
+                f"is not an XGBoost (.json, .ubj), ONNX (.onnx) or skops (.skops) file. Convert it, or {FROM_PYTHON}"
+            )
         if not content:
             raise Refusal("is empty")
         return loaders[suffix](content)

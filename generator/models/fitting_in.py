@@ -1,5 +1,7 @@
 """Fitting a supplied model to the cohort: its inputs, their spelling and its positive class."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +9,6 @@ import numpy as np
 import onnx
 import pandas as pd
 
-from generator.cohort.cells import as_text
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
 from generator.models import onnx_file
@@ -16,82 +17,77 @@ from generator.models.complaints import first_line
 from generator.models.encoded import Encoded
 from generator.models.estimators import is_xgboost
 from generator.models.guarded import guard
-from generator.models.introspection import column_names, known_values, steps_of, used_columns
+from generator.models.introspection import (
+    column_names,
+    known_values,
+    lightgbm_categories,
+    members_of,
+    steps_of,
+    used_columns,
+)
 from generator.models.model import Model
 from generator.models.onnx_check import runner
+from generator.models.protocols import Predictor
 from generator.models.spelling import Spelling, spell
 from generator.models.supplied import FittedObject, Layout, OnnxGraph
 from generator.models.xgboost_categories import completed, stored_categories
-from generator.study.column_uses import locate
 from generator.study.problems import quote
 from generator.study.schema import Study
 
 
-def supplied_model(name: str, origin: Any, study: Study, cohort: Cohort, data: pd.DataFrame | None) -> Model:
-    settings = study.models[name]
-    table = cohort.table[settings.features]
-    original = cohort.with_codes | _original_rows(data, settings.features, study, cohort)
-    is_graph = isinstance(origin, onnx.ModelProto)
-    spellings = (_graph_spellings if is_graph else _object_spellings)(name, origin, table, original, study)
+def supplied_model(name: str, origin: Any, study: Study, cohort: Cohort) -> Model:
+    settings, is_graph = study.models[name], isinstance(origin, onnx.ModelProto)
+    spellings = (_graph_spellings if is_graph else _object_spellings)(name, origin, study, cohort)
     inputs = [spelling.feature for spelling in spellings]
     own_columns = {own.feature.name: own.own_column for own in spellings if own.own_column is not None}
-    matrix = Encoded.of(table.assign(**own_columns), inputs)
-    predictor = (_graph_predictor if is_graph else _object_predictor)(name, origin, spellings, matrix, study)
-    merged = tuple(spelling.feature.name for spelling in spellings if spelling.merged)
-    scores = matrix.in_batches(predictor.predict)
-    return Model(name, settings, cohort, scores, inputs, predictor, None, own_columns, merged)
-
-
-def _original_rows(
-    data: pd.DataFrame | None, features: list[str], study: Study, cohort: Cohort
-) -> dict[str, pd.Series]:
-    """The inputs as the user's DataFrame holds them, row for row with the cohort."""
-    if data is None:
-        return {}
-    data = data.reset_index([name for name in data.index.names if name is not None and name not in data.columns])
-    found = locate([*features, *filter(None, [study.data.id])], [str(name) for name in data.columns])
-    columns = {name: data.iloc[:, positions[0]] for name, positions in found.items() if positions}
-    ids = as_text(columns[study.data.id]) if study.data.id else pd.Series(np.arange(1, len(data) + 1)).astype("str")
-    # An excluded row may repeat an id, and then nothing says which row is which.
-    places = pd.Series(np.arange(len(ids)), ids)[~ids.duplicated(keep=False).to_numpy()].reindex(cohort.ids)
-    if places.isna().any():
-        return {}
-    return {name: columns[name].iloc[places.astype(int)].reset_index(drop=True) for name in features if name in columns}
+    matrix = Encoded.of(cohort.table.assign(**own_columns), inputs)
+    classes = onnx_file.classes_of(origin) if is_graph else getattr(origin, "classes_", None)
+    positive = positive_columns(name, classes, study, cohort)
+    predictor = (_graph_predictor if is_graph else _object_predictor)(name, origin, spellings, positive, matrix, study)
+    return Model(name, settings, cohort, matrix.in_batches(predictor.predict), inputs, predictor, None, own_columns)
 
 
 def _own_names(estimator: Any, features: list[str]) -> list[str]:
     return used_columns(estimator) or features
 
 
-def _object_spellings(
-    name: str, estimator: Any, table: pd.DataFrame, original: dict[str, pd.Series], study: Study
-) -> list[Spelling]:
-    features = list(table)
+def _object_spellings(name: str, estimator: Any, study: Study, cohort: Cohort) -> list[Spelling]:
+    features = study.models[name].features
     names = _own_names(estimator, features)
-    known: dict[str, list[Any]] = {}
-    for column, values in known_values(estimator, column_names(estimator) or names):
-        if column in names:
-            feature = features[names.index(column)]
-            values = _whole_names(name, values, original.get(feature, table[feature]), feature)
-        known[column] = list(dict.fromkeys([*known.get(column, ()), *values]))
-    spellings = [
-        spell(table[f], known.get(own), original.get(f), study) for f, own in zip(features, names, strict=True)
-    ]
-    last = steps_of(estimator)[-1]
-    if not is_xgboost(last):
-        return spellings
-    booster = last.get_booster()
-    # XGBoost's own categories reach it unchanged, as the only step or through steps that keep their names.
-    reached = (
-        names if len(steps_of(estimator)) == 1 else [n.partition("__")[2] or n for n in booster.feature_names or ()]
-    )
-    for own, kind, order in zip(reached, booster.feature_types or (), stored_categories(last), strict=False):
-        if kind == "c" and own in names:
-            place = names.index(own)
-            spellings[place] = _for_xgboost(
-                name, spellings[place], order and known.get(own, order)[: len(order)], alone=reached is names
-            )
-    return spellings
+    feature_of = dict(zip(names, features, strict=True))
+    known: dict[str | None, list[Any]] = defaultdict(list)
+    for own, values in known_values(estimator, dict(enumerate(column_names(estimator) or names))):
+        if own in feature_of:
+            original = cohort.originals[feature_of[own]]
+            column = original.cells if original.typed else cohort.table[feature_of[own]]
+            values = _whole_names(name, values, column, feature_of[own])
+        known[own] = list(dict.fromkeys([*known[own], *values]))
+    words = {value for value in known[None] if isinstance(value, str)}
+    spellings = {
+        own: spell(cohort.table[feature], cohort.originals[feature], known[own], study, other_words=words)
+        for own, feature in feature_of.items()
+    }
+    return list((spellings | dict(_as_categoricals(name, estimator, spellings, known))).values())
+
+
+def _as_categoricals(
+    name: str, estimator: Any, spellings: dict[str, Spelling], known: dict[str | None, list[Any]]
+) -> Iterator[tuple[str, Spelling]]:
+    """LightGBM and XGBoost take their own categories only in pandas' categorical type."""
+    *earlier, last = steps_of(estimator)
+    if hasattr(last, "calibrated_classifiers_"):
+        *earlier, last = *earlier, *steps_of(members_of(last)[0])
+    names = list(spellings)
+    for place, order in ({} if earlier else lightgbm_categories(last)).items():
+        yield names[place], replace(spellings[names[place]], dtype=pd.CategoricalDtype(order))
+    if is_xgboost(last):
+        booster = last.get_booster()
+        # XGBoost's own categories reach it unchanged, as the only step or through steps that keep their names.
+        reached = [own.partition("__")[2] or own for own in booster.feature_names or ()] if earlier else names
+        for own, kind, stored in zip(reached, booster.feature_types or (), stored_categories(last), strict=False):
+            if kind == "c" and own in spellings:
+                whole = stored and ([value for value in known[own] if not pd.isna(value)][: len(stored)] or stored)
+                yield own, _for_xgboost(name, spellings[own], whole, alone=not earlier)
 
 
 def _whole_names(name: str, order: list[Any], column: pd.Series, feature: str) -> list[Any]:
@@ -120,13 +116,13 @@ def _for_xgboost(name: str, spelling: Spelling, order: list[Any] | None, *, alon
     return spelling
 
 
-def _object_predictor(name: str, estimator: Any, spellings: list[Spelling], matrix: Encoded, study: Study) -> Any:
+def _object_predictor(
+    name: str, estimator: Any, spellings: list[Spelling], positive: list[int], matrix: Encoded, study: Study
+) -> Predictor:
     features = study.models[name].features
     # One that counts its columns but has no names for them was fitted on an array.
     all_names = column_names(estimator) or (None if hasattr(estimator, "n_features_in_") else features)
     layout = Layout(spellings, _own_names(estimator, features), all_names)
-    classes = getattr(estimator, "classes_", None)
-    positive = positive_columns(name, None if classes is None else np.asarray(classes).tolist(), study)
 
     def run(rows: np.ndarray) -> np.ndarray:
         return risk_among(name, estimator.predict_proba(layout.table(rows)), positive)
@@ -135,20 +131,18 @@ def _object_predictor(name: str, estimator: Any, spellings: list[Spelling], matr
     return FittedObject(estimator, layout, positive, guarded, study.seed)
 
 
-def _graph_spellings(
-    name: str, graph: onnx.ModelProto, table: pd.DataFrame, original: dict[str, pd.Series], study: Study
-) -> list[Spelling]:
+def _graph_spellings(name: str, graph: onnx.ModelProto, study: Study, cohort: Cohort) -> list[Spelling]:
+    table = cohort.table[study.models[name].features]
     known = onnx_file.known_strings(graph, onnx_file.input_columns(name, graph, list(table)), table)
     return [
-        spell(table[feature], known.get(place), original.get(feature), study, is_text=place in known)
+        spell(table[feature], cohort.originals[feature], known.get(place, []), study, is_text=place in known)
         for place, feature in enumerate(table)
     ]
 
 
 def _graph_predictor(
-    name: str, graph: onnx.ModelProto, spellings: list[Spelling], matrix: Encoded, study: Study
-) -> Any:
-    positive = positive_columns(name, onnx_file.classes_of(graph), study)
+    name: str, graph: onnx.ModelProto, spellings: list[Spelling], positive: list[int], matrix: Encoded, study: Study
+) -> Predictor:
     columns = onnx_file.input_columns(name, graph, study.models[name].features)
     export = onnx_file.export_for(name, graph, columns, spellings, positive)
     try:

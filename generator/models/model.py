@@ -33,8 +33,6 @@ class Model:
     learner: Learner | None = None
     # Columns as a supplied model receives them, where it tells apart values that the cohort merges.
     own_columns: dict[str, pd.Series] = field(default_factory=dict)
-    # Inputs of that kind whose values are known only as merged.
-    merged_inputs: tuple[str, ...] = ()
     # A network looks up each row's person, driver and readings, so its matrix ends with a column of row numbers.
     numbered: bool = False
     # For a sequence model, what its explanations name beside the inputs: each variable's readings, and their times.

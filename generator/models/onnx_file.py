@@ -13,6 +13,7 @@ from generator.errors import InputError
 from generator.models.protocols import Feed, OnnxExport, Source
 from generator.models.spelling import Spelling
 from generator.study.problems import quote, quote_some
+from generator.study.values import value_key
 
 TYPES: dict[int, str] = {
     TensorProto.FLOAT: "float32",
@@ -64,8 +65,8 @@ def known_strings(model: onnx.ModelProto, columns: dict[str, list[int]], table: 
                     reached.update(node.output)
                     lists += [[s.decode() for s in a.strings] for a in node.attribute if a.name in CATEGORY_LISTS]
             for place in columns[entry.name]:
-                held = {str(value).casefold() for value in table.iloc[:, place].dropna().unique()}
-                known[place] = max(lists, key=lambda own: len(held & {v.casefold() for v in own}), default=[])
+                held = set(map(value_key, table.iloc[:, place].dropna().unique().tolist()))
+                known[place] = max([[], *lists], key=lambda own: len(held.intersection(map(value_key, own))))
     return known
 
 

@@ -1,15 +1,19 @@
 """Giving a supplied model its columns as it knew them, although the cohort holds only floats and tidied text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from generator.cohort.cells import NUMBER_TYPES
+from generator.cohort.originals import Original
 from generator.models.inputs import Input, describe
+from generator.models.reading_back import read_back
 from generator.study.schema import Study
 from generator.study.values import cell_text, match_key, value_key
 
@@ -18,8 +22,7 @@ from generator.study.values import cell_text, match_key, value_key
 class Spelling:
     """For a category, `values` holds the model's own value for each of `feature.categories`, and `blank` for none.
 
-    `own_column` replaces the cohort's column if the model tells apart values that the cohort merges; `merged` says
-    that it does, but that the rows' original values are not at hand.
+    `own_column` replaces the cohort's column if the model tells apart values that the cohort merges.
     """
 
     feature: Input
@@ -27,7 +30,6 @@ class Spelling:
     blank: Any = np.nan
     dtype: Any = None
     own_column: pd.Series | None = None
-    merged: bool = False
     # Values outside the categories of `dtype` are rejected.
     closed: bool = False
 
@@ -60,80 +62,115 @@ class Spelling:
 
 
 def spell(
-    column: pd.Series, known: list[Any] | None, original: pd.Series | None, study: Study, *, is_text: bool = False
+    column: pd.Series,
+    original: Original,
+    known: list[Any],
+    study: Study,
+    *,
+    other_words: Collection[str] = (),
+    is_text: bool = False,
 ) -> Spelling:
-    """`known` are the model's categories, and `original` the same rows in the user's DataFrame."""
-    name, dtype = str(column.name), None if original is None else original.dtype
-    held = column.dropna().unique().tolist()
-    if known and is_numeric_dtype(column) and not _mostly_among(column, known):
-        known = None  # An earlier step turns the numbers into these categories.
-    categorical = is_text or bool(known) or (original is not None and not is_numeric_dtype(original))
-    feature = describe(column, name, "category" if categorical else study.column(name).kind)
+    """`known` are the model's values for the column. It knows `other_words` in columns that cannot be identified."""
+    name, vocabulary = str(column.name), [value for value in known if not pd.isna(value)]
+    cells, dtype = original.cells, original.cells.dtype
+    if not original.typed:
+        words = [value for value in vocabulary if isinstance(value, str)]
+        is_text = is_text or bool(words)
+        cells, dtype = read_back(cells, column, words if vocabulary else other_words, is_text=is_text), None
+    is_number = is_numeric_dtype(cells) or infer_dtype(cells) in NUMBER_TYPES
+    feature = describe(column, name, "category" if is_text or vocabulary or not is_number else study.column(name).kind)
     if feature.categories is None:
-        return _number(feature, column, original)
-    originals = [] if original is None else sorted(original.dropna().unique().tolist(), key=cell_text)
-    vocabulary = [value for value in known or originals if not pd.isna(value)]
-    choose = _Chooser([*vocabulary, *originals], len(vocabulary))
-    values = {cell_text(value): choose(value) for value in sorted(held)}
-    blank = _blank(known, vocabulary, study)
+        return _number(feature, column, cells, dtype)
+    rows, forms = _forms(cells, column, vocabulary)
+    blank = _blank(known, forms, study)
+    return replace(_labelled(feature, rows, forms, vocabulary, blank), dtype=dtype)
+
+
+def _number(feature: Input, column: pd.Series, cells: pd.Series, dtype: Any) -> Spelling:
+    numbers = pd.Series(cells.to_numpy(float, na_value=np.nan), column.index)
+    if not is_numeric_dtype(dtype):
+        dtype = np.dtype("int64") if (numbers % 1 == 0).all() else None
+    # A code for "not recorded", such as -999, is what the model was fitted on.
+    return Spelling(feature, dtype=dtype, own_column=numbers if numbers.count() > column.count() else None)
+
+
+@dataclass(frozen=True)
+class _Form:
+    """One way in which the export writes a value: the cohort's `label` for it, and the model's. None is missing."""
+
+    label: str | None
+    value: Any
+    rows: int
+
+    @property
+    def precedence(self) -> tuple[bool, int, str]:
+        return cell_text(self.value) != self.label, -self.rows, repr(self.value)
+
+
+def _forms(cells: pd.Series, column: pd.Series, vocabulary: list[Any]) -> tuple[np.ndarray, list[_Form]]:
+    """Each row's position among the forms, and the forms."""
+    rows, written = pd.factorize(cells, use_na_sentinel=False)
+    examples, forms = np.empty(len(written), dtype=np.intp), []
+    examples[rows] = np.arange(len(rows))
+    closest = _closest_among(vocabulary)
+    for cell, tidied, count in zip(written.tolist(), column.iloc[examples].tolist(), np.bincount(rows), strict=True):
+        label = None if pd.isna(tidied) else cell_text(tidied)
+        value = None if pd.isna(cell) else closest([cell] if label is None else [cell, tidied])
+        # A word of `data.missing` that the model does not know was blanked for it too.
+        if value is None and not pd.isna(cell) and (label is not None or not vocabulary):
+            value = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        forms.append(_Form(label, value, int(count)))
+    return rows, forms
+
+
+def _closest_among(vocabulary: list[Any]) -> Callable[[list[Any]], Any]:
+    """Finds the model's value for the first of some spellings that has one, or None."""
+    indexes = [(key, {key(own): own for own in reversed(vocabulary)}) for key in (cell_text, match_key, value_key)]
+
+    def closest(spellings: list[Any]) -> Any:
+        for spelling, (key, index) in product(spellings, indexes):
+            found = index.get(key(spelling))
+            # Text is never matched as a number against text: the codes "250.1" and "250.10" differ.
+            if found is not None and not (key is value_key and isinstance(found, str) and isinstance(spelling, str)):
+                return found
+        return None
+
+    return closest
+
+
+def _blank(known: list[Any], forms: list[_Form], study: Study) -> Any:
+    """What the model is given for a missing value: its own kind of gap, or else its word for one, such as "?"."""
+    gaps = [value for value in reversed(known) if pd.isna(value)]
+    given = [form.value for form in sorted(forms, key=lambda form: form.precedence) if form.label is None]
+    markers = {"", *map(value_key, study.data.missing)}
+    # If the export has empty cells as well as such a word, the two must stay apart.
+    unused = [value for value in known if value_key(value) in markers and value not in given]
+    return [*gaps, *([] if None in given else given), *unused, np.nan][0]
+
+
+def _labelled(feature: Input, rows: np.ndarray, forms: list[_Form], vocabulary: list[Any], blank: Any) -> Spelling:
+    """The cohort's label goes to the main form that has it. Any other value of the model's gets a label of its own."""
+
+    def is_blank(value: Any) -> bool:
+        return value is None or (not pd.isna(blank) and value == blank)
+
+    ranked = [form for form in sorted(forms, key=lambda form: form.precedence) if not is_blank(form.value)]
+    main = {form.label: form.value for form in reversed(ranked)}
+    values = {label: main[label] for label in feature.categories or () if label in main}
     labels = {value: label for label, value in values.items()}
-    for value in vocabulary:
-        if value not in labels and value != blank:
-            labels[value] = _unused_label(value, values)
+    for value in (*vocabulary, *(form.value for form in ranked)):
+        if value not in labels and not is_blank(value):
+            labels[value] = repr(value) if cell_text(value) in values else cell_text(value)
             values[labels[value]] = value
     order = tuple(dict.fromkeys([*(labels[value] for value in vocabulary if value in labels), *values]))
-    spelling = Spelling(replace(feature, categories=order), [values[label] for label in order], blank, dtype)
-    if original is None:
-        return replace(spelling, merged=len({match_key(value) for value in vocabulary}) < len(vocabulary))
-    exact = original.astype(object).map({value: labels[value] for value in vocabulary if value in labels})
-    tidied = column.map({value: cell_text(value) for value in held}).astype(object)
-    differs = exact.notna() & (exact != tidied)
-    return replace(spelling, own_column=tidied.mask(differs, exact).astype("str")) if differs.any() else spelling
-
-
-def _number(feature: Input, column: pd.Series, original: pd.Series | None) -> Spelling:
-    if original is None:
-        return Spelling(feature, dtype=np.dtype("int64") if (column % 1 == 0).all() else None)
-    # A code for "not recorded", such as -999, is what the model was fitted on.
-    numbers = pd.Series(original.to_numpy(float, na_value=np.nan), column.index)
-    return Spelling(feature, dtype=original.dtype, own_column=numbers if numbers.count() > column.count() else None)
-
-
-class _Chooser:
-    """Finds a cohort's value among the candidates: the model's own first, and the closest spelling first."""
-
-    def __init__(self, candidates: list[Any], own: int) -> None:
-        self.indexes = [
-            (key, {key(value): value for value in reversed(group)})
-            for group in (candidates[:own], candidates[own:])
-            for key in (cell_text, match_key, value_key)
-        ]
-
-    def __call__(self, value: Any) -> Any:
-        for key, index in self.indexes:
-            found = index.get(key(value))
-            # Text is never matched as a number against text: the codes "250.1" and "250.10" differ.
-            if found is not None and not (key is value_key and isinstance(found, str) and isinstance(value, str)):
-                return found
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _mostly_among(column: pd.Series, known: list[Any]) -> bool:
-    keys = {value_key(value) for value in known}
-    return (
-        sum(count for value, count in column.value_counts().items() if value_key(value) in keys) >= column.count() / 2
+    shown = [
+        form.label if form.label in values and values[form.label] == form.value else labels.get(form.value)
+        for form in forms
+    ]
+    own_column = None if shown == [form.label for form in forms] else pd.Series(pd.array(shown, dtype="str").take(rows))
+    return Spelling(
+        replace(feature, categories=order), [values[label] for label in order], blank, own_column=own_column
     )
-
-
-def _blank(known: list[Any] | None, vocabulary: list[Any], study: Study) -> Any:
-    """The model's own word for a missing value, such as "?"."""
-    markers = {"", *map(value_key, study.data.missing)}
-    blanks = [value for value in known or () if pd.isna(value)] + [v for v in vocabulary if value_key(v) in markers]
-    return blanks[0] if blanks else np.nan
-
-
-def _unused_label(value: Any, taken: dict[str, Any]) -> str:
-    return repr(value) if cell_text(value) in taken else cell_text(value)
 
 
 def _values_as(values: pd.Series, dtype: Any) -> Any:

@@ -11,14 +11,15 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, PolynomialFeatures, RobustScaler
 from xgboost import XGBClassifier
 
 import generator
 from generator.models import black_box
+from generator.models.introspection import steps_of
 from tests.cohorts import FEATURES, patients, study
 from tests.models.kinds import CATEGORIES, NUMBERS, assert_adds_up, audited, fitted, gappy_patients, preparation
 
@@ -101,17 +102,55 @@ def test_values_that_the_model_tells_apart_stay_apart(tmp_path):
     case = audited(table.iloc[::-1], model, sections={"data": {"missing": ["?", -99]}})
     assert_same_risks(case, model.predict_proba(table[FEATURES])[:, 1])
     table.to_csv(tmp_path / "export.csv", index=False)
-    from_file = generator.audit(study({}, data={"path": tmp_path / "export.csv"}), models={"m": model})
-    assert "Exact scores" in set(from_file.tables["limitations"].feature)
+    settings = study({}, data={"path": tmp_path / "export.csv", "missing": ["?", -99]})
+    assert_same_risks(generator.audit(settings, models={"m": model}).tables, case.primary.scores)
 
 
-def test_a_pipeline_fitted_on_the_whole_export_has_only_the_inputs_that_it_uses():
-    table = gappy_patients()
-    search = GridSearchCV(make_pipeline(preparation(), LogisticRegression()), {"logisticregression__C": [1]}, cv=2)
-    case = audited(table, search.fit(table, table.event))
+@pytest.mark.parametrize(
+    ("wrapped", "unit", "method"),
+    [
+        (lambda model: GridSearchCV(model, {"logisticregression__C": [1]}, cv=2), "log-odds", LINEAR),
+        (lambda model: FixedThresholdClassifier(model, threshold=0.2), "log-odds", LINEAR),
+        (lambda model: CalibratedClassifierCV(model, cv=2), "probability", "exact SHAP"),
+    ],
+)
+def test_a_pipeline_fitted_on_the_whole_export_has_only_the_inputs_that_it_uses(wrapped, unit, method, monkeypatch):
+    monkeypatch.setattr(black_box, "BACKGROUND_ROWS", 2)
+    table = gappy_patients(100)
+    model = wrapped(make_pipeline(preparation(), LogisticRegression())).fit(table, table.event)
+    case = audited(table, model)
     assert sorted(case.study.models["m"].features) == sorted(FEATURES)
-    assert_same_risks(case, search.predict_proba(table)[:, 1])
-    assert_adds_up(case, "log-odds", LINEAR)
+    assert_same_risks(case, model.predict_proba(table)[:, 1])
+    assert_adds_up(case, unit, method)
+
+
+def test_a_resampler_is_no_part_of_the_fitted_pipeline():
+    class Resampler:
+        def fit_resample(self, inputs, outcome):
+            return inputs, outcome
+
+    model = fitted(gappy_patients(100), preparation(), LogisticRegression())
+    assert steps_of(Pipeline([model.steps[0], ("more", Resampler()), model.steps[1]])) == list(model)
+
+
+def test_a_function_is_a_model():
+    table = patients(100)
+    case = audited(table, lambda rows: rows.age / 200 + 0.2 * (rows.ward == "Cardiac"), features=["ward", "age"])
+    assert_same_risks(case, table.age / 200 + 0.2 * (table.ward == "Cardiac"))
+    assert_adds_up(case, "probability", "exact SHAP")
+
+
+def test_classes_that_are_numbered_unlike_the_outcome_are_refused():
+    table = patients(100).assign(event=lambda t: t.age % 3 + 1)
+    model = XGBClassifier(n_estimators=2, n_jobs=1).fit(table[NUMBERS], table.event - 1)
+    with pytest.raises(generator.InputError, match=r"classes are `0`, `1`.* holds `1`, `2`.*own codes"):
+        audited(table, model, sections={"outcomes": {"event": {"positive": [1]}}})
+
+
+@pytest.mark.parametrize(("key", "value"), [("models", LogisticRegression()), ("jobs", -1)])
+def test_a_wrong_argument_is_named(key, value):
+    with pytest.raises(generator.InputError, match=f"`{key}` should be"):
+        generator.audit(study(), data=patients(50), **{key: value})
 
 
 @pytest.mark.parametrize(
