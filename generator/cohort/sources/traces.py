@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from generator.cohort.sources.clock_changes import on_steady_clock
 from generator.cohort.sources.tables import Table, Tables, table_name
 from generator.errors import InputError
 from generator.study.column_uses import Need, header_key, locate
@@ -79,7 +80,8 @@ def read_traces(tables: Tables, settings: Glucose) -> Traces:
     if file := settings.patients or min(about, key=lambda file: str(file).count("/"), default=None):
         listed = _read_patients(tables, file, settings, ids)
         patients = listed.join(patients.drop(columns=listed.columns, errors="ignore"))
-    return Traces(_without_repeats(rows[["person", "time", "glucose"]], tables.notes), patients)
+    readings = on_steady_clock(rows[["person", "time", "glucose"]], tables.notes)
+    return Traces(_without_repeats(readings, tables.notes), patients)
 
 
 def _owners(files: list[TableFile]) -> Iterator[tuple[TableFile, str | None]]:

@@ -150,3 +150,42 @@ def test_error_codes_are_no_lows_and_a_change_of_unit_is_refused(tmp_path):
     assert (codes.time_below_range, codes.mean_glucose, codes.wear_time) == (0, 120, 98)
     with pytest.raises(InputError, match=r"partly in mmol/L: row 2018 has `?6\.7"):
         weeks(write(tmp_path, ann=trace((WEEK, 3000, 6.7))))
+
+
+@pytest.mark.parametrize("step", [5, 15])
+@pytest.mark.parametrize(
+    ("zone", "change"),
+    [
+        *(("America/Chicago", moment) for moment in ("2024-03-10 08:00", "2024-11-03 07:00")),
+        *(("Europe/London", moment) for moment in ("2024-03-31 01:00", "2024-10-27 01:00")),
+        ("Australia/Sydney", "2024-04-06 16:00"),
+    ],
+)
+def test_a_clock_change_neither_splits_nor_invents_an_event(tmp_path, zone, change, step):
+    at = 3000
+    spells = {
+        "across": [(at - 90, 195, 300)],
+        "too_short": [(at - 90, 180, 300)],
+        "ends_within": [(at - 225, 195, 300)],
+        "would_end_within": [(at - 150, 165, 400)],
+        "starts_within": [(at + 30, 195, 300)],
+    }
+    traces = {name: trace(*own, step=step) for name, own in spells.items()}
+    for name, rows in traces.items():
+        real = rows.timestamp - START + pd.Timestamp(change, tz="UTC") - pd.Timedelta(minutes=at)
+        traces[name] = rows.assign(timestamp=real.dt.tz_convert(zone).dt.tz_localize(None)).sample(
+            frac=1, random_state=0
+        )
+    # This monitor was never set to the new time.
+    traces["unchanged"] = trace(*spells["too_short"], step=step).assign(timestamp=real.dt.tz_localize(None))
+    found = weeks(write(tmp_path, **traces)).set_index("patient_id")
+    minutes = {name: own[0][1] for name, own in spells.items()} | {"unchanged": 180}
+    assert found.longest_high.to_dict() == minutes
+    assert found.events.to_dict() == {name: int(length > 180) for name, length in minutes.items()}
+    assert (found.wear_time == 100).all()
+
+
+def test_a_lost_hour_on_another_day_is_a_gap(tmp_path):
+    two_at_night = 17 * 60
+    rows = trace((two_at_night - 120, 300, 300), gaps=[(two_at_night, 60)])
+    assert weeks(write(tmp_path, ann=rows)).events.tolist() == [0]
