@@ -50,6 +50,9 @@ class Tidier:
             column = pd.to_numeric(blanked)
         if is_datetime64_any_dtype(column) and use.need in (Need.DATE, Need.ANYTHING):
             return column.dt.tz_localize(None).astype(DATE_TYPE)
+        if column.dtype.kind == "m" and use.need != Need.DATE:
+            self.notes.append(f"In {quote(use.column)}, lengths of time are read as days.")
+            column = column / pd.Timedelta(days=1)
         if is_numeric_dtype(column) and use.need != Need.DATE:
             if is_bool_dtype(column):
                 self.truth_columns.add(use.column)

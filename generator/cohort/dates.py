@@ -9,9 +9,17 @@ from generator.study.problems import quote
 
 TIME_OF_DAY = r"(T|,? |:| at )\d\d?:\d\d.*"
 UP_TO_THE_TIME = r"^.*?[T :](\d\d?:\d\d(:\d\d)?)[.,\d]*|^[^:]*$"
-YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?P<year>\d{4}|\d\d)$"
+# As Oracle writes a time of day, and so do several countries.
+DOTTED_TIME = r"^(\S{5,}\d \d\d?)\.(\d\d)(?:\.(\d\d))?"
+# Beside the date there may be a weekday, or a time with no colon.
+YEAR_LAST = (
+    r"^(?P<before>\D*)(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?P<year>\d{4}|\d\d)"
+    r"(?P<after>[ ,T].*)?$"
+)
+# pandas would take such a date month-first, and such a time would be counted twice.
+OUT_OF_PLACE = r":|\d[-/.] ?\d\d?[-/.] ?\d{4}"
 ISO = r"(19|2\d)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?"
-CLOCK = r"(?P<h>\d{1,9}):(?P<m>\d\d):?(?P<s>\d\d)? ?(?:(?P<half>[ap])\.?m)?"
+CLOCK = r"(?P<h>\d\d?):(?P<m>\d\d):?(?P<s>\d\d)? ?(?:(?P<half>[ap])\.? ?m)?"
 EXCEL_EPOCH = pd.Timestamp("1899-12-30")
 EXCEL_DAY = r"[1-7]\d{4}([.,]\d+)?"
 WITH_YEAR = r"\d{4}|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d\d$|^[A-Za-z]{3,9}\.? \d\d?, \d\d$"
@@ -22,6 +30,7 @@ def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
     """NaT where the text is no date. `order` is the study's `data.dates`."""
     if (moments := _iso_moments(text)) is not None:
         return pd.Series(moments, text.index)
+    text = text.str.replace(DOTTED_TIME, r"\1:\2:\3", regex=True)
     # A million moments have few distinct days and times of day, and each of those is read once.
     day_rows, days = pd.factorize(text.str.replace(TIME_OF_DAY, "", regex=True))
     clock_rows, clocks = pd.factorize(text.str.replace(UP_TO_THE_TIME, r"\1", regex=True))
@@ -43,21 +52,25 @@ def _clocks(text: pd.Series) -> np.ndarray:
     parts = text.str.lower().astype(pd.ArrowDtype(pa.string())).str.extract(CLOCK).fillna("")
     hour, minute, second = (("0" + parts[part]).astype("int64[pyarrow]").to_numpy(int) for part in ("h", "m", "s"))
     hour = np.where(parts["half"] == "", hour, hour % 12 + 12 * (parts["half"] == "p").to_numpy(bool))
-    return ((hour * 60 + minute) * 60 + second).astype("timedelta64[s]")
+    elapsed = ((hour * 60 + minute) * 60 + second).astype("timedelta64[s]")
+    return np.where((hour <= 24) & (minute < 60) & (second <= 60), elapsed, np.timedelta64("NaT", "s"))
 
 
 def _days(text: pd.Series, name: str, order: str | None) -> pd.Series:
     parts = text.str.extract(YEAR_LAST)
     year_last, serial = parts["year"].notna(), text.str.fullmatch(EXCEL_DAY)
-    spelt_out = text.where(~year_last & ~serial & text.str.contains(WITH_YEAR))
-    days = pd.to_datetime(spelt_out, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
-    days = days.where(days.dt.year > 1800).astype(DATE_TYPE)
+    days = _spelt_out(text.where(~year_last & ~serial & text.str.contains(WITH_YEAR)))
     if serial.any():
         elapsed = pd.to_timedelta(text[serial].str.replace(",", ".").astype(float), unit="D")
         days[serial] = (EXCEL_EPOCH + elapsed).dt.round("s").astype(DATE_TYPE)
     if year_last.any():
         days[year_last] = _year_last(text[year_last], parts[year_last], name, order)
     return days
+
+
+def _spelt_out(text: pd.Series) -> pd.Series:
+    days = pd.to_datetime(text.mask(text.str.contains(OUT_OF_PLACE)), format="mixed", errors="coerce", utc=True)
+    return days.dt.tz_localize(None).where(days.dt.year > 1800).astype(DATE_TYPE)
 
 
 def _year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | None) -> pd.Series:
@@ -72,4 +85,8 @@ def _year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | Non
         order = "day-first" if day_first else "month-first"
     day, month = (first, second) if order == "day-first" else (second, first)
     year = year.where(year > 99, (year + 31) % 100 + 1969)
-    return pd.to_datetime({"year": year, "month": month, "day": day}, errors="coerce").astype(DATE_TYPE)
+    days = pd.to_datetime({"year": year, "month": month, "day": day}, errors="coerce").astype(DATE_TYPE)
+    before, after = parts["before"], parts["after"].fillna("")
+    if (more := before + after != "").any():
+        days[more] = _spelt_out((before + days.dt.strftime("%Y-%m-%d") + after)[more])
+    return days

@@ -82,11 +82,11 @@ def _labelled(column: pd.Series, counts: pd.Series, name: str, settings: Group) 
     spelling = {match_key(label): label for label in (*renamed.values(), MISSING)}
     labels = column.map({value: spelling.get(match_key(label), label) for value, label in names.items()}).astype("str")
     sizes = counts.groupby(labels).sum()
-    numbers = {label: re.search(r"\d+(\.\d+)?", label) for label in sizes.index}
+    numbers = {label: re.search(r"(^-)?\d+(\.\d+)?", label) for label in sizes.index}
     # Bands such as "[10-20)" keep their natural order; other groups go from the largest down.
     if all(numbers.values()):
         starts = {label: float(number[0]) for label, number in numbers.items() if number}
-        return labels, sorted(starts, key=lambda label: (starts[label], label[0].isdigit(), label))
+        return labels, sorted(starts, key=lambda label: (starts[label], label[0] == ">", label[0].isdigit(), label))
     return labels, sorted(sizes.index, key=lambda label: (-sizes[label], label))
 
 

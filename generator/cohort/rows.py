@@ -11,6 +11,9 @@ from generator.study.problems import counted, quote, quote_some
 from generator.study.schema import Data
 from generator.study.values import is_among, match_key
 
+# How a spreadsheet saves a number of twelve digits or more.
+ROUNDED_ID = r"\d[.,]\d{1,5}E\+\d\d"
+
 
 def excluded_rows(cells: pd.DataFrame, tidier: Tidier) -> pd.Series:
     """The rows that `data.exclude` names, as written or as read. "" stands for every missing value."""
@@ -46,9 +49,19 @@ def first_repeat(keys: pd.Series, written: pd.Series) -> str:
     )
 
 
+def check_unrounded(ids: pd.Series, key: str) -> None:
+    """Patients whose numbers differ only in the lost digits would become one."""
+    if len(rounded := ids[ids.str.fullmatch(ROUNDED_ID)]):
+        raise InputError(
+            f"{key}: the column {quote(ids.name)} has {quote(rounded.iloc[0])} in row {rounded.index[0]}. "
+            "A spreadsheet has rounded these ids as numbers: export them again, as text."
+        )
+
+
 def checked_ids(column: pd.Series) -> pd.Series:
     ids = as_text(column)
     require_values(ids, "data.id")
+    check_unrounded(ids, "data.id")
     if not ids.is_unique:
         raise InputError(
             f"data.id: {first_repeat(ids, ids.rename(column.name))}, and each row needs its own id. If the column "
@@ -65,7 +78,9 @@ def order_of(ids: pd.Series) -> pd.Index:
 
 def patients_of(column: pd.Series, ids: pd.Series, settings: Data, notes: list[str]) -> pd.Series:
     """A row that names no patient is a person of its own."""
-    patients = as_text(column)
+    # Where exports were joined, one may have written 1042 as 1042.0.
+    patients = as_text(column).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    check_unrounded(patients, "data.patient")
     words = [match_key(value) for value in settings.missing if isinstance(value, str) or value < 0]
     unknown = patients.isna() | patients.str.lower().isin([*NOT_RECORDED, *words])
     if unknown.any():

@@ -97,7 +97,11 @@ def test_dates_are_read_in_any_spelling(cell):
 
 
 @pytest.mark.parametrize(
-    "cell", ["2024-03-25T18:00:00.000-05:00", "2024-03-25 18:00Z", "3/25/2024 6:00 PM", "25MAR2024:18:00:00", 45376.75]
+    "cell",
+    [
+        *("2024-03-25T18:00:00.000-05:00", "2024-03-25 18:00Z", "3/25/2024 6:00 PM", "25MAR2024:18:00:00", 45376.75),
+        *("25/03/2024 6:00 p. m.", "25-MAR-24 06.00.00.000000 PM", "25.3.2024 18.00"),
+    ],
 )
 def test_the_time_of_day_is_kept_as_written(cell):
     assert tidy([cell], Need.DATE) == [pd.Timestamp("2024-03-25 18:00")]
@@ -110,7 +114,23 @@ def test_day_or_month_first_is_never_guessed():
     assert tidy(["01/02/2024", "01/13/2024"], Need.DATE)[0] == pd.Timestamp("2024-01-02")
 
 
-@pytest.mark.parametrize("cell", ["soon", "March 5", "2024-02-30", "13/01/2024", "17", "10:30"])
+@pytest.mark.parametrize(
+    ("cell", "hour"),
+    [("Thu 01/02/2024", 0), ("01/02/2024 2PM", 14), ("01/02/2024 1400", 14), ("01/02/2024 - 14:00", 14)],
+)
+def test_the_order_of_day_and_month_holds_whatever_stands_beside_the_date(cell, hour):
+    assert tidy([cell], Need.DATE, dates="day-first") == [pd.Timestamp(2024, 2, 1, hour)]
+    with pytest.raises(InputError, match=r"data\.dates"):
+        tidy([cell], Need.DATE)
+
+
+def test_lengths_of_time_are_days_and_not_categories():
+    assert tidy(pd.to_timedelta([36, None], "h")) == [1.5, None]
+
+
+@pytest.mark.parametrize(
+    "cell", ["soon", "March 5", "2024-02-30", "13/01/2024", "17", "10:30", "2024-01-02 25:70", "10:30 01/02/2024"]
+)
 def test_what_is_no_date_is_refused(cell):
     with pytest.raises(InputError, match="should hold dates"):
         tidy(["2024-01-01", cell], Need.DATE, dates="month-first")
