@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field, ValidationError
 
 from generator.errors import InputError
+from generator.study.decoding import read_text
 from generator.study.section import Section
 
 
@@ -32,9 +33,9 @@ def read_access_gap(path: Path | None) -> AccessGap:
     if path is None:
         return AccessGap()
     try:
-        return AccessGap.model_validate_json(path.read_text("utf-8-sig"))
+        return AccessGap.model_validate_json(read_text(path))
     except ValidationError as error:
         problems = [": ".join([*map(str, item["loc"]), item["msg"]]) for item in error.errors()]
-    except (OSError, ValueError) as error:
-        problems = [str(error)]
+    except InputError as error:
+        problems = list(error.problems)
     raise InputError(*(f"data.access_gap: {path.name}: {problem}" for problem in problems))

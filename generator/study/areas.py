@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from generator.errors import InputError
-from generator.study.column_uses import header_key, joined_names, names_in, names_match, sections, settings_at
+from generator.study.column_uses import header_key, joined_names, names_at, names_in, names_match, sections
 from generator.study.problems import quote
 
 FILE_SETTING = re.compile(r"\bdata(?=\.(path|sheet|encoding|decimal|missing)\b|\]|: the table)")
@@ -43,7 +43,6 @@ def area_inconsistencies(settings: Mapping[str, Any]) -> Iterator[str]:
                 yield f'{key}.indices.{index}: list its parts by direction, as in `higher = ["poverty_rate"]`.'
             elif len(set(listed)) < len(listed):
                 yield f"{key}.indices.{index}: {quote(max(listed, key=listed.count))} is listed twice; remove one."
-    for key, value in settings_at(settings, "areas.*.code"):
-        for code in names_in(value):
-            if header_key(code) in owners:
-                yield f"{key}: {quote(code)} is itself joined from an area table; name a column of the patients' data."
+    for key, code in names_at(settings, "areas.*.code"):
+        if header_key(code) in owners:
+            yield f"{key}: {quote(code)} is itself joined from an area table; name a column of the patients' data."

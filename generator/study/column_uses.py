@@ -6,6 +6,7 @@ This works on the settings as they were typed, so that columns can be checked ev
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import product
 from typing import Any
 
 from generator.study.problems import likely_fix, quote
@@ -55,12 +56,7 @@ class Use:
 
 
 def column_uses(settings: Mapping[str, Any]) -> list[Use]:
-    uses = [
-        Use(key, name, need)
-        for pattern, need in COLUMN_SETTINGS.items()
-        for key, value in settings_at(settings, pattern)
-        for name in names_in(value)
-    ]
+    uses = [Use(*found, need) for pattern, need in COLUMN_SETTINGS.items() for found in names_at(settings, pattern)]
     for name, group in sections(settings, "groups"):
         uses.append(Use(f"groups.{name}", name, Need.NUMBER if group.get("bins") else Need.CATEGORY))
     for name, outcome in sections(settings, "outcomes"):
@@ -76,8 +72,7 @@ def area_uses(name: str, area: Mapping[str, Any]) -> list[Use]:
     key = "key" if area.get("key") else "code"
     uses = [Use(f"areas.{name}.key", column, Need.IDENTIFIER) for column in names_in(area.get(key))]
     for pattern, need in AREA_COLUMN_SETTINGS.items():
-        found = settings_at(area, pattern, f"areas.{name}.")
-        uses += [Use(key, column, need) for key, value in found for column in names_in(value)]
+        uses += [Use(*found, need) for found in names_at(area, pattern, prefix=f"areas.{name}.")]
     return uses
 
 
@@ -87,12 +82,19 @@ def joined_names(area: Mapping[str, Any]) -> list[str]:
     return ["".join(names_in(area.get("prefix"))) + name for name in names]
 
 
-def settings_at(settings: Any, pattern: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The full key and the value of each setting that fits the pattern."""
-    first, _, rest = pattern.partition(".")
-    for name, value in settings.items() if isinstance(settings, Mapping) else ():
-        if first in ("*", name) and value is not None:
-            yield from settings_at(value, rest, f"{prefix}{name}.") if rest else [(f"{prefix}{name}", value)]
+def settings_at(settings: Any, *patterns: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The full key and the value of each setting that fits a pattern. The tables of a list share their keys."""
+    tables = [table for table in (settings if isinstance(settings, list) else [settings]) if isinstance(table, Mapping)]
+    for pattern, table in product(patterns, tables):
+        first, _, rest = pattern.partition(".")
+        for name, value in table.items():
+            if first in ("*", name) and value is not None:
+                yield from settings_at(value, rest, prefix=f"{prefix}{name}.") if rest else [(f"{prefix}{name}", value)]
+
+
+def names_at(settings: Any, *patterns: str, prefix: str = "") -> list[tuple[str, str]]:
+    """Each name that those settings hold, with its setting's key."""
+    return [(key, name) for key, value in settings_at(settings, *patterns, prefix=prefix) for name in names_in(value)]
 
 
 def sections(settings: Mapping[str, Any], table: str) -> list[tuple[str, Mapping[str, Any]]]:

@@ -8,21 +8,21 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from generator.study.column_uses import header_key, names_in, sections, settings_at
+from generator.study.column_uses import Need, column_uses, header_key, names_at, names_in, sections, settings_at
 from generator.study.limits import MAX_ATTRIBUTES
+from generator.study.policy import ALL
 from generator.study.problems import likely_fix, quote, quote_some
-from generator.study.sources import source_inconsistencies
 
 Settings = Mapping[str, Any]
 
-# A setting that names sections of the study, and the table in which they must be.
+# A table of sections, and the settings that name one of them.
 REFERENCES = {
-    "models.*.outcome": "outcomes",
-    "label_choice.models": "models",
-    "trust.attributes": "groups",
-    "remedies.model": "models",
-    "remedies.attribute": "groups",
-    "remedies.label": "outcomes",
+    "outcomes": ("models.*.outcome", "remedies.label"),
+    "models": ("label_choice.models", "remedies.model", "help.model", "places.model", "policy.models"),
+    "groups": (
+        *("models.*.driver.by", "trust.attributes", "remedies.attribute", "training_data.pairs.attribute"),
+        *("policy.no_disparity", "policy.rule_out_gaps.attribute"),
+    ),
 }
 # A section, and settings of which it takes one at most.
 ALTERNATIVES = {
@@ -35,27 +35,26 @@ ALTERNATIVES = {
 DISTINCT = ("models.*.features", "label_choice.models", "label_choice.measures", "trust.attributes")
 
 
-def inconsistencies(settings: Settings, *, has_data: bool, fitted: Collection[str]) -> Iterator[str]:
-    yield from _data(settings, has_data)
+def inconsistencies(settings: Settings, *, fitted: Collection[str]) -> Iterator[str]:
+    yield from _times(settings)
     yield from _encodings(settings)
-    for pattern, table in REFERENCES.items():
+    for table, patterns in REFERENCES.items():
         known = [name for name, _ in sections(settings, table)]
-        for key, value in settings_at(settings, pattern):
-            for name in names_in(value):
-                if known and name not in known:
-                    yield f"{key}: {quote(name)} is not among the study's {table}; {likely_fix(name, known)}"
+        for key, name in names_at(settings, *patterns):
+            if known and name not in known:
+                yield f"{key}: {quote(name)} is not among the study's {table}; {likely_fix(name, known)}"
     for pattern, choices in ALTERNATIVES.items():
         for key, section in settings_at(settings, pattern):
             if len(given := _given(section, choices)) > 1:
                 yield f"{key}: {' and '.join(map(quote, given))} cannot go together; keep one."
-    for pattern in DISTINCT:
-        for key, value in settings_at(settings, pattern):
-            if repeated := [name for name, count in Counter(names_in(value)).items() if count > 1]:
-                yield f"{key}: {quote_some(repeated)} is listed twice; remove one."
+    for key, value in settings_at(settings, *DISTINCT):
+        if repeated := [name for name, count in Counter(names_in(value)).items() if count > 1]:
+            yield f"{key}: {quote_some(repeated)} is listed twice; remove one."
     yield from _groups(settings)
     yield from _remedies(settings)
     yield from _hidden_groups(settings)
-    yield from _pairs(settings)
+    yield from _places(settings)
+    yield from _policy(settings)
     models = dict(sections(settings, "models"))
     for name in fitted:
         if name not in models:
@@ -69,22 +68,12 @@ def _given(section: Any, names: Collection[str]) -> list[str]:
     return [name for name in names for _, value in settings_at(section, name) if value not in ([], {})]
 
 
-def _data(settings: Settings, has_data: bool) -> Iterator[str]:
-    data = settings.get("data", {})
-    if not isinstance(data, Mapping):
-        return
-    yield from source_inconsistencies(settings, has_data=has_data)
-    if _given(settings, ["split.after"]) and not data.get("time"):
-        yield "split.after: this needs `data.time`, the column that holds each row's date."
-
-
 def _encodings(settings: Settings) -> Iterator[str]:
-    for key, value in (*settings_at(settings, "data.encoding"), *settings_at(settings, "areas.*.encoding")):
-        for encoding in names_in(value):
-            try:
-                codecs.lookup(encoding)
-            except (LookupError, ValueError):
-                yield f"{key}: there is no encoding {quote(encoding)}; use a name such as `cp1250` or `shift_jis`."
+    for key, encoding in names_at(settings, "data.encoding", "areas.*.encoding"):
+        try:
+            codecs.lookup(encoding)
+        except (LookupError, ValueError):
+            yield f"{key}: there is no encoding {quote(encoding)}; use a name such as `cp1250` or `shift_jis`."
 
 
 def _groups(settings: Settings) -> Iterator[str]:
@@ -101,31 +90,55 @@ def _groups(settings: Settings) -> Iterator[str]:
             yield f'{key}: the label is empty. To count this value as not recorded, label it "Missing".'
 
 
+def _times(settings: Settings) -> Iterator[str]:
+    times = {header_key(name) for _, name in names_at(settings, "data.time")}
+    for use in column_uses(settings):
+        if header_key(use.column) in times and use.need in (Need.INPUT, Need.NUMBER):
+            yield f"{use.key}: {quote(use.column)} is `data.time`, so it is read as dates. Name a column of numbers."
+    if _given(settings, ["split.after"]) and not _given(settings, ["data.time"]):
+        yield "split.after: this needs `data.time`, the column that holds each row's date."
+
+
 def _hidden_groups(settings: Settings) -> Iterator[str]:
     answers = {header_key(str(outcome.get("column") or name)) for name, outcome in sections(settings, "outcomes")}
-    for key, columns in settings_at(settings, "hidden_groups.columns"):
-        for column in names_in(columns):
-            if header_key(column) in answers:
-                yield f"{key}: {quote(column)} is an outcome, so it would always mark out a group; remove it."
+    for key, column in names_at(settings, "hidden_groups.columns"):
+        if header_key(column) in answers:
+            yield f"{key}: {quote(column)} is an outcome, so it would always mark out a group; remove it."
 
 
-def _pairs(settings: Settings) -> Iterator[str]:
-    known = [name for name, _ in sections(settings, "groups")]
-    for key, pairs in settings_at(settings, "training_data.pairs"):
-        for pair in pairs if isinstance(pairs, list) else ():
-            for _, name in settings_at(pair, "attribute"):
-                if known and isinstance(name, str) and name not in known:
-                    yield f"{key}.attribute: {quote(name)} is not among the study's groups; {likely_fix(name, known)}"
+def _places(settings: Settings) -> Iterator[str]:
+    for key, capacity in settings_at(settings, "places.capacity"):
+        if isinstance(capacity, float) and capacity > 1 and capacity % 1 > 0:
+            yield f"{key}: {quote(capacity)} should be a share below 1, such as 0.1, or a whole number of places."
+    models = [model for _, model in sections(settings, "models")]
+    # A saved model that lists no features names its own, later.
+    if all(model.get("features") or model.get("scores") for model in models):
+        inputs = {header_key(name): name for model in models for name in names_in(model.get("features"))}
+        for key, name in names_at(settings, "places.modifiable"):
+            if header_key(name) not in inputs:
+                yield f"{key}: {quote(name)} is not an input of any model; {likely_fix(name, inputs.values())}"
+
+
+def _policy(settings: Settings) -> Iterator[str]:
+    for key, value in settings_at(settings, "policy.observed_to_expected", "policy.calibration_slope"):
+        ends = [end for end in value if isinstance(end, int | float)] if isinstance(value, list) else []
+        if len(ends) == 2 and not ends[0] < ends[1]:
+            yield f"{key}: {quote(value)} should give the lower limit first, as in `[0.8, 1.25]`."
+    for key, name in names_at(settings, "policy.card_sections"):
+        from generator.study.card_text import OPTIONAL_SECTIONS, SECTIONS, section_key
+
+        if name != ALL and not section_key(name):
+            fix = likely_fix(name, SECTIONS + OPTIONAL_SECTIONS)
+            yield f"{key}: {quote(name)} is not among a card's sections; {fix}"
 
 
 def _remedies(settings: Settings) -> Iterator[str]:
     models, outcomes = dict(sections(settings, "models")), dict(sections(settings, "outcomes"))
     inputs = [name for model in models.values() for name in names_in(model.get("features"))]
-    for key, value in settings_at(settings, "remedies.protected"):
-        for name in names_in(value):
-            if name not in inputs and name not in dict(sections(settings, "groups")):
-                yield f"{key}: {quote(name)} is not an input of any model; {likely_fix(name, inputs)}"
-    named = [name for _, value in settings_at(settings, "remedies.model") for name in names_in(value)]
+    for key, name in names_at(settings, "remedies.protected"):
+        if name not in inputs and name not in dict(sections(settings, "groups")):
+            yield f"{key}: {quote(name)} is not an input of any model; {likely_fix(name, inputs)}"
+    named = [name for _, name in names_at(settings, "remedies.model")]
     model = models.get(next(iter(named or models), ""), {})
     for key, label in settings_at(settings, "remedies.label"):
         if label == model.get("outcome"):
@@ -151,12 +164,7 @@ def _model(key: str, model: Settings, *, is_fitted: bool) -> Iterator[str]:
 def _giveaways(key: str, model: Settings, settings: Settings) -> Iterator[str]:
     outcomes = {name: outcome.get("column") or name for name, outcome in sections(settings, "outcomes")}
     answers = {header_key(column) for name in names_in(model.get("outcome")) for column in names_in(outcomes.get(name))}
-    identifiers = {
-        header_key(column): setting
-        for setting in ("data.id", "data.patient")
-        for _, value in settings_at(settings, setting)
-        for column in names_in(value)
-    }
+    identifiers = {header_key(column): setting for setting, column in names_at(settings, "data.id", "data.patient")}
     for setting in ("features", "scores"):
         for column in names_in(model.get(setting)):
             if header_key(column) in answers:

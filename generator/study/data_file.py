@@ -105,11 +105,11 @@ def reading(path: TableFile) -> Iterator[None]:
         raise InputError(f"data.path: cannot read {path.name} ({error}). It should be {FORMATS}.") from None
 
 
-def missing_file(path: Path) -> str:
+def missing_file(path: Path, kind: str = "file") -> str:
     if path.is_dir():
         return f"{path} is a folder; name a file in it."
     beside = sorted(other.name for other in path.parent.glob("*") if other.suffix == path.suffix)
-    return f"there is no file {path}" + (f"; {likely_fix(path.name, beside)}" if beside else ".")
+    return f"there is no {kind} {path}" + (f"; {likely_fix(path.name, beside)}" if beside else ".")
 
 
 def split_rows(content: bytes, delimiter: str) -> Iterator[list[str]]:

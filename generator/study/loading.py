@@ -1,23 +1,25 @@
 """From a study file, or a dict of the same shape, to a checked Study. Every mistake is reported at once."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
+from generator.errors import InputError
 from generator.study.areas import area_inconsistencies, in_area
 from generator.study.column_uses import Use, area_uses, column_problems, column_uses, sections, settings_at
 from generator.study.consistency import inconsistencies
 from generator.study.data_file import missing_file, open_data
 from generator.study.first_look import frame_header, is_quick, misspelt_values
-from generator.study.help_and_places import help_inconsistencies
 from generator.study.networks import network_inconsistencies
-from generator.study.policy_problems import policy_inconsistencies
 from generator.study.problems import Problems
 from generator.study.schema import Data, Study
 from generator.study.schema_problems import schema_problems
+from generator.study.sources import source_inconsistencies
+from generator.study.spelling import spelt_alike
 from generator.study.toml_file import read_toml
 
 if TYPE_CHECKING:
@@ -31,8 +33,8 @@ def load_study(
 ) -> Study:
     """Paths in a file are relative to that file; in a dict, to the working directory.
 
-    `has_data` and `fitted` say what the caller supplies in place of `data.path` and of models' origins.
-    `table` is that data, if it is at hand, so that mistakes about its columns are reported with the others.
+    `table` and `fitted` are what the caller supplies in place of `data.path` and of models' origins.
+    With `has_data`, the data is taken on trust: no path is required, and no message quotes the file.
     """
     if isinstance(source, Study):
         return source
@@ -43,15 +45,14 @@ def load_study(
         settings, folder = read_toml(path), path.absolute().parent
     problems = Problems()
     try:
-        study = Study.model_validate(settings)
+        Study.model_validate(settings)
     except ValidationError as error:
         problems += schema_problems(error)
-    problems += inconsistencies(settings, has_data=has_data or table is not None, fitted=fitted)
+    problems += source_inconsistencies(settings, needs_path=not has_data, has_table=table is not None)
+    problems += inconsistencies(settings, fitted=fitted)
     problems += area_inconsistencies(settings)
-    problems += help_inconsistencies(settings)
-    problems += policy_inconsistencies(settings)
     problems += network_inconsistencies(settings)
-    for key, name in (*settings_at(settings, "models.*.file"), *settings_at(settings, "site.logo")):
+    for key, name in settings_at(settings, "models.*.file", "site.logo"):
         if isinstance(name, str | Path) and not (file := _anchored(Path(name), folder)).is_file():
             problems.append(f"{key}: {missing_file(file)}")
     if problems and table is not None and hasattr(table, "iloc"):
@@ -65,7 +66,17 @@ def load_study(
         with problems.gathered(), in_area(name):
             problems += _column_problems(area, area_uses(name, area), folder)
     problems.report()
-    return _anchored(study, folder)
+    return _anchored(Study.model_validate(spelt_alike(settings, lambda: _header(settings, table, folder))), folder)
+
+
+def _header(settings: Mapping[str, Any], table: "pd.DataFrame | None", folder: Path) -> list[str]:
+    """Empty if there is none to see. What is wrong with the file is told when it is read."""
+    if table is not None:
+        return frame_header(table) if hasattr(table, "iloc") else []
+    with suppress(InputError):
+        if (data := _file_settings(settings.get("data"), folder)).path and data.source == "table":
+            return open_data(data, [use.column for use in column_uses(settings)]).header
+    return []
 
 
 def _column_problems(section: Any, uses: list[Use], folder: Path) -> list[str]:
@@ -74,7 +85,7 @@ def _column_problems(section: Any, uses: list[Use], folder: Path) -> list[str]:
 
 
 def _file_settings(section: Any, folder: Path) -> Data:
-    given = {name: value for name in ("path", "source", "sheet", "encoding") for _, value in settings_at(section, name)}
+    given = dict(settings_at(section, "path", "source", "sheet", "encoding"))
     try:
         return _anchored(Data.model_validate(given), folder)
     except ValidationError:

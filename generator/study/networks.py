@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from generator.study.column_uses import names_in, names_match, sections, settings_at
+from generator.study.column_uses import header_key, names_at, names_in, sections
 from generator.study.problems import likely_fix, quote
 from generator.study.section import Section, Share
 
@@ -44,23 +44,17 @@ def network_inconsistencies(settings: Mapping[str, Any]) -> Iterator[str]:
             yield from _params(f"models.{name}.params", kind, model.get("params"))
         if model.get("driver") and model.get("train") != "network":
             yield f'models.{name}.driver: only `train = "network"` learns a driver. Change `train`, or remove this.'
-    groups = [name for name, _ in sections(settings, "groups")]
-    for key, value in settings_at(settings, "models.*.driver.by"):
-        for name in names_in(value):
-            if groups and name not in groups:
-                yield f"{key}: {quote(name)} is not among the study's groups; {likely_fix(name, groups)}"
     yield from drivers_as_inputs(settings)
 
 
 def drivers_as_inputs(settings: Mapping[str, Any]) -> Iterator[str]:
-    drivers = [name for _, value in settings_at(settings, "models.*.driver.column") for name in names_in(value)]
-    for key, value in (found for pattern in READ_BEFORE_THE_OUTCOME for found in settings_at(settings, pattern)):
-        for column in names_in(value):
-            if any(names_match(column, driver) for driver in drivers):
-                yield (
-                    f"{key}: {quote(column)} is the driver, which is recorded only after the outcome and so gives it "
-                    "away; remove it."
-                )
+    drivers = {header_key(name) for _, name in names_at(settings, "models.*.driver.column")}
+    for key, column in names_at(settings, *READ_BEFORE_THE_OUTCOME):
+        if header_key(column) in drivers:
+            yield (
+                f"{key}: {quote(column)} is the driver, which is recorded only after the outcome and so gives it "
+                "away; remove it."
+            )
 
 
 def _params(key: str, kind: str, params: Any) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """[policy], the limits that a model must keep, and [approved], the audit that this one is set against."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -11,10 +11,6 @@ ALL = "all"
 Compared = Literal["sensitivity", "false_positive_rate", "ppv", "auroc", "observed_to_expected"]
 Range = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=2)]
 NamesOrAll = Annotated[Names, BeforeValidator(lambda value: [ALL] * value if isinstance(value, bool) else value)]
-
-
-def _tables(value: Any) -> Any:
-    return [value] if isinstance(value, dict) else value
 
 
 class RuledOutGap(Section):
@@ -32,7 +28,7 @@ class Policy(Section):
     observed_to_expected: Range | None = None
     calibration_slope: Range | None = None
     no_disparity: Names = []
-    rule_out_gaps: Annotated[list[RuledOutGap], BeforeValidator(_tables)] = []
+    rule_out_gaps: Annotated[list[RuledOutGap], Listed] = []
     no_drift: bool = False
     card_sections: NamesOrAll = []
 

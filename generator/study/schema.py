@@ -167,7 +167,7 @@ class Pair(Section):
 
 
 class TrainingData(Section):
-    pairs: list[Pair] = Field(default=[], max_length=20)
+    pairs: Annotated[list[Pair], Listed] = Field(default=[], max_length=20)
     learners: Annotated[list[Literal["xgboost", "logistic", "forest", "naive_bayes", "network", "lstm"]], Listed] = []
     draws: int = Field(default=50, ge=5, le=500)
     test_sets: int = Field(default=50, ge=5, le=500)
@@ -188,7 +188,7 @@ class Materiality(Section):
 
 
 class Site(Section):
-    pages: list[PageName] | None = None
+    pages: Annotated[list[PageName], Listed] | None = None
     patients: Literal["all", "held-out"] | Annotated[int, Field(ge=1)] = "all"
     content: Path = Path("content")
     logo: Logo | None = None

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 Share = Annotated[float, Field(gt=0, lt=1)]
 Cell = bool | int | float | str
 # A lone value stands for a list of one.
-Listed = BeforeValidator(lambda value: [value] if isinstance(value, Cell) else value)
+Listed = BeforeValidator(lambda value: [value] if isinstance(value, Cell | dict) else value)
 Cells = Annotated[list[Cell], Listed]
 Names = Annotated[list[str], Listed]
 

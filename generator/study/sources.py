@@ -54,8 +54,8 @@ class Glucose(Section):
     simulate: Annotated[int, Field(ge=20, le=5_000)] | None = None
 
 
-def source_inconsistencies(settings: Mapping[str, Any], *, has_data: bool) -> Iterator[str]:
-    """Works on the settings as typed."""
+def source_inconsistencies(settings: Mapping[str, Any], *, needs_path: bool, has_table: bool) -> Iterator[str]:
+    """Works on the settings as typed. `has_table` is whether the caller passed `data=`."""
     data, glucose = settings.get("data", {}), settings.get("glucose")
     if not isinstance(data, Mapping) or (source := data.get("source", "table")) not in get_args(SourceName):
         return
@@ -69,8 +69,8 @@ def source_inconsistencies(settings: Mapping[str, Any], *, has_data: bool) -> It
         if data.get("path"):
             setting = "`glucose.simulate`" if simulates else '`source = "synthetic"`'
             yield f"data.path: {setting} reads no file; remove one of the two."
-    elif source != "table" and has_data:
+    elif source != "table" and has_table:
         yield f"data.source: {quote(source)} reads its records from `data.path`. Remove it, or do not pass `data=`."
-    elif not has_data and not data.get("path"):
+    elif needs_path and not has_table and not data.get("path"):
         example = "encounters.csv" if source == "table" else "records"
         yield f'data.path: this is required, as in `path = "{example}"` under [data].'

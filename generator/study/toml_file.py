@@ -13,7 +13,7 @@ from generator.study.problems import quote
 
 # Straight-quoted text is matched first, so that the curly marks inside it stay.
 CURLY = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)|[“”„]([^“”"\n]*)[“”"]|[‘’]([^‘’'\n]*)[‘’']|\u00a0""")
-PATH_SETTING = re.compile(r'\b(path|file|content|logo|approved|access_gap)(\s*=\s*)"([^"\n]*)"')
+PATH_SETTING = re.compile(r'\b(path|file|content|logo|patients|access_gap)(\s*=\s*)"([^"\n]*)"')
 HINTS = {
     "Invalid value": "Text needs quotation marks, a list square brackets, and true and false small letters.",
     "Expected '='": "A setting is written `key = value`; a key with spaces or dots needs quotation marks.",

@@ -1,6 +1,7 @@
 """Comparing what a study file names with what a column holds."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -22,8 +23,8 @@ def cell_text(value: object) -> str:
 
 
 def match_key(value: object) -> str:
-    """Equal for values that differ only in letter case or spacing."""
-    return " ".join(cell_text(value).split()).casefold()
+    """Equal for values that differ only in letter case, spacing or the way in which an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", cell_text(value)).split()).casefold()
 
 
 def value_key(value: object) -> str:

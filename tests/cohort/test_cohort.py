@@ -203,3 +203,29 @@ def test_percentages_work_with_their_scale():
 def test_unusable_data_is_refused_with_the_fix(columns, sections, message):
     with pytest.raises(generator.InputError, match=message):
         generator.audit(study(**sections), data=TABLE.assign(**columns))
+
+
+def test_patient_numbers_that_a_program_has_respelt_are_one_person_or_are_refused():
+    numbers = pd.Series(ROW // 2).astype("str") + np.where(ROW % 2, ".0", "")
+    assert len(set(cohort_of(TABLE.assign(mrn=numbers), data={"patient": "mrn"}).people)) == 200
+    with pytest.raises(generator.InputError, match=r"data\.patient.*`1\.23457E\+11` in row 4.*rounded"):
+        cohort_of(TABLE.assign(mrn=numbers.mask(ROW == 3, "1.23457E+11")), data={"patient": "mrn"})
+
+
+@pytest.mark.parametrize("groups", [["-2", "-1", "0", "1"], ["<18", "18-64", "65", ">65"]])
+def test_numbered_groups_keep_their_natural_order(groups):
+    table = TABLE.assign(band=np.resize(groups[::-1], 400))
+    assert cohort_of(table, groups={"band": {}}).attributes["band"].groups == groups
+
+
+def test_a_column_that_the_study_spells_in_two_ways_is_one_column():
+    def audited(features, table=TABLE):
+        model, trust = {"train": "logistic", "features": features}, {"uncertainty": "percentile"}
+        return generator.audit(study(model, trust=trust, columns={"Lab": {"unit": "mg"}}), data=table, jobs=1)
+
+    alike, unlike = audited(["race", "lab"]), audited(["Race", "lab", "LAB"])
+    assert unlike.tables["predictions"].counterfactual_gap.abs().max() > 0
+    pd.testing.assert_frame_equal(unlike.tables["predictions"], alike.tables["predictions"])
+    assert unlike._case.study.column("lab").unit == "mg"
+    both = audited(["Race", "lab"], TABLE.assign(Race=TABLE.ward))._case.cohort.table
+    assert (set(both["Race"]), set(both["race"])) == (set(TABLE.ward), set(TABLE.race))

@@ -87,6 +87,7 @@ def test_schema_and_column_mistakes_come_in_one_report_without_pandas(tmp_path):
         ({"outcomes": {"event": {"above": 1, "top": 0.1}}}, "`above` and `top` cannot go together"),
         ({"outcomes": {"event": {"positive": []}}}, "outcomes.event.positive: `[]` needs at least 1"),
         ({"split": {"after": "2024-01-01"}}, "needs `data.time`"),
+        ({"data": {"time": "year"}, "groups": {"year": {"bins": [2021]}}}, "groups.year: `year` is `data.time`"),
         ({"model": {}}, "models.m: give its source"),
         ({"model": {"scores": "s", "outcome": "evnt"}}, "did you mean `event`"),
         ({"model": {"train": "XGB", "features": ["a"]}}, "did you mean `xgboost`"),
@@ -111,6 +112,11 @@ def test_each_mistake_gets_one_message(changes, message):
 def test_what_the_caller_supplies_is_not_required():
     assert load_study(study({}), has_data=True, fitted=["m"]).primary_model == "m"
     assert [problem[:12] for problem in problems(study(), fitted=["n"])] == ["data.path: t", "`models=` ha"]
+
+
+def test_a_lone_value_stands_for_a_list_of_one():
+    loaded = load_study(study(site={"pages": "drift"}, training_data={"pairs": {"attribute": "sex"}}), has_data=True)
+    assert (loaded.site.pages, loaded.training_data.pairs[0].attribute) == (["drift"], "sex")
 
 
 ANYTHING = st.recursive(

@@ -11,7 +11,7 @@ from importlib import import_module
 from types import ModuleType
 
 from generator.cohort.sources.records import Records
-from generator.study.column_uses import column_uses, header_key, names_in, names_match, settings_at
+from generator.study.column_uses import column_uses, header_key, names_at, names_match
 from generator.study.problems import Problems, counted, likely_fix, quote
 from generator.study.schema import Study
 
@@ -52,6 +52,7 @@ def _expanded(study: Study, records: Records, problems: Problems) -> Study:
     ids = filter(None, (study.data.id, study.data.patient, records.patient))
     barred = set(map(header_key, (*records.later, *map(study.outcome_column, study.outcomes), *ids)))
     usable = [column for column in records.table if header_key(column) not in barred]
+    spelt = {header_key(use.column): use.column for use in column_uses(study.model_dump())}
 
     def columns(key: str, names: list[str]) -> list[str]:
         found = []
@@ -62,7 +63,7 @@ def _expanded(study: Study, records: Records, problems: Problems) -> Study:
                 problems.append(f"{key}: no input fits {quote(name)}; {likely_fix(name.strip('*'), usable)}")
             # `*_count` means the counts of readings, and not a `complication_count` that came with the stays.
             found += [match for match in matches if match not in records.passed_on] or matches
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(name if name in names else spelt.get(header_key(name), name) for name in found))
 
     models = {
         name: model.model_copy(update={"features": columns(f"models.{name}.features", model.features)})
@@ -87,11 +88,9 @@ def _misuses(records: Records, study: Study) -> Iterator[str]:
         reasons = "; ".join(f"{reason} ({count:,})" for reason, count in records.left_out.items() if count)
         yield "data.path: these records give no row to audit." + (f" Left out: {reasons}." if reasons else "")
     later = {header_key(column): reason for column, reason in records.later.items()}
-    settings = study.model_dump()
-    for key, value in (found for pattern in INPUT_SETTINGS for found in settings_at(settings, pattern)):
-        for column in names_in(value):
-            if reason := later.get(header_key(column)):
-                yield f"{key}: {quote(column)} is not known when the prediction is made ({reason}); remove it."
+    for key, column in names_at(study.model_dump(), *INPUT_SETTINGS):
+        if reason := later.get(header_key(column)):
+            yield f"{key}: {quote(column)} is not known when the prediction is made ({reason}); remove it."
     if study.data.time and records.undated:
         yield f"data.time: {records.undated}, so they can serve neither drift nor a split by date; remove it."
     if records.patient and not names_match(study.data.patient or "", records.patient):

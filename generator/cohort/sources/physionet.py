@@ -100,7 +100,7 @@ def _prediction_hour(settings: Vitals) -> float:
 def _sets(path: Path) -> dict[str, Path]:
     """Each set's folder or archive. Where there are both, the archive, which cannot be half unpacked."""
     if not path.exists():
-        raise InputError(f"data.path: {missing_file(path).replace('no file', 'no folder or file', 1)}")
+        raise InputError(f"data.path: {missing_file(path, 'folder or file')}")
     path = path.resolve()
     # A download may keep its web address as folders.
     places = [path] if PHYSIONET_SET.fullmatch(path.name) else _shallowest_sets(path)

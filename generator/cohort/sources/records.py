@@ -37,14 +37,22 @@ class Records:
     facts: dict[str, Any] = field(default_factory=dict)
 
     def without(self, rules: Mapping[str, pd.Series | np.ndarray]) -> "Records":
-        """Leaves out the rows that each rule marks. A row counts under the first rule that it meets."""
-        kept, left_out, readings = np.ones(len(self.table), dtype=bool), dict(self.left_out), self.readings
-        for reason, marked in rules.items():
-            left_out[reason] = int((kept & np.asarray(marked)).sum())
-            kept &= ~np.asarray(marked)
+        """Leaves out the rows that each rule marks."""
+        (kept, counts), readings = kept_rows(len(self.table), rules), self.readings
         if readings is not None:
             readings = renumbered(readings, np.where(kept, kept.cumsum() - 1, -1))
-        return replace(self, table=self.table[kept].reset_index(drop=True), left_out=left_out, readings=readings)
+        return replace(
+            self, table=self.table[kept].reset_index(drop=True), left_out=self.left_out | counts, readings=readings
+        )
+
+
+def kept_rows(size: int, rules: Mapping[str, pd.Series | np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
+    """The rows that no rule marks, and the count of the others, each under the first rule that it meets."""
+    kept, counts = np.ones(size, dtype=bool), {}
+    for reason, marked in rules.items():
+        counts[reason] = int((kept & np.asarray(marked)).sum())
+        kept &= ~np.asarray(marked)
+    return kept, counts
 
 
 def renumbered(readings: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
 from generator.errors import InputError
 from generator.study.column_uses import Need
+from generator.study.problems import counted
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Synthea
 
@@ -87,6 +88,7 @@ def _records(data: Data, settings: Synthea) -> Records:
     encounters = tables.read("encounters", ENCOUNTERS, filled=["PATIENT", "START"])
     conditions = tables.read("conditions", CONDITIONS, filled=["PATIENT", "START", "CODE"])
     index = _index_date(encounters["START"], settings)
+    _check_births(patients["BIRTHDATE"], encounters["START"].max())
     start, end = index - pd.Timedelta(days=settings.look_back_days), index + pd.Timedelta(days=settings.forward_days)
     born, dead = patients["BIRTHDATE"].dt, patients["DEATHDATE"]
     age = index.year - born.year - (100 * born.month + born.day > 100 * index.month + index.day)
@@ -116,6 +118,15 @@ def _records(data: Data, settings: Synthea) -> Records:
         synthetic=True,
         facts={"index_date": index.date()},
     ).without(rules)
+
+
+def _check_births(births: pd.Series, last_encounter: pd.Timestamp) -> None:
+    """The oldest patients would be left out as not yet born."""
+    if (future := births[births.dt.year > last_encounter.year + 1]).size:
+        raise InputError(
+            f"data.path: in patients, {counted(len(future))} would be born after the records end, as on "
+            f"{future.iloc[0]:%Y-%m-%d}. A spreadsheet may have cut the years to two digits: use Synthea’s own file."
+        )
 
 
 def _index_date(starts: pd.Series, settings: Synthea) -> pd.Timestamp:

@@ -35,7 +35,7 @@ class Tables:
         root = self.settings.path
         assert root is not None
         if not root.exists():
-            raise InputError(f"data.path: {missing_file(root).replace('no file', 'no folder or file', 1)}")
+            raise InputError(f"data.path: {missing_file(root, 'folder or file')}")
         if not (root.is_dir() or _is_zip(root)):
             return [root]
         opened = (file for own in stored_records(root) for file in (records_within(own) if _is_zip(own) else [own]))

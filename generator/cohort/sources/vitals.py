@@ -11,8 +11,8 @@ from generator.cohort.charts.assembly import with_summaries
 from generator.cohort.charts.clock import Clock
 from generator.cohort.charts.proposal import Found, propose_study
 from generator.cohort.charts.windows import HOUR, Entries
-from generator.cohort.rows import first_repeat
-from generator.cohort.sources.records import Records
+from generator.cohort.rows import check_unrounded, first_repeat
+from generator.cohort.sources.records import Records, kept_rows
 from generator.cohort.sources.tables import TABLE_ENDING, Tables
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, locate, names_match
@@ -44,6 +44,7 @@ def read(study: Study) -> Records:
     stays = _cells(tables, settings.stays, _uses(settings, "key", "prediction_time", "start", "end", also=events), True)
     clock = Clock(settings, Tidier(study.data, None, tables.notes))
     moments = _moments(stays, settings, clock)
+    check_unrounded(as_text(stays[settings.key]), "vitals.key")
     keys, known_keys = pd.factorize(as_text(stays[settings.key]), sort=True)
     kept, left_out = _at_risk(keys, moments)
     rows = np.flatnonzero(kept)
@@ -135,11 +136,7 @@ def _at_risk(keys: np.ndarray, moments: Moments) -> tuple[np.ndarray, dict[str, 
         "predictions made once the event had happened": first_event <= moments.prediction,
         "predictions made outside the stay": (moments.end <= moments.prediction) | (moments.start > moments.prediction),
     }
-    kept, counts = np.ones(len(keys), dtype=bool), {}
-    for reason, applies in rules.items():
-        counts[reason] = int((kept & applies).sum())
-        kept &= ~applies
-    return kept, counts
+    return kept_rows(len(keys), rules)
 
 
 def _followed_to(keys: np.ndarray, moments: Moments, entries: Entries) -> np.ndarray:

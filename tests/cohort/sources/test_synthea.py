@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import generator
+from generator.cohort.sources import open_source
 from generator.errors import InputError
+from generator.study.loading import load_study
 from tests.records import example, inputs_of, records_of, source_study, write
 
 PATIENTS = [
@@ -152,3 +154,15 @@ def test_label_choice_finds_the_planted_gap_in_an_export_where_race_plays_no_oth
         enrolment = tables["enrolment"].query("model == 'cost' and group == 'Black'").iloc[0]
         assert cost.low < factor < cost.high
         assert (enrolment.significant and enrolment.gap < 0) == bool(gap)
+
+
+def test_births_whose_century_was_lost_are_refused_and_not_left_out(tmp_path):
+    cut = [("ann", "1/25/50", None, "black", "nonhispanic", "F"), *PATIENTS[1:]]
+    with pytest.raises(InputError, match=r"1 row would be born after the records end, as on 2050-01-25"):
+        read(export(tmp_path, cut))
+
+
+def test_a_wildcard_keeps_the_studys_spelling_of_a_column(tmp_path):
+    settings = source_study("synthea", export(tmp_path), "died", ["s*"], groups={"Sex": {}})
+    completed, _ = open_source(load_study(settings | {"synthea": {"index_date": date(2020, 1, 1)}}))
+    assert completed.models["m"].features == ["Sex", "social_needs"]
