@@ -92,6 +92,17 @@ def test_the_summary_says_when_a_wider_margin_may_be_all_that_resolved_a_gap():
         assert told == (new is lenient)
 
 
+def test_requiring_fewer_card_sections_loosens_that_limit():
+    table = patients(300)
+    every, two, respelt = (
+        snapshot(table, "public", policy={"card_sections": named})
+        for named in ("all", ["purpose", "oversight"], ["Human oversight", "Purpose"])
+    )
+    assert changes(every, two, "limit").change.tolist() == ["loosened"]
+    assert changes(two, every, "limit").change.tolist() == ["tightened"]
+    assert changes(two, respelt, "limit").empty
+
+
 def test_data_models_settings_and_loosened_limits_are_told():
     table = patients(600)
     old = snapshot(table, policy={"min_auroc": 0.9, "min_ppv": 0.2})

@@ -1,5 +1,6 @@
 """Verdicts and limits that stand otherwise than they did."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from generator.audits.changes.snapshot import Row, Snapshot
 from generator.audits.findings import DIRECTNESS
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA, DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
+from generator.study.policy_scope import required_sections
 
 COMPARISON = ("model", "attribute", "group", "reference", "metric")
 LIMIT = ("model", "limit", "subject", "level", "metric")
@@ -91,12 +93,19 @@ def changed_limits(old: Snapshot, new: Snapshot) -> Iterator[Row]:
             change = "added" if key in after else "dropped"
         elif not np.allclose(bounds[0], bounds[1], equal_nan=True):
             change = "loosened" if bounds[1][0] < bounds[0][0] or bounds[1][1] > bounds[0][1] else "tightened"
+        elif row.limit == "card_sections" and (then := _card_sections(old)) != (now := _card_sections(new)):
+            change = "loosened" if then - now else "tightened"
         elif states["before"] != states["after"]:
             change = "status"
         else:
             continue
         names = dict(zip(LIMIT, key, strict=True))
         yield {"kind": "limit", "change": change, **names, **states, "minimum": row.minimum, "maximum": row.maximum}
+
+
+def _card_sections(side: Snapshot) -> set[str]:
+    """The setting is a list in JSON, from a site that anyone may have edited."""
+    return set(required_sections(re.findall(r'"([^"]*)"', side.provenance.settings.get("policy.card_sections", ""))))
 
 
 def _shared_models(old: Snapshot, new: Snapshot) -> list[str]:
