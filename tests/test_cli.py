@@ -5,6 +5,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from importlib.metadata import version
 from types import SimpleNamespace
 
 import pytest
@@ -74,6 +75,10 @@ def test_help_imports_nothing_heavy(tmp_path):
     imports = clinaudit("--help", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1").stderr
     assert "typer" in imports
     assert not any(name in imports for name in ("pandas", "numpy", "xgboost"))
+
+
+def test_it_tells_its_version(tmp_path):
+    assert clinaudit("--version", cwd=tmp_path).stdout == f"clinaudit {version('clinaudit')}\n"
 
 
 def test_serve_answers_only_to_this_machines_names(small_site):

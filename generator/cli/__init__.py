@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+from typing import Annotated
 
 import typer
 
@@ -16,9 +17,11 @@ from generator.cli.verify import verify
 
 app = typer.Typer(
     help="Audit a clinical risk model and publish the result as a static site.",
+    epilog="To see the demo, run `clinaudit build` in an empty folder. For your own data, start with `clinaudit init`.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 app.command()(init)
 app.command()(build)
@@ -29,8 +32,20 @@ app.command()(diff)
 app.add_typer(host, name="host")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"clinaudit {version('clinaudit')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _waste_less_time() -> None:
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     # Imports make many objects that live to the end. Searching them less often, and not at exit, saves half a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)

@@ -9,8 +9,10 @@ from generator.cli.terminal import errors
 from generator.resources import DEMO_STUDY
 
 DEFAULT_STUDY = Path("audit.toml")
-StudyFile = Annotated[Path | None, typer.Argument(help="The study file. Default: ./audit.toml, else the demo.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
+StudyFile = Annotated[
+    Path | None, typer.Argument(metavar="STUDY", help="The study file. Default: ./audit.toml, else the demo.")
+]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")]
 
 
 def study_or_demo(study: Path | None, verb: str) -> Path:

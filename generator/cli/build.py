@@ -13,7 +13,9 @@ from generator.cli.terminal import console, plain_errors, print_list, shown_prog
 
 def build(
     study: StudyFile = None,
-    out: Annotated[Path, typer.Option(help="Where the site goes.")] = Path("site"),
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the site goes. A confidential study also writes DIR-restricted.")
+    ] = Path("site"),
     jobs: Jobs = None,
     scheduler: Annotated[
         str | None,

@@ -22,7 +22,7 @@ CI_VARIABLES = ("CI", "TF_BUILD")
 
 
 def check(study: StudyFile = None, jobs: Jobs = None) -> None:
-    """Apply the study's limits, and write no site. Exits with 3 unless every one is met."""
+    """Apply the limits in the study's [policy], and write no site. Exits with 3 unless every one is met."""
     path = study_or_demo(study, "checks")
     with plain_errors(), shown_progress() as progress:
         from generator.study.loading import load_study

@@ -9,8 +9,8 @@ from generator.cli.terminal import FAILED, errors, plain_errors, print_line
 
 
 def diff(
-    old: Annotated[Path, typer.Argument(help="The earlier site: its folder, or a zip of it.")],
-    new: Annotated[Path, typer.Argument(help="The later site.")],
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The earlier site: its folder, or a zip of it.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The later site.")],
 ) -> None:
     """Tell what changed between two audits. Exits with 3 if either site does not verify."""
     with plain_errors():

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from generator.cli.arguments import DEFAULT_STUDY, StudyFile
-from generator.cli.terminal import console, plain_errors, print_list
+from generator.cli.terminal import plain_errors, print_line, print_list
 from generator.errors import InputError
 from generator.resources import DEMO_STUDY
 
 if TYPE_CHECKING:
     from generator.publish.hosts.release import Release
 
-SiteFolder = Annotated[Path, typer.Option(help="The site's folder, as given to `build`.")]
+SiteFolder = Annotated[Path, typer.Option(metavar="DIR", help="The site's folder, as given to `build`.")]
 
 SET_SOURCE = 'Once, on GitHub: under Settings > Pages, set the source to "GitHub Actions".'
 ALLOW_BRANCH = "Once, on GitHub: under Settings > Environments > github-pages, add the deployment branch `{}`."
@@ -29,12 +29,12 @@ def github(
     study: StudyFile = None,
     out: SiteFolder = Path("site"),
     push: Annotated[bool, typer.Option("--push", help="Publish the built site now, on a branch of its own.")] = False,
-    remote: Annotated[str, typer.Option(help="Where --push sends it.")] = "origin",
+    remote: Annotated[str, typer.Option(metavar="NAME", help="The git remote that --push sends it to.")] = "origin",
     install_from: Annotated[
         str | None, typer.Option(metavar="URL", help="Where a runner gets clinaudit, to build an open study.")
     ] = None,
 ) -> None:
-    """Write a GitHub Pages workflow, or push a site that was built here."""
+    """Write a GitHub Pages workflow, or push a built site."""
     with _checked(study, out, built=push) as release:
         from generator.publish.hosts.branch import push_site
         from generator.publish.hosts.git import Repository, repository_of
@@ -48,17 +48,17 @@ def github(
             if install_from is not None:
                 raise InputError("--push publishes a site that is already built, so leave out --install-from.")
             push_site(release, repository, remote)
-            _say(f"Pushed {out} to the branch {BRANCH} on {remote}.")
+            print_line(f"Pushed {out} to the branch {BRANCH} on {remote}.")
             print_list("For GitHub to deploy it", settings)
             return
         repository = repository or Repository(Path.cwd().resolve())
         workflow = workflow_for(release, repository, install_from)
-        _say(f"Wrote {write_workflow(workflow, repository.root)}.")
+        print_line(f"Wrote {write_workflow(workflow, repository.root)}.")
         if workflow.why_local:
-            _say(f"It deploys a site that you build here, because {workflow.why_local}.")
+            print_line(f"It deploys a site that you build here, because {workflow.why_local}.")
             print_list("Next", [*settings, IS_PUBLIC, "After each build, run this command with --push."])
         else:
-            _say("It builds and publishes the site at each push to the default branch.")
+            print_line("It builds and publishes the site at each push to the default branch.")
             print_list("Next", [SET_SOURCE, IS_PUBLIC, "Commit and push the workflow, the study and its data."])
 
 
@@ -68,7 +68,7 @@ def firebase(study: StudyFile = None, out: SiteFolder = Path("site")) -> None:
     with _checked(study, out) as release:
         from generator.publish.hosts.firebase import write_settings
 
-        _say(f"Wrote {write_settings(release, Path.cwd().resolve())}.")
+        print_line(f"Wrote {write_settings(release, Path.cwd().resolve())}.")
         deploy = "After each build, run `firebase deploy --only hosting --project YOUR_PROJECT`."
         print_list("Next", ["Read the site before you publish: anyone can open it.", deploy])
 
@@ -79,7 +79,7 @@ def check(study: StudyFile = None, out: SiteFolder = Path("site")) -> None:
     with _checked(study, out) as release:
         from generator.publish.hosts.firebase import outdated_notes
 
-        _say(f"{out} passes the checks for publishing.")
+        print_line(f"{out} passes the checks for publishing.")
         print_list("Notes", outdated_notes(release, Path.cwd()))
 
 
@@ -97,7 +97,3 @@ def _checked(study: Path | None, out: Path, *, built: bool = True) -> Iterator["
             yield release
         except OSError as error:
             raise InputError(f"Cannot use {error.filename}: {error.strerror}.") from None
-
-
-def _say(text: str) -> None:
-    console.print(text, soft_wrap=True)

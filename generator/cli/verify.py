@@ -28,8 +28,12 @@ UNSIGNED = (
 
 def verify(
     site: Annotated[Path, typer.Argument(metavar="DIR", help="The site's folder, or a zip of it.")] = Path("site"),
-    study: Annotated[Path | None, typer.Option(help="Run this study again, and confirm the site's tables.")] = None,
-    digest: Annotated[str | None, typer.Option(help="The digest that the site must have.")] = None,
+    study: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run this study again, and confirm the site's tables.")
+    ] = None,
+    digest: Annotated[
+        str | None, typer.Option(metavar="HEX", help="The digest that the site must have, or its first 12 characters.")
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Check every file of a site against its manifest. Exits with 3 if anything differs."""

@@ -1,0 +1,90 @@
+"""The files that `init` writes in the working directory. None is overwritten."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from generator.errors import InputError
+from generator.resources import TEMPLATES
+from generator.study.record_places import RECORD_ENDINGS, private_places, stored_records
+
+CARD = Path("content/card.md")
+IGNORE_FILE = Path(".gitignore")
+OUTPUTS = ("/site/", "/site-restricted/")
+
+
+def write_files(study: Path, data: Path, source: str, found: Any) -> list[str]:
+    """The names of those that were written, the study first. `found` is what was proposed for the data."""
+    here, place = Path.cwd().resolve(), _place(data)
+    path = place.relative_to(here) if lies_here(data) else data
+    try:
+        written = _ignore(_data_patterns(source, place, here))
+        written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
+        written += _create(study, _study_text(source, found, path))
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    return written[::-1]
+
+
+def lies_here(data: Path) -> bool:
+    return _place(data).is_relative_to(Path.cwd().resolve())
+
+
+def _place(data: Path) -> Path:
+    """A link counts where it lies, and not where it leads."""
+    return data.resolve() if data.name in ("", "..") else data.absolute().parent.resolve() / data.name
+
+
+def _study_text(source: str, found: Any, path: Path) -> str:
+    environment = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined, trim_blocks=True)
+    environment.filters["toml"] = _toml
+    environment.filters["key"] = _key
+    template = environment.get_template(f"init/{'audit' if source == 'table' else source}.toml")
+    return template.render(source=source, found=found, path=path.as_posix()).rstrip() + "\n"
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+
+def _toml(value: object) -> str:
+    """JSON writes text, numbers and lists as TOML does."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(name)} = {_toml(item)}" for name, item in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _create(path: Path, text: str) -> list[str]:
+    if os.path.lexists(path):
+        return []
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text, "utf-8")
+    return [path.as_posix()]
+
+
+def _data_patterns(source: str, place: Path, here: Path) -> list[str]:
+    if not here.is_relative_to(place):
+        return [_literal(own.name) for own in private_places(source, place)]
+    # The study's own folder cannot be ignored whole. Its files go by their endings, since a name may be a patient's.
+    endings = (*RECORD_ENDINGS, *(file.suffix for file in stored_records(place)))
+    return [f"*{ending}" for ending in dict.fromkeys(endings)]
+
+
+def _literal(name: str) -> str:
+    """A pattern that ignores this name in every subfolder, so that a copy is covered too."""
+    return re.sub(r"([\\*?\[]|^[#!]| $)", r"\\\1", name)
+
+
+def _ignore(data_patterns: Sequence[str]) -> list[str]:
+    present = IGNORE_FILE.read_bytes().splitlines() if IGNORE_FILE.exists() else []
+    patterns = map(os.fsencode, (*data_patterns, *OUTPUTS))
+    added = [pattern for pattern in patterns if pattern not in present]
+    if added:
+        with IGNORE_FILE.open("ab") as file:
+            file.write(b"\n" * bool(present) + b"\n".join([b"# Patient data, and what is built from it", *added, b""]))
+    return [IGNORE_FILE.name] if added else []
