@@ -1,7 +1,19 @@
 """The Charlson comorbidity index of hospital stays, from their ICD-9 and ICD-10 codes."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
+
+from generator.errors import InputError
+
+
+def require_pycomorb() -> None:
+    if find_spec("pycomorb") is None:
+        raise InputError(
+            "data.source: `mimic-iv` needs pycomorb for its comorbidity index, and the default install leaves that "
+            "out. Install it with `pip install pycomorb`."
+        )
 
 
 def comorbidity_of(stays: pd.DataFrame, diagnoses: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from generator.cohort.sources.comorbidity import comorbidity_of
+from generator.cohort.sources.comorbidity import comorbidity_of, require_pycomorb
 from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
 from generator.errors import InputError
@@ -75,6 +75,7 @@ def propose(path: Path) -> int:
 
 def read(study: Study) -> Records:
     _check_outcomes(study)
+    require_pycomorb()
     tables, settings = Tables(study.data), study.mimic
     stays = _stays(tables)
     table = pd.concat([_description(stays), _history(stays), comorbidity_of(stays, _diagnoses(tables))], axis=1)

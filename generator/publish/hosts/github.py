@@ -10,7 +10,7 @@ from generator.built.site import WORKFLOW
 from generator.errors import InputError
 from generator.publish.hosts.files import existing_text, kept, name_within, write_text
 from generator.publish.hosts.git import Repository
-from generator.publish.hosts.installation import pip_arguments
+from generator.publish.hosts.installation import optional_packages, pip_arguments
 from generator.publish.hosts.release import Release
 from generator.resources import TEMPLATES
 from generator.study.loading import load_study
@@ -44,7 +44,8 @@ def workflow_for(release: Release, repository: Repository, install_from: str | N
     bundled = release.is_demo and not release.study_file.resolve().is_relative_to(repository.root)
     study = [] if bundled else [name_within(release.study_file, repository.root)]
     site = name_within(release.folder, repository.root)
-    return Workflow(_render(install=shlex.join(packages), study=shlex.join([*study, "--out", site]), site=site))
+    install = shlex.join([*packages, *optional_packages(release.study)])
+    return Workflow(_render(install=install, study=shlex.join([*study, "--out", site]), site=site))
 
 
 def branch_workflow(why_local: str) -> Workflow:

@@ -7,6 +7,8 @@ from importlib import metadata
 from pathlib import Path
 
 from generator.errors import InputError
+from generator.study.networks import NETWORKS
+from generator.study.schema import Study
 
 ADDRESS = re.compile(r"(git\+)?https://[\w.-]+(:\d+)?/[\w./@%+~-]+(#[\w./=-]+)?", re.ASCII)
 
@@ -25,6 +27,12 @@ def pip_arguments(root: Path, address: str | None) -> list[str] | None:
         return ["--constraint", "constraints.txt", "."]
     origin = git_origin(metadata.distribution("clinaudit").read_text("direct_url.json"))
     return [origin] if origin else None
+
+
+def optional_packages(study: Study) -> list[str]:
+    """What this study needs beyond the default install."""
+    trains_network = any(model.train in NETWORKS for model in study.models.values())
+    return ["pycomorb"] * (study.data.source == "mimic-iv") + ["torch"] * trains_network
 
 
 def git_origin(direct_url: str | None) -> str | None:

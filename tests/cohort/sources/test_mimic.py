@@ -1,12 +1,17 @@
 """MIMIC-IV's admissions become rows whose inputs were known at the prediction time."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import generator
 from generator.errors import InputError
+from generator.publish.hosts.installation import optional_packages
+from generator.study.loading import load_study
 from tests.cohorts import reference_data
+from tests.record.hospital import run
 from tests.records import example, inputs_of, records_of, source_study, write
 
 START = pd.Timestamp("2150-01-01 08:00")
@@ -145,3 +150,21 @@ def test_the_demo_gives_what_a_plain_count_of_its_admissions_does():
     cohort = report._case.cohort
     assert set(cohort.ids[cohort.outcomes["readmitted"] == 1]) == set(returned.astype(str))
     assert generator.audit(example("mimic-iv-mortality", "mimic4_demo"))._case.cohort.outcomes["died"].sum() == 15
+
+
+def test_without_its_extra_it_says_what_to_install_and_a_runner_installs_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pycomorb", None)
+    with pytest.raises(InputError, match="pip install pycomorb"):
+        records_of(study(tmp_path))
+    assert optional_packages(load_study(study(tmp_path))) == ["pycomorb"]
+
+
+def test_a_study_of_records_gets_as_far_as_its_records_in_ci_and_when_hosted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    export(tmp_path / "records", [stay(1, 1, 0, 1), stay(1, 2, 5, 6)])
+    (tmp_path / "audit.toml").write_text(
+        '[data]\nsource = "mimic-iv"\npath = "records"\n[groups.sex]\n[outcomes.readmitted]\n'
+        '[models.m]\noutcome = "readmitted"\nscores = "age"\n[policy]\nmin_auroc = 0.6\n'
+    )
+    assert "data.patient" in run("check", ci="true")[1]
+    assert "holds no site" in run("host", "check")[1]
