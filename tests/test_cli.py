@@ -77,6 +77,11 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert not any(name in imports for name in ("pandas", "numpy", "xgboost"))
 
 
+def test_a_path_that_the_system_refuses_gets_a_message(tmp_path):
+    run = clinaudit("build", "a" * 300, cwd=tmp_path)
+    assert (run.returncode, run.stderr.startswith("Error: Cannot")) == (2, True)
+
+
 def test_it_tells_its_version(tmp_path):
     assert clinaudit("--version", cwd=tmp_path).stdout == f"clinaudit {version('clinaudit')}\n"
 

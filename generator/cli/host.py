@@ -89,11 +89,6 @@ def _checked(study: Path | None, out: Path, *, built: bool = True) -> Iterator["
     from generator.publish.hosts.release import checked_release
 
     with plain_errors():
-        try:
-            release = checked_release(
-                study or (DEFAULT_STUDY if DEFAULT_STUDY.exists() else DEMO_STUDY), out, built=built
-            )
-            print_list("Size", size_notes(out) if release.files else [])
-            yield release
-        except OSError as error:
-            raise InputError(f"Cannot use {error.filename}: {error.strerror}.") from None
+        release = checked_release(study or (DEFAULT_STUDY if DEFAULT_STUDY.exists() else DEMO_STUDY), out, built=built)
+        print_list("Size", size_notes(out) if release.files else [])
+        yield release

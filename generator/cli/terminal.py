@@ -26,8 +26,14 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        errors.print(f"Error: {error}", soft_wrap=True)
-        raise typer.Exit(2) from None
+        _refuse(str(error))
+    except OSError as error:
+        _refuse(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
+
+
+def _refuse(message: str) -> None:
+    errors.print(f"Error: {message}", soft_wrap=True)
+    raise typer.Exit(2) from None
 
 
 @contextmanager

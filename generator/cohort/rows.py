@@ -9,6 +9,7 @@ from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import counted, quote, quote_some
 from generator.study.schema import Data
+from generator.study.section import Cell
 from generator.study.values import is_among, match_key
 
 # How a spreadsheet saves a number of twelve digits or more.
@@ -24,10 +25,18 @@ def excluded_rows(cells: pd.DataFrame, tidier: Tidier) -> pd.Series:
         matches = is_among(written, values) | is_among(read, values) | (read.isna() & ("" in values))
         if not matches.any():
             tidier.notes.append(f"`data.exclude` left out nothing for {quote(name)}: no row has {quote_some(values)}.")
+        elif absent := _unmatched(values, written[matches], read[matches]):
+            tidier.notes.append(f"data.exclude.{name}: no row has {quote_some(absent)}.")
         excluded |= matches
     if excluded.all():
         raise InputError("data.exclude: this leaves out every row. It lists the values to drop, not those to keep.")
     return excluded
+
+
+def _unmatched(values: list[Cell], *columns: pd.Series) -> list[Cell]:
+    """One misspelt value among several would otherwise leave its rows in, unnoticed."""
+    held = [column.drop_duplicates() for column in columns]
+    return [value for value in values if value != "" and not any(is_among(own, [value]).any() for own in held)]
 
 
 def require_values(column: pd.Series, key: str) -> None:

@@ -40,9 +40,10 @@ def load_study(
         return source
     if isinstance(source, Mapping):
         settings, folder = source, Path.cwd()
+    elif isinstance(source, str | PathLike):
+        settings, folder = read_toml(Path(source)), Path(source).absolute().parent
     else:
-        path = Path(source)
-        settings, folder = read_toml(path), path.absolute().parent
+        raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
     problems = Problems()
     try:
         Study.model_validate(settings)

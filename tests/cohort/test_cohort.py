@@ -229,3 +229,13 @@ def test_a_column_that_the_study_spells_in_two_ways_is_one_column():
     assert unlike._case.study.column("lab").unit == "mg"
     both = audited(["Race", "lab"], TABLE.assign(Race=TABLE.ward))._case.cohort.table
     assert (set(both["Race"]), set(both["race"])) == (set(TABLE.ward), set(TABLE.race))
+
+
+def test_one_misspelt_value_among_those_to_exclude_is_named():
+    cohort = cohort_of(TABLE, data={"exclude": {"ward": ["medical", "Surgcal", ""]}})
+    assert cohort.notes == ["data.exclude.ward: no row has `Surgcal`."]
+
+
+def test_a_table_in_place_of_the_study_is_explained():
+    with pytest.raises(generator.InputError, match="A table goes in `data=`"):
+        generator.audit(TABLE)

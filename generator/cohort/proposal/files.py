@@ -9,7 +9,6 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from generator.errors import InputError
 from generator.resources import TEMPLATES
 from generator.study.record_places import RECORD_ENDINGS, private_places, stored_records
 
@@ -22,12 +21,9 @@ def write_files(study: Path, data: Path, source: str, found: Any) -> list[str]:
     """The names of those that were written, the study first. `found` is what was proposed for the data."""
     here, place = Path.cwd().resolve(), _place(data)
     path = place.relative_to(here) if lies_here(data) else data
-    try:
-        written = _ignore(_data_patterns(source, place, here))
-        written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
-        written += _create(study, _study_text(source, found, path))
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    written = _ignore(_data_patterns(source, place, here))
+    written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
+    written += _create(study, _study_text(source, found, path))
     return written[::-1]
 
 
