@@ -56,17 +56,16 @@ def describe_estimator(estimator: Any) -> str:
         return "XGBoost, linear"
     name = type(estimator).__name__
     words = re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda letter: f" {letter[0].lower()}", name)
-    sizes = _tree_sizes(estimator) if name in TREE_UNITS else []
-    if len(sizes) < 2:
+    depths = _tree_depths(estimator)
+    if len(depths) < 2:
         return words
-    return f"{words.removesuffix(' classifier')}, {len(sizes)} trees of depth {max(depth for _, depth in sizes)}"
+    return f"{words.removesuffix(' classifier')}, {len(depths)} trees of depth {max(depths)}"
 
 
 def slowness_of(estimator: Any) -> float:
     """Roughly how many times longer a prediction takes than that of a small pipeline."""
     compared_with = getattr(estimator, "n_samples_fit_", 0) + np.sum(getattr(estimator, "n_support_", 0))
-    sizes = _tree_sizes(estimator) if type(estimator).__name__ in TREE_UNITS else []
-    return compared_with / 100 + sum(depth for _, depth in sizes) / 2_000
+    return compared_with / 100 + sum(_tree_depths(estimator)) / 2_000
 
 
 def explainer_of(estimator: Any, prepared: Any) -> Explainer | None:
@@ -149,7 +148,9 @@ def _tree_explainer(estimator: Any, prepared: Any) -> Explainer | None:
     return tree_explainer(trees, unit, float(estimator.decision_function(prepared)[0] - baseline - values.sum()))
 
 
-def _tree_sizes(estimator: Any) -> list[tuple[int, int]]:
+def _tree_depths(estimator: Any) -> list[int]:
+    if type(estimator).__name__ not in TREE_UNITS:
+        return []
     if hasattr(estimator, "_predictors"):
-        return [(len(tree.nodes), tree.get_max_depth()) for trees in estimator._predictors for tree in trees]
-    return [(tree.node_count, tree.max_depth) for tree in members_trees(estimator)]
+        return [tree.get_max_depth() for trees in estimator._predictors for tree in trees]
+    return [tree.max_depth for tree in members_trees(estimator)]

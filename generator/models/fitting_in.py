@@ -78,7 +78,8 @@ def _as_categoricals(
     if hasattr(last, "calibrated_classifiers_"):
         *earlier, last = *earlier, *steps_of(members_of(last)[0])
     names = list(spellings)
-    for place, order in ({} if earlier else lightgbm_categories(last)).items():
+    typed = any(isinstance(own.dtype, pd.CategoricalDtype) for own in spellings.values())
+    for place, order in ({} if earlier or typed else lightgbm_categories(last)).items():
         yield names[place], replace(spellings[names[place]], dtype=pd.CategoricalDtype(order))
     if is_xgboost(last):
         booster = last.get_booster()

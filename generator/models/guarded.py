@@ -67,7 +67,8 @@ def _by_halves(
     try:
         # One thread adds up a forest's trees in the same order every time.
         with warnings.catch_warnings(action="ignore"), parallel_config(backend="sequential"):
-            return run(matrix)
+            # A model that drops a row has rejected it.
+            return run(matrix).reshape(len(matrix))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # The model is anyone's code.

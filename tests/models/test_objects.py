@@ -140,6 +140,11 @@ def test_a_function_is_a_model():
     assert_adds_up(case, "probability", "exact SHAP")
 
 
+def test_rows_that_a_function_drops_are_unscored():
+    table = gappy_patients(100)
+    assert_same_risks(audited(table, lambda rows: rows.dropna().lab / 20, features=["lab"]), table.lab / 20)
+
+
 def test_classes_that_are_numbered_unlike_the_outcome_are_refused():
     table = patients(100).assign(event=lambda t: t.age % 3 + 1)
     model = XGBClassifier(n_estimators=2, n_jobs=1).fit(table[NUMBERS], table.event - 1)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from generator.models.neural.columns import Columns
 from generator.models.neural.layers import CHANNEL_SIZES, FARTHEST, PADDING, TICKS, Network, Reader
-from generator.models.neural.sequences import Sequences
+from generator.models.neural.sequences import Sequences, row_numbers
 from generator.models.onnx_check import session_of
 from generator.models.terms import OPSET, Term, behind
 
@@ -161,7 +161,7 @@ def summariser(reader: Reader, sequences: Sequences) -> Callable[[np.ndarray], n
     session = session_of(reader_graph(reader).SerializeToString())
 
     def summarise(matrix: np.ndarray) -> np.ndarray:
-        values, hours = sequences.padded(matrix[:, -1].astype(np.intp))
+        values, hours = sequences.padded(row_numbers(matrix))
         return session.run(["summary"], {"values": values, "hours": hours})[0].astype(float).round(DECIMALS)
 
     return summarise

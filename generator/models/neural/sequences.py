@@ -8,6 +8,11 @@ import pandas as pd
 from generator.models.neural.columns import centre_and_slope
 
 
+def row_numbers(matrix: np.ndarray) -> np.ndarray:
+    """A network's matrix ends with each row's position in the cohort."""
+    return matrix[:, -1].astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Sequences:
     """Every row's steps, the oldest first, held sparsely. A step has the mean of each variable's readings in it."""

@@ -13,7 +13,7 @@ from generator.models.black_box import there_and_back
 from generator.models.budgets import most_black_box_rows
 from generator.models.neural.columns import Columns
 from generator.models.neural.layers import CHANNELS, Network, one_thread
-from generator.models.neural.sequences import Sequences
+from generator.models.neural.sequences import Sequences, row_numbers
 from generator.models.protocols import Explainer
 
 ORDERS = 2
@@ -42,7 +42,7 @@ def sequence_explainer(
         found, size = [], max(SEQUENCES_A_BATCH // len(sets), 1)
         with one_thread():
             for batch in np.split(matrix, range(size, len(matrix), size)):
-                steps = reader.steps(*sequences.padded(batch[:, -1].astype(np.intp)))
+                steps = reader.steps(*sequences.padded(row_numbers(batch)))
                 each = torch.einsum("ntvc,vcu->nvtu", steps.channels, embedding)
                 embedded = (torch.tensor(sets).float() @ each.flatten(2)).unflatten(2, each.shape[2:])
                 times, real = (own.repeat_interleave(len(sets), dim=0) for own in (steps.times, steps.real))

@@ -13,8 +13,8 @@ from torch.nn import functional
 from generator.models.inputs import Input
 from generator.models.neural.columns import Columns
 from generator.models.neural.layers import Drop, Network, Reader, keep, one_thread
-from generator.models.neural.sequences import Sequences
-from generator.models.neural.trained import ROWS_A_BATCH, TrainedNetwork, row_numbers
+from generator.models.neural.sequences import Sequences, row_numbers
+from generator.models.neural.trained import ROWS_A_BATCH, TrainedNetwork
 from generator.stats.calibration import calibration_intercept, calibration_slope, log_odds
 from generator.stats.cells import Cells
 from generator.study.networks import DRIVERS, NetworkParams
