@@ -202,9 +202,18 @@ def _panels() -> alt.FacetChart:
     guides, measured = points.transform_filter("datum.guide"), points.transform_filter("!datum.guide")
     line = {"y": y("y"), "detail": "series:N", "order": "order:Q"}
     header = alt.Header(title="{xTitle}", titleOrient="bottom", titleColor=MUTED, titleFontSize=12, titleFontWeight=400)
-    heading = alt.Chart().transform_aggregate(name="min(panel)").transform_calculate(name="slice(datum.name, 4)")
+    # A heading in two parts, such as a group and its AUROC, takes a line for each.
+    heading = alt.Chart().transform_aggregate(name="min(panel)")
+    heading = heading.transform_calculate(name="split(slice(datum.name, 4), ' · ')").encode(text="name:N")
     layers = [
-        heading.mark_text(x=0, y=-16, align="left", fontWeight=600, limit=_expr("child_width")).encode(text="name:N"),
+        heading.mark_text(
+            x=0,
+            y=_expr("-16 * length(datum.name)"),
+            lineHeight=16,
+            align="left",
+            fontWeight=600,
+            limit=_expr("child_width"),
+        ),
         measured.transform_filter("isValid(datum.low)")
         .mark_area(opacity=0.16)
         .encode(y=y("low"), y2="high:Q", detail="series:N"),

@@ -8,9 +8,7 @@ import pandas as pd
 from generator.pages import formats
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import Site
-from generator.pages.vocabulary import EVERYONE
 
-SHORT_LABEL = 10
 ADJUSTMENTS = {"clinical": "illness only", "social": "illness and social risk"}
 
 
@@ -19,14 +17,7 @@ def site_name(site: Site, name: str) -> str:
 
 
 def scope_label(site: Site, row: Any) -> str:
-    """Groups of several attributes share a list, so each says what it is a group of."""
-    if row.site:
-        return site_name(site, row.site)
-    if row.attribute == EVERYONE:
-        return site.words.group(EVERYONE)
-    label = site.words.attribute(row.attribute)
-    # A chart cuts a long label short at its end.
-    return f"{label}: {row.group}" if len(label) <= SHORT_LABEL else f"{row.group} ({formats.lower_first(label)})"
+    return site_name(site, row.site) if row.site else site.words.group_with_attribute(row.attribute, row.group)
 
 
 def scope_colour(site: Site, row: Any) -> str:

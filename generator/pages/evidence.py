@@ -1,5 +1,6 @@
 """Where is the evidence that each framework asks for? One page for each model."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,17 +56,19 @@ def evidence_path(site: Site, model: str) -> str:
 
 
 def evidence_maps(site: Site, model: str) -> list[EvidenceMap]:
+    conditions = {
+        None: True,
+        "trained here": site.row("models", model=model).trained_here,
+        "own patients": site.edition.kind != "open" and not site.edition.origin.synthetic,
+        "inputs listed": bool(HiddenGroups(site, model).inputs),
+    }
     measured = {
         name: Link(source.label, _path(site, model, source))
         for name, source in evidence_sources().items()
-        if _holds(site, model, source)
+        if conditions[source.only_if] and _holds(site, model, source)
     }
     stated = {
-        key.casefold(): Link(
-            upper_first(key),
-            f"{site.card_path(model)}#{anchor(key)}",
-            shorten(html.striptags(), EXCERPT_LENGTH, placeholder="…"),
-        )
+        key.casefold(): Link(upper_first(key), f"{site.card_path(model)}#{anchor(key)}", _excerpt(html.striptags()))
         for key, html in card_sections(site.study, model).items()
     }
     return [
@@ -79,6 +82,10 @@ def evidence_maps(site: Site, model: str) -> list[EvidenceMap]:
     ]
 
 
+def _excerpt(text: str) -> str:
+    return re.sub("[.,;:]+…$", "…", shorten(text, EXCERPT_LENGTH, placeholder="…"))
+
+
 def _mapped(part: str, item: Item, measured: dict[str, Link], stated: dict[str, Link]) -> MappedItem:
     keys = [section_key(name) or name.casefold() for name in item.stated]
     if links := [measured[name] for name in item.measured if name in measured]:
@@ -90,12 +97,7 @@ def _mapped(part: str, item: Item, measured: dict[str, Link], stated: dict[str, 
 
 
 def _holds(site: Site, model: str, source: EvidenceSource) -> bool:
-    conditions = {
-        "trained here": site.row("models", model=model).trained_here,
-        "own patients": site.edition.kind != "open" and not site.edition.origin.synthetic,
-        "inputs listed": bool(site.study.models[model].features),
-    }
-    if source.table not in site.edition.tables or (source.only_if and not conditions[source.only_if]):
+    if source.table not in site.edition.tables:
         return False
     lookup = site.lookup(source.table)
     chosen = lookup.chosen({"model": model, **source.where})

@@ -114,14 +114,12 @@ class PopulationFigures:
         areas, lines = self.drawn_areas, []
         for group, rows in self._by_group(self.rows("thresholds")).items():
             if group in areas:
-                panel = f"{group} · {formats.fixed(areas[group])}"
+                panel = f"{group} · AUROC {formats.fixed(areas[group])}"
                 inner = [(r.false_positive_rate, r.sensitivity, r.sensitivity_low, r.sensitivity_high) for r in rows]
                 notes = {"Threshold": ["Flag all", *(self._threshold(r.threshold) for r in rows), "Flag none"]}
                 points = [(1.0, 1.0, 1.0, 1.0), *inner, (0.0, 0.0, 0.0, 0.0)]
                 lines += [diagonal(panel, 1), Line(panel, group, points, self._colour(group), notes=notes)]
-        return line_figure(
-            lines, Axis("False-positive rate"), Axis("Sensitivity"), "thresholds", heading="Group · AUROC"
-        )
+        return line_figure(lines, Axis("False-positive rate"), Axis("Sensitivity"), "thresholds", heading="Group")
 
     def decision_curves(self) -> Figure:
         lines = []

@@ -86,6 +86,10 @@ class Vocabulary:
     def group(self, group: str) -> str:
         return "All patients" if group == EVERYONE else group
 
+    def group_with_attribute(self, attribute: str, group: str) -> str:
+        """For a list that mixes attributes. The group comes first, because a chart cuts a long label at its end."""
+        return self.group(group) if attribute == EVERYONE else f"{group} ({lower_first(self.attribute(attribute))})"
+
     def category(self, column: str, value: object) -> str:
         """An input's value, under the name that the study gives it as a group."""
         labels = self.study.groups[column].labels if column in self.study.groups else {}

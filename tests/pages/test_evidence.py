@@ -122,3 +122,10 @@ def test_the_page_counts_its_own_rows_and_claims_no_compliance(small_site):
     assert f"measures {measured}, the card’s authors have written on {stated}, and {missing} are missing" in text
     assert "not a claim of compliance" in text
     assert "compliant" not in text
+
+
+def test_listed_inputs_count_beside_scores_and_an_excerpt_ends_cleanly(tmp_path):
+    (tmp_path / "card.md").write_text("## Funding\n" + "Grants. " * 30)
+    onc = mapped(tmp_path, {"scores": "score", "features": FEATURES})["ONC source attributes"]
+    assert statuses(onc)["12"] == "measured"
+    assert onc.items[1].links[0].excerpt.endswith("Grants. Grants…")

@@ -27,7 +27,7 @@ def group_figure(site: Site, model: str, metric: str) -> Figure:
     largest = pd.Series([row.n for row in rows], dtype=float).fillna(0).nlargest(MOST_GROUPS).index
     dots = [
         Dot(
-            f"{site.words.attribute(row.attribute)}: {row.group}",
+            site.words.group_with_attribute(row.attribute, row.group),
             row.estimate,
             row.low,
             row.high,

@@ -114,10 +114,9 @@ class ModelCard:
 
     @property
     def inputs(self) -> list[str]:
-        """Beside bare scores, a study's `features` are columns to search, and need not be the model's inputs."""
         # A sequence model also takes readings, which only its explanations name.
         explained = sorted(row.feature for row in self.site.rows("importance", model=self.model))
-        return list(dict.fromkeys([*self.hidden.inputs, *explained])) if self.facts.method else []
+        return list(dict.fromkeys([*self.hidden.inputs, *explained]))
 
     def render(self, template: str, **context: Any) -> str:
         context |= {"card": self, "model": self.model, "hidden": self.hidden, "anchor": anchor}
