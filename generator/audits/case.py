@@ -74,7 +74,8 @@ class Case(Mapping[str, pd.DataFrame]):
             self._run(self._audit_of(name))
         if name in self.skipped:
             raise KeyError(f"this study has no table `{name}`: {self.skipped[name].reason}")
-        return self._tables[name]
+        # A caller may edit its table, which must not change the site. Values are copied only when they are written to.
+        return self._tables[name].copy(deep=False)
 
     def __iter__(self) -> Iterator[str]:
         return (name for audit in self.audits for name in audit.tables if name in self)

@@ -133,6 +133,14 @@ def test_a_resampler_is_no_part_of_the_fitted_pipeline():
     assert steps_of(Pipeline([model.steps[0], ("more", Resampler()), model.steps[1]])) == list(model)
 
 
+def test_editing_a_table_does_not_change_the_report():
+    tables = audited(patients(100), scores="score")
+    edited, before = tables["metrics"], tables["metrics"].copy()
+    edited["estimate"] *= 100
+    edited.loc[0, "n"] = 1
+    pd.testing.assert_frame_equal(tables["metrics"], before)
+
+
 def test_a_function_is_a_model():
     table = patients(100)
     case = audited(table, lambda rows: rows.age / 200 + 0.2 * (rows.ward == "Cardiac"), features=["ward", "age"])
