@@ -43,6 +43,7 @@ def fill_quotas(
     sizes = np.bincount(groups, own, len(claims))
     ahead = np.cumsum(own) - own - (np.cumsum(sizes) - sizes)[groups]
     fitting = np.clip((quotas(claims, sizes, capacity)[groups] - ahead) / own, 0, 1).round(8)
+    queue, fitting = queue.compress(fitting > 0), fitting.compress(fitting > 0)
     return first_that_fit(queue[order_by(-fitting, -draws[queue])], weights, capacity)
 
 

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
-from generator.stats.calibration import calibration_shift, calibration_slope, log_odds
+from generator.stats.calibration import calibration_shift, calibration_slope, expit, log_odds
 from generator.stats.cells import Cells
 from generator.stats.intervals import divide
 from generator.stats.measures import Sample
-from generator.stats.sorting import places_among
+from generator.stats.sorting import places_among, stable_order
 
 # From scores, and each patient's own fixed draw between 0 and 1, to the values on which flags are decided.
 Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -30,7 +29,7 @@ def recalibration(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[
     level = np.nan_to_num(calibration_shift(whole, outcome, common * scale)[0][0])
     own = calibration_slope(cells, outcome, scale)
     slopes = common + np.nan_to_num((own.value - common) * SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + own.variance))
-    levels = calibration_shift(cells, outcome, slopes[codes] * scale)[0]
+    levels = calibration_shift(cells, outcome, cells.spread(slopes) * scale)[0]
     fitted = thick & ~np.isnan(levels)
     lines = zip(np.where(fitted, levels, level), np.where(fitted, slopes, common), strict=True)
     return [partial(_recalibrated, *line) for line in lines]
@@ -45,7 +44,7 @@ def equal_sensitivity(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> l
     cases = sample.outcome == 1
 
     def among(rows: np.ndarray) -> Rule:
-        order = np.argsort(sample.scores[rows], kind="stable")
+        order = stable_order(sample.scores[rows])
         below = np.concatenate([[0], np.cumsum(sample.weights[rows][order])])
         return partial(_place_among_cases, sample.scores[rows][order], below / below[-1])
 

@@ -27,7 +27,8 @@ class Choice:
 
 def choose_threshold(sample: Sample, codes: np.ndarray, compared: np.ndarray, target: float, limit: float) -> Choice:
     """Tries every score. If none meets both aims, the nearest is the one whose two shortfalls add up to least."""
-    levels = np.unique(sample.scores)[::-1]
+    levels = np.empty(sample.ranks.max() + 1)
+    levels[::-1][sample.ranks] = sample.scores
 
     def share_flagged(rows: np.ndarray) -> np.ndarray:
         flagged = np.cumsum(np.bincount(sample.ranks.compress(rows), sample.weights.compress(rows), len(levels))[::-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -153,7 +154,7 @@ def _two_or_more(thick: np.ndarray, kind: str) -> np.ndarray:
 
 
 def _cross_fitted(trial: Trial, fit: Fit, codes: np.ndarray, thick: np.ndarray) -> tuple[CrossFitted, np.ndarray]:
-    fitted = [fit(trial.sample(rows, trial.scores), codes[rows], thick) for rows in trial.fitting_rows()]
+    fitted = [fit(*fold, thick) for fold in islice(trial.samples(trial.scores, codes, by=codes), 1, None)]
     rules = CrossFitted(trial, codes, fitted)
     return rules, rules.on(np.arange(len(codes)))(trial.scores)
 

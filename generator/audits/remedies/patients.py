@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from generator.audits.case import Audit, CannotRun, Case, as_categories, stack
 from generator.audits.known_errors import errors_and_members
@@ -15,7 +14,7 @@ from generator.audits.remedies.trial import Remedy, Trial
 from generator.audits.trust import primary_refits
 from generator.cohort.cohort import EVERYONE
 from generator.stats import trust
-from generator.stats.calibration import log_odds
+from generator.stats.calibration import expit, log_odds
 from generator.stats.cells import quantiles
 
 

@@ -74,10 +74,8 @@ def _threshold_choice(trial: Trial) -> tuple[dict[str, Any], Remedy] | None:
     if compared.sum() < 2:
         return None
     aims = (compared, settings.sensitivity, settings.false_positive_gap)
-    choice, *by_fold = (
-        choose_threshold(trial.sample(rows, model.scores), trial.attribute.codes[rows], *aims)
-        for rows in (model.evaluated, *trial.fitting_rows())
-    )
+    samples = trial.samples(model.scores, trial.attribute.codes, by=model.scores)
+    choice, *by_fold = (choose_threshold(*sample, *aims) for sample in samples)
     if np.isnan(choice.threshold):
         return None
     sides = [(model.scores >= choice.threshold) == flag for flag in (True, False)]

@@ -30,13 +30,13 @@ class Trial:
     attribute: Attribute
     concerns: list[Concern]
 
-    @cached_property
+    @property
     def folds(self) -> np.ndarray:
-        return (self._draw("remedy folds") * FOLDS).astype(int)
+        return self.case.once(_folds_and_draws)[0]
 
-    @cached_property
+    @property
     def draws(self) -> np.ndarray:
-        return self._draw("remedy decisions")
+        return self.case.once(_folds_and_draws)[1]
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -63,14 +63,19 @@ class Trial:
     def thick_groups(self) -> np.ndarray:
         return self.thick(self.attribute.codes, len(self.attribute.groups), self.model.evaluated)
 
-    def sample(self, rows: np.ndarray, scores: np.ndarray) -> Sample:
-        # Positions pick rows several times as fast as a mask with no pattern.
-        model, rows = self.model, np.flatnonzero(rows)
-        return Sample(model.outcome[rows], scores[rows], model.flagged[rows].astype(float), model.cohort.weights[rows])
+    def samples(self, scores: np.ndarray, codes: np.ndarray, by: np.ndarray) -> Iterator[tuple[Sample, np.ndarray]]:
+        """All held-out rows with their codes, and then all but each fold's. Training rows score too well to fit on.
 
-    def fitting_rows(self) -> Iterator[np.ndarray]:
-        """For each fold, the held-out rows of the other folds. Scores of training rows are too good to fit on."""
-        return (self.model.evaluated & (self.folds != fold) for fold in range(FOLDS))
+        They come in order of `by`, which makes their sums or sorts quick.
+        """
+        model, rows = self.model, np.flatnonzero(self.model.evaluated)
+        rows = rows[stable_order(by[rows])]
+        whole = (model.outcome, scores, model.flagged.astype(float), model.cohort.weights, codes, self.folds)
+        *columns, folds = (column.take(rows) for column in whole)
+        for fold in range(-1, FOLDS):
+            kept = np.flatnonzero(folds != fold)
+            outcome, own_scores, flagged, weights, own_codes = (column.take(kept) for column in columns)
+            yield Sample(outcome, own_scores, flagged, weights), own_codes
 
     def cut(self, values: np.ndarray, *, same_meaning: bool) -> Cut:
         """The model's own flag rule or, where its threshold would mean something else, as many places as it fills."""
@@ -81,11 +86,14 @@ class Trial:
         places = np.average(model.flagged[rows], weights=cohort.weights[rows])
         return top_cuts([places], values[rows], cohort.tie_breaks[rows], cohort.weights[rows])[0]
 
-    def _draw(self, purpose: str) -> np.ndarray:
-        """One number for each person, whichever of their rows is asked about."""
-        study, cohort = self.case.study, self.case.cohort
-        names = cohort.table[study.data.patient].fillna(cohort.ids) if study.data.patient else cohort.ids
-        return lottery(names.iloc[np.unique(cohort.people, return_index=True)[1]], study.seed, purpose)[cohort.people]
+
+def _folds_and_draws(case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """One of each for a person, whichever of their rows is asked about."""
+    study, cohort = case.study, case.cohort
+    names = cohort.table[study.data.patient].fillna(cohort.ids) if study.data.patient else cohort.ids
+    names = names.iloc[np.unique(cohort.people, return_index=True)[1]].astype(object)
+    folds, draws = (lottery(names, study.seed, f"remedy {use}")[cohort.people] for use in ("folds", "decisions"))
+    return (folds * FOLDS).astype(int), draws
 
 
 @dataclass(frozen=True)
