@@ -13,7 +13,7 @@ from typing import Any
 from generator.pages.figures import Figure
 from generator.resources import TEMPLATES
 
-STATIC_WIDTH = 640
+PHONE_WIDTH, PRINT_WIDTH = 340, 640
 COMPILED_KINDS = TEMPLATES / "chart-kinds.json"
 # V8's slowest compiler never earns its time back here, and a larger nursery spares most collections.
 ENGINE_FLAGS = ("--single-threaded", "--no-turbofan", "--min-semi-space-size=16")
@@ -39,9 +39,9 @@ def chart_specs() -> dict[str, dict[str, Any]]:
     return json.loads(COMPILED_KINDS.read_bytes())
 
 
-def draw(chart: dict[str, Any], own_colours: str = "") -> str:
+def draw(chart: dict[str, Any], own_colours: str = "", width: int = PRINT_WIDTH) -> str:
     """A chart's data as SVG, in a few milliseconds."""
-    sized = chart | {"signals": chart["signals"] | {"available": STATIC_WIDTH}}
+    sized = chart | {"signals": chart["signals"] | {"available": width}}
     svg = _drawer(os.getpid())(json.dumps(sized)).get()
     # An image cannot see the page's colours, so it carries them.
     colours = re.sub(r"\s+", " ", (TEMPLATES / "assets" / "colours.css").read_text("utf-8") + own_colours)

@@ -12,7 +12,7 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from generator.disclosure import Edition
-from generator.pages.drawing import chart_data, draw, svg_path
+from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
 from generator.pages.figures import Figure
 from generator.pages.look import accent_rules
 from generator.pages.lookup import Lookup
@@ -174,11 +174,11 @@ class Site:
     def own_templates(self) -> Path:
         return self.study.site.content / "templates"
 
-    def drawing(self, path: str) -> str:
-        """A chart that a page has shown, as SVG in the study's colours."""
-        if path not in self.drawings:
-            self.drawings[path] = draw(self.charts[path], accent_rules(self.study))
-        return self.drawings[path]
+    def drawing(self, path: str, width: int = PHONE_WIDTH) -> str:
+        """A chart that a page has shown, as SVG in the study's colours. An image cannot reflow, so it fits a phone."""
+        if (key := f"{path} {width}") not in self.drawings:
+            self.drawings[key] = draw(self.charts[path], accent_rules(self.study), width)
+        return self.drawings[key]
 
     def lookup(self, name: str) -> Lookup:
         table = self.edition.tables[name]

@@ -63,3 +63,9 @@ def test_a_card_joins_shared_and_own_prose(pages):
 @pytest.mark.parametrize("chart", [chart_kinds._dots, chart_kinds._panels, chart_kinds._waterfall])
 def test_charts_are_valid_vega_lite(chart):
     assert chart().to_dict(validate=True)["$schema"] == alt.SCHEMA_URL
+
+
+def test_still_charts_are_laid_out_for_a_phone(small_site):
+    widths = [int(re.search(r' width="(\d+)"', path.read_text("utf-8"))[1]) for path in small_site.glob("charts/*")]
+    assert len(widths) > 20
+    assert max(widths) <= 400

@@ -13,6 +13,7 @@ from generator.errors import InputError
 from generator.pages.cards.blocks import Block, Span, blocks_of, lines_of, printable
 from generator.pages.cards.figures import group_figure
 from generator.pages.cards.record import TONES, ModelCard
+from generator.pages.drawing import PRINT_WIDTH
 from generator.pages.logo import logo_bytes
 from generator.pages.look import palette
 from generator.pages.overview import arranged_headlines
@@ -95,7 +96,8 @@ def _charts(site: Site, blocks: list[Block], colours: dict[str, str]) -> dict[st
         coloured = re.sub(r"var\(--([\w-]+)\)", lambda name: colours[name[1]], tag[0])
         return re.sub('font-family="[^"]*"', f'font-family="{TYPEFACE}"', coloured)
 
-    return {path: re.sub("<[^>]*>", for_print, printable(site.drawing(path))) for path in paths if path in site.charts}
+    drawings = {path: site.drawing(path, PRINT_WIDTH) for path in paths if path in site.charts}
+    return {path: re.sub("<[^>]*>", for_print, printable(svg)) for path, svg in drawings.items()}
 
 
 def _lacking_glyphs(text: str, fonts: Any) -> set[str]:
