@@ -13,13 +13,11 @@ import pandas as pd
 
 from generator.audits.case import Audit, CannotRun, Case, stack
 from generator.audits.readings import NO_READINGS
-from generator.audits.subgroups import Block, Partition, partitions, tabulate
+from generator.audits.subgroups import Block, Partition, evaluation_sample, partitions, tabulate
 from generator.cohort.charts.summaries import OBSERVATIONS
 from generator.cohort.charts.thinning import thinned
 from generator.cohort.lottery import lottery
 from generator.models.model import Model
-from generator.stats.calibration import calibrated_risk
-from generator.stats.cells import Cells
 from generator.stats.intervals import divide
 from generator.stats.same_score import excess_at_same_score
 from generator.study.vital_signs import signs_of
@@ -45,10 +43,7 @@ def run(case: Case) -> list[pd.DataFrame]:
     fewer = thinned(cohort.readings, cohort.table[OBSERVATIONS].to_numpy(), keeps_latest, signs_of(study))
     outcomes, thinning, sparsest = [], [], []
     for model in case.models.values():
-        risks, rows = _risks_from(model, *fewer), model.evaluated
-        curve = calibrated_risk(
-            model.scores[rows], model.outcome[rows], cohort.weights[rows], probabilities=model.probabilities
-        )
+        risks, rows, curve = _risks_from(model, *fewer), model.evaluated, evaluation_sample(model).curve
         everyone, *settings = (p for p in partitions(cohort, rows) if p.attributes in ((), (study.data.site,)))
         for partition in (everyone, *settings):
             outcomes.append(_sparse_outcomes(case, model, partition, curve))
@@ -102,9 +97,7 @@ def _against_the_rest(case: Case, model: Model, partition: Partition, curve: np.
     """In each cell, the outcomes of the rows `inside`, against those of the cell's other rows with the same scores."""
     cells, outcome, figures = partition.cells, model.outcome[model.evaluated], []
     for own in (cells.codes == code for code in range(cells.count)):
-        people = None if cells.people is None else cells.people[own]
-        cell = Cells(np.zeros(own.sum(), dtype=int), 1, cells.weights[own], people)
-        figures.append(excess_at_same_score(cell, outcome[own], curve[own], inside[own]))
+        figures.append(excess_at_same_score(cells.of(own).merged(), outcome[own], curve[own], inside[own]))
     ratio, low, high = np.array(figures).T
     rate, limit = cells.rate(outcome, inside.astype(float)), case.study.materiality.ratio
     return rate.columns("outcome_rate", "outcome_") | {

@@ -1,7 +1,7 @@
 """Which model is better, and for whom? Models of one outcome, in pairs, on the held-out rows that both score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from generator.audits.breakdowns import Breakdown, breakdowns, corners, fewest_people, is_whole, sites_of
 from generator.audits.case import Audit, CannotRun, Case, stack
-from generator.audits.subgroups import Block, repeated_people, tabulate
+from generator.audits.subgroups import Block, sample_of, tabulate
 from generator.models.flagging import Cut, find_cut
 from generator.models.model import Model
 from generator.stats import contrasts
@@ -23,8 +23,6 @@ from generator.stats.verdicts import ALPHA
 # With more models of one outcome than this, each is set against the first alone.
 ALL_PAIRS_UP_TO = 4
 FLAGGED_BY = ("both", "model", "baseline", "neither")
-# With this few different scores, an average of them is a count in disguise.
-FEW_SCORES = 20
 
 
 @dataclass(frozen=True)
@@ -52,22 +50,14 @@ class Duel:
         cuts = [self._cut(model).score for model in (self.baseline, self.model) if model.probabilities]
         return next((cut for cut in cuts if 0 < cut < 1), np.nan)
 
-    @cached_property
-    def few_scores(self) -> bool:
-        return any(sample.ranks.max() < FEW_SCORES for sample in self.samples)
-
     def _cut(self, model: Model) -> Cut:
         """Cut again on the shared rows, so that two models that each take the top fifth have as many places."""
         cohort, rows = model.cohort, self.rows
         return find_cut(model.settings.flag, model.scores[rows], cohort.tie_breaks[rows], cohort.weights[rows])
 
     def _sample(self, model: Model) -> Sample:
-        cohort, rows = model.cohort, self.rows
-        flagged = self._cut(model).flags(model.scores, cohort.tie_breaks)[rows].astype(float)
-        people = repeated_people(cohort, rows)
-        return Sample(
-            model.outcome[rows], model.scores[rows], flagged, cohort.weights[rows], people, model.probabilities
-        )
+        flagged = self._cut(model).flags(model.scores, model.cohort.tie_breaks)
+        return replace(sample_of(model, self.rows), flagged=flagged[self.rows].astype(float))
 
 
 def duels(case: Case) -> Iterator[Duel]:
@@ -109,7 +99,8 @@ def _differences(duel: Duel, part: Breakdown) -> Iterator[Block]:
     event, everyone = own.sample.outcome == 1, np.ones(len(cells.codes), dtype=bool)
     flags = own.sample.flagged == 1, other.sample.flagged == 1
     by_flag = fewest_people(cells, *corners(event, flags[0]), *corners(event, flags[1]))
-    by_outcome = by_flag if duel.few_scores else fewest_people(cells, event, ~event)
+    few_scores = any(sample.has_few_scores for sample in duel.samples)
+    by_outcome = by_flag if few_scores else fewest_people(cells, event, ~event)
     rarer = np.minimum(cells.rows(event), cells.rows(~event))
 
     def block(metric: str, contrast: contrasts.Contrast, *estimates: Estimate, **basis: np.ndarray) -> Block:

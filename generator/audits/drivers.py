@@ -11,7 +11,6 @@ from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.cohort import EVERYONE
 from generator.models.model import Model
 from generator.models.neural.drivers import recorded_drivers
-from generator.stats.cells import Cells
 from generator.stats.paired import paired_difference
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA
@@ -88,8 +87,7 @@ def _accuracy(
     model: Model, partition: Partition, recorded: np.ndarray, likely: np.ndarray, guesses: np.ndarray
 ) -> Block:
     labelled, whole = recorded >= 0, partition.cells
-    people = None if whole.people is None else whole.people[labelled]
-    cells = Cells(whole.codes[labelled], whole.count, whole.weights[labelled], people)
+    cells = whole.of(labelled)
     right, guessed = likely[labelled] == recorded[labelled], guesses[cells.codes] == recorded[labelled]
     gain, p = paired_difference(cells, right, guessed)
     return partition.block(

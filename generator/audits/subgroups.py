@@ -102,7 +102,10 @@ def repeated_people(cohort: Cohort, rows: np.ndarray) -> np.ndarray | None:
 
 
 def evaluation_sample(model: Model) -> Sample:
-    rows = model.evaluated
+    return sample_of(model, model.evaluated)
+
+
+def sample_of(model: Model, rows: np.ndarray) -> Sample:
     return Sample(
         outcome=model.outcome[rows],
         scores=model.scores[rows],

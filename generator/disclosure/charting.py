@@ -13,7 +13,7 @@ from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, Rule, all_large, beside, corners
 from generator.disclosure.performance import has_few_scores
-from generator.stats.intervals import divide
+from generator.stats.intervals import Z95, divide
 
 RATIO = ("ratio", "low", "high")
 
@@ -45,10 +45,12 @@ def _against_the_rest(gate: Gate, table: pd.DataFrame, rows: pd.Series, shown: n
     rates = gate.round.rate(*(table[name] for name in outcome), rows=rows, shown=shown)
     # With few distinct scores, the others' rate at one of them is a count in disguise.
     tested = shown & ~_few_scores(gate, table)
-    expected = rounding.risk(*[table["rate_at_same_score"]] * 3, rows=gate.round.count(rows), shown=tested)[0]
-    # The ratio follows from the rounded rates, and so tells nothing more than they do.
+    expected = rounding.risk(table["rate_at_same_score"], rows=gate.round.count(rows), shown=tested)
+    # The ratio follows from the rounded rates, and so tells nothing more than they do. Its limits allow for that.
     ratio = divide(rates[0], expected)
-    limits = (ratio * table[name] / table["ratio"] for name in ("low", "high"))
+    noise = divide(Z95 * rounding.COUNT_ERROR, rates[0] * gate.round.count(rows))
+    below, above = (np.hypot(table[name] / table["ratio"] - 1, noise) for name in ("low", "high"))
+    limits = ratio * np.maximum(1 - below, 0), ratio * (1 + above)
     return {
         **rounding.named(outcome, rates),
         "rate_at_same_score": expected,
@@ -65,10 +67,7 @@ def thinned_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     rows = gate.round.count(table["n"])
     return table[KEYS].assign(
         n=gate.round.count(table["n"], large),
-        **{
-            name: rounding.risk(table[name], table[name], table[name], rows=rows, shown=varied)[0]
-            for name in ("risk", "thinned_risk")
-        },
+        **{name: rounding.risk(table[name], rows=rows, shown=varied) for name in ("risk", "thinned_risk")},
         **rounding.named(RATIO, rounding.plain(*(table[name] for name in RATIO), shown=varied)),
         **{name: gate.round.count(table[name], turns) for name in ("flagged", "lose_flag", "gain_flag")},
         verdict=_verdict(table, varied | (table["n"] == 0).to_numpy()),

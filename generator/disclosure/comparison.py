@@ -7,6 +7,7 @@ from generator.audits.breakdowns import SCOPE
 from generator.disclosure import rounding
 from generator.disclosure.breakdowns import at_nameable_sites, safe_estimates
 from generator.disclosure.gate import Gate, Rule
+from generator.disclosure.performance import mean_risk
 from generator.stats.intervals import Estimate, difference, divide
 
 PAIR = ["model", "baseline"]
@@ -108,14 +109,16 @@ def transfers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def site_outcomes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table = at_nameable_sites(gate, table)
     shown, rows = rounding.enough(table["fewest_people"]), table["n"]
+    # Rounding would misstate a few expected cases, and so the ratio. Such a site keeps only its direction.
+    expected = pd.Series(mean_risk(gate, [table["expected"]] * 3, rows, shown, few_scores=True)[0])
+    shown = expected.notna().groupby(table["site"]).transform("all").to_numpy()
     observed = gate.round.rate(table["observed"], 0, 1, rows=rows, shown=shown)[0]
-    expected = gate.round.coarse(*[table["expected"]] * 3, rows=rows, shown=shown)[0]
     limits = safe_estimates(gate, table, ("ratio", "low", "high"), rows=table["rests_on"], shown=shown)
-    ratio = divide(observed, expected).round(2)
+    ratio = divide(observed, expected.to_numpy()).round(2)
     return table[["outcome", "site", "adjusted_for"]].assign(
         n=gate.round.count(rows, rounding.enough(table["people"])),
         observed=observed,
-        expected=expected,
+        expected=expected.where(shown),
         ratio=ratio,
         low=np.minimum(limits["low"], ratio),
         high=np.maximum(limits["high"], ratio),

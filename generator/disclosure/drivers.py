@@ -33,15 +33,11 @@ def driver_accuracy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for names in (head, guess):
         figures = gate.round.rate(*(table[name] for name in names), rows=rows, shown=shown)
         public = public.assign(**rounding.named(names, figures))
-    # The width of a paired interval tells how many patients the two answers differ on, so it is coarse.
-    compared, half = shown & rounding.enough(table["people_moved"]), (table["gain_high"] - table["gain_low"]) / 2
-    half = gate.round.coarse(half, half, half, rows=rows, shown=compared)[2]
+    compared = shown & rounding.enough(table["people_moved"])
     gain = (public["accuracy"] - public["guess_accuracy"]).where(compared)
+    figures = gate.round.paired_gap(gain, table["gain_low"], table["gain_high"], rows=rows, shown=compared)
     return public.assign(
-        gain=gain.round(4),
-        gain_low=(gain - half).round(4),
-        gain_high=(gain + half).round(4),
-        direction=table["direction"] * compared,
+        **rounding.named(("gain", "gain_low", "gain_high"), figures), direction=table["direction"] * compared
     )
 
 

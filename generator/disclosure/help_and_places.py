@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.case import stack
-from generator.audits.comparison import FEW_SCORES
 from generator.audits.help_models import FULL, variants
 from generator.audits.help_parts import DRIVERS, helped_model, summarised_rows
 from generator.audits.place_rules import RISK, Programme
 from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, Rule, all_large, beside, corners
+from generator.stats.measures import FEW_SCORES
 
 Columns = dict[str, np.ndarray | pd.Series]
 
@@ -127,16 +127,12 @@ def _gap(
     rows: pd.Series,
     shown: np.ndarray,
 ) -> Columns:
-    """The difference of two public figures. The width of its interval tells how many moved, so it is coarse.
-
-    Its direction stays, as a verdict does.
-    """
+    """The difference of two public figures. Its direction stays, as a verdict does."""
     names = _limits(f"{name}_gap")
     gap = public[name] - beside(baseline, public, list(baseline.columns))[name]
-    gap, half = gap.where(table[names[0]].notna() & shown), (table[names[2]] - table[names[1]]) / 2
-    half = gate.round.coarse(half, half, half, rows=rows, shown=shown)[2]
+    gap = gap.where(table[names[0]].notna() & shown)
     return {
-        **rounding.named(names, (gap.round(4), (gap - half).round(4), (gap + half).round(4))),
+        **rounding.named(names, gate.round.paired_gap(gap, table[names[1]], table[names[2]], rows=rows, shown=shown)),
         f"{name}_p_adjusted": rounding.p_band(table[f"{name}_p_adjusted"], gap.notna()),
         f"{name}_direction": table[f"{name}_direction"],
     }

@@ -44,9 +44,9 @@ def enrolment_by_budget(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         **rounding.named(share, gate.round.rate(*(table[name] for name in share), rows=places, shown=shown & others)),
     )
     gap = (public["rate"] - beside(public.assign(model=baseline), public, keys)["rate"]).where(table["gap"].notna())
-    reach = (table["gap_high"] - table["gap_low"]) / 2
-    reach = gate.round.coarse(reach, reach, reach, rows=table["n"], shown=all_large(heads, "lost", "gained"))[2]
-    return public.assign(gap=gap.round(4), gap_low=(gap - reach).round(4), gap_high=(gap + reach).round(4))
+    moved = all_large(heads, "lost", "gained")
+    figures = gate.round.paired_gap(gap, table["gap_low"], table["gap_high"], rows=table["n"], shown=moved)
+    return public.assign(**rounding.named(("gap", "gap_low", "gap_high"), figures))
 
 
 def enrolment(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.comparison import FEW_SCORES
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside
 from generator.disclosure.rounding import FEWEST_PEOPLE
 from generator.models.model import Model
 from generator.stats.intervals import Estimate, difference, divide
+from generator.stats.measures import FEW_SCORES
 
 LIMITS = ("estimate", "low", "high")
 # Each rate's denominator, and the counts that it rests on.
@@ -41,12 +41,23 @@ def has_few_scores(model: Model) -> bool:
 
 
 def mean_risk(gate: Gate, exact: list[Any], rows: Any, shown: Any, few_scores: Any) -> rounding.Triple:
-    as_count = gate.round.coarse(*exact, rows=rows, shown=shown)
-    # The rounded count picks the step, so that the step tells nothing of the exact one.
-    as_risk = rounding.risk(*exact, rows=gate.round.count(rows), shown=shown)
+    value, low, high = rounding.plain(*exact, shown=shown, step=_risk_step(gate, exact[0], rows, few_scores))
     # A step that is wide beside the mean would misstate it.
-    value, low, high = np.where(few_scores, np.where(as_count[0] * rows >= FEWEST_PEOPLE, as_count, np.nan), as_risk)
+    value, low, high = np.where(few_scores & (value * np.asarray(rows) < FEWEST_PEOPLE), np.nan, (value, low, high))
     return value, low, high
+
+
+def _risk_step(gate: Gate, risk: Any, rows: Any, few_scores: Any) -> np.ndarray:
+    """The rounded count picks it, so that it tells nothing of the exact one. A mean of few scores is like a count."""
+    rows = gate.round.count(rows)
+    return np.maximum(rounding.risk_step(risk, rows), np.where(few_scores, divide(rounding.STEP, rows), 0))
+
+
+def _observed_to_expected(rates: pd.DataFrame, risk: np.ndarray, step: np.ndarray) -> rounding.Triple:
+    """From the public outcome rate and mean risk alone. Its limits hold for any mean that rounds to that one."""
+    rate, low, high = (rates[name].to_numpy() for name in LIMITS)
+    risk = np.where(risk > 0, risk, np.nan)
+    return rounding.plain(rate / risk, low / (risk + step / 2), high / (risk - step / 2), shown=True)
 
 
 def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -73,8 +84,9 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         beside(table, table[KEYS].assign(**rounding.named(LIMITS, by_metric[name]))[metric == name])
         for name in ("prevalence", "mean_risk")
     )
-    ratio, low, high = (divide(rates[name].to_numpy(), risks["estimate"].to_numpy()).round(2) for name in LIMITS)
-    by_metric["observed_to_expected"] = ratio, low, high
+    risk = risks["estimate"].to_numpy()
+    step = _risk_step(gate, risk, heads["n_rows"], few_scores)
+    by_metric["observed_to_expected"] = _observed_to_expected(rates, risk, step)
     for name in ("auprc", "calibration_intercept", "calibration_slope"):
         by_metric[name] = gate.round.coarse(*exact, rows=rarer, shown=outcomes & varied)
     estimate, low, high = (

@@ -36,22 +36,22 @@ def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     others, exact = heads["n"] - heads["cases"], [table[name] for name in LIMITS]
     rows = np.select([everyone, metric == "sensitivity"], [heads["n"], heads["cases"]], others)
     rates = gate.round.rate(*(values.mask(is_ratio) for values in exact), rows=rows, shown=shown)
-    ratios = gate.round.coarse(*exact, rows=np.minimum(heads["cases"], others), shown=shown)
+    coarse = gate.round.coarse(*exact, rows=np.minimum(heads["cases"], others), shown=shown)
+    # The model as it stands has one published ratio, wherever it appears.
+    published = beside(table, gate.public("metrics"), [*KEYS, "metric"])[list(LIMITS)].to_numpy().T
+    ratios = np.where(shown & (table["remedy"] == NO_CHANGE), published, coarse)
     public = table[keys].assign(**dict(zip(LIMITS, np.where(is_ratio, ratios, rates), strict=True)))
 
     change = (public["estimate"] - beside(table.assign(remedy=NO_CHANGE), public, keys)["estimate"]).mask(is_ratio)
-    # The width of a paired interval tells how many moved.
     moved = [np.where(everyone, heads[f"{way}_people"], heads[f"cases_{way}_people"]) for way in ("gained", "lost")]
     # Where few moved either way, the difference of two rounded rates is mostly rounding.
     change = change.where(rounding.enough(np.maximum(*moved)) | (table["remedy"] == NO_CHANGE))
-    reach = (table["change_high"] - table["change_low"]) / 2
-    reach = gate.round.coarse(reach, reach, reach, rows=rows, shown=rounding.enough(*moved))[2]
+    limits = table["change_low"], table["change_high"]
+    changes = gate.round.paired_gap(change, *limits, rows=rows, shown=rounding.enough(*moved))
     references = table.assign(group=gate.references(table["attribute"]))
     gap = difference(estimate_of(public), estimate_of(beside(references, public, keys))).where(table["gap"].notna())
     return public.assign(
-        change=change.round(4),
-        change_low=(change - reach).round(4),
-        change_high=(change + reach).round(4),
+        **rounding.named(("change", "change_low", "change_high"), changes),
         direction=table["direction"],
         narrows=table["narrows"],
         **{name: values.round(4) for name, values in gap.columns("gap", "gap_").items()},

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.stats.intervals import Z95, divide, wilson
+from generator.stats.intervals import Z95, divide, wilson, wilson_size
 
 STEP = 5
+COUNT_ERROR = 2  # the standard deviation of a count's rounding
 FEWEST_PEOPLE = 13  # the smallest count that rounds to more than 10
 HIDDEN = "hidden for privacy, as it rests on very few people"
 P_BANDS = np.array([0.0009, 0.009, 0.049, 1.0])
@@ -47,13 +48,14 @@ class Rounder:
         return np.where(shown, STEP * (run + (rest >= turn)), np.nan)
 
     def rate(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
-        """A share of `rows` and its Wilson interval, worked out again from the rounded counts."""
+        """A share of `rows` and its Wilson interval, from the rounded counts and with room for their rounding."""
         value, rows = _floats(value), _floats(rows)
         hits, misses = self.count(value * rows, shown), self.count((1 - value) * rows, shown)
-        # The farther limit gives back the effective size, which weights and repeated patients reduce.
-        limit = np.where(value > 0.5, _floats(low), _floats(high))
-        size = divide(Z95**2 * limit * (1 - limit), (value - limit) ** 2)
-        estimate = wilson(divide(hits, hits + misses), np.maximum(self.count(size), STEP))
+        share = divide(hits, hits + misses)
+        size = np.maximum(self.count(wilson_size(value, _floats(low), _floats(high))), STEP)
+        # The variance that rounding gives the share, over share × (1 − share), as 1 / size is.
+        noise = np.nan_to_num(divide(COUNT_ERROR**2 * (share**2 + (1 - share) ** 2), hits * misses))
+        estimate = wilson(share, 1 / (1 / size + noise))
         return estimate.value.round(4), estimate.low.round(4), estimate.high.round(4)
 
     def rate_columns(self, table: pd.DataFrame, names: tuple[str, str, str], shown: Any) -> dict[str, np.ndarray]:
@@ -65,6 +67,16 @@ class Rounder:
         step = reach * np.maximum(divide(STEP, self.count(rows, shown)), 0.001)
         return plain(value, low, high, shown=shown, step=step)
 
+    def paired_gap(self, gap: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
+        """The `gap` between two public rates, with an interval as wide as the exact one and their rounding together.
+
+        That width tells how many patients changed sides, so it is coarse, and only the limits heed `shown`.
+        """
+        gap, half = _floats(gap), (_floats(high) - _floats(low)) / 2
+        half = np.hypot(half, divide(Z95 * np.sqrt(2) * COUNT_ERROR, self.count(rows)))
+        half = self.coarse(half, half, half, rows=rows, shown=shown)[2]
+        return gap.round(4), (gap - half).round(4), (gap + half).round(4)
+
 
 def plain(value: Any, low: Any, high: Any, *, shown: Any, step: Any = 0.01) -> Triple:
     """A statistic from which no count follows, such as the mean of varied risks. Its limits round outwards."""
@@ -74,10 +86,14 @@ def plain(value: Any, low: Any, high: Any, *, shown: Any, step: Any = 0.01) -> T
     return value, low, high
 
 
-def risk(value: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
-    """A mean of varied risks: to a whole percentage or, under 10% or from 1,000 rows, to a tenth of one."""
-    finer = (_floats(value) < 0.1) | (_floats(rows) >= 1000)
-    return plain(value, low, high, shown=shown, step=np.where(finer, 0.001, 0.01))
+def risk_step(risk: Any, rows: Any) -> np.ndarray:
+    """For a mean of varied risks, however rare the outcome: two significant figures, or three from 1,000 rows."""
+    first_figure = np.floor(np.log10(np.clip(_floats(risk), 1e-4, 0.5)))
+    return 10 ** (first_figure - np.where(_floats(rows) >= 1000, 2, 1))
+
+
+def risk(value: Any, *, rows: Any, shown: Any) -> np.ndarray:
+    return plain(value, value, value, shown=shown, step=risk_step(value, rows))[0]
 
 
 def capped(values: np.ndarray, people: np.ndarray) -> np.ndarray:

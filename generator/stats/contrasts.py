@@ -39,10 +39,7 @@ def brier_contrast(first: Measures, second: Measures) -> Contrast:
 
 def flag_contrast(first: Measures, second: Measures, among: np.ndarray) -> Contrast:
     """The difference in the share that is flagged, among some rows."""
-    cells = first.cells
-    people = None if cells.people is None else cells.people[among]
-    chosen = Cells(cells.codes[among], cells.count, cells.weights[among], people)
-    return paired_difference(chosen, first.sample.flagged[among], second.sample.flagged[among])
+    return paired_difference(first.cells.of(among), first.sample.flagged[among], second.sample.flagged[among])
 
 
 def benefit(outcome: np.ndarray, threshold: float) -> np.ndarray:

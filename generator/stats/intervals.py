@@ -52,6 +52,12 @@ def wilson(share: np.ndarray, size: np.ndarray, quantile: np.ndarray | float = Z
     return Estimate(share, low, high, divide(share * (1 - share), size), size)
 
 
+def wilson_size(share: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The size behind a Wilson interval, from its farther limit. Weights and repeated patients reduce it."""
+    limit = np.where(share > 0.5, low, high)
+    return divide(Z95**2 * limit * (1 - limit), (share - limit) ** 2)
+
+
 def symmetric(
     value: np.ndarray, variance: np.ndarray, size: np.ndarray, quantile: np.ndarray | float = Z95
 ) -> Estimate:

@@ -33,6 +33,8 @@ NEED_PROBABILITIES = (
     "calibration_intercept",
     "calibration_slope",
 )
+# With this few different scores, an average of them is a count in disguise.
+FEW_SCORES = 20
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Sample:
     @cached_property
     def ranks(self) -> np.ndarray:
         return np.unique(self.scores, return_inverse=True)[1]
+
+    @property
+    def has_few_scores(self) -> bool:
+        return bool(self.ranks.max() < FEW_SCORES)
 
     @cached_property
     def log_odds(self) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.disclosure import comparison, drift, edition
+from generator.disclosure import comparison, drift, edition, gate_of
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
 
@@ -128,3 +128,15 @@ def test_a_cell_that_one_person_dominates_is_not_published():
     cell = "attribute == 'race' and group == 'Asian' and period.str.contains('2023') and period.str.contains('4')"
     assert len(exact["drift"].query(cell)) > 0
     assert public["drift"].query(cell).empty
+
+
+def test_a_site_with_few_expected_cases_keeps_its_direction_and_shows_no_ratio():
+    table = patients(4000).assign(hospital="General")
+    mild = table.score.nsmallest(80).index
+    table.loc[mild, "hospital"], table.loc[mild, "event"] = "Cottage", np.resize([1.0, 0, 0], 80)
+    case = generator.audit(study(data={"sensitivity": "confidential", "site": "hospital"}), data=table).tables
+    exact, public = (own.set_index("site") for own in (case["site_outcomes"], gate_of(case).public("site_outcomes")))
+    assert exact.expected["Cottage"] * 80 < 10
+    assert public.direction["Cottage"] == 1
+    assert public.loc["Cottage", ["observed", "expected", "ratio", "low", "high", "p_adjusted"]].isna().all()
+    assert public.ratio["General"] == pytest.approx(exact.ratio["General"], abs=0.02)

@@ -8,7 +8,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import generator
-from generator.disclosure import edition, rounding
+from generator.disclosure import edition, gate_of, rounding
 from generator.disclosure.catalogue import RULES
 from tests.cohorts import FEATURES, demo_study, patients, study
 from tests.disclosure.solving import Reader
@@ -85,6 +85,14 @@ def test_public_figures_stay_close_to_the_exact_ones_and_verdicts_are_the_same(d
     assert (verdicts.verdict_x == "disparity").sum() == (exact["findings"].verdict == "disparity").sum()
 
 
+def test_remedies_start_from_the_published_observed_to_expected(demo):
+    public, _ = demo
+    unchanged = public["remedy_measures"].query("remedy == 'none' and metric == 'observed_to_expected'")
+    both = unchanged.dropna(subset="estimate").merge(public["metrics"], on=["model", "attribute", "group", "metric"])
+    assert len(both) > 3
+    assert (both.estimate_x == both.estimate_y).all()
+
+
 def test_nothing_that_rests_on_a_hidden_count_is_shown():
     """Observed ÷ expected × mean risk × n would give back the seven events."""
     table = patients(3000)
@@ -155,12 +163,37 @@ def test_counts_round_in_order_without_bias_and_differently_for_each_secret():
     assert 0.2 < (one != other).mean() < 0.4
 
 
-def test_a_rate_and_its_interval_come_from_the_rounded_counts():
+def test_a_rate_and_its_interval_come_from_the_rounded_counts_and_allow_for_them():
     rounder = rounding.Rounder("a" * 16)
     hits, misses, size = rounder.count([81, 182, 263])
     rate, low, high = rounder.rate([81 / 263], [0.25529], [0.36621], rows=[263], shown=True)
     assert rate == pytest.approx(hits / (hits + misses), abs=1e-4)
-    assert (low[0], high[0]) == pytest.approx(proportion_confint(rate[0] * size, size, method="wilson"), abs=2e-4)
+    share, moves = rate[0], np.array([misses, hits]) / (hits + misses) ** 2
+    size = share * (1 - share) / (share * (1 - share) / size + 4 * (moves**2).sum())
+    assert (low[0], high[0]) == pytest.approx(proportion_confint(share * size, size, method="wilson"), abs=2e-4)
+
+
+def test_a_public_rate_of_few_cases_covers_the_truth_as_often_as_the_exact_one():
+    random = np.random.default_rng(0)
+    truth = random.uniform(0.02, 0.04, (200, 100))
+    cases = random.binomial(1000, truth)
+    low, high = proportion_confint(cases, 1000, method="wilson")
+    rounders = (rounding.Rounder(f"{secret:016}") for secret in range(200))
+    exact = zip(rounders, cases / 1000, low, high, strict=True)
+    public = np.array([rounder.rate(*figures, rows=np.full(100, 1000), shown=True) for rounder, *figures in exact])
+    assert ((public[:, 1] <= truth) & (public[:, 2] >= truth)).mean() == pytest.approx(0.95, abs=0.006)
+
+
+@pytest.mark.parametrize("digits", [10, 3], ids=["varied scores", "few scores"])
+def test_observed_to_expected_of_a_rare_outcome_is_not_distorted_by_rounding(digits):
+    table = patients(40_000).assign(score=lambda rows: (rows.score * 0.0052).round(digits))
+    table["event"] = (np.random.default_rng(1).random(len(table)) < 5 * table.score).astype(float)
+    settings = study({"scores": "score", "flag": {"threshold": 0.0015}}, data={"sensitivity": "confidential"})
+    case = generator.audit(settings, data=table).tables
+    both = gate_of(case).public("metrics").merge(case["metrics"], on=["attribute", "group", "metric"])
+    ratios = both.query("metric == 'observed_to_expected'").dropna(subset="estimate_x")
+    assert ratios.estimate_x.iloc[0] == pytest.approx(ratios.estimate_y.iloc[0], rel=0.06)
+    assert ratios.estimate_y.between(ratios.low_x, ratios.high_x).all()
 
 
 def test_no_average_shows_one_patients_extreme_cost():

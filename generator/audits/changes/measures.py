@@ -12,7 +12,7 @@ import pandas as pd
 
 from generator.audits.changes.snapshot import Row, Snapshot
 from generator.cohort.cohort import EVERYONE
-from generator.stats.intervals import Z95, divide
+from generator.stats.intervals import Z95, divide, wilson_size
 from generator.stats.significance import EXPECTED_CASES, count_test, holm_in_halves, two_sided
 from generator.stats.verdicts import ALPHA
 
@@ -100,10 +100,8 @@ def _rate_test(before: pd.DataFrame, after: pd.DataFrame, rounded: bool) -> np.n
     rates, sizes = [], []
     for table in (before, after):
         rate = table["estimate"].where(table["metric"].isin(RATES)).to_numpy(float)
-        # Wilson's farther limit gives back the effective size, which weights and repeated patients reduce.
-        limit = np.where(rate > 0.5, table["low"], table["high"])
         rates.append(rate)
-        sizes.append(divide(Z95**2 * limit * (1 - limit), (rate - limit) ** 2))
+        sizes.append(wilson_size(rate, table["low"].to_numpy(), table["high"].to_numpy()))
     pooled = divide(rates[0] * sizes[0] + rates[1] * sizes[1], sizes[0] + sizes[1])
     cells = [(rate, pooled, size) for rate, size in zip(rates, sizes, strict=True)]
     p, expected = count_test(*cells, slack=0.5 + ROUNDED_CASES * rounded)
@@ -116,7 +114,7 @@ def _side(table: pd.DataFrame, rounded: bool) -> Side:
     is_risk, is_ratio = (table["metric"].to_numpy() == name for name in ("mean_risk", "observed_to_expected"))
     rarer = np.minimum(events, n - events)
     value = np.where(np.where(is_risk, n, rarer) >= FEWEST_EVENTS, value, np.nan)
-    # Half of the steps in which the public edition gives each.
+    # No less than half of the steps in which the public edition gives each.
     risk = np.where(is_ratio, divide(events, n * value), value)
     of_risk = divide(np.fmax(np.where((risk >= 0.1) & (n < 1000), 0.005, 0.0005), divide(2.5, n)), risk)
     of_ratio = of_risk + divide(0.005, value) + divide(ROUNDED_CASES, events)

@@ -7,11 +7,10 @@ import numpy as np
 
 from generator.audits.breakdowns import breakdowns, corners
 from generator.audits.case import Case
-from generator.audits.comparison import FEW_SCORES
 from generator.audits.drift.inputs import Track, number_track
 from generator.audits.drift.periods import Calendar
 from generator.audits.drift.tracks import Basis, Name, Watch, Yardstick
-from generator.audits.subgroups import Block, repeated_people
+from generator.audits.subgroups import Block, sample_of
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
 from generator.stats.intervals import Estimate, difference
@@ -35,8 +34,7 @@ def result_tracks(case: Case, calendar: Calendar, sites: Attribute | None) -> It
         yield from (track.block(watch) for watch in watches(held_out) for track in tracks)
         rows = model.evaluated & calendar.settled(model)
         if rows.any():
-            own = model.outcome[rows], model.scores[rows], model.flagged[rows].astype(float), cohort.weights[rows]
-            sample = Sample(*own, repeated_people(cohort, rows), model.probabilities)
+            sample = sample_of(model, rows)
             for watch in watches(rows):
                 yield from _outcome_blocks(
                     model.name, sample, watch, materiality, model.settings.outcome not in outcomes
@@ -72,7 +70,7 @@ def _outcome_blocks(
     by_outcome = watch.basis(everyone, event, ~event)
     if with_outcome_rate:
         yield block("prevalence", mean_shift(timeline, sample.outcome, 1.0), by_outcome, _for_rates(materiality))
-    by_score = watch.basis(everyone, *table) if sample.ranks.max() < FEW_SCORES else by_outcome
+    by_score = watch.basis(everyone, *table) if sample.has_few_scores else by_outcome
     by_score = replace(by_score, rests_on=watch.both(lambda cells: np.minimum(cells.rows(event), cells.rows(~event))))
     if sample.probabilities:
         # Against one curve for all periods, so that a model that was always off does not seem to drift.
