@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from generator import pipeline
 from generator.audits.case import Case
+from generator.disclosure import editions
 from generator.errors import InputError
 from generator.progress import Progress, silent
 from generator.publish.written import Written
@@ -29,7 +31,8 @@ class Report:
     def write(self, out: str | PathLike[str] = "site") -> Written:
         """Builds the site. The previous one stays whole until the new one is. It uses no cache, and leaves none."""
         case = self._case
-        return pipeline.publish(case.study, Path(out), lambda: case, case.workers, case.progress, cached=False)
+        audited = partial(editions, case)
+        return pipeline.publish(case.study, Path(out), audited, case.workers, case.progress, cached=False)
 
 
 def audit(

@@ -1,14 +1,14 @@
 """The whole flow: study file → cohort → models → audits → disclosure → pages → publish."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from generator.audits.case import Case
-from generator.disclosure import editions
+from generator.disclosure import Edition, editions
 from generator.pages.catalogue import site_of
 from generator.progress import Progress
 from generator.publish.cache import open_cache
@@ -22,7 +22,11 @@ from generator.workers import Workers
 
 
 def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cached: bool) -> Written:
-    return publish(study, out, lambda: prepare(study, None, {}, workers, progress), workers, progress, cached=cached)
+    def audited() -> list[Edition]:
+        with closing(prepare(study, None, {}, workers, progress)) as case:
+            return editions(case)
+
+    return publish(study, out, audited, workers, progress, cached=cached)
 
 
 def prepare(
@@ -37,14 +41,14 @@ def prepare(
 
 
 def publish(
-    study: Study, out: Path, case: Callable[[], Case], workers: Workers, progress: Progress, *, cached: bool
+    study: Study, out: Path, audited: Callable[[], list[Edition]], workers: Workers, progress: Progress, *, cached: bool
 ) -> Written:
-    """Audits → disclosure → pages → publish. `case` is not called if the cache holds its tables."""
+    """Audits → disclosure → pages → publish. `audited` is not called if the cache holds its tables."""
     folders, unwritten = output_folders(study, out), card_notes(study)
     progress("Checking the inputs")
     cache = open_cache(study, out, wanted=cached)
     with ExitStack() as swaps:
-        for edition in cache.editions(lambda: editions(case())):
+        for edition in cache.editions(audited):
             site, folder = site_of(edition, workers), folders[edition.kind]
             with cache.parts(site) as parts:
                 parts |= write_site(site, swaps.enter_context(staged(folder)), Previous(folder, parts), progress)

@@ -57,6 +57,10 @@ class Case(Mapping[str, pd.DataFrame]):
             self._shared[work] = work(self)
         return self._shared[work]
 
+    def close(self) -> None:
+        """That work refers back to the case, which would otherwise stay in memory while the pages are written."""
+        self._shared.clear()
+
     @property
     def jobs(self) -> int:
         return self.workers.jobs

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,14 +30,14 @@ def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
         yield output.getvalue()
 
 
-def _inert(column: pd.Series) -> pd.Series:
+def _inert(column: pd.Series) -> Any:
     if pd.api.types.is_float_dtype(column):
         return column.round(12)
     if pd.api.types.is_numeric_dtype(column):
         return column
     if isinstance(column.dtype, pd.CategoricalDtype):
-        labels = _inert(pd.Series(column.cat.categories).astype("str"))
-        return pd.Series(labels.array.take(column.cat.codes.to_numpy(), allow_fill=True))
+        labels = pyarrow.array(_inert(pd.Series(column.cat.categories).astype("str")), pyarrow.string())
+        return labels.take(pyarrow.array(codes := column.cat.codes.to_numpy(), mask=codes < 0))
     text = column.astype("str")
     # Bytes are twice as quick to cut as letters.
     starts = pyarrow.compute.binary_slice(pyarrow.array(text).cast("large_binary"), 0, 1)

@@ -1,6 +1,6 @@
 """Can I rely on this score? One page for each patient."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import compress
 from typing import Any
@@ -70,7 +70,7 @@ def _constants(site: Site, patients: PatientTables) -> dict[str, Any]:
     }
 
 
-def _columns(site: Site, patients: PatientTables) -> dict[str, list]:
+def _columns(site: Site, patients: PatientTables) -> dict[str, Iterable[Any]]:
     predictions, signals, records = patients.predictions, patients.signals, patients.records
     inputs = [row for row in site.rows("record_columns") if row.role != "group"]
     labels = [site.study.column_label(row.name) for row in inputs]
@@ -81,7 +81,7 @@ def _columns(site: Site, patients: PatientTables) -> dict[str, list]:
     groups = [
         (site.words.attribute(r.name), records[r.column].tolist()) for r in site.rows("record_columns", role="group")
     ]
-    columns = {
+    columns: dict[str, Iterable[Any]] = {
         **{name: predictions[name].tolist() for name in ("id", "page", "flagged", "trust")},
         **{
             name: signals[name].tolist()
@@ -113,7 +113,7 @@ def _columns(site: Site, patients: PatientTables) -> dict[str, list]:
         columns |= _form(site, patients, inputs)
     # The inputs get a list of their own unless the waterfall and the form already show them.
     shown = columns["steps"] if "steps" in columns and "values" in columns else [()] * len(texts)
-    recorded = [() if steps else list(zip(labels, own, strict=True)) for steps, own in zip(shown, texts, strict=True)]
+    recorded = (() if steps else list(zip(labels, own, strict=True)) for steps, own in zip(shown, texts, strict=True))
     return columns | {"recorded": recorded}
 
 

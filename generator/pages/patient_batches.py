@@ -22,6 +22,8 @@ BATCH = 2_500
 # A process takes as long to start as 7,000 pages take, and the one that writes the files cannot keep up with more.
 PAGES_A_PROCESS, MOST_PROCESSES = 20_000, 4
 BATCHES_AHEAD = 4
+# Each batch carries the tables that all share. This one has a row for each input, group and period.
+LONG_AND_UNREAD = ("drift",)
 
 _escaped_text = lru_cache(maxsize=2**14)(escape)
 
@@ -34,7 +36,7 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
     tables = site.edition.tables
     cut = {name: _batches(table, ids) for name, table in tables.items() if "id" in table}
     batches = (dict(zip(cut, own, strict=True)) for own in zip(*cut.values(), strict=True))
-    shared = {name: pd.DataFrame() if name in cut else table for name, table in tables.items()}
+    shared = {name: pd.DataFrame() if name in (*cut, *LONG_AND_UNREAD) else table for name, table in tables.items()}
     bare = replace(site, edition=replace(site.edition, tables=shared), charts={}, lookups={})
     workers = replace(site.workers, jobs=max(1, min(site.workers.jobs, len(ids) // PAGES_A_PROCESS, MOST_PROCESSES)))
     if workers.jobs == 1 and workers.scheduler is None:
@@ -48,15 +50,18 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
 
 def _batches(table: pd.DataFrame, ids: pd.Series) -> Iterator[pd.DataFrame]:
     """The table's rows for each batch of ids, in the table's order."""
-    texts = [pyarrow.array(column.astype("str"), pyarrow.large_string()) for column in (table["id"], ids)]
-    batch = pyarrow.compute.index_in(texts[0], value_set=texts[1]).fill_null(-1).to_numpy() // BATCH
-    order = np.argsort(batch, kind="stable")
-    bounds = np.searchsorted(batch[order], np.arange(-(-len(ids) // BATCH) + 1))
-    for rows in np.split(order, bounds)[1:-1]:
+    for rows in _rows_by_batch(table["id"], ids):
         # Picking from a column of text first copies all of it, so each stretch is sliced out beforehand.
         stretches = np.split(rows, np.flatnonzero(np.diff(rows) > BATCH) + 1) if len(rows) else []
         pieces = [table.iloc[own[0] : own[-1] + 1].take(own - own[0]) for own in stretches]
         yield pd.concat(pieces or [table.iloc[:0]], ignore_index=True)
+
+
+def _rows_by_batch(own: pd.Series, ids: pd.Series) -> list[np.ndarray]:
+    texts = [pyarrow.array(column.astype("str"), pyarrow.large_string()) for column in (own, ids)]
+    batch = pyarrow.compute.index_in(texts[0], value_set=texts[1]).fill_null(-1).to_numpy() // BATCH
+    order = np.argsort(batch, kind="stable").astype(np.int32)
+    return np.split(order, np.searchsorted(batch[order], np.arange(-(-len(ids) // BATCH) + 1)))[1:-1]
 
 
 def _site_of(bare: Site, batch: Tables) -> Site:

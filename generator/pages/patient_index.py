@@ -16,6 +16,15 @@ GRADES = ["green", "yellow", "red"]
 
 
 def files(site: Site) -> Iterator[File]:
+    yield from _ways_in(site)
+    if site.edition.what_if:
+        yield data_script("assets/model.js", "whatIfModel", _labelled_model(site, site.edition.what_if))
+    predictions = site.lookup("predictions")
+    paged = predictions.chosen({"model": site.study.primary_model}) & ~predictions.chosen({"page": ""})
+    yield from pages_of(site, predictions.whole["id"][paged])
+
+
+def _ways_in(site: Site) -> Iterator[File]:
     facts = site.row("models", model=site.study.primary_model)
     predictions = _with_pages(site)
     lists = [predictions.iloc[start : start + LIST_LENGTH] for start in range(0, len(predictions), LIST_LENGTH)]
@@ -31,9 +40,6 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("patient-list.html", f"patients/list-{number}.html", links=links)
     # As text for JSON.parse: Chromium takes 5 seconds to compile a script that lists 100,000 ids made of digits.
     yield data_script("patients/search-data.js", "patientsJson", _search_json(site, predictions, facts.probabilities))
-    if site.edition.what_if:
-        yield data_script("assets/model.js", "whatIfModel", _labelled_model(site, site.edition.what_if))
-    yield from pages_of(site, predictions["id"])
 
 
 def _with_pages(site: Site) -> pd.DataFrame:
@@ -65,22 +71,23 @@ def _labelled_model(site: Site, model: dict[str, Any]) -> dict[str, Any]:
 def _search_json(site: Site, predictions: pd.DataFrame, probabilities: bool) -> str:
     shown = predictions["risk"] * 100 if probabilities else predictions["percentile"]
     columns = {
-        "ids": predictions["id"].tolist(),
-        "pages": predictions["page"].str.removeprefix("patients/").str.removesuffix(".html").tolist(),
-        "risks": shown.round(1).fillna(-1).tolist(),
+        "ids": predictions["id"],
+        "pages": predictions["page"].str.removeprefix("patients/").str.removesuffix(".html"),
+        "risks": shown.round(1).fillna(-1),
         "unit": "%" if probabilities else "",
-        "flagged": predictions["flagged"].astype(int).tolist(),
-        "trust": pd.Index(GRADES).get_indexer(predictions["trust"]).tolist(),
-        "heldOut": (predictions["split"] == "test").astype(int).tolist(),
+        "flagged": predictions["flagged"].astype(int),
+        "trust": pd.Index(GRADES).get_indexer(predictions["trust"]),
+        "heldOut": (predictions["split"] == "test").astype(int),
         "groups": [
             {
                 "names": site.groups[row.name],
-                "codes": pd.Index(site.groups[row.name]).get_indexer(predictions[GROUP + row.column]).tolist(),
+                "codes": pd.Index(site.groups[row.name]).get_indexer(predictions[GROUP + row.column]),
             }
             for row in site.rows("record_columns", role="group")
         ],
     }
-    return json.dumps(columns, separators=(",", ":"), allow_nan=False)
+    # Each column becomes a list only while it is written.
+    return json.dumps(columns, separators=(",", ":"), allow_nan=False, default=lambda column: column.tolist())
 
 
 def _telling_cases(predictions: pd.DataFrame, threshold: float) -> dict[str, Any]:

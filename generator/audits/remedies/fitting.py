@@ -67,7 +67,7 @@ def _begin(case: Case) -> list[tuple[Trial, dict[str, Remedy | Planned | CannotR
             try:
                 made[name] = earlier[name] if name in earlier and name in SAME_FOR_ANY_ATTRIBUTE else make(trial)
             except CannotRun as refusal:
-                made[name] = refusal
+                made[name] = refusal.with_traceback(None)
         begun.append((trial, made))
     return begun
 

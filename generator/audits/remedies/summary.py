@@ -75,7 +75,7 @@ def _threshold_choice(trial: Trial) -> tuple[dict[str, Any], Remedy] | None:
         return None
     aims = (compared, settings.sensitivity, settings.false_positive_gap)
     samples = trial.samples(model.scores, trial.attribute.codes, by=model.scores)
-    choice, *by_fold = (choose_threshold(*sample, *aims) for sample in samples)
+    choice, *by_fold = (choose_threshold(sample, codes, *aims) for sample, codes in samples)
     if np.isnan(choice.threshold):
         return None
     sides = [(model.scores >= choice.threshold) == flag for flag in (True, False)]
