@@ -14,7 +14,8 @@ from generator.audits.subgroups import repeated_people
 from generator.audits.traits import traits_of
 from generator.audits.typed_table import typed_table
 from generator.cohort.cohort import Attribute
-from generator.models.inputs import Input, encode
+from generator.models.encoded import Encoded
+from generator.models.inputs import Input
 from generator.models.learners import BoostedLearner
 from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate
@@ -60,6 +61,7 @@ def run(case: Case) -> list[pd.DataFrame]:
 
 def _reveal(case: Case, attribute: Attribute, inputs: list[Input], halves: tuple[np.ndarray, ...]) -> tuple[Rows, Rows]:
     cohort, groups, carriers = case.cohort, [], []
+    encoded = Encoded.of(cohort.table, inputs)
     for code, group in enumerate(attribute.groups):
         member = attribute.codes == code
         sides = [[half[member[half] == side][:MOST_ROWS] for side in (True, False)] for half in halves]
@@ -68,8 +70,7 @@ def _reveal(case: Case, attribute: Attribute, inputs: list[Input], halves: tuple
         row["protected"] = bool(traits_of(attribute.name, case.study))
         if np.min(people) >= FEWEST_PEOPLE:
             fitted, judged = (np.concatenate(half) for half in sides)
-            columns = cohort.table[[feature.name for feature in inputs]]
-            learning, matrix = (encode(columns.iloc[rows], inputs) for rows in (fitted, judged))
+            learning, matrix = encoded[fitted], encoded[judged]
             learner = BoostedLearner(inputs, DETECTOR)
             detector = learner.fit(learning, member[fitted], cohort.weights[fitted], case.study.seed)
             area = _auroc(case, judged, detector.predict(matrix), member[judged].astype(float))

@@ -20,6 +20,7 @@ POLISHED = 4
 SHORTLIST = 12
 # Beyond this many cells, only the columns that show most by themselves are combined.
 MOST_CELLS = 20_000_000
+CELLS_A_BATCH = 500_000
 # One side of a large division always differs from the other. The side to name is the one whose own risks are wrong.
 LARGE_SHARE = 0.25
 # The size of error, in log-odds, that the search is looking for. It discounts extreme errors in tiny slices.
@@ -109,9 +110,7 @@ class _Search:
         self.starts, self.column_of = np.cumsum([0, *counts]), np.repeat(np.arange(len(columns)), counts)
         self.costs = np.concatenate([column.costs for column in columns]) + 2 * np.log(len(columns))
         self.conditions = sparse.block_diag([sparse.coo_array(c.conditions) for c in columns], "csr", float)
-        bins = (np.column_stack(self.codes) + np.cumsum([0, *widths[:-1]], dtype=np.int32)).ravel()
-        ends = np.arange(0, len(bins) + 1, len(columns), dtype=np.int32)
-        self.in_bin = sparse.csr_array((np.ones(len(bins)), bins, ends), (len(rows), widths.sum()))
+        self.bins = np.column_stack(self.codes) + np.cumsum([0, *widths[:-1]], dtype=np.int32)
         self.best_after: dict[Rule, tuple[float, Rule, int]] = {}
 
     def run(self) -> list[tuple[float, Rule, int]]:
@@ -138,8 +137,8 @@ class _Search:
         for column, which in map(self.place, rule):
             inside &= self.columns[column].conditions[which].take(self.codes[column])
         rows = np.flatnonzero(inside)
-        in_bins = self.in_bin[rows].T @ self.figures.take(rows, axis=0) if rule else self.in_bin.T @ self.figures
-        sums = self.conditions @ in_bins
+        batches = np.array_split(rows, 1 + len(rows) * len(self.columns) // CELLS_A_BATCH)
+        sums = self.conditions @ sum(map(self._histogram, batches))
         usable = (sums[:, 0] >= FEWEST_PEOPLE) & (sums[:, 0] <= self.whole.people - FEWEST_PEOPLE)
         for column in self.column_of[list(rule)]:
             usable[self.starts[column] : self.starts[column + 1]] = False
@@ -150,6 +149,13 @@ class _Search:
         found = (float(merit[best]), tuple(sorted((*rule, best))), int(np.sign(evidence[best])))
         self.best_after[rule] = found if np.isfinite(merit[best]) else (-np.inf, (), 0)
         return evidence, merit
+
+    def _histogram(self, rows: np.ndarray) -> np.ndarray:
+        """The figures of these rows, added up in each bin of each column."""
+        bins = self.bins.take(rows, axis=0).ravel()
+        ends = np.arange(0, len(bins) + 1, len(self.columns), dtype=np.int32)
+        in_bin = sparse.csc_array((np.ones(len(bins)), bins, ends), (self.conditions.shape[1], len(rows)))
+        return in_bin @ self.figures.take(rows, axis=0)
 
     def _judge(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
         seen, due, rest = sums.observed / sums.weight, sums.expected / sums.weight, _rest(sums, self.whole)

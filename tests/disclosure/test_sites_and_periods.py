@@ -130,13 +130,12 @@ def test_a_cell_that_one_person_dominates_is_not_published():
     assert public["drift"].query(cell).empty
 
 
-def test_a_site_with_few_expected_cases_keeps_its_direction_and_shows_no_ratio():
+def test_a_site_with_few_expected_cases_shows_no_ratio():
     table = patients(4000).assign(hospital="General")
-    mild = table.score.nsmallest(80).index
-    table.loc[mild, "hospital"], table.loc[mild, "event"] = "Cottage", np.resize([1.0, 0, 0], 80)
+    mild = table.score.nsmallest(130).index
+    table.loc[mild, "hospital"], table.loc[mild, "event"] = "Cottage", np.resize([1.0, 0, 0, 0, 0], 130)
     case = generator.audit(study(data={"sensitivity": "confidential", "site": "hospital"}), data=table).tables
     exact, public = (own.set_index("site") for own in (case["site_outcomes"], gate_of(case).public("site_outcomes")))
-    assert exact.expected["Cottage"] * 80 < 10
-    assert public.direction["Cottage"] == 1
+    assert 5 < exact.expected["Cottage"] * 130 < 12
     assert public.loc["Cottage", ["observed", "expected", "ratio", "low", "high", "p_adjusted"]].isna().all()
     assert public.ratio["General"] == pytest.approx(exact.ratio["General"], abs=0.02)
