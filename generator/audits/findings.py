@@ -1,10 +1,10 @@
-"""The verdict on each comparison of a group with its reference, and on each group's calibration."""
+"""The verdict on each comparison of a group with its reference."""
 
 import numpy as np
 import pandas as pd
 
 from generator.audits.subgroups import Block, Partition
-from generator.stats.gaps import COMPARED, calibration_test, compare, score_meaning_test
+from generator.stats.gaps import COMPARED, compare, score_meaning_test
 from generator.stats.intervals import divide
 from generator.stats.measures import Measures
 from generator.stats.significance import holm
@@ -156,27 +156,3 @@ def _explain_and_fold(disparities: pd.DataFrame) -> tuple[np.ndarray, np.ndarray
 def _two_figures(values: np.ndarray) -> np.ndarray:
     step = 10 ** np.maximum(np.floor(np.log10(values)) - 1, 1)
     return np.ceil(values / step) * step
-
-
-def calibration_checks(model: str, partition: Partition, measures: Measures) -> Block:
-    return partition.block(
-        model,
-        n=measures.cells.rows(),
-        observed=measures.prevalence.value,
-        predicted=measures["mean_risk"].value,
-        **measures["observed_to_expected"].columns("observed_to_expected"),
-        p=calibration_test(measures),
-    )
-
-
-def judge_calibration(table: Block, materiality: Materiality) -> pd.DataFrame:
-    """A model can be equally wrong for everyone, so observed-to-expected is also tested against 1."""
-    p_adjusted, ratio = holm(table["p"]), table["observed_to_expected"]
-    lowest, highest = 1 / materiality.ratio, materiality.ratio
-    cases = {
-        "risk_too_low": (p_adjusted < ALPHA) & (ratio >= highest),
-        "risk_too_high": (p_adjusted < ALPHA) & (ratio <= lowest),
-        "no_material_error": ~np.isnan(p_adjusted) & (table["low"] > lowest) & (table["high"] < highest),
-    }
-    verdict = np.select(list(cases.values()), list(cases), INCONCLUSIVE)
-    return pd.DataFrame(table | {"p_adjusted": p_adjusted, "verdict": verdict}).drop(columns="p")

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from generator.audits import findings
+from generator.audits import calibration_checks, findings
 from generator.audits.case import Audit, Case, stack
 from generator.audits.subgroups import Block, Partition, evaluation_sample, joined, partitions, tabulate
 from generator.models.model import Model
@@ -46,12 +46,12 @@ def measure_model(model: Model, materiality: Materiality, by_group: tuple[str, .
         if partition.attributes:
             comparisons.append(findings.comparisons(model.name, partition, measures))
         if len(partition.attributes) < 2:
-            checks.append(findings.calibration_checks(model.name, partition, measures))
+            checks.append(calibration_checks.checks(model.name, partition, measures))
     return [
         tabulate(metrics),
         tabulate(confusion),
         findings.judge(joined(comparisons), materiality, len(sample.outcome)),
-        findings.judge_calibration(joined(checks), materiality),
+        calibration_checks.judge(joined(checks), materiality),
     ]
 
 
