@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,12 @@ import generator
 from benchmarks.studies import Shape, settings, table
 from benchmarks.timing import Cost, timed
 from generator.audits.case import Case
-from generator.audits.remedies.fitting import try_remedies
+from generator.audits.remedies.fitting import begin_remedies, train_planned, try_remedies
+from generator.audits.training_refits import start_processes
 from generator.audits.trust import primary_refits
 from generator.workers import Workers
+
+SECONDS_TO_START = 5
 
 
 @dataclass(frozen=True)
@@ -40,31 +44,33 @@ class Stopwatch:
         return result
 
 
-STEPS: dict[str, Callable[[Case], object]] = {
-    "Trust": lambda case: primary_refits(case).quantiles([0.025, 0.975]),
-    "Training data, the whole audit": lambda case: case["training_design"],
-    "Remedies, with those that train nothing": try_remedies,
+# Each gives the work that is timed.
+STEPS: dict[str, Callable[[Case], Callable[[], object]]] = {
+    "Trust": lambda case: lambda: primary_refits(case).quantiles([0.025, 0.975]),
+    "Training data, the whole audit": lambda case: partial(case.get, "training_design"),
+    "Remedies that train": lambda case: partial(train_planned, begin_remedies(case), case.workers),
+    "Remedies, with those that train nothing": lambda case: partial(try_remedies, case),
 }
 
 
-def cost_of(step: Callable[[Case], object], case: Case, jobs: int, learner: Any) -> Cost:
+def cost_of(step: Callable[[Case], Callable[[], object]], case: Case, jobs: int, learner: Any) -> Cost:
     """On a fresh copy of the case, which has only the tables that the steps start from."""
     model = replace(case.primary, learner=learner)
     vars(model).update(matrix=case.primary.matrix, flagged=case.primary.flagged)
     fresh = replace(case, models={model.name: model}, workers=Workers(jobs), _tables=dict(case._tables), _shared={})
-    return timed(lambda: step(fresh))[0]
+    return timed(step(fresh))[0]
 
 
-def main(kind: str = "xgboost", rows: str = "100000", wide: str = "") -> None:
-    shape = Shape(int(rows), wide=bool(wide), trained=True)
+def compare(kind: str, shape: Shape) -> None:
     data = table(shape)
     study = settings(shape, list(data))
     study["models"] = {"house": study["models"]["house"] | {"train": kind}}
-    # Fewer refits than the default, which only raises the share of what is done once.
-    study |= {"trust": {"refits": 20}, "training_data": {"draws": 30}}
-    case = generator.audit(study, data=data)._case
+    case = generator.audit(study, data=data, jobs=2)._case
+    # As in a build, where they start during the earlier audits.
+    start_processes(case)
     for name in ("findings", "reliance", "enrolment"):
         case.get(name)
+    time.sleep(SECONDS_TO_START)
     print(f"{kind}, {shape.rows:,} rows, {len(case.primary.inputs)} inputs")
     for name, step in STEPS.items():
         watch = Stopwatch(case.primary.learner)
@@ -73,6 +79,11 @@ def main(kind: str = "xgboost", rows: str = "100000", wide: str = "") -> None:
             f"  {name:40} {one.cpu:6.2f} s CPU, {one.cpu / sum(watch.seconds):.2f} times the learner's own calls;"
             f" by the clock {one.clock:6.2f} s, and {one.clock / two.clock:.2f} times faster on two cores"
         )
+
+
+def main(kind: str = "", rows: str = "100000", wide: str = "") -> None:
+    for learner in [kind] if kind else ["xgboost", "logistic"]:
+        compare(learner, Shape(int(rows), wide=bool(wide), trained=True))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""CPU time and peak memory, children included. Only the standard library, so that a peer's environment can use it."""
+"""CPU time and peak memory, children included. A peer's environment imports it with only the standard library."""
 
 import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ UNITS_IN_A_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 class Cost:
     cpu: float  # seconds, user and system, over all threads and children
     clock: float
-    peak_mb: float  # the most that the largest process has held since it started
+    peak_mb: float  # the most that it has held since it started; from `run`, all of its processes together
 
     def __str__(self) -> str:
         return f"{self.cpu:8.2f} s CPU {self.clock:8.2f} s by the clock {self.peak_mb:7,.0f} MB"
@@ -52,7 +53,19 @@ def _measured(work: Callable[[], Result], processes: Sequence[int]) -> tuple[Cos
     return Cost(cpu() - cpu_before, time.perf_counter() - start, peak / UNITS_IN_A_MEGABYTE), result
 
 
+def _watched(command: list[str]) -> tuple[int, float]:
+    """Its exit status, and the most memory that its processes were seen to hold together."""
+    import psutil
+
+    process, peak = psutil.Popen(command), 0
+    while True:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(own.memory_info().rss for own in (process, *process.children(recursive=True))))
+        with suppress(psutil.TimeoutExpired):
+            return process.wait(0.2), peak / 1e6
+
+
 if __name__ == "__main__":
-    spent, status = _measured(lambda: subprocess.call(sys.argv[1:]), [resource.RUSAGE_CHILDREN])
-    print(f"\n{spent.cpu} {spent.clock} {spent.peak_mb}", end="")
+    spent, (status, together) = _measured(lambda: _watched(sys.argv[1:]), [resource.RUSAGE_CHILDREN])
+    print(f"\n{spent.cpu} {spent.clock} {max(spent.peak_mb, together)}", end="")
     sys.exit(status)

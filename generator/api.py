@@ -11,7 +11,6 @@ import pandas as pd
 
 from generator import pipeline
 from generator.audits.case import Case
-from generator.disclosure import editions
 from generator.errors import InputError
 from generator.progress import Progress, silent
 from generator.publish.written import Written
@@ -31,7 +30,7 @@ class Report:
     def write(self, out: str | PathLike[str] = "site") -> Written:
         """Builds the site. The previous one stays whole until the new one is. It uses no cache, and leaves none."""
         case = self._case
-        audited = partial(editions, case)
+        audited = partial(pipeline.audited, case)
         return pipeline.publish(case.study, Path(out), audited, case.workers, case.progress, cached=False)
 
 

@@ -22,11 +22,11 @@ from generator.workers import Workers
 
 
 def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cached: bool) -> Written:
-    def audited() -> list[Edition]:
+    def computed() -> list[Edition]:
         with closing(prepare(study, None, {}, workers, progress)) as case:
-            return editions(case)
+            return audited(case)
 
-    return publish(study, out, audited, workers, progress, cached=cached)
+    return publish(study, out, computed, workers, progress, cached=cached)
 
 
 def prepare(
@@ -40,15 +40,23 @@ def prepare(
     return prepared_case(study, AUDITS, workers, progress, data, fitted)
 
 
+def audited(case: Case) -> list[Edition]:
+    """Audits → disclosure."""
+    from generator.audits.training_refits import start_processes
+
+    start_processes(case)
+    return editions(case)
+
+
 def publish(
-    study: Study, out: Path, audited: Callable[[], list[Edition]], workers: Workers, progress: Progress, *, cached: bool
+    study: Study, out: Path, tables: Callable[[], list[Edition]], workers: Workers, progress: Progress, *, cached: bool
 ) -> Written:
-    """Audits → disclosure → pages → publish. `audited` is not called if the cache holds its tables."""
+    """Pages → publish. `tables` is not called if the cache holds them."""
     folders, unwritten = output_folders(study, out), card_notes(study)
     progress("Checking the inputs")
     cache = open_cache(study, out, wanted=cached)
     with ExitStack() as swaps:
-        for edition in cache.editions(audited):
+        for edition in cache.editions(tables):
             site, folder = site_of(edition, workers), folders[edition.kind]
             with cache.parts(site) as parts:
                 parts |= write_site(site, swaps.enter_context(staged(folder)), Previous(folder, parts), progress)

@@ -1,15 +1,18 @@
 """Where independent pieces of work run: on this machine's cores or, only if one is named, on a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Items are handed out in waves of so many for each core, which bounds the results that wait for a slow reader.
 ITEMS_A_WAVE = 32
+# Each holds its own copy of the libraries, which is a quarter of a gigabyte.
+MOST_PROCESSES = 8
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Workers:
     jobs: int = 1
     scheduler: str | None = None
 
+    @property
+    def processes(self) -> int:
+        return min(self.jobs, MOST_PROCESSES)
+
     def check(self) -> None:
         """Refuses a cluster that cannot do the work, before any data is read."""
         if self.scheduler is not None:
@@ -27,6 +34,14 @@ class Workers:
             with connected(self.scheduler):
                 pass
 
+    def start_processes(self, ready: Callable[[], object]) -> None:
+        """Has this machine's processes start and run `ready`, which takes seconds, while the caller goes on."""
+        if self.scheduler is None and self.jobs > 1:
+            from joblib import delayed
+
+            # A failure here is met again, and reported, by the first real work.
+            ThreadPoolExecutor(1).submit(_parallel(self.processes, _loky()), [delayed(ready)()] * self.processes)
+
     def map(
         self,
         work: Callable[[Item], Result],
@@ -34,29 +49,44 @@ class Workers:
         *,
         processes: bool = False,
         ahead: int = ITEMS_A_WAVE,
+        together: int = 1,
     ) -> Iterator[Result]:
         """`work` of each item, in order: in threads, or in `processes` for work that holds the interpreter's lock.
 
         `work` travels to a cluster once, so it should carry what the items share, as a `partial` or a dataclass does,
         and nothing more. It must not touch this machine's files, and may be run twice if a worker is lost.
+        A process is sent `work` again with every `together` items.
         """
-        from joblib import Parallel, delayed
+        from joblib import delayed
         from threadpoolctl import threadpool_limits
 
         with ExitStack() as stack:
             if self.scheduler is None:
                 stack.enter_context(threadpool_limits(1, "blas"))
                 # Naming the backend keeps the data from any cluster that the caller has made joblib's default.
-                backend, call, cores = "loky" if processes else "threading", delayed(work), self.jobs
+                backend, cores, size = (_loky(), self.processes, together) if processes else ("threading", self.jobs, 1)
+                call = delayed(work)
             else:
                 from generator.cluster import sent
 
-                backend, call, cores = stack.enter_context(sent(work, self.scheduler))
+                (backend, call, cores), size = stack.enter_context(sent(work, self.scheduler)), 1
             waiting = iter(items)
-            while wave := list(islice(waiting, ahead * cores)):
-                # Items are few and slow: batches of them would only leave a core idle at the end.
-                run = Parallel(cores, backend, return_as="generator", batch_size=1, pre_dispatch="all", max_nbytes=None)
-                yield from run(map(call, wave))
+            while wave := list(islice(waiting, ahead * size * cores)):
+                yield from _parallel(cores, backend, size, "generator")(map(call, wave))
+
+
+def _parallel(cores: int, backend: Any, batch_size: int = 1, return_as: str = "list") -> Any:
+    from joblib import Parallel
+
+    # Without `max_nbytes`, joblib would put patients' rows in files.
+    return Parallel(cores, backend, return_as=return_as, batch_size=batch_size, pre_dispatch="all", max_nbytes=None)
+
+
+def _loky() -> Any:
+    """With one thread each, processes add numbers up in the same order however many there are."""
+    from joblib.parallel import LokyBackend
+
+    return LokyBackend(inner_max_num_threads=1)
 
 
 def available_workers(jobs: int | None, scheduler: str | None = None) -> Workers:

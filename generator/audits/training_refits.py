@@ -1,15 +1,17 @@
 """Training a learner on every draw of every mix, and measuring each model on the fixed test sets."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from generator.audits.training_design import DRAWS, SHARES, Design
+from generator.audits.case import Case
+from generator.audits.training_design import DRAWS, SHARES, USUAL_SIZE, Design
 from generator.models.encoded import Encoded
 from generator.models.flagging import find_cut
 from generator.models.model import Model
 from generator.models.protocols import Learner
-from generator.models.refitting import each_fit
+from generator.models.refitting import each_fit, need_processes
 from generator.stats.halves import Pool, shifted
 from generator.stats.intervals import Estimate
 from generator.stats.set_measures import GroupSets, Measured
@@ -66,6 +68,19 @@ class _Experiment:
         values, effects = zip(*measured, strict=True)
         flags = find_cut(self.rule, risk, self.tie_breaks, self.natural).flags(risk, self.tie_breaks)
         return np.array(values), np.array(effects), flags
+
+
+def start_processes(case: Case) -> None:
+    """If these refits will run in other processes, those start now, while the earlier audits leave a core idle."""
+    model, fits = case.primary, len(SHARES) * case.study.training_data.draws
+    if case.study.shows("training-data") and need_processes(model.learner, USUAL_SIZE * len(model.inputs), fits):
+        case.workers.start_processes(partial(_import_learner, str(model.settings.train)))
+
+
+def _import_learner(kind: str) -> None:
+    from generator.models.learners import estimator_class
+
+    estimator_class(kind)
 
 
 def refit(design: Design, learner: Learner, workers: Workers) -> Refits:

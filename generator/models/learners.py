@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def check_params(name: str, kind: str, params: Mapping[str, Any]) -> None:
     """XGBoost would ignore a misspelt setting."""
     if not params:
         return
-    known = _estimator_class(kind)().get_params()
+    known = estimator_class(kind)().get_params()
     fixed = XGBOOST_FIXED if kind == "xgboost" else {}
     problems = []
     for key, value in params.items():
@@ -71,7 +71,7 @@ def check_params(name: str, kind: str, params: Mapping[str, Any]) -> None:
         raise InputError(*(f"models.{name}.params.{problem}" for problem in problems))
 
 
-def _estimator_class(kind: str) -> Any:
+def estimator_class(kind: str) -> Any:
     if kind == "xgboost":
         from xgboost import XGBClassifier
 
@@ -87,6 +87,8 @@ def _estimator_class(kind: str) -> Any:
 class BoostedLearner:
     inputs: list[Input]
     params: dict[str, Any]
+    # Threads that fit no more values than this spend much of their time waiting for the interpreter's lock.
+    most_cells_bound_by_python: ClassVar[int] = 100_000
 
     def fit(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, seed: int) -> Predictor:
         from generator.models.boosted import BoostedTrees
@@ -110,6 +112,7 @@ class PipelineLearner:
     kind: str
     inputs: list[Input]
     params: dict[str, Any]
+    most_cells_bound_by_python: ClassVar[int] = 1_000_000
 
     def fit(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, seed: int) -> Predictor:
         settings = dict(self.params)
@@ -120,15 +123,10 @@ class PipelineLearner:
         preparation = Preparation.fitted(self.kind, self.inputs, matrix)
         # A forest would make its own copy in single precision.
         prepared = preparation.transform(matrix, np.float32 if self.kind == "forest" else float)
-        estimator = _estimator_class(self.kind)(**settings)
+        estimator = estimator_class(self.kind)(**settings)
         with _one_thread():
             estimator.fit(prepared, outcome.astype(int), sample_weight=weights)
         return TrainedPipeline(self.inputs, preparation, estimator)
-
-    @property
-    def holds_lock(self) -> bool:
-        """scikit-learn sets up each tree of a forest in Python, which is half the work on a few thousand rows."""
-        return self.kind == "forest"
 
 
 @contextmanager

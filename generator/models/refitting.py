@@ -19,8 +19,8 @@ from generator.workers import Workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# Each process gets a copy of the rows, and takes seconds to start.
-MOST_CELLS_FOR_PROCESSES, FEWEST_FITS_FOR_PROCESSES = 1_000_000, 20
+# A process takes seconds to start. It gets its share of the fits in a few lots, each with a copy of the rows.
+FEWEST_FITS_FOR_PROCESSES, LOTS_A_PROCESS = 50, 5
 # Fits that run side by side learn from this many values in all, for which XGBoost takes about a gigabyte.
 MOST_CELLS_AT_ONCE = 150_000_000
 SCORE_BYTES_IN_MEMORY = 50_000_000
@@ -29,11 +29,15 @@ SCORE_BYTES_IN_MEMORY = 50_000_000
 def each_fit(
     workers: Workers, learner: Learner, cells: int, fit: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
-    """In threads, which copy nothing, unless the learner spends its time in Python and a fit's `cells` are few."""
+    """In threads, which copy nothing, unless the fits are many and so small that they spend their time in Python."""
     items = list(items)
-    worth_it = cells <= MOST_CELLS_FOR_PROCESSES and len(items) >= FEWEST_FITS_FOR_PROCESSES
     workers = replace(workers, jobs=min(workers.jobs, max(MOST_CELLS_AT_ONCE // max(cells, 1), 1)))
-    return workers.map(fit, items, processes=worth_it and getattr(learner, "holds_lock", False))
+    together = max(len(items) // (LOTS_A_PROCESS * workers.processes), 1)
+    return workers.map(fit, items, processes=need_processes(learner, cells, len(items)), together=together)
+
+
+def need_processes(learner: Learner | None, cells: int, fits: int) -> bool:
+    return fits >= FEWEST_FITS_FOR_PROCESSES and cells <= getattr(learner, "most_cells_bound_by_python", 0)
 
 
 @dataclass(frozen=True)

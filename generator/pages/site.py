@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -136,8 +136,7 @@ class Site:
     @cached_property
     def stems(self) -> dict[str, str]:
         """A safe file name for each model and attribute."""
-        names = list(dict.fromkeys([*self.study.models, *self.study.groups]))
-        return dict(zip(names, file_stems(pd.Series(names)), strict=True))
+        return _stems(*dict.fromkeys([*self.study.models, *self.study.groups]))
 
     def tab_path(self, first_path: str, name: str, names: Iterable[str]) -> str:
         """Of the page for one of several models or attributes. Those after the first are in a folder beside it."""
@@ -191,6 +190,11 @@ class Site:
         path = svg_path(data)
         self.charts[path] = data
         return data, path
+
+
+@lru_cache(maxsize=1)
+def _stems(*names: str) -> dict[str, str]:
+    return dict(zip(names, file_stems(pd.Series(names)), strict=True))
 
 
 def data_script(path: str, name: str, value: Any) -> File:

@@ -1,3 +1,4 @@
+import os
 import pickle
 import tracemalloc
 
@@ -67,9 +68,21 @@ def test_many_refits_scores_are_kept_out_of_memory_and_come_back_whole(monkeypat
     np.testing.assert_allclose(refits.quantiles([0.025, 0.975]), np.quantile(scores, [0.025, 0.975], axis=0), atol=1e-7)
 
 
-def test_a_forest_refitted_in_processes_gives_the_same_grades_as_on_one_core():
-    model = {"train": "forest", "features": FEATURES, "params": {"n_estimators": 3}}
-    one, two = (generator.audit(study(model), data=patients(600), jobs=jobs).tables for jobs in (1, 2))
+def test_many_small_fits_go_to_other_processes_and_others_stay():
+    learner = learner_named("logistic", INPUTS)
+
+    def where(cells, fits):
+        return set(refitting.each_fit(Workers(2), learner, cells, lambda _: os.getpid(), range(fits)))
+
+    assert os.getpid() not in where(1_000, 50)
+    assert where(1_000, 5) == where(10**7, 50) == {os.getpid()}
+
+
+@pytest.mark.parametrize("kind", ["forest", "xgboost", "logistic"])
+def test_refits_in_processes_give_the_same_grades_as_on_one_core(kind):
+    model = {"train": kind, "features": FEATURES, "params": {} if kind == "logistic" else {"n_estimators": 3}}
+    settings = study(model, trust={"refits": refitting.FEWEST_FITS_FOR_PROCESSES})
+    one, two = (generator.audit(settings, data=patients(600), jobs=jobs).tables for jobs in (1, 2))
     pd.testing.assert_frame_equal(one["trust_signals"], two["trust_signals"], check_exact=True)
 
 

@@ -19,6 +19,7 @@ from generator.stats.cells import Cells
 from generator.stats.measures import Sample
 from generator.study.ages import is_age
 from generator.study.schema import Study
+from generator.workers import Workers
 
 Fit = Callable[[Sample, np.ndarray, np.ndarray], list[postprocessing.Rule]]
 Tried = list[tuple[Trial, dict[str, Remedy | CannotRun]]]
@@ -40,11 +41,12 @@ class Planned:
         return Remedy(flagged, risk, own_outcome=same, pooled=self.pooled)
 
 
+Begun = list[tuple[Trial, dict[str, Remedy | Planned | CannotRun]]]
+
+
 def try_remedies(case: Case) -> Tried:
-    begun = _begin(case)
-    plans = list(dict.fromkeys(one for _, made in begun for one in made.values() if isinstance(one, Planned)))
-    risks = retrained([plan.retraining for plan in plans], case.workers)
-    trained = {plan: plan.remedy(risk) for plan, risk in zip(plans, risks, strict=True)}
+    begun = begin_remedies(case)
+    trained = train_planned(begun, case.workers)
 
     def finished(trial: Trial, name: str, made: Remedy | Planned | CannotRun) -> Remedy | CannotRun:
         made = trained[made] if isinstance(made, Planned) else made
@@ -55,8 +57,14 @@ def try_remedies(case: Case) -> Tried:
     return [(trial, {name: finished(trial, name, one) for name, one in made.items()}) for trial, made in begun]
 
 
-def _begin(case: Case) -> list[tuple[Trial, dict[str, Remedy | Planned | CannotRun]]]:
-    begun: list[tuple[Trial, dict[str, Remedy | Planned | CannotRun]]] = []
+def train_planned(begun: Begun, workers: Workers) -> dict[Planned, Remedy]:
+    plans = list(dict.fromkeys(one for _, made in begun for one in made.values() if isinstance(one, Planned)))
+    risks = retrained([plan.retraining for plan in plans], workers)
+    return {plan: plan.remedy(risk) for plan, risk in zip(plans, risks, strict=True)}
+
+
+def begin_remedies(case: Case) -> Begun:
+    begun: Begun = []
     for (model, attribute), concerns in subjects(case).items():
         trial = Trial(case, case.models[model], case.cohort.attributes[attribute], concerns)
         earlier = next((made for other, made in begun if other.model is trial.model), {})
