@@ -125,6 +125,10 @@ def _labelled_rows(layers: list[alt.Chart], rows: alt.Chart, text: str) -> Any:
         x=_expr(f"{NARROW} ? 0 : -12"),
         dy=_expr(f"{NARROW} ? -rowHeight / 2 - 1 : 0"),
         limit=_expr(f"available * ({NARROW} ? 0.9 : 0.45)"),
+        # Above its row, a label lies over the chart's lines, so it carries a margin of paper.
+        stroke=_expr(f"{NARROW} ? 'var(--paper)' : null"),
+        strokeWidth=4,
+        strokeJoin="round",
     )
     values = rows.transform_calculate(shown=text).mark_text(
         align="left", x=_expr("width + 12"), dy=_expr("datum.offset || 0"), fontSize=12
@@ -202,9 +206,14 @@ def _panels() -> alt.FacetChart:
     guides, measured = points.transform_filter("datum.guide"), points.transform_filter("!datum.guide")
     line = {"y": y("y"), "detail": "series:N", "order": "order:Q"}
     header = alt.Header(title="{xTitle}", titleOrient="bottom", titleColor=MUTED, titleFontSize=12, titleFontWeight=400)
-    # A heading in two parts, such as a group and its AUROC, takes a line for each.
+    # A heading takes a second line for its second part, such as an AUROC, or for the words that do not fit.
     heading = alt.Chart().transform_aggregate(name="min(panel)")
-    heading = heading.transform_calculate(name="split(slice(datum.name, 4), ' · ')").encode(text="name:N")
+    heading = heading.transform_calculate(
+        parts="split(slice(datum.name, 4), ' · ')",
+        cut="lastindexof(slice(datum.parts[0] + ' ', 0, child_width / 7), ' ')",
+        name="length(datum.parts) > 1 || datum.cut < 1 || datum.cut == length(datum.parts[0]) ? datum.parts"
+        " : [slice(datum.parts[0], 0, datum.cut), slice(datum.parts[0], datum.cut + 1)]",
+    ).encode(text="name:N")
     layers = [
         heading.mark_text(
             x=0,

@@ -116,7 +116,8 @@ class History:
         track = {"measure": "sensitivity_gap", "model": self.site.study.primary_model, "attribute": attribute}
         tested = self.site.table("drift", **track).dropna(subset="p_adjusted")["group"].unique()
         groups = sorted(tested, key=lambda group: group == MISSING)
-        return self._by_scope([track | {"group": group} for group in groups], Axis.points(LABELS["sensitivity_gap"]))
+        tracks = {group: self.site.rows("drift", **track, group=group) for group in groups[:MOST_PANELS]}
+        return self._figure(tracks, Axis.points(LABELS["sensitivity_gap"]), self.site.words.attribute(attribute))
 
     def watched(self, *, inputs: bool) -> Table:
         """Each figure for everyone, in the reference and in the latest period, with the alerts about it anywhere."""

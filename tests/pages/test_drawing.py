@@ -90,3 +90,12 @@ def test_charts_are_drawn_in_a_notebook():
 def test_a_drawing_carries_the_study_s_own_colours_after_ours():
     style = ElementTree.fromstring(draw(dots("White"), ":root { --accent: #123456; }")).find(f"{SVG}style").text
     assert re.findall(r"--accent: (#\w+)", style)[-1] == "#123456"
+
+
+def test_a_panels_heading_takes_two_lines_on_a_phone_and_loses_nothing():
+    lines = [
+        Line(name, name, [(0, 0.1, 0, 0.2)]) for name in ("80 and over · AUROC 0.70", "Mean predicted risk", "Sex")
+    ]
+    chart = chart_data(line_figure(lines, Axis("Predicted"), Axis("Observed"), "curves", heading="Group"))
+    shown = set(ElementTree.fromstring(draw(chart, width=drawing.PHONE_WIDTH)).itertext())
+    assert {"80 and over", "AUROC 0.70", "Mean predicted", "risk", "Sex"} <= shown
