@@ -5,8 +5,8 @@ import pandas as pd
 
 from generator.audits.case import Audit, Case, stack
 from generator.audits.subgroups import Partition, evaluation_sample, partitions
-from generator.stats.cells import quantile_bins
 from generator.stats.measures import Measures, Sample
+from generator.stats.quantiles import quantile_bins
 from generator.stats.thresholds import at_thresholds, threshold_grid
 
 MOST_BINS = 10

@@ -14,9 +14,9 @@ from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.cohort import EVERYONE
 from generator.cohort.outcomes import top_cut
 from generator.models.flagging import top_cuts
-from generator.stats.cells import own_percentiles, quantile_bins
 from generator.stats.intervals import divide, ratio_limits, wilson
 from generator.stats.paired import paired_difference
+from generator.stats.quantiles import own_percentiles, quantile_bins
 from generator.stats.significance import holm, two_sided
 from generator.stats.verdicts import ALPHA
 from generator.study.schema import LabelChoice

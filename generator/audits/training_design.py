@@ -9,9 +9,10 @@ import pandas as pd
 from generator.audits.subgroups import repeated_people
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
-from generator.stats.cells import Cells, quantile_bins
+from generator.stats.cells import Cells
 from generator.stats.halves import Mix, Pool
 from generator.stats.intervals import Estimate
+from generator.stats.quantiles import quantile_bins
 from generator.stats.sorting import distinct
 from generator.study.schema import TrainingData
 

@@ -13,7 +13,7 @@ from generator.audits.subgroups import partitions
 from generator.models.model import Model
 from generator.models.refitting import Refits, bootstrap_refits
 from generator.stats import trust
-from generator.stats.cells import percentiles
+from generator.stats.quantiles import percentiles
 
 SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill")
 

@@ -9,7 +9,7 @@ from generator.audits.label_choice import CURVE_BINS, Contest
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import KEYS, Gate, all_large, beside
-from generator.stats.cells import quantile_bins
+from generator.stats.quantiles import quantile_bins
 
 
 class CappedContest(Contest):

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import ndtri
 
-from generator.stats.cells import Cells, own_percentiles
+from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate, divide, student_quantile, symmetric, wilson
+from generator.stats.quantiles import own_percentiles
 
 # With fewer events or non-events than this, a calibration intercept or slope is mostly noise.
 EVENTS_FOR_REGRESSION = 10

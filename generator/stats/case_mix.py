@@ -14,8 +14,9 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from generator.stats import calibration
-from generator.stats.cells import Cells, quantile_bins
+from generator.stats.cells import Cells
 from generator.stats.intervals import Z95, Estimate, divide
+from generator.stats.quantiles import quantile_bins
 
 MOST_LEVELS = 20
 EVENTS_FOR_TENTHS = 500

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from generator.stats.cells import quantiles
 from generator.stats.intervals import divide, wilson
 from generator.stats.measures import Measures, Sample
+from generator.stats.quantiles import quantiles
 
 ROUND_STEPS = (0.001, 0.005, 0.01, 0.025, 0.05)
 MOST_STEPS = 20

@@ -3,8 +3,8 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from generator.stats.cells import own_percentiles
 from generator.stats.measures import METRICS, Measures, Sample
+from generator.stats.quantiles import own_percentiles
 from generator.stats.sorting import distinct, numbered, order_by, places_among, stable_order
 
 random = np.random.default_rng(0)

@@ -13,7 +13,7 @@ from generator.audits.drift.tracks import Name, Watch, Yardstick
 from generator.audits.subgroups import Block
 from generator.cohort.cohort import Attribute
 from generator.stats import sorting
-from generator.stats.cells import own_percentiles
+from generator.stats.quantiles import own_percentiles
 from generator.stats.shifts import mean_shift
 from generator.study.values import cell_text
 

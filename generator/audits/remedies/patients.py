@@ -15,7 +15,7 @@ from generator.audits.trust import primary_refits
 from generator.cohort.cohort import EVERYONE
 from generator.stats import trust
 from generator.stats.calibration import expit, log_odds
-from generator.stats.cells import quantiles
+from generator.stats.quantiles import quantiles
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ from generator.cohort.cohort import Attribute
 from generator.cohort.lottery import lottery
 from generator.models.flagging import Cut, top_cuts
 from generator.models.model import Model
-from generator.stats.cells import Cells, percentiles
+from generator.stats.cells import Cells
 from generator.stats.measures import Sample
 from generator.stats.postprocessing import Rule
+from generator.stats.quantiles import percentiles
 from generator.stats.sorting import stable_order
 
 FOLDS = 5
