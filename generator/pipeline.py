@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow
 
 from generator.audits.case import Case
 from generator.disclosure import Edition, editions
@@ -55,8 +56,11 @@ def publish(
     folders, unwritten = output_folders(study, out), card_notes(study)
     progress("Checking the inputs")
     cache = open_cache(study, out, wanted=cached)
+    found = cache.editions(tables)
+    # The C library keeps what the audits have freed, where pages and their processes cannot use it.
+    pyarrow.system_memory_pool().release_unused()
     with ExitStack() as swaps:
-        for edition in cache.editions(tables):
+        for edition in found:
             site, folder = site_of(edition, workers), folders[edition.kind]
             with cache.parts(site) as parts:
                 parts |= write_site(site, swaps.enter_context(staged(folder)), Previous(folder, parts), progress)

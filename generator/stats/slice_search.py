@@ -91,9 +91,8 @@ def best_rules(columns: Sequence[Binned], rows: np.ndarray, figures: Sums, ratio
     kept, room = list(range(len(columns))), max(MOST_CELLS // len(rows), 2 * MOST_CONDITIONS)
     matrix = np.column_stack(figures)
     if len(columns) > room:
-        # Less their costs, or columns with many cut-points would crowd out the rest by chance.
-        alone = [(np.abs(_Search([c], rows, matrix, ratio).extend(())[0]) - c.costs).max() for c in columns]
-        kept = sorted(np.argsort(np.negative(alone), kind="stable")[:room].tolist())
+        alone = [_Search(columns[at : at + room], rows, matrix, ratio).alone() for at in kept[::room]]
+        kept = sorted(np.argsort(-np.concatenate(alone), kind="stable")[:room].tolist())
     search = _Search([columns[place] for place in kept], rows, matrix, ratio)
     return [
         Found([(kept[at], which) for at, which in map(search.place, rule)], way, merit, search.costs[[*rule]].sum())
@@ -104,13 +103,13 @@ def best_rules(columns: Sequence[Binned], rows: np.ndarray, figures: Sums, ratio
 class _Search:
     def __init__(self, columns: Sequence[Binned], rows: np.ndarray, figures: np.ndarray, ratio: float) -> None:
         self.columns, self.figures, self.ratio = columns, figures, ratio
-        self.codes = [column.codes[rows] for column in columns]
+        self.codes = np.array([column.codes.take(rows) for column in columns])
         self.whole = Sums(*figures.sum(axis=0))
         counts, widths = np.transpose([column.conditions.shape for column in columns])
         self.starts, self.column_of = np.cumsum([0, *counts]), np.repeat(np.arange(len(columns)), counts)
         self.costs = np.concatenate([column.costs for column in columns]) + 2 * np.log(len(columns))
         self.conditions = sparse.block_diag([sparse.coo_array(c.conditions) for c in columns], "csr", float)
-        self.bins = np.column_stack(self.codes) + np.cumsum([0, *widths[:-1]], dtype=np.int32)
+        self.by_row, self.first_bins = self.codes.T.copy(), np.cumsum([0, *widths[:-1]], dtype=np.int32)
         self.best_after: dict[Rule, tuple[float, Rule, int]] = {}
 
     def run(self) -> list[tuple[float, Rule, int]]:
@@ -126,6 +125,11 @@ class _Search:
             self._polish(found)
         ranked = {found[1]: found for found in sorted(self.best_after.values(), reverse=True) if found[1]}
         return list(ranked.values())[:SHORTLIST]
+
+    def alone(self) -> np.ndarray:
+        """Each column's best evidence, less its cost, or columns with many cut-points would win by chance."""
+        costs = np.concatenate([column.costs for column in self.columns])
+        return np.maximum.reduceat(np.abs(self.extend(())[0]) - costs, self.starts[:-1])
 
     def place(self, condition: int) -> tuple[int, int]:
         column = int(self.column_of[condition])
@@ -152,7 +156,7 @@ class _Search:
 
     def _histogram(self, rows: np.ndarray) -> np.ndarray:
         """The figures of these rows, added up in each bin of each column."""
-        bins = self.bins.take(rows, axis=0).ravel()
+        bins = (self.by_row.take(rows, axis=0) + self.first_bins).ravel()
         ends = np.arange(0, len(bins) + 1, len(self.columns), dtype=np.int32)
         in_bin = sparse.csc_array((np.ones(len(bins)), bins, ends), (self.conditions.shape[1], len(rows)))
         return in_bin @ self.figures.take(rows, axis=0)
