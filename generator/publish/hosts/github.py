@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from generator.built.site import WORKFLOW
 from generator.errors import InputError
+from generator.publish.cache.keys import input_paths
 from generator.publish.hosts.files import existing_text, kept, name_within, write_text
 from generator.publish.hosts.git import Repository
 from generator.publish.hosts.installation import optional_packages, pip_arguments
@@ -72,11 +73,8 @@ def _first_absent_input(release: Release, repository: Repository) -> Path | None
     if release.is_demo:
         return None
     study = release.study
-    models = (model.file for model in study.models.values())
-    areas = (area.path for area in study.areas.values())
-    inputs = (release.study_file, study.data.path, study.data.access_gap, study.site.content, *models, *areas)
-    further = (study.glucose.patients, study.site.logo, study.approved.path if study.approved else None)
-    for path in filter(Path.exists, filter(None, (*inputs, *further))):
+    approved = [study.approved.path] if study.approved else []
+    for path in filter(Path.exists, [release.study_file, *input_paths(study), study.site.content, *approved]):
         if not path.resolve().is_relative_to(repository.root):
             return path
         listing = ("ls-files", "--cached", "--others", "--exclude-standard", "--", *repository.pathspecs(path))
