@@ -70,6 +70,9 @@ def check_unrounded(ids: pd.Series, key: str) -> None:
 def checked_ids(column: pd.Series) -> pd.Series:
     ids = as_text(column)
     require_values(ids, "data.id")
+    # Whole numbers that were saved as decimals.
+    if ids.str.endswith(".0").all() and ids.str.fullmatch(r"\d+\.0").all():
+        ids = ids.str.removesuffix(".0")
     check_unrounded(ids, "data.id")
     if not ids.is_unique:
         raise InputError(

@@ -1,6 +1,6 @@
 """Can I rely on this score? One page for each patient."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import compress
 from typing import Any
@@ -27,6 +27,8 @@ from generator.pages.site import File, Site
 from generator.pages.slice_words import slice_patients
 from generator.pages.vocabulary import EVERYONE
 
+UNFOLDED_INPUTS = 30
+
 
 def patient_files(site: Site, patients: PatientTables) -> Iterator[File]:
     """One batch of pages. Their frame is rendered once."""
@@ -52,6 +54,7 @@ def _constants(site: Site, patients: PatientTables) -> dict[str, Any]:
         },
         "refits": study.trust.refits,
         "in_sentence": {label: formats.lower_first(label) for label in labels},
+        "input_labels": {study.column_label(row.name) for row in site.rows("record_columns") if row.role != "group"},
         "facts": facts,
         "reads_sequences": bool(site.rows("record_columns", role="readings")),
         "model_label": site.words.model(facts.model),
@@ -70,18 +73,17 @@ def _constants(site: Site, patients: PatientTables) -> dict[str, Any]:
     }
 
 
-def _columns(site: Site, patients: PatientTables) -> dict[str, Iterable[Any]]:
+def _columns(site: Site, patients: PatientTables) -> dict[str, list]:
     predictions, signals, records = patients.predictions, patients.signals, patients.records
     inputs = [row for row in site.rows("record_columns") if row.role != "group"]
     labels = [site.study.column_label(row.name) for row in inputs]
-    texts = input_texts(site, records, inputs)
     probabilities = patients.facts.probabilities
     risk = predictions["risk"] if probabilities else predictions["percentile"] / 100
     swapped = predictions["risk"] + predictions["counterfactual_gap"]
     groups = [
         (site.words.attribute(r.name), records[r.column].tolist()) for r in site.rows("record_columns", role="group")
     ]
-    columns: dict[str, Iterable[Any]] = {
+    columns = {
         **{name: predictions[name].tolist() for name in ("id", "page", "flagged", "trust")},
         **{
             name: signals[name].tolist()
@@ -108,13 +110,19 @@ def _columns(site: Site, patients: PatientTables) -> dict[str, Iterable[Any]]:
         "other_models": _other_models(site, patients),
     }
     if patients.contributions is not None:
-        columns |= waterfalls(patients, inputs, labels, texts)
+        columns |= waterfalls(patients, inputs, labels, input_texts(site, records, inputs))
     if site.edition.what_if:
         columns |= _form(site, patients, inputs)
     # The inputs get a list of their own unless the waterfall and the form already show them.
-    shown = columns["steps"] if "steps" in columns and "values" in columns else [()] * len(texts)
-    recorded = (() if steps else list(zip(labels, own, strict=True)) for steps, own in zip(shown, texts, strict=True))
-    return columns | {"recorded": recorded}
+    shown = columns["steps"] if "steps" in columns and "values" in columns else [()] * len(records)
+    if inputs and not all(shown):
+        frames = [str(site.sentences("record").fact(label, SLOT)) for label in labels]
+        lines = input_texts(site, records, inputs, frames).tolist()
+        columns["recorded"] = [
+            () if steps else (Markup("".join(own[:UNFOLDED_INPUTS])), Markup("".join(own[UNFOLDED_INPUTS:])))
+            for steps, own in zip(shown, lines, strict=True)
+        ]
+    return columns
 
 
 def _concerned(site: Site, error: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from markupsafe import escape
 
 from generator.pages import formats
 from generator.pages.site import Site
@@ -74,14 +75,17 @@ def changes(before: Any, after: Any) -> np.ndarray:
     return POINTS[np.clip(tenths(after) - tenths(before), -1000, 1000) + 1000]
 
 
-def input_texts(site: Site, records: pd.DataFrame, inputs: list[Any]) -> np.ndarray:
-    """A matrix of each patient's inputs as text. Each distinct value is formatted once."""
+def input_texts(site: Site, records: pd.DataFrame, inputs: list[Any], frames: list[str] | None = None) -> np.ndarray:
+    """A matrix of each patient's inputs as text, or as HTML in each input's frame. Each value is formatted once."""
     texts = np.empty((len(records), len(inputs)), dtype=object)
     for place, row in enumerate(inputs):
         codes, values = pd.factorize(records[row.column])
         unit = site.study.column(row.name).unit
-        names = [_value_text(site, row, value, unit) for value in values.tolist()]
-        texts[:, place] = np.array([*names, "not recorded"], dtype=object)[codes]
+        names = [*(_value_text(site, row, value, unit) for value in values.tolist()), "not recorded"]
+        if frames:
+            before, _, after = frames[place].rpartition(SLOT)
+            names = [f"{before}{escape(name)}{after}" for name in names]
+        texts[:, place] = np.array(names, dtype=object)[codes]
     return texts
 
 

@@ -138,6 +138,12 @@ def test_ids_keep_their_text():
     assert sorted(generator.audit(study(), data=TABLE.assign(id=ids), jobs=1).tables["predictions"].id) == sorted(ids)
 
 
+def test_whole_ids_saved_as_decimals_are_the_same_ids():
+    saved, clean = (cohort_of(TABLE.assign(id=[f"{n}{end}" for n in ROW * 7]), TRAINED) for end in (".0", ""))
+    assert saved.ids.tolist() == clean.ids.tolist() == [str(n) for n in ROW * 7]
+    assert (saved.held_out == clean.held_out).all()
+
+
 def test_no_patient_is_on_both_sides_of_a_random_split():
     cohort = cohort_of(TABLE.assign(who=ROW % 100), TRAINED, data={"patient": "who"}, split={"holdout": 0.3})
     assert pd.Series(cohort.held_out).groupby(cohort.people).mean().value_counts().to_dict() == {0: 70, 1: 30}
