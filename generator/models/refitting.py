@@ -37,7 +37,7 @@ def each_fit(
 
 
 def need_processes(learner: Learner | None, cells: int, fits: int) -> bool:
-    return fits >= FEWEST_FITS_FOR_PROCESSES and cells <= getattr(learner, "most_cells_bound_by_python", 0)
+    return fits >= FEWEST_FITS_FOR_PROCESSES and 0 < cells <= getattr(learner, "most_cells_bound_by_python", 0)
 
 
 @dataclass(frozen=True)

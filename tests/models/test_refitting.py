@@ -10,6 +10,7 @@ from joblib.parallel import ThreadingBackend
 from xgboost import XGBClassifier
 
 import generator
+from generator.audits.training_refits import start_processes
 from generator.audits.trust import primary_refits
 from generator.models import boosting, budgets, encoded, explaining, refitting
 from generator.models.encoded import Encoded
@@ -76,6 +77,14 @@ def test_many_small_fits_go_to_other_processes_and_others_stay():
 
     assert os.getpid() not in where(1_000, 50)
     assert where(1_000, 5) == where(10**7, 50) == {os.getpid()}
+
+
+@pytest.mark.parametrize("model", [None, {"train": "logistic", "features": FEATURES}])
+def test_processes_start_early_only_for_a_model_that_is_refitted(model, monkeypatch):
+    started = []
+    monkeypatch.setattr(Workers, "start_processes", lambda self, ready: started.append(ready()))
+    start_processes(generator.audit(study(model, training_data={}), data=patients(300)).tables)
+    assert len(started) == bool(model)
 
 
 @pytest.mark.parametrize("kind", ["forest", "xgboost", "logistic"])
