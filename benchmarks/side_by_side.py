@@ -51,9 +51,11 @@ def subgroup_measures(folder: Path, repeats: int) -> None:
 def whole_report(folder: Path, repeats: int) -> None:
     pages = [name for name in get_args(PageName) if name != "patients"]
     study = write_study(Shape(100_000), folder, site={"pages": pages}, policy=POLICY)
+    # This page answers the question that the peers answer.
+    brief = write_study(Shape(100_000), folder / "brief", site={"pages": ["population"]})
     areas = our_areas(generator.audit(study))
 
-    def ours(command: str, fresh: Path) -> Cost:
+    def ours(command: str, fresh: Path, study: Path = study) -> Cost:
         # A copy of the study in a new folder meets no cache.
         for path in (study, folder / "table.csv"):
             (fresh / path.name).write_bytes(path.read_bytes())
@@ -68,6 +70,7 @@ def whole_report(folder: Path, repeats: int) -> None:
 
     contenders: dict[str, Callable[[Path], Cost]] = {
         "clinaudit build": lambda fresh: ours("build", fresh),
+        "clinaudit build, groups alone": lambda fresh: ours("build", fresh, brief),
         "clinaudit check": lambda fresh: ours("check", fresh),
         "Evidently": lambda fresh: peer("evidently_report", fresh),
         "pycyclops": lambda fresh: peer("cyclops_report", fresh, pins="peers-pycyclops"),
@@ -80,7 +83,7 @@ def whole_report(folder: Path, repeats: int) -> None:
     for name, cost in best.items():
         print(f"  {name:32}{cost}")
     quicker = min("Evidently", "pycyclops", key=lambda name: best[name].cpu)
-    for name in ("clinaudit build", "clinaudit check"):
+    for name in (name for name in best if name.startswith("clinaudit")):
         print(f"  {quicker} takes {best[quicker].cpu / best[name].cpu:.2f} times as long as {name}")
 
 

@@ -4,14 +4,15 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.compute
 from jinja2 import FunctionLoader
-from markupsafe import Markup, escape
+from markupsafe import escape
 
 from generator.pages.patient import patient_files
 from generator.pages.patient_columns import PatientTables
@@ -24,8 +25,6 @@ PAGES_A_PROCESS, MOST_PROCESSES = 20_000, 4
 BATCHES_AHEAD = 4
 # Each batch carries the tables that all share. This one has a row for each input, group and period.
 LONG_AND_UNREAD = ("drift",)
-
-_escaped_text = lru_cache(maxsize=2**14)(escape)
 
 Tables = dict[str, pd.DataFrame]
 Sources = dict[str, tuple[str, str | None, None]]
@@ -70,8 +69,10 @@ def _site_of(bare: Site, batch: Tables) -> Site:
 
 def _pages(site: Site) -> list[File]:
     with own_mistakes(site.own_templates), _no_collecting():
-        # Escaping would take a third of a page's time, and pages print the same few thousand labels and figures.
-        site.templates.get_template("patient.html").root_render_func.__globals__["escape"] = _escaped
+        template = site.templates.get_template("patient.html")
+        # A study's own template may print what cannot be a key.
+        if not Path(template.filename or "").is_relative_to(site.own_templates):
+            template.root_render_func.__globals__["escape"] = _Escaped().__getitem__
         return list(patient_files(site, PatientTables.of(site)))
 
 
@@ -87,8 +88,17 @@ def _no_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def _escaped(value: object) -> Markup:
-    return _escaped_text(value) if type(value) is str else escape(value)
+class _Escaped(dict[object, str]):
+    """Escaping would take a third of a page's time, and pages print the same few thousand labels and figures.
+
+    Text and HTML with the same letters are the same key, so only text that escaping leaves unchanged is kept.
+    """
+
+    def __missing__(self, value: object) -> str:
+        escaped = escape(value)
+        if type(value) is str and escaped == value:
+            self[value] = value
+        return escaped
 
 
 def _pages_elsewhere(bare: Site, sources: Sources, batch: Tables) -> list[File]:

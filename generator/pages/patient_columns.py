@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -152,7 +153,4 @@ def multipliers(log_odds: np.ndarray) -> np.ndarray:
 
 
 def _first(steps: list[list], chosen: np.ndarray, most: int) -> list[list]:
-    chosen = (chosen & (chosen.cumsum(axis=1) <= most)).tolist()
-    return [
-        [step for step, keep in zip(own, keeps, strict=True) if keep] for own, keeps in zip(steps, chosen, strict=True)
-    ]
+    return list(map(list, map(compress, steps, (chosen & (chosen.cumsum(axis=1) <= most)).tolist())))

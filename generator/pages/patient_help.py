@@ -23,4 +23,4 @@ def help_sentences(site: Site, patients: PatientTables) -> list[str]:
     texts = (multipliers(sizes) if in_odds else np.vectorize(formats.points)(sizes)).tolist()
     split = str(say.patient_parts(DOMAINS, in_odds))
     sentences = map(cache(say.for_patient), *keys)
-    return [text and text + Markup(split.format(*own)) for text, own in zip(sentences, texts, strict=True)]
+    return [text and Markup("".join((text, split.format(*own)))) for text, own in zip(sentences, texts, strict=True)]

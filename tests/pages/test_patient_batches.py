@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from markupsafe import Markup, escape
 
 from generator.disclosure import edition
 from generator.pages import downloads, patient_batches
@@ -38,6 +39,12 @@ def test_other_processes_write_the_same_bytes_without_the_study_s_own_templates_
     assert list(patient_batches.pages_of(replace(site, workers=Workers(2)), ids)) == here
     assert len(here) == len(ids)
     assert b"Our own notice" in here[-1].content
+
+
+def test_remembered_text_is_never_taken_for_html_with_the_same_letters():
+    escaped = patient_batches._Escaped()
+    values = [Markup("<b>"), "<b>", Markup("<b>"), "<b>", "1", 1, True, 1.0, "plain", Markup("plain")]
+    assert [escaped[value] for value in values] == [escape(value) for value in values]
 
 
 def test_a_table_written_in_pieces_is_the_same_csv(monkeypatch):
