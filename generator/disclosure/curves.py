@@ -35,12 +35,13 @@ def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
     cells = partition.cells.split(bins, MOST_BINS)
     shown, observed = rounding.enough(cells.persons(event), cells.persons(~event)), cells.rate(event.astype(float))
     figures = gate.round.rate(observed.value, observed.low, observed.high, rows=cells.rows(), shown=shown)
+    risk = gate.round.beside_rate(cells.average(scores), observed.value, rows=cells.rows())[0]
     return partition.frame(
         model.name,
         bin=np.tile(np.arange(1, MOST_BINS + 1), partition.cells.count),
         n=gate.round.count(cells.rows(), shown),
         events=gate.round.count(cells.rows(event), shown),
-        predicted=mean_risk(gate, [cells.average(scores)] * 3, cells.rows(), shown, has_few_scores(model))[0],
+        predicted=mean_risk(gate, [risk] * 3, cells.rows(), shown, has_few_scores(model))[0],
         **rounding.named(("observed", "low", "high"), figures),
     )
 

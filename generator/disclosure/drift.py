@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from generator.audits.breakdowns import is_whole
 from generator.audits.drift import FINER_THAN_QUARTERS
 from generator.audits.drift.tracks import TRACK
+from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.ages import OLDEST_AGE, may_be_age, tells_over_89
 from generator.disclosure.breakdowns import at_nameable_sites, nameable_sites, safe_estimates
@@ -19,7 +21,7 @@ REACH = 3
 def drift(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """A hidden figure loses its row, since a row would tell that somebody was there."""
     table = _publishable(gate, "drift", table)
-    table = table[rounding.enough(table["fewest_people"]) & _may_name_level(gate, table)]
+    table = table[rounding.enough(table["fewest_people"]) & _may_name_level(gate, table) & ~_counts_cases(gate, table)]
     is_number, scale = table["unit"] == "standard deviations", rounding.figures(table["scale"])
     kind = {
         "is_rate": ((table["unit"] == "share") & ~table["measure"].str.endswith("_gap")).to_numpy(),
@@ -85,6 +87,13 @@ def _publishable(gate: Gate, name: str, table: pd.DataFrame) -> pd.DataFrame:
     if "site" not in table:
         return table
     return at_nameable_sites(gate, gate.named_rows(table))
+
+
+def _counts_cases(gate: Gate, table: pd.DataFrame) -> pd.Series:
+    """If a model was fitted to these rows, a group's risks in all periods add up to its number of cases."""
+    overall = gate.case["metrics"].query(f"attribute == {EVERYONE!r} and metric == 'observed_to_expected'")
+    fitted = overall["model"][(overall["estimate"] - 1).abs() * overall["events"] < 1]
+    return table["model"].isin(fitted) & (table["measure"] == "mean_risk") & ~is_whole(table)
 
 
 def _may_name_level(gate: Gate, table: pd.DataFrame) -> np.ndarray:

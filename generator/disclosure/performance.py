@@ -10,7 +10,7 @@ from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside
 from generator.disclosure.rounding import FEWEST_PEOPLE
 from generator.models.model import Model
-from generator.stats.intervals import Estimate, difference, divide
+from generator.stats.intervals import Z95, Estimate, difference, divide
 from generator.stats.measures import FEW_SCORES
 
 LIMITS = ("estimate", "low", "high")
@@ -53,11 +53,13 @@ def _risk_step(gate: Gate, risk: Any, rows: Any, few_scores: Any) -> np.ndarray:
     return np.maximum(rounding.risk_step(risk, rows), np.where(few_scores, divide(rounding.STEP, rows), 0))
 
 
-def _observed_to_expected(rates: pd.DataFrame, risk: np.ndarray, step: np.ndarray) -> rounding.Triple:
-    """From the public outcome rate and mean risk alone. Its limits hold for any mean that rounds to that one."""
+def _observed_to_expected(rates: pd.DataFrame, risk: np.ndarray, step: np.ndarray, blur: np.ndarray) -> rounding.Triple:
+    """From the public outcome rate and mean risk alone. Its limits allow for that mean's `blur` and its last step."""
     rate, low, high = (rates[name].to_numpy() for name in LIMITS)
     risk = np.where(risk > 0, risk, np.nan)
-    return rounding.plain(rate / risk, low / (risk + step / 2), high / (risk - step / 2), shown=True)
+    below, above = (np.hypot(limit - rate, rate * Z95 * blur / risk) for limit in (low, high))
+    limits = (rate - below) / (risk + step / 2), (rate + above) / (risk - step / 2)
+    return rounding.plain(rate / risk, *limits, shown=True)
 
 
 def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -72,8 +74,14 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         name: gate.round.rate(*exact, rows=heads[f"{denominator}_rows"], shown=all_large(heads, *counts))
         for name, (denominator, counts) in RATES.items()
     }
+    exact_rate, exact_risk = (beside(table, table[metric == name])["estimate"] for name in ("prevalence", "mean_risk"))
+    risk, blur = gate.round.beside_rate(exact_risk, exact_rate, rows=heads["n_rows"])
+    # The limits move with it, since their middle would give back the exact mean.
+    below, above = (np.hypot(limit - exact[0], Z95 * blur) for limit in exact[1:])
     by_metric |= {
-        "mean_risk": mean_risk(gate, exact, heads["n_rows"], all_large(heads, "n") & varied, few_scores),
+        "mean_risk": mean_risk(
+            gate, [risk, risk - below, risk + above], heads["n_rows"], outcomes & varied, few_scores
+        ),
         "brier": gate.round.coarse(*exact, rows=heads["n_rows"], shown=outcomes & varied),
         "auroc": gate.round.coarse(*exact, rows=rarer, shown=outcomes & varied, reach=0.5),
     }
@@ -86,7 +94,7 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     )
     risk = risks["estimate"].to_numpy()
     step = _risk_step(gate, risk, heads["n_rows"], few_scores)
-    by_metric["observed_to_expected"] = _observed_to_expected(rates, risk, step)
+    by_metric["observed_to_expected"] = _observed_to_expected(rates, risk, step, blur)
     for name in ("auprc", "calibration_intercept", "calibration_slope"):
         by_metric[name] = gate.round.coarse(*exact, rows=rarer, shown=outcomes & varied)
     estimate, low, high = (

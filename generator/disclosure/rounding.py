@@ -58,6 +58,17 @@ class Rounder:
         estimate = wilson(share, 1 / (1 / size + noise))
         return estimate.value.round(4), estimate.low.round(4), estimate.high.round(4)
 
+    def beside_rate(self, risk: Any, rate: Any, *, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A mean risk, and the standard deviation of its rounding.
+
+        A model that was fitted to these rows predicts just as many cases as there were. So a predicted total that is
+        within a step of the count is rounded as that count is.
+        """
+        risk, rows = _floats(risk), _floats(rows)
+        hits, misses = self.count(risk * rows), self.count((1 - risk) * rows)
+        near = np.abs(hits - self.count(_floats(rate) * rows)) <= STEP
+        return np.where(near, divide(hits, hits + misses), risk), near * divide(COUNT_ERROR, hits + misses)
+
     def rate_columns(self, table: pd.DataFrame, names: tuple[str, str, str], shown: Any) -> dict[str, np.ndarray]:
         """`rate`, for the columns that hold a share of the table's `n` and its limits."""
         return named(names, self.rate(*(table[name] for name in names), rows=table["n"], shown=shown))

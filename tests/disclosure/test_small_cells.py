@@ -5,12 +5,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.proportion import proportion_confint
 
 import generator
 from generator.disclosure import edition, gate_of, rounding
 from generator.disclosure.catalogue import RULES
 from tests.cohorts import FEATURES, demo_study, patients, study
+from tests.dated import dated_patients
 from tests.disclosure.solving import Reader
 
 COUNTS = r"^(n|people|events|trained|evaluated|no_\w+|enrolled|graded|lost|gained|sickest(_lost|_gained)?|\w+tives)$"
@@ -100,11 +102,33 @@ def test_nothing_that_rests_on_a_hidden_count_is_shown():
     table.loc[asian, "event"] = (np.arange(len(asian)) < 7).astype(float)
     public, _ = public_tables(study(), table)
     shown = public["metrics"].query("group == 'Asian'").dropna(subset=["estimate", "low", "high", "events"], how="all")
-    assert set(shown.metric) == {"mean_risk", "flag_rate"}
+    assert set(shown.metric) == {"flag_rate"}
     assert shown.events.isna().all()
     for name in ("findings", "calibration_checks", "confusion", "thresholds", "calibration"):
         figures = public[name].query("group == 'Asian'").select_dtypes("number")
-        assert figures.drop(columns=["n", "threshold", "predicted", "direction"], errors="ignore").isna().all(axis=None)
+        assert figures.drop(columns=["n", "threshold", "direction"], errors="ignore").isna().all(axis=None)
+
+
+def test_the_risks_of_a_model_fitted_to_the_same_rows_give_back_no_count():
+    table = dated_patients(9000)
+    rare = np.where(table.race == "Asian", 0.02, 0.1) * table.score
+    table["event"] = (np.random.default_rng(3).random(len(table)) < rare) * 1.0
+    inputs = pd.get_dummies(table[["race", "sex", "lab"]], drop_first=True).astype(float)
+    table["score"] = (
+        LogisticRegression(C=1e9, solver="newton-cholesky").fit(inputs, table.event).predict_proba(inputs)[:, 1]
+    )
+    gate = gate_of(generator.audit(study(data={"sensitivity": "confidential", "time": "day"}), data=table).tables)
+    cases, predicted = table.groupby("race")[["event", "score"]].sum().T.to_numpy()
+    assert predicted == pytest.approx(cases, abs=0.05)
+    assert 0 < cases.min() < 11
+
+    risks = gate.public("metrics").query("metric == 'mean_risk' and attribute in ('race', 'sex')")
+    assert risks.query("group == 'Asian'")[["estimate", "low", "high"]].isna().all(axis=None)
+    shown = risks.dropna(subset="estimate")
+    assert len(shown) >= 4
+    for risk in (shown.estimate, (shown.low + shown.high) / 2):
+        assert (risk * shown.n).tolist() == pytest.approx(shown.events.tolist(), abs=0.7)
+    assert set(gate.public("drift").query("measure == 'mean_risk'").attribute) == {"all"}
 
 
 def test_a_group_that_is_almost_never_flagged_keeps_its_verdict():
@@ -230,6 +254,7 @@ def test_an_age_is_pooled_whatever_its_column_is_called(column):
 
 def test_small_groups_risks_are_not_distorted_by_rounding():
     table = patients(1000)
-    table.loc[:13, ["race", "score"]] = ["Pacific", 0.05]
+    table.loc[:27, ["race", "score"]] = ["Pacific", 0.05]
+    table.loc[:27, "event"] = [0.0, 1.0] * 14
     public, _ = public_tables(study(), table)
     assert public["metrics"].query("group == 'Pacific' and metric == 'mean_risk'").estimate.item() == 0.05
