@@ -13,7 +13,7 @@ MOST_CODES = 5_000
 
 @dataclass(frozen=True)
 class Original:
-    """A `typed` column is the user's own, from a DataFrame.
+    """A `typed` column is the user's own: from a DataFrame, or truths or lengths of time from a file that has types.
 
     Otherwise `cells` is the text of a file, as categories. It is empty wherever the tidied number says as much.
     """
@@ -26,8 +26,8 @@ class Original:
 
 
 def original_of(cells: pd.Series, tidied: pd.Series, *, typed: bool) -> Original:
-    if typed:
-        return Original(cells, typed)
+    if typed or cells.dtype.kind in "bm":
+        return Original(cells, True)
     if is_numeric_dtype(tidied) and (is_numeric_dtype(cells) or tidied.nunique() > MOST_CODES):
         cells = cells[tidied.isna()]
     if cells.dtype != "str":

@@ -17,6 +17,13 @@ def read_back(cells: pd.Series, column: pd.Series, words: Collection[str], *, is
     """`cells` are the text behind the tidied `column`. The model knows `words`, and with `is_text` takes text here."""
     cells = cells.cat.remove_categories(list(BLANK_TO_PANDAS.difference(words).intersection(cells.cat.categories)))
     spellings = cells.cat.categories
+    if (
+        is_numeric_dtype(column)
+        and not is_text
+        and cells.notna().all()
+        and spellings.str.lower().isin(["true", "false"]).all()
+    ):
+        return column.astype(bool)
     parsed = np.append(pd.to_numeric(spellings, errors="coerce"), np.nan)
     numbers = pd.Series(parsed[cells.cat.codes], column.index)
     if is_numeric_dtype(column) and is_text:

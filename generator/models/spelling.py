@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from generator.cohort.cells import NUMBER_TYPES
 from generator.cohort.originals import Original
@@ -76,7 +76,8 @@ def spell(
     if not original.typed:
         words = [value for value in vocabulary if isinstance(value, str)]
         is_text = is_text or bool(words)
-        cells, dtype = read_back(cells, column, words if vocabulary else other_words, is_text=is_text), None
+        cells = read_back(cells, column, words if vocabulary else other_words, is_text=is_text)
+        dtype = cells.dtype if cells.dtype == bool else None
     is_number = is_numeric_dtype(cells) or infer_dtype(cells) in NUMBER_TYPES
     feature = describe(column, name, "category" if is_text or vocabulary or not is_number else study.column(name).kind)
     if feature.categories is None:
@@ -180,7 +181,7 @@ def _values_as(values: pd.Series, dtype: Any) -> Any:
         return pd.Categorical(
             values, dtype=pd.CategoricalDtype([*dtype.categories, *others], dtype.ordered) if others else dtype
         )
-    if isinstance(dtype, pd.StringDtype):
+    if isinstance(dtype, pd.StringDtype) or is_timedelta64_dtype(dtype):
         return pd.array(values.tolist(), dtype=dtype)
     if dtype is not None and is_numeric_dtype(dtype):
         return _numbers_as(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan), dtype)

@@ -66,6 +66,23 @@ def test_a_pipeline_gives_its_own_risks_from_a_file_as_from_a_frame(tmp_path, ki
         assert audited.scores == pytest.approx(model.predict_proba(table[["code"]])[:, 1])
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_true_and_false_reach_a_function_as_truths(tmp_path, suffix):
+    table = patients(120).assign(smoker=lambda rows: rows.lab > 5)
+    getattr(table, f"to_{suffix[1:]}")(path := tmp_path / f"export{suffix}", index=False)
+    settings = study({"features": ["smoker"]}, data={"path": path})
+    audited = generator.audit(settings, models={"m": lambda rows: np.where(~rows.smoker, 0.1, 0.6)}).tables.primary
+    assert audited.scores.tolist() == np.where(table.smoker, 0.6, 0.1).tolist()
+
+
+def test_lengths_of_time_reach_a_function_as_they_are():
+    table = patients(120).assign(stay=lambda rows: pd.to_timedelta(rows.visits, "D"))
+    audited = generator.audit(
+        study({"features": ["stay"]}), data=table, models={"m": lambda rows: rows.stay.dt.days / 50}
+    )
+    assert audited.tables.primary.scores.tolist() == (table.visits / 50).tolist()
+
+
 @pytest.mark.parametrize(
     "model",
     [
