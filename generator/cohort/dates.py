@@ -11,9 +11,10 @@ TIME_OF_DAY = r"(T|,? |:| at )\d\d?:\d\d.*"
 UP_TO_THE_TIME = r"^.*?[T :](\d\d?:\d\d(:\d\d)?)[.,\d]*|^[^:]*$"
 # As Oracle writes a time of day, and so do several countries.
 DOTTED_TIME = r"^(\S{5,}\d \d\d?)\.(\d\d)(?:\.(\d\d))?"
+ZONE_AFTER_DIGITS = r"(\dT\d+)[+-]\d\d(:?\d\d)?$"
 # Beside the date there may be a weekday, or a time with no colon.
 YEAR_LAST = (
-    r"^(?P<before>\D*)(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?P<year>\d{4}|\d\d)"
+    r"^(?P<before>\D*)(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?P<year>\d{4}|\d\d)\.?"
     r"(?P<after>[ ,T].*)?$"
 )
 # pandas would take such a date month-first, and such a time would be counted twice.
@@ -30,7 +31,7 @@ def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
     """NaT where the text is no date. `order` is the study's `data.dates`."""
     if (moments := _iso_moments(text)) is not None:
         return pd.Series(moments, text.index)
-    text = text.str.replace(DOTTED_TIME, r"\1:\2:\3", regex=True)
+    text = text.str.replace(DOTTED_TIME, r"\1:\2:\3", regex=True).str.replace(ZONE_AFTER_DIGITS, r"\1", regex=True)
     # A million moments have few distinct days and times of day, and each of those is read once.
     day_rows, days = pd.factorize(text.str.replace(TIME_OF_DAY, "", regex=True))
     clock_rows, clocks = pd.factorize(text.str.replace(UP_TO_THE_TIME, r"\1", regex=True))

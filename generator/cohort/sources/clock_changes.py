@@ -48,7 +48,9 @@ def _shifts(seconds: np.ndarray, glucose: np.ndarray, hours: np.ndarray) -> Iter
     before, within, after = np.diff(edges).T
     usual = np.maximum(before, after)
     is_odd = (np.minimum(before, after) > 0) & (usual >= FEWEST_AN_HOUR) & ((within == 0) | (within > 1.6 * usual))
-    for (start, stop), step in zip(edges[is_odd, 1:3], HOUR / usual[is_odd], strict=True):
+    for first, start, stop, last in edges[is_odd]:
+        # Exports that overlap repeat their readings.
+        step = HOUR / max(len(np.unique(seconds[first:start])), len(np.unique(seconds[stop:last])))
         later = np.arange(len(seconds)) >= stop
         if start < stop:
             # Nothing tells the two passes apart, so glucose is taken to move one way through them.

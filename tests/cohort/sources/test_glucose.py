@@ -176,6 +176,7 @@ def test_a_clock_change_neither_splits_nor_invents_an_event(tmp_path, zone, chan
         traces[name] = rows.assign(timestamp=real.dt.tz_convert(zone).dt.tz_localize(None)).sample(
             frac=1, random_state=0
         )
+    spells["exported_twice"], traces["exported_twice"] = spells["across"], pd.concat([traces["across"]] * 2)
     # This monitor was never set to the new time.
     traces["unchanged"] = trace(*spells["too_short"], step=step).assign(timestamp=real.dt.tz_localize(None))
     found = weeks(write(tmp_path, **traces)).set_index("patient_id")
