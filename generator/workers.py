@@ -1,10 +1,13 @@
 """Where independent pieces of work run: on this machine's cores or, only if one is named, on a Dask cluster."""
 
+import os
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -37,10 +40,8 @@ class Workers:
     def start_processes(self, ready: Callable[[], object]) -> None:
         """Has this machine's processes start and run `ready`, which takes seconds, while the caller goes on."""
         if self.scheduler is None and self.jobs > 1:
-            from joblib import delayed
-
             # A failure here is met again, and reported, by the first real work.
-            ThreadPoolExecutor(1).submit(_parallel(self.processes, _loky()), [delayed(ready)()] * self.processes)
+            ThreadPoolExecutor(1).submit(_start, self.processes, ready)
 
     def map(
         self,
@@ -73,6 +74,17 @@ class Workers:
             waiting = iter(items)
             while wave := list(islice(waiting, ahead * size * cores)):
                 yield from _parallel(cores, backend, size, "generator")(map(call, wave))
+
+
+def _start(count: int, ready: Callable[[], object]) -> None:
+    from joblib import delayed
+
+    with _parallel(count, _loky()) as run:
+        if os.name == "posix":
+            # A process that is still importing would answer Ctrl-C with a traceback. They inherit this thread's mask.
+            resource_tracker.ensure_running()
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        run([delayed(ready)()] * count)
 
 
 def _parallel(cores: int, backend: Any, batch_size: int = 1, return_as: str = "list") -> Any:
