@@ -18,7 +18,9 @@ def run(case: Case) -> list[pd.DataFrame]:
         columns[f"group: {name}"] = attribute.row_groups
         index.append(("group", name, f"group: {name}"))
     for feature in model.inputs:
-        columns[column_for(feature.name)] = model.table[feature.name]
+        values = model.table[feature.name]
+        # This table outlives the cohort, and as text each column takes fifteen times the memory.
+        columns[column_for(feature.name)] = values.astype("category") if values.dtype == "str" else values
         index.append(("number" if feature.categories is None else "category", feature.name, column_for(feature.name)))
     for name, texts in reading_texts(case).items():
         columns[name] = texts
