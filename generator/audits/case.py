@@ -50,6 +50,7 @@ class Case(Mapping[str, pd.DataFrame]):
     skipped: dict[str, CannotRun] = field(default_factory=dict)
     _tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     _shared: dict[Callable[["Case"], Any], Any] = field(default_factory=dict)
+    _running: list[str] = field(default_factory=list)
 
     def once(self, work: Callable[["Case"], Result]) -> Result:
         """Slow work that several audits need, done for the first that asks."""
@@ -99,12 +100,17 @@ class Case(Mapping[str, pd.DataFrame]):
     def _run(self, audit: Audit) -> None:
         for name in audit.needs:
             self.get(name)
+        self._running.append(audit.activity)
         self.progress(audit.activity)
         try:
             self._tables.update(zip(audit.tables, audit.run(self), strict=True))
         except CannotRun as refusal:
             # A traceback would keep the audit's working arrays, and this case, in memory.
             self.skipped.update(dict.fromkeys(audit.tables, refusal.with_traceback(None)))
+        finally:
+            self._running.pop()
+        if self._running:
+            self.progress(self._running[-1])
 
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -18,7 +18,7 @@
     const descending = (key) => (a, b) => key[b] - key[a] || byRisk(a, b);
     const named = { id: (a, b) => a - b, risk: byRisk, lowRisk: (a, b) => byRisk(b, a), trust: descending(data.trust), flagged: descending(data.flagged) };
     const compare = named[name] ?? ((a, b) => codes[name][a] - codes[name][b] || byRisk(a, b));
-    if (!orders.has(name)) orders.set(name, Uint32Array.from(ids.keys()).sort(compare));
+    if (!orders.has(name)) orders.set(name, ids.map((_, row) => row).sort(compare));
     return orders.get(name);
   }
 
@@ -28,13 +28,15 @@
     const tests = Object.entries(codes)
       .filter(([name]) => value(name) !== "")
       .map(([name, column]) => ((wanted) => (row) => column[row] === wanted)(Number(value(name))));
-    if (query) tests.push((row) => ids[row].includes(query));
+    // Reading the ids in their own order is several times as quick as in the order shown.
+    const found = query ? ids.map((id) => id.includes(query)) : [];
+    if (query) tests.push((row) => found[row]);
     if (value("lowest") || value("highest")) {
       const [lowest, highest] = [Number(value("lowest")), Number(value("highest") || 100)];
       tests.push((row) => data.risks[row] >= lowest && data.risks[row] <= highest);
     }
-    const rows = Array.from(ordered(value("order")).filter((row) => tests.every((test) => test(row))));
-    const exact = query ? rows.findIndex((row) => ids[row] === query) : -1;
+    const rows = tests.reduce((kept, test) => kept.filter(test), ordered(value("order")));
+    const exact = query && ids.includes(query) ? rows.findIndex((row) => ids[row] === query) : -1;
     if (exact > 0) rows.unshift(...rows.splice(exact, 1));
     return rows;
   }

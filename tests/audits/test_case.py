@@ -2,7 +2,10 @@ import gc
 import weakref
 from contextlib import closing
 
+import pandas as pd
+
 import generator
+from generator.audits.case import Audit, Case
 from generator.disclosure import editions
 from tests.cohorts import demo_study
 
@@ -21,3 +24,13 @@ def test_a_closed_case_leaves_memory_at_once_and_its_tables_stay():
         gc.enable()
     assert len(restricted.tables["records"]) == 600
     assert "records" not in public.tables
+
+
+def test_an_audit_that_asks_for_another_is_named_again_afterwards():
+    told = []
+    inner, outer = (
+        Audit("Inner", ("a",), lambda case: [pd.DataFrame()]),
+        Audit("Outer", ("b",), lambda case: [case["a"]]),
+    )
+    assert Case(None, None, {}, (inner, outer), None, told.append)["b"].empty
+    assert told == ["Outer", "Inner", "Outer"]
