@@ -59,7 +59,7 @@ class Case(Mapping[str, pd.DataFrame]):
         return self._shared[work]
 
     def close(self) -> None:
-        """That work refers back to the case, which would otherwise stay in memory while the pages are written."""
+        """Drops the work kept by `once`. It refers back to the case, and would hold it in memory during the pages."""
         self._shared.clear()
 
     @property

@@ -73,9 +73,8 @@ class Trial:
         rows = rows[stable_order(by[rows])]
         whole = (model.outcome, scores, model.flagged.astype(float), model.cohort.weights, codes, self.folds)
         *columns, folds = (column.take(rows) for column in whole)
-        for fold in range(-1, FOLDS):
-            kept = np.flatnonzero(folds != fold)
-            outcome, own_scores, flagged, weights, own_codes = (column.take(kept) for column in columns)
+        for kept in (slice(None), *(np.flatnonzero(folds != fold) for fold in range(FOLDS))):
+            outcome, own_scores, flagged, weights, own_codes = (column[kept] for column in columns)
             yield Sample(outcome, own_scores, flagged, weights), own_codes
 
     def cut(self, values: np.ndarray, *, same_meaning: bool) -> Cut:
