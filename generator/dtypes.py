@@ -1,0 +1,14 @@
+"""One dtype for text on every supported pandas, with none of the caller's pandas options changed."""
+
+import numpy as np
+import pandas as pd
+
+# What pandas 3 calls "str". Under that name, pandas 2 turns a missing value into the word "nan".
+TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
+
+
+def infer_text(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its columns of Python strings as `TEXT`, which pandas 3 does unasked and pandas 2 does not."""
+    objects = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    texts = [name for name in objects if pd.api.types.infer_dtype(table[name]) == "string"]
+    return table.astype(dict.fromkeys(texts, TEXT)) if texts else table
