@@ -8,9 +8,11 @@ import pandas as pd
 from generator.audits.case import Audit, Case
 from generator.cohort.assembly import assemble_cohort
 from generator.cohort.sources import completed, open_source
+from generator.cohort.value_labels import with_variable_labels
 from generator.models.assembly import assemble_models, open_models
 from generator.models.budgets import with_affordable_refits
 from generator.progress import Progress
+from generator.study.first_look import as_pandas
 from generator.study.schema import Study
 from generator.workers import Workers
 
@@ -26,11 +28,13 @@ def prepared_case(
 ) -> Case:
     """`only` names the models to train and score. The cohort and its split are still those of the whole study."""
     progress("Preparing the cohort")
+    data = None if data is None else as_pandas(data)
     study, records = open_source(study)
     study, supplied = open_models(study, fitted)
     if records and supplied:
         # Only now are a saved model's own inputs known.
         study = completed(study, records)
+    study = with_variable_labels(study) if data is None else study
     cohort = assemble_cohort(study, data, records)
     study = with_affordable_refits(study, int((~cohort.held_out).sum()))
     progress("Preparing the models")

@@ -22,6 +22,7 @@ from generator.cohort.sources import open_source
 from generator.cohort.sources.records import Records, renumbered
 from generator.cohort.splitting import already_seen, hold_out
 from generator.cohort.synthetic import simulate_cohort
+from generator.cohort.value_labels import by_label, restore_codes
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, column_uses
 from generator.study.first_look import misspelt_values
@@ -38,9 +39,8 @@ def assemble_cohort(study: Study, data: pd.DataFrame | None = None, records: Rec
     except InputError as error:
         # An early step's mistakes must not hide a misspelt value, which only a later step would meet.
         problems = Problems(error.problems)
-        if data is None or isinstance(data, pd.DataFrame):
-            with suppress(InputError):
-                problems.add_new(misspelt_values(study.model_dump(), study.data, data))
+        with suppress(InputError):
+            problems.add_new(misspelt_values(study.model_dump(), study.data, data))
         raise InputError(*problems) from None
 
 
@@ -54,7 +54,8 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     problems.report()
     if raw.cells.empty:
         raise InputError("data: the table has a header but no rows.")
-    tidier = Tidier(study.data, raw.decimal, [*_left_out_notes(records), *records.notes, *raw.notes])
+    tidier = Tidier(study.data, raw.decimal, [*_left_out_notes(records), *records.notes, *raw.notes], raw.codes)
+    restore_codes(raw.cells, raw.codes, study, tidier.notes)
     cells, area_fates = join_areas(raw.cells, areas, uses, tidier)
     written = cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
     table, ids, originals = _tidy_table(cells, study, uses, tidier, typed=data is not None)
@@ -159,7 +160,7 @@ def _tidy_table(
             if is_age and use.need > Need.ANYTHING:
                 check_ages(columns[name].rename(name), use.key)
             if name in supplied:
-                originals[name] = original_of(column, columns[name], typed=typed)
+                originals[name] = original_of(column, columns[name], tidier.codes.get(name), typed=typed)
     problems.report()
     order = ids.index.get_indexer(order_of(ids))
     ids = ids.iloc[order]
@@ -171,6 +172,7 @@ def _attributes(table: pd.DataFrame, study: Study, tidier: Tidier, problems: Pro
     attributes = {}
     for name, group in study.groups.items():
         with problems.gathered():
+            group = by_label(group, tidier.codes[name], table[name]) if name in tidier.codes else group
             if study.column(name).kind != "category" and name != study.data.site:
                 check_needs_no_bins(table[name], name, group)
             truth = {"true": "True", "false": "False"} if name in tidier.truth_columns else {}

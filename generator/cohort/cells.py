@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from generator.cohort.dates import DATE_TYPE, parse_dates
-from generator.cohort.numbers import NOT_RECORDED, parse_numbers, plain_numbers
+from generator.cohort.numbers import NOT_RECORDED, as_floats, parse_numbers, plain_numbers
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import counted, quote, quote_some
@@ -38,6 +38,7 @@ class Tidier:
     settings: Data
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
+    codes: dict[str, pd.Series] = field(default_factory=dict)  # of the columns that hold value labels
     truth_columns: set[str] = field(default_factory=set)
 
     def tidy(self, column: pd.Series, use: Use, *, category: bool = False, as_share: bool = False) -> pd.Series:
@@ -56,7 +57,7 @@ class Tidier:
         if is_numeric_dtype(column) and use.need != Need.DATE:
             if is_bool_dtype(column):
                 self.truth_columns.add(use.column)
-            return self._checked(pd.Series(column.to_numpy(float, na_value=np.nan), column.index), use)
+            return self._checked(pd.Series(as_floats(column), column.index), use)
         text = column if column.dtype == "str" else as_text(column)
         if use.need != Need.DATE and not category and (self.settings.decimal or self.decimal) in (".", None):
             numbers = plain_numbers(text)
@@ -104,6 +105,10 @@ class Tidier:
             if recorded.str.endswith("%").any():
                 self.notes.append(f"In {quote(use.column)}, 12% is read as {0.12 if as_share else 12}.")
             return numbers
+        is_measured = use.need == Need.INPUT and not category and numbers.count() > MOST_CODES
+        if use.column in self.codes and (is_measured or use.need == Need.NUMBER):
+            advice = f' These are value labels: to use their codes, set `kind = "number"` under [columns.{use.column}].'
+            _refuse(strays, use, "numbers", advice)
         if use.need == Need.NUMBER:
             _refuse(strays, use, "numbers")
         if use.need == Need.INPUT and not category:
@@ -148,6 +153,8 @@ def as_text(column: pd.Series) -> pd.Series:
     """Trimmed text, missing where it is empty. A whole number has no ".0", and a date no midnight."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
+    if column.dtype.kind == "f":
+        column = pd.Series(as_floats(column), column.index, name=column.name)
     if column.dtype.kind == "f" or (column.dtype == object and infer_dtype(column) != "string"):
         column = column.astype(object).map(_written, na_action="ignore")
     text = column.astype("str").str.strip()

@@ -37,6 +37,20 @@ def decimal_mark(cells: Iterable[object], delimiter: str) -> str | None:
     return {",": ".", ";": ""}.get(delimiter)
 
 
+def is_single_precision(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and column.dtype.itemsize < 8
+
+
+def as_floats(column: pd.Series) -> np.ndarray:
+    """In single precision, 0.29 is stored as 0.28999999. It is read as the shortest decimal that is stored so."""
+    numbers = column.to_numpy(float, na_value=np.nan)
+    if not is_single_precision(column):
+        return numbers
+    rows, distinct = pd.factorize(numbers, use_na_sentinel=False)
+    decimals = distinct.astype(f"f{column.dtype.itemsize}").astype(str).astype(float)
+    return np.where(distinct == np.floor(distinct), distinct, decimals)[rows]
+
+
 def plain_numbers(text: pd.Series) -> np.ndarray | None:
     """The fast way, for a column in which every cell is a number as a program writes it."""
     try:

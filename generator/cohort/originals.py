@@ -6,6 +6,9 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from generator.cohort.cells import as_text
+from generator.cohort.numbers import is_single_precision
+from generator.errors import InputError
+from generator.study.problems import quote
 
 # With more distinct numbers than this, a column is no list of codes, and its text is not worth the memory.
 MOST_CODES = 5_000
@@ -13,7 +16,7 @@ MOST_CODES = 5_000
 
 @dataclass(frozen=True)
 class Original:
-    """A `typed` column is the user's own: from a DataFrame, or truths or lengths of time from a file that has types.
+    """A `typed` column is the user's own: from a DataFrame, or a file's truths, durations or single-precision numbers.
 
     Otherwise `cells` is the text of a file, as categories. It is empty wherever the tidied number says as much.
     """
@@ -25,8 +28,17 @@ class Original:
         return Original(self.cells.loc[rows].reset_index(drop=True), self.typed)
 
 
-def original_of(cells: pd.Series, tidied: pd.Series, *, typed: bool) -> Original:
-    if typed or cells.dtype.kind in "bm":
+def original_of(cells: pd.Series, tidied: pd.Series, codes: pd.Series | None, *, typed: bool) -> Original:
+    """Where `cells` are value labels, the original is their `codes`. A model that knows the labels is given those."""
+    if codes is not None:
+        cells = codes.loc[cells.index]
+        if is_numeric_dtype(tidied) and (as_text(tidied) != as_text(cells))[tidied.notna()].any():
+            raise InputError(
+                f"columns.{cells.name}.kind: the value labels of {quote(cells.name)} read as other numbers than its "
+                'codes, and the model could expect either. For the codes, set `kind = "number"` there; for the labels, '
+                "store them in the column."
+            )
+    if typed or cells.dtype.kind in "bm" or (is_single_precision(cells) and is_numeric_dtype(tidied)):
         return Original(cells, True)
     if is_numeric_dtype(tidied) and (is_numeric_dtype(cells) or tidied.nunique() > MOST_CODES):
         cells = cells[tidied.isna()]

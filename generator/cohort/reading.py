@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from generator.cohort.numbers import decimal_mark
+from generator.cohort.value_labels import labelled
+from generator.dtypes import infer_text
 from generator.errors import InputError
-from generator.study.column_uses import Use, column_problems, locate
+from generator.study.column_uses import Need, Use, column_problems, locate
 from generator.study.data_file import (
     SAMPLE_ROWS,
     Delimited,
-    Parquet,
     Sheet,
     TableFile,
     filled,
@@ -29,6 +30,7 @@ from generator.study.first_look import index_columns
 from generator.study.limits import check_size
 from generator.study.problems import Problems, counted, quote, quote_some
 from generator.study.schema import Data
+from generator.study.typed_files import Typed
 
 TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 RULE = re.compile(r"[-=+]{3,}")
@@ -41,11 +43,12 @@ class RawTable:
     cells: pd.DataFrame
     decimal: str | None  # the decimal mark, where the source shows one
     notes: list[str]
+    # For the columns of a Stata, SAS or SPSS file in which value labels have replaced them.
+    codes: dict[str, pd.Series] = field(default_factory=dict)
+    variable_labels: dict[str, str] = field(default_factory=dict)
 
 
 def read_frame(frame: pd.DataFrame, uses: Sequence[Use], *, every_column: bool = False) -> RawTable:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"`data` should be a pandas DataFrame, not {type(frame).__name__}.")
     check_size(rows=len(frame), columns=frame.shape[1])
     if levels := index_columns(frame):
         frame = frame.reset_index(levels)
@@ -57,13 +60,24 @@ def read_frame(frame: pd.DataFrame, uses: Sequence[Use], *, every_column: bool =
 
 def read_file(settings: Data, uses: Sequence[Use], *, every_column: bool = False) -> RawTable:
     assert settings.path is not None
-    return read_opened(
-        open_data(settings, [use.column for use in uses]), settings.path, uses, every_column=every_column
-    )
+    source = open_data(settings, [use.column for use in uses])
+    raw = read_opened(source, settings.path, uses, every_column=every_column)
+    if not isinstance(source, Typed):
+        return raw
+    stored = {name: source.header[at] for name, at in _positions(source.header, uses, every_column).items()}
+    keys, codes = {use.column for use in uses if use.need in (Need.IDENTIFIER, Need.DATE)}, {}
+    for name, own in stored.items():
+        if name not in keys and own in source.value_labels:
+            codes[name] = raw.cells[name]
+            raw.cells[name] = labelled(codes[name], source.value_labels[own], settings.missing)
+    variable_labels = {
+        name: source.variable_labels[own] for name, own in stored.items() if own in source.variable_labels
+    }
+    return replace(raw, codes=codes, variable_labels=variable_labels)
 
 
 def read_opened(
-    source: Delimited | Sheet | Parquet,
+    source: Delimited | Sheet | Typed,
     path: TableFile,
     uses: Sequence[Use],
     *,
@@ -72,9 +86,10 @@ def read_opened(
 ) -> RawTable:
     positions = _positions(source.header, uses, every_column)
     with reading(path):
-        if isinstance(source, Parquet):
-            frame = pd.DataFrame({name: _parquet_column(source, at) for name, at in positions.items()}, copy=False)
-            return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), None, [])
+        if isinstance(source, Typed):
+            frame = source.read(list({source.header[at]: None for at in positions.values()}))
+            frame = pd.DataFrame({name: frame[source.header[at]] for name, at in positions.items()}, copy=False)
+            return RawTable(infer_text(frame).set_axis(pd.RangeIndex(1, len(frame) + 1)), None, [])
         notes: list[str] = []
         cells = _regular_rows(source, positions) if isinstance(source, Delimited) else None
         if cells is None:
@@ -90,12 +105,6 @@ def _positions(header: list[str], uses: Sequence[Use], every_column: bool) -> di
     Problems(column_problems(uses, header)).report()
     names = [*(filter(None, header) if every_column else ()), *(use.column for use in uses)]
     return {name: found[0] for name, found in locate(names, header).items() if len(found) == 1}
-
-
-def _parquet_column(source: Parquet, at: int) -> pd.Series:
-    """Read alone, so that a wide table is never held twice."""
-    table = source.file.read([source.header[at]], use_threads=False)
-    return table.to_pandas(ignore_metadata=True, types_mapper={pa.int64(): pd.Int64Dtype()}.get)[source.header[at]]
 
 
 def _regular_rows(source: Delimited, positions: dict[str, int]) -> pd.DataFrame | None:

@@ -23,9 +23,11 @@ def excluded_rows(cells: pd.DataFrame, tidier: Tidier) -> pd.Series:
     for name, values in tidier.settings.exclude.items():
         written, read = as_text(cells[name]), quiet.tidy(cells[name], Use("data.exclude", name, Need.ANYTHING))
         matches = is_among(written, values) | is_among(read, values) | (read.isna() & ("" in values))
+        codes = tidier.codes.get(name, written)
+        matches |= is_among(codes, values)
         if not matches.any():
             tidier.notes.append(f"`data.exclude` left out nothing for {quote(name)}: no row has {quote_some(values)}.")
-        elif absent := _unmatched(values, written[matches], read[matches]):
+        elif absent := _unmatched(values, written[matches], read[matches], codes[matches]):
             tidier.notes.append(f"data.exclude.{name}: no row has {quote_some(absent)}.")
         excluded |= matches
     if excluded.all():

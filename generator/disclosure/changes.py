@@ -6,9 +6,9 @@ from generator.audits.changes import compare
 from generator.audits.changes.approved import approved_for
 from generator.audits.changes.snapshot import COLUMNS, Snapshot, as_written
 from generator.audits.subgroups import PAIR
+from generator.disclosure import NOT_SHOWN
 from generator.disclosure.gate import Gate
 from generator.disclosure.hashes import public_provenance
-from generator.words.vocabulary import NOT_SHOWN
 
 
 def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -21,13 +22,37 @@ from generator.study.limits import MAX_BYTES, check_size
 from generator.study.problems import likely_fix, quote, quote_some
 from generator.study.schema import Data
 from generator.study.sheet_extent import check_extent
+from generator.study.typed_files import (
+    PARQUET,
+    Typed,
+    first_bytes,
+    open_parquet,
+    open_statistical,
+    parquet_parts,
+    statistical_reader,
+)
 from generator.study.values import cell_text
 
 DELIMITERS = ("\t", ";", "|", ",")
 SAMPLE_ROWS = 200
-GZIP, PARQUET, WORKBOOK = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PIECE = 2**24
+GZIP, WORKBOOK = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 UNREADABLE = (OSError, EOFError, ValueError, LookupError, zlib.error, csv.Error, zipfile.BadZipFile, ParseError)
-FORMATS = "delimited text (also gzipped), xlsx or Parquet"
+FORMATS = "delimited text (also gzipped), xlsx, Parquet, or a Stata, SAS or SPSS file"
+# Formats that are not read: how each begins, and what to do with it.
+REFUSED = {
+    rb"RD[ABX][23]\n|[XB]\n\x00\x00\x00[\x02\x03]|A\n[23]\n": "an R data file. In R, save the table with `write.csv`",
+    rb"SQLite format 3": "an SQLite database. Export the table as CSV or Parquet",
+    rb"(?s).{8}DUCK": "a DuckDB database. Export the table as Parquet",
+    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON or NDJSON. Save the table as CSV or Parquet",
+    rb"(\xef\xbb\xbf)?\s*<(\?xml|(?i:!doctype|html|table))": "XML or HTML. Save the table as CSV or xlsx",
+    rb"ARROW1|FEA1": "an Arrow or Feather file. Save the table as Parquet",
+    rb"\x89HDF": "an HDF5 file. Save the table as Parquet",
+    rb"\x80[\x02-\x05]": "a Python pickle, which could run code. Save the table as Parquet",
+    rb"\*\*COMPRESSED\*\*": "a SAS CPORT file. Restore it with PROC CIMPORT, and name the sas7bdat file",
+    rb"\x00{12}\xc2\xea\x81\x63": "a SAS catalogue of formats. Name the sas7bdat file beside it",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed with bzip2, xz, Zstandard or 7-Zip. Unpack it",
+}
 
 TableFile = Path | zipfile.Path
 
@@ -59,30 +84,25 @@ class Sheet:
         return iter(self.cells)
 
 
-@dataclass(frozen=True)
-class Parquet:
-    header: list[str]
-    file: Any
-
-
-def open_data(settings: Data, wanted: Collection[str] = ()) -> Delimited | Sheet | Parquet:
+def open_data(settings: Data, wanted: Collection[str] = ()) -> Delimited | Sheet | Typed:
     path = settings.path
     assert path is not None
-    if not path.is_file():
+    if not (path.is_file() or parquet_parts(path)):
         raise InputError(f"data.path: {missing_file(path)}")
     return open_file(path, settings, wanted)
 
 
 def open_file(
     path: TableFile, settings: Data, wanted: Collection[str], *, records: bool = False
-) -> Delimited | Sheet | Parquet:
+) -> Delimited | Sheet | Typed:
     """The format is told from the first bytes. `wanted` column names help to tell the header from a title."""
     keys = set(map(header_key, wanted))
     with reading(path):
-        with path.open("rb") as file:
-            start = file.read(4)
-        if start == PARQUET:
-            opened: Delimited | Sheet | Parquet = _parquet(path, records)
+        start = PARQUET if path.is_dir() else first_bytes(path)
+        if start.startswith(PARQUET):
+            opened: Delimited | Sheet | Typed = open_parquet(path, records)
+        elif isinstance(path, Path) and (reader := statistical_reader(start)):
+            opened = open_statistical(path, reader, settings.encoding, records)
         elif start.startswith(WORKBOOK):
             opened = _sheet(path, settings.sheet, keys)
         else:
@@ -95,13 +115,14 @@ def open_file(
 
 @contextmanager
 def reading(path: TableFile) -> Iterator[None]:
+    from pyarrow import ArrowException
     from python_calamine import CalamineError
 
     try:
         yield
     except InputError:
         raise
-    except (*UNREADABLE, CalamineError) as error:
+    except (*UNREADABLE, ArrowException, CalamineError) as error:
         raise InputError(f"data.path: cannot read {path.name} ({error}). It should be {FORMATS}.") from None
 
 
@@ -119,14 +140,6 @@ def split_rows(content: bytes, delimiter: str) -> Iterator[list[str]]:
 
 def filled(row: Sequence[Any]) -> list[str]:
     return [text for cell in row if (text := cell_text(cell).strip())]
-
-
-def _parquet(path: TableFile, records: bool) -> Parquet:
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(path if isinstance(path, Path) else path.open("rb"), memory_map=True)
-    check_size(rows=file.metadata.num_rows, records=records)
-    return Parquet(file.schema_arrow.names, file)
 
 
 def _sheet(path: TableFile, name: str | None, wanted: set[str]) -> Sheet:
@@ -157,20 +170,36 @@ def _sheet(path: TableFile, name: str | None, wanted: set[str]) -> Sheet:
 
 
 def _utf8(path: TableFile, encoding: str | None, records: bool, *, zipped: bool) -> bytes:
+    """The limits are checked piece by piece, so that a small gzip of a vast text is refused early."""
+    content, feeds, returns = io.BytesIO(), 0, 0
+    _check_bytes(path, path.stat().st_size if isinstance(path, Path) else 0)
     with path.open("rb") as stored, gzip.open(stored) if zipped else stored as file:
-        too_large = isinstance(path, Path) and path.stat().st_size > MAX_BYTES
-        content = io.BytesIO()
-        while not too_large and content.write(file.read(2**24)):
-            too_large = content.tell() > MAX_BYTES
-    if too_large:
-        raise InputError(f"data.path: {path.name} holds over {MAX_BYTES >> 30} GB of text, the limit. Use Parquet.")
+        while piece := file.read(PIECE):
+            if not content.tell():
+                _check_is_text(path, piece[:80])
+            content.write(piece)
+            feeds, returns = feeds + piece.count(b"\n"), returns + piece.count(b"\r")
+            check_size(rows=max(feeds, returns) - SAMPLE_ROWS, records=records)
+            _check_bytes(path, content.tell())
     raw = content.getvalue()
-    check_size(rows=raw.count(b"\n") - SAMPLE_ROWS, records=records)
     encoding = encoding or encoding_of(raw, f"data.path: {path.name}")
     text = raw if encoding == "utf_8" else raw.decode(encoding).encode()
     if b"\0" in text:
         raise InputError(f"data.path: {path.name} is not a table that can be read. It should be {FORMATS}.")
     return text
+
+
+def _check_bytes(path: TableFile, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"data.path: {path.name} holds over {MAX_BYTES >> 30} GB of text, the limit. Use Parquet.")
+
+
+def _check_is_text(path: TableFile, start: bytes) -> None:
+    if statistical_reader(start) or start.startswith((PARQUET, GZIP, *WORKBOOK)):
+        raise InputError(f"data.path: {path.name} is compressed, and holds no plain text. Unpack it.")
+    for pattern, advice in REFUSED.items():
+        if re.match(pattern, start):
+            raise InputError(f"data.path: {path.name} is {advice}.")
 
 
 def _delimited(content: bytes, wanted: set[str]) -> Delimited:

@@ -3,15 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from generator.errors import InputError
 from generator.study.column_uses import locate, names_in, sections
-from generator.study.data_file import Delimited, Parquet, Sheet, open_data, reading
+from generator.study.data_file import Delimited, Sheet, open_data, reading
 from generator.study.limits import MAX_GROUPS
 from generator.study.problems import likely_fix, quote
 from generator.study.schema import Data, Group
+from generator.study.typed_files import Typed, parquet_parts
 from generator.study.values import cell_text, value_key
 
 if TYPE_CHECKING:
@@ -25,7 +27,25 @@ def is_quick(data: Data) -> bool:
     # A source's columns are not those of its files.
     if data.path is None or data.source != "table":
         return False
-    return not (data.path.is_file() and data.path.stat().st_size > QUICK_BYTES)
+    files = [data.path] if data.path.is_file() else parquet_parts(data.path)
+    return sum(file.stat().st_size for file in files) <= QUICK_BYTES
+
+
+def as_pandas(data: Any) -> "pd.DataFrame":
+    """A pandas frame as it is, or a Polars frame or Arrow table as one."""
+    import pandas as pd
+
+    kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
+    if kind == "polars.LazyFrame":
+        return data.collect().to_pandas()
+    if kind in ("polars.DataFrame", "pyarrow.Table"):
+        return data.to_pandas()
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"`data` should be a pandas or Polars DataFrame, not {kind.removeprefix('builtins.')}. "
+            "A file's name goes in `data.path`."
+        )
+    return data
 
 
 def frame_header(frame: "pd.DataFrame") -> list[str]:
@@ -91,9 +111,13 @@ def _file_values(data: Data, columns: list[str]) -> dict[str, list[Any]]:
     }
 
 
-def _counts(source: Delimited | Sheet | Parquet, at: int) -> Counter[str]:
-    if isinstance(source, Parquet):
-        cells = source.file.read([source.header[at]])[0].drop_null().to_pylist()
+def _counts(source: Delimited | Sheet | Typed, at: int) -> Counter[str]:
+    if isinstance(source, Typed):
+        name = source.header[at]
+        cells: Iterable[Any] = [
+            *source.read([name])[name].dropna().tolist(),
+            *source.value_labels.get(name, {}).values(),
+        ]
     else:
         cells = (row[at] for row in islice(source.rows(), source.header_row + 1, None) if at < len(row))
     return Counter(map(cell_text, cells))

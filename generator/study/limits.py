@@ -15,10 +15,13 @@ MAX_SPAN_PER_CELL = 20
 MAX_STUDY_BYTES = 1024**2
 
 
+def most_rows(records: bool) -> int:
+    return MAX_RECORDS if records else MAX_ROWS
+
+
 def check_size(*, rows: int = 0, columns: int = 0, records: bool = False) -> None:
-    most_rows = MAX_RECORDS if records else MAX_ROWS
-    if rows > most_rows:
-        raise InputError(f"data: the table has more than {most_rows:,} rows, which is the limit. Audit a sample.")
+    if rows > (most := most_rows(records)):
+        raise InputError(f"data: the table has more than {most:,} rows, which is the limit. Audit a sample.")
     if columns > MAX_COLUMNS:
         raise InputError(
             f"data: the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Export only those needed."

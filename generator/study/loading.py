@@ -13,7 +13,7 @@ from generator.study.areas import area_inconsistencies, in_area
 from generator.study.column_uses import Use, area_uses, column_problems, column_uses, sections, settings_at
 from generator.study.consistency import inconsistencies
 from generator.study.data_file import missing_file, open_data
-from generator.study.first_look import frame_header, is_quick, misspelt_values
+from generator.study.first_look import as_pandas, frame_header, is_quick, misspelt_values
 from generator.study.networks import network_inconsistencies
 from generator.study.problems import Problems
 from generator.study.schema import Data, Study
@@ -56,7 +56,8 @@ def load_study(
     for key, name in settings_at(settings, "models.*.file", "site.logo"):
         if isinstance(name, str | Path) and not (file := _anchored(Path(name), folder)).is_file():
             problems.append(f"{key}: {missing_file(file)}")
-    if problems and table is not None and hasattr(table, "iloc"):
+    if problems and table is not None:
+        table = as_pandas(table)
         problems += column_problems(column_uses(settings), frame_header(table))
         problems.add_new(misspelt_values(settings, Data(), table))
     elif problems and not has_data and table is None:
@@ -73,7 +74,7 @@ def load_study(
 def _header(settings: Mapping[str, Any], table: "pd.DataFrame | None", folder: Path) -> list[str]:
     """Empty if there is none to see. What is wrong with the file is told when it is read."""
     if table is not None:
-        return frame_header(table) if hasattr(table, "iloc") else []
+        return frame_header(as_pandas(table))
     with suppress(InputError):
         if (data := _file_settings(settings.get("data"), folder)).path and data.source == "table":
             return open_data(data, [use.column for use in column_uses(settings)]).header

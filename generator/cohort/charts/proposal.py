@@ -20,9 +20,9 @@ from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
 from generator.errors import InputError
 from generator.study.column_uses import names_match
-from generator.study.data_file import Parquet
 from generator.study.problems import quote_some
 from generator.study.schema import Data, Study
+from generator.study.typed_files import Typed
 from generator.study.vitals import Variable, Vitals
 
 WHEN = r"\b(time|\w+time|date|timestamp|dttm|ts|at|offset|hours?|minutes?|seconds?|days?)\b"
@@ -92,8 +92,8 @@ def _two_tables(path: Path) -> tuple[tuple[str, pd.DataFrame], Path]:
 
 def _first_rows(tables: Tables, file: Path) -> pd.DataFrame:
     opened = tables.open(file).opened
-    if isinstance(opened, Parquet):
-        return next((batch.to_pandas() for batch in opened.file.iter_batches(200)), pd.DataFrame(columns=opened.header))
+    if isinstance(opened, Typed):
+        return opened.read(opened.header, 200)
     rows = islice(opened.rows(), opened.header_row + 1, opened.header_row + 200)
     return pd.DataFrame([row for row in rows if len(row) == len(opened.header)], columns=opened.header)
 

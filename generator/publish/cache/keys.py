@@ -16,6 +16,7 @@ from typing import Any
 from generator.resources import CONTENT, TEMPLATES
 from generator.study.policy_scope import unwritten_sections
 from generator.study.schema import Study
+from generator.study.typed_files import sas_catalogues
 
 # Hashing more would slow a first build by more than it is worth.
 LARGEST_INPUTS = 4 * 10**9
@@ -69,7 +70,7 @@ def input_paths(study: Study) -> list[Path]:
         # A set's outcomes lie beside it.
         folders = {study.data.path.parent, study.data.path.resolve().parent}
         paths += sorted(path for folder in folders for path in folder.glob("*") if "outcomes" in path.name.lower())
-    return paths
+    return paths + [catalogue for path in paths for catalogue in sas_catalogues(path)]
 
 
 def is_markdown(path: str) -> bool:
