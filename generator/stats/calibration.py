@@ -13,11 +13,30 @@ NEWTON_STEPS = 40
 LARGEST_STEP = 2.0
 # Each Newton step squares the error, so a step this small leaves about 1e-8.
 CONVERGED = 1e-4
+LEAST_RISK = 1e-6
 
 
-def log_odds(risk: np.ndarray) -> np.ndarray:
-    risk = np.clip(risk, 1e-6, 1 - 1e-6)
+def log_odds(risk: np.ndarray, bounds: tuple[float, float] = (LEAST_RISK, 1 - LEAST_RISK)) -> np.ndarray:
+    """For a model's scores, `bounds` should be their `risk_bounds`."""
+    risk = np.clip(risk, *bounds)
     return np.log(risk / (1 - risk))
+
+
+def risk_bounds(scores: np.ndarray) -> tuple[float, float]:
+    """The risks that scores of exactly 0 and 1 stand for. Taken at their word, they would decide any regression."""
+    return _risk_behind_zero(scores), 1 - _risk_behind_zero(1 - scores)
+
+
+def _risk_behind_zero(scores: np.ndarray) -> float:
+    """The mean of the risks that were rounded to 0, if their log-odds tail off normally, with the others' spread."""
+    if not (scores == 0).any() or not scores.any():
+        return LEAST_RISK
+    levels, counts = np.unique(scores, return_counts=True)
+    edges = log_odds(levels[:-1] + np.diff(levels).min() / 2)
+    below = np.cumsum(counts[:-1]) / len(scores)
+    spread = np.polyfit(ndtri(below), edges, 1, w=np.sqrt(counts[:-1]))[0] if len(edges) > 1 else 1.0
+    tail = ndtri(below[0] * np.linspace(0.005, 0.995, 100)) - ndtri(below[0])
+    return max(float(expit(edges[0] + spread * tail).mean()), LEAST_RISK)
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
@@ -31,7 +50,7 @@ def expit(log_odds: np.ndarray) -> np.ndarray:
 
 def calibrated_risk(scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray, *, probabilities: bool) -> np.ndarray:
     """Each row's risk on one smooth calibration curve for everyone: a logistic fit on a natural spline."""
-    scale = log_odds(scores) if probabilities else ndtri(own_percentiles(scores, weights))
+    scale = log_odds(scores, risk_bounds(scores)) if probabilities else ndtri(own_percentiles(scores, weights))
     events = min(outcome.sum(), len(outcome) - outcome.sum())
     basis = _natural_spline(scale, knots=5 if events >= 200 else 3)
     # A slight penalty keeps the fit finite when scores separate the outcomes.

@@ -70,7 +70,7 @@ class Sample:
 
     @cached_property
     def log_odds(self) -> np.ndarray:
-        return calibration.log_odds(self.scores)
+        return calibration.log_odds(self.scores, calibration.risk_bounds(self.scores))
 
     @cached_property
     def curve(self) -> np.ndarray:

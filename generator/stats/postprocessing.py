@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from generator.stats.calibration import calibration_shift, calibration_slope, expit, log_odds
+from generator.stats.calibration import calibration_shift, calibration_slope, expit, log_odds, risk_bounds
 from generator.stats.cells import Cells
 from generator.stats.intervals import divide
 from generator.stats.measures import Sample
@@ -32,11 +32,14 @@ def recalibration(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[
     levels = calibration_shift(cells, outcome, cells.spread(slopes) * scale)[0]
     fitted = thick & ~np.isnan(levels)
     lines = zip(np.where(fitted, levels, level), np.where(fitted, slopes, common), strict=True)
-    return [partial(_recalibrated, *line) for line in lines]
+    bounds = risk_bounds(sample.scores)
+    return [partial(_recalibrated, bounds, *line) for line in lines]
 
 
-def _recalibrated(level: float, slope: float, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    return expit(level + slope * log_odds(scores))
+def _recalibrated(
+    bounds: tuple[float, float], level: float, slope: float, scores: np.ndarray, draws: np.ndarray
+) -> np.ndarray:
+    return expit(level + slope * log_odds(scores, bounds))
 
 
 def equal_sensitivity(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[Rule]:
