@@ -127,7 +127,7 @@ def _columns(site: Site, patients: PatientTables) -> dict[str, list]:
 
 def _concerned(site: Site, error: Any) -> str:
     if error.slice:
-        return slice_patients(site, site.row("slices", model=error.model, slice=error.slice))
+        return slice_patients(site.study, site.rows("slice_conditions", model=error.model, slice=error.slice))
     return site.words.patients(error.attribute, error.group)
 
 
