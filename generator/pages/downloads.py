@@ -1,5 +1,6 @@
 """Tables as CSV files."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,8 @@ import pandas as pd
 import pyarrow
 import pyarrow.compute
 import pyarrow.csv
+
+from generator.dtypes import TEXT
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 FORMULA_STARTS = list("=+-@\t\r")
@@ -20,6 +23,8 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
+    # Without the mark, Excel reads the file in the computer's own code page, and garbles every letter beyond ASCII.
+    yield codecs.BOM_UTF8
     names = _inert(pd.Series(table.columns)).tolist()
     step = max(1, CELLS_A_PIECE // max(1, len(names)))
     for start in range(0, max(1, len(table)), step):
@@ -36,9 +41,9 @@ def _inert(column: pd.Series) -> Any:
     if pd.api.types.is_numeric_dtype(column):
         return column
     if isinstance(column.dtype, pd.CategoricalDtype):
-        labels = pyarrow.array(_inert(pd.Series(column.cat.categories).astype("str")), pyarrow.string())
+        labels = pyarrow.array(_inert(pd.Series(column.cat.categories).astype(TEXT)), pyarrow.string())
         return labels.take(pyarrow.array(codes := column.cat.codes.to_numpy(), mask=codes < 0))
-    text = column.astype("str")
+    text = column.astype(TEXT)
     # Bytes are twice as quick to cut as letters.
     starts = pyarrow.compute.binary_slice(pyarrow.array(text).cast("large_binary"), 0, 1)
     formulas = np.asarray(pyarrow.compute.is_in(starts, pyarrow.array(FORMULA_STARTS, "large_binary")))
