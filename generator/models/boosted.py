@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import onnx
 import xgboost
 
-from generator.models.boosted_onnx import boosted_graph
+from generator.models.graphs import tree_graph
 from generator.models.protocols import Explainer, OnnxExport
 from generator.models.terms import export_of
 from generator.models.tree_shap import tree_explainer
-from generator.models.trees import SavedTree, Tree, from_xgboost, saved_trees
+from generator.models.trees import Ensemble, from_xgboost
 
 
 @dataclass(frozen=True)
@@ -28,38 +27,21 @@ class BoostedTrees:
         return cls(booster[: int(booster.attr("best_iteration") or booster.num_boosted_rounds() - 1) + 1], blank)
 
     @cached_property
-    def saved(self) -> list[SavedTree]:
-        return saved_trees(self.booster)
-
-    @cached_property
-    def trees(self) -> list[Tree]:
-        return list(map(from_xgboost, self.saved))
+    def ensemble(self) -> Ensemble:
+        unknown = np.full((1, self.booster.num_features()), np.nan)
+        margin = self.booster.inplace_predict(unknown, predict_type="margin", validate_features=False)[0]
+        return Ensemble(from_xgboost(self.booster), "log-odds", blank=self.blank).through(unknown[0], margin)
 
     @property
     def description(self) -> str:
-        return f"XGBoost, {len(self.trees)} trees of depth {max(tree.depth for tree in self.trees)}"
+        return f"XGBoost, {self.ensemble.size}"
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         return self.booster.inplace_predict(matrix, validate_features=False, missing=self.blank).astype(float)
 
     def explainers(self, typical: np.ndarray) -> list[Explainer]:
-        return [tree_explainer(self.trees, "log-odds", self._offset(), self.blank)]
-
-    def graph(self) -> onnx.ModelProto:
-        return boosted_graph(self.saved, self._offset(), self.booster.num_features(), self.blank)
-
-    def _offset(self) -> float:
-        """What the model adds to the sum of its leaves."""
-        unknown = np.full((1, self.booster.num_features()), np.nan)
-        margin = self.booster.inplace_predict(unknown, predict_type="margin", validate_features=False)[0]
-        return float(margin) - sum(map(_leaf_if_unknown, self.saved))
+        return [tree_explainer(self.ensemble)]
 
     def to_onnx(self, typical: np.ndarray) -> OnnxExport:
-        return export_of(self.graph(), self.booster.num_features(), [1])
-
-
-def _leaf_if_unknown(tree: SavedTree) -> float:
-    node = 0
-    while tree["left_children"][node] >= 0:
-        node = tree["left_children" if tree["default_left"][node] else "right_children"][node]
-    return tree["split_conditions"][node] * tree["weight"]
+        width = self.booster.num_features()
+        return export_of(tree_graph(self.ensemble, width), width, [1])

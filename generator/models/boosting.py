@@ -1,4 +1,4 @@
-"""Training XGBoost as `XGBClassifier.fit` does, with less memory and with the interpreter's lock left free."""
+"""Training XGBoost as `XGBClassifier.fit` does, with less memory."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +14,10 @@ CELLS_AT_ONCE = 20_000_000
 
 def boosted(settings: dict[str, Any], matrix: Matrix, outcome: np.ndarray, weights: np.ndarray) -> xgboost.Booster:
     classifier = xgboost.XGBClassifier(**settings)
-    # Without the context, a few steps would still wake a thread on every core.
-    with xgboost.config_context(verbosity=classifier.verbosity, nthread=1):
-        about = {"feature_types": classifier.feature_types, "feature_weights": classifier.feature_weights}
+    # Without this, a few steps would still wake a thread on every core. XGBoost 2 has no such setting.
+    one_thread = {"nthread": 1} if "nthread" in xgboost.get_config() else {}
+    with xgboost.config_context(verbosity=classifier.verbosity, **one_thread):
+        about = {"feature_types": classifier.feature_types, "feature_weights": settings.get("feature_weights")}
         options: dict[str, Any] = {"enable_categorical": True, "nthread": 1}
         if classifier.tree_method not in (None, "auto", "hist"):
             rows = xgboost.DMatrix(np.asarray(matrix, np.float32), outcome, weight=weights, **about, **options)
@@ -25,16 +26,7 @@ def boosted(settings: dict[str, Any], matrix: Matrix, outcome: np.ndarray, weigh
             rows = xgboost.QuantileDMatrix(reader, max_bin=classifier.max_bin, **options)
         params = classifier.get_xgb_params()
         params.pop("feature_weights", None)
-        booster = _Booster(params, [rows])
-        booster.feature_types = classifier.feature_types
-        for number in range(classifier.get_num_boosting_rounds()):
-            booster.update(rows, number)
-        return booster.reset()
-
-
-class _Booster(xgboost.Booster):
-    def _assign_dmatrix_features(self, data: xgboost.DMatrix) -> None:
-        """Every round would decode each input's type again in Python, which is up to half of a small fit."""
+        return xgboost.train(params, rows, classifier.get_num_boosting_rounds())
 
 
 class _Reader(xgboost.DataIter):

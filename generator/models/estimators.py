@@ -10,10 +10,11 @@ import onnx
 import pandas as pd
 from scipy import sparse
 
+from generator.models.graphs import linear_graph, tree_graph
 from generator.models.protocols import Explainer, Unit
 from generator.models.terms import OPSET, Term, behind
 from generator.models.tree_shap import tree_explainer
-from generator.models.trees import from_scikit_learn, members_trees
+from generator.models.trees import Ensemble, from_scikit_learn, members_trees
 from generator.models.xgboost_categories import completed, stored_categories
 
 TREE_UNITS: dict[str, Unit] = {
@@ -71,10 +72,8 @@ def slowness_of(estimator: Any) -> float:
 def explainer_of(estimator: Any, prepared: Any) -> Explainer | None:
     """For the second of two classes, in terms of the estimator's own inputs, of which `prepared` is a sample."""
     typical = as_numbers(prepared, estimator)
-    if has_boosted_trees(estimator):
-        return _boosted(estimator, prepared).explainers(typical)[0]
-    if type(estimator).__name__ in TREE_UNITS:
-        return _tree_explainer(estimator, prepared)
+    if ensemble := _ensemble(estimator, prepared):
+        return tree_explainer(ensemble)
     if not hasattr(estimator, "coef_"):
         return None
     margins = (
@@ -88,26 +87,16 @@ def explainer_of(estimator: Any, prepared: Any) -> Explainer | None:
 
 
 def graph_of(estimator: Any, prepared: Any) -> onnx.ModelProto:
+    width = prepared.shape[1]
+    if ensemble := _ensemble(estimator, prepared):
+        return tree_graph(ensemble, width)
+    if is_xgboost(estimator):
+        return _linear_booster_graph(estimator, width)
+    if type(estimator).__name__.startswith("LogisticRegression"):
+        return linear_graph(estimator.coef_, estimator.intercept_)
     from skl2onnx.common.data_types import FloatTensorType
 
-    if has_boosted_trees(estimator):
-        return _boosted(estimator, prepared).graph()
-    if is_xgboost(estimator):
-        return _linear_booster_graph(estimator, prepared.shape[1])
-    graph = converted(estimator, [("prepared", FloatTensorType([None, prepared.shape[1]]))])
-    if TREE_UNITS.get(type(estimator).__name__) == "probability":
-        _send_missing_values(graph, members_trees(estimator))
-    return graph
-
-
-def _send_missing_values(graph: onnx.ModelProto, trees: list[Any]) -> None:
-    """skl2onnx leaves out the side to which a forest's splits send a missing value."""
-    for node in graph.graph.node:
-        fields = {attribute.name: attribute.ints for attribute in node.attribute}
-        if "nodes_missing_value_tracks_true" in fields:
-            goes_left = [tree.missing_go_to_left.tolist() for tree in trees]
-            places = zip(fields["nodes_treeids"], fields["nodes_nodeids"], strict=True)
-            fields["nodes_missing_value_tracks_true"][:] = [goes_left[tree][place] for tree, place in places]
+    return converted(estimator, [("prepared", FloatTensorType([None, width]))])
 
 
 def converted(estimator: Any, inputs: list[tuple[str, Any]]) -> onnx.ModelProto:
@@ -121,13 +110,9 @@ def converted(estimator: Any, inputs: list[tuple[str, Any]]) -> onnx.ModelProto:
 
 def _linear_booster_graph(estimator: Any, width: int) -> onnx.ModelProto:
     """It is a logistic regression in which a missing value counts as 0."""
-    from sklearn.linear_model import LogisticRegression
-
-    zeros, twin = np.zeros((1, width)), LogisticRegression()
-    twin.classes_, twin.coef_ = np.arange(2), estimator.coef_[None]
-    twin.intercept_ = estimator.predict(zeros, output_margin=True, validate_features=False)
+    intercept = estimator.predict(np.zeros((1, width)), output_margin=True, validate_features=False)
     terms = [Term(column, 0.0, slope=1.0, blank=estimator.missing) for column in range(width)]
-    return behind(terms, width, graph_of(twin, zeros), "zeros")
+    return behind(terms, width, linear_graph(estimator.coef_[None], intercept), "zeros")
 
 
 def _boosted(estimator: Any, prepared: Any) -> Any:
@@ -137,15 +122,19 @@ def _boosted(estimator: Any, prepared: Any) -> Any:
     return BoostedTrees.inside(estimator, 0.0 if sparse.issparse(prepared) else estimator.missing)
 
 
-def _tree_explainer(estimator: Any, prepared: Any) -> Explainer | None:
-    # With categories of its own, such a model reorders and recodes its inputs before they reach the trees.
-    if getattr(estimator, "is_categorical_", None) is not None:
+def _ensemble(estimator: Any, prepared: Any) -> Ensemble | None:
+    unit = TREE_UNITS.get(type(estimator).__name__)
+    if len(estimator.classes_) != 2:
         return None
-    trees, unit = from_scikit_learn(estimator), TREE_UNITS[type(estimator).__name__]
+    if has_boosted_trees(estimator):
+        return _boosted(estimator, prepared).ensemble
+    # With categories of its own, such a model reorders and recodes its inputs before they reach the trees.
+    if unit is None or getattr(estimator, "is_categorical_", None) is not None:
+        return None
+    ensemble = Ensemble(from_scikit_learn(estimator), unit)
     if unit == "probability":
-        return tree_explainer(trees, unit)
-    baseline, values = tree_explainer(trees, unit).explain(as_numbers(prepared, estimator)[:1])
-    return tree_explainer(trees, unit, float(estimator.decision_function(prepared)[0] - baseline - values.sum()))
+        return ensemble
+    return ensemble.through(as_numbers(prepared, estimator)[0], estimator.decision_function(prepared)[0])
 
 
 def _tree_depths(estimator: Any) -> list[int]:

@@ -115,9 +115,9 @@ class PipelineLearner:
     most_cells_bound_by_python: ClassVar[int] = 1_000_000
 
     def fit(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, seed: int) -> Predictor:
-        settings = dict(self.params)
+        settings = {key: value for key, value in self.params.items() if key != "n_jobs"}
         if self.kind != "naive_bayes":
-            settings = {"random_state": seed, **settings, "n_jobs": None}
+            settings = {"random_state": seed, **settings}
         if self.kind == "forest" and settings.get("bootstrap", True):
             settings.setdefault("max_samples", min(len(matrix), ROWS_A_TREE))
         preparation = Preparation.fitted(self.kind, self.inputs, matrix)

@@ -105,7 +105,7 @@ class Model:
                 size = f" by up to {found.largest_difference:.2g}" if found else ""
                 raise InputError(
                     f"models.{self.name}: its ONNX export differs from it{size}, so the what-if form would show wrong "
-                    "risks. Upgrade skl2onnx and onnxruntime, or audit its scores with `scores`."
+                    "risks. Upgrade onnxruntime, or audit its scores with `scores`."
                 )
         return None
 

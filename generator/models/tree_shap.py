@@ -18,8 +18,8 @@ import numpy as np
 from scipy import sparse
 
 from generator.models.budgets import most_tree_rows
-from generator.models.protocols import Explainer, Unit
-from generator.models.trees import Tree
+from generator.models.protocols import Explainer
+from generator.models.trees import Ensemble, Tree
 
 # Sharing pays for so many rows, in trees so shallow that a piece of so many splits holds several leaves.
 FEWEST_ROWS, DEEPEST_SHARED, SPLITS_A_PIECE = 2_500, 12, 15
@@ -28,17 +28,18 @@ SAVED_BY_SHARING = 10
 CELLS_A_PASS, FEWEST_ROWS_A_PASS, ROWS_ASKED = 50_000, 64, 4_096
 
 
-def tree_explainer(trees: list[Tree], unit: Unit, offset: float = 0, blank: float = np.nan) -> Explainer:
-    """For a model that adds `offset` to the sum of its leaves, and takes `blank` for a missing value, beside NaN."""
-    baseline = offset + sum(tree.average for tree in trees)
+def tree_explainer(ensemble: Ensemble) -> Explainer:
+    trees, blank = ensemble.trees, ensemble.blank
+    baseline = ensemble.offset + sum(tree.average for tree in trees)
 
     def explain(matrix: np.ndarray) -> tuple[float, np.ndarray]:
-        return baseline, tree_shap(trees, matrix if np.isnan(blank) else np.where(matrix == blank, np.nan, matrix))
+        gappy = matrix if np.isnan(blank).all() else np.where(matrix == blank, np.nan, matrix)
+        return baseline, tree_shap(trees, gappy)
 
     steps = sum(
         len(tree.left) * tree.depth / (1 if tree.depth > DEEPEST_SHARED else SAVED_BY_SHARING) for tree in trees
     )
-    return Explainer(unit, "exact tree SHAP", explain, most_tree_rows(steps))
+    return Explainer(ensemble.unit, "exact tree SHAP", explain, most_tree_rows(steps))
 
 
 def tree_shap(trees: list[Tree], matrix: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Decision trees in one form, read from XGBoost or from scikit-learn."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-SavedTree = dict[str, Any]
+from generator.models.protocols import Unit
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,13 @@ class Tree:
         leaves = list(self.paths)
         return float(np.average(self.values[leaves].astype(float), weights=np.maximum(self.covers[leaves], 1e-300)))
 
+    def leaf(self, columns: np.ndarray) -> int:
+        """The leaf that a single row reaches."""
+        node = 0
+        while self.left[node] >= 0:
+            node = self.right[node] if self.departs(node, columns)[0] == self.missing_left[node] else self.left[node]
+        return node
+
     def departs(self, node: int, columns: np.ndarray) -> np.ndarray:
         """Whether each row goes the other way from a missing value at this split."""
         column, missing_left = columns[self.features[node]], self.missing_left[node]
@@ -59,30 +66,47 @@ class Tree:
         return answers.take(np.fmin(column.clip(-1, other), other + 1).astype(np.intp))
 
 
-def saved_trees(booster: Any) -> list[SavedTree]:
-    """As XGBoost saves them, each with the `weight` by which its leaves count."""
+@dataclass(frozen=True)
+class Ensemble:
+    """A model that adds `offset` to the sum of its leaves.
+
+    `blank` is a number that stands for a missing value, beside NaN: one for all columns, or one for each.
+    """
+
+    trees: list[Tree]
+    unit: Unit
+    offset: float = 0.0
+    blank: float | np.ndarray = np.nan
+
+    @property
+    def size(self) -> str:
+        return f"{len(self.trees)} trees of depth {max(tree.depth for tree in self.trees)}"
+
+    def through(self, row: np.ndarray, total: float) -> "Ensemble":
+        """With the offset at which this row gets this total."""
+        column = np.where(row == self.blank, np.nan, row).astype(self.trees[0].cuts.dtype)[:, None]
+        return replace(self, offset=float(total) - sum(float(tree.values[tree.leaf(column)]) for tree in self.trees))
+
+
+def from_xgboost(booster: Any) -> list[Tree]:
     saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    trees = saved.get("gbtree", saved)["model"]["trees"]
-    weights = saved.get("weight_drop", [1.0] * len(trees))
-    return [tree | {"weight": weight} for tree, weight in zip(trees, weights, strict=True)]
+    model = saved.get("gbtree", saved)["model"]
+    # DART's weights moved into the model in XGBoost 3.3.
+    weights = saved.get("weight_drop") or model.get("weight_drop") or [1.0] * len(model["trees"])
+    return [_from_xgboost_tree(tree, weight) for tree, weight in zip(model["trees"], weights, strict=True)]
 
 
-def category_splits(tree: SavedTree) -> dict[int, list[int]]:
-    """For each split on a category, the categories that go right."""
-    spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
-    return {node: tree["categories"][start : start + size] for node, start, size in spans}
-
-
-def from_xgboost(tree: SavedTree) -> Tree:
+def _from_xgboost_tree(tree: dict[str, Any], weight: float) -> Tree:
     # A leaf keeps its value where a split keeps its cut.
     cuts = np.array(tree["split_conditions"], dtype=np.float32)
+    spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
     return Tree(
         *(tree["left_children"], tree["right_children"], tree["split_indices"]),
         cuts,
         list(map(bool, tree["default_left"])),
         np.array(tree["sum_hessian"], dtype=float),
-        cuts * np.float32(tree["weight"]),
-        category_splits(tree),
+        np.where(np.less(tree["left_children"], 0), cuts, 0) * np.float32(weight),
+        {node: tree["categories"][start : start + size] for node, start, size in spans},
     )
 
 
@@ -97,7 +121,7 @@ def from_scikit_learn(estimator: Any) -> list[Tree]:
             tree.children_left.tolist(),
             tree.children_right.tolist(),
             tree.feature.tolist(),
-            _just_above(tree.threshold, np.float32),
+            just_above(tree.threshold, np.float32),
             tree.missing_go_to_left.astype(bool).tolist(),
             tree.weighted_n_node_samples,
             tree.value[:, 0, -1] * share,
@@ -115,14 +139,14 @@ def _from_histogram_tree(nodes: np.ndarray) -> Tree:
         np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)).tolist(),
         nodes["right"].tolist(),
         nodes["feature_idx"].tolist(),
-        _just_above(nodes["num_threshold"], np.float64),
+        just_above(nodes["num_threshold"], np.float64),
         nodes["missing_go_to_left"].astype(bool).tolist(),
         nodes["count"].astype(float),
         nodes["value"],
     )
 
 
-def _just_above(thresholds: np.ndarray, precision: type) -> np.ndarray:
-    """scikit-learn sends a value that equals the threshold to the left."""
+def just_above(thresholds: np.ndarray, precision: type) -> np.ndarray:
+    """The cuts of a library that sends a value equal to its threshold to the left."""
     nearest: np.ndarray = thresholds.astype(precision)
     return np.where(nearest > thresholds, nearest, np.nextafter(nearest, precision(np.inf)))

@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -12,7 +11,7 @@ from xgboost import XGBClassifier
 
 import generator
 from tests.cohorts import FEATURES, study
-from tests.models.kinds import fitted, gappy_patients, preparation
+from tests.models.kinds import fitted, gappy_patients, preparation, to_onnx
 
 GIVES = "risk => Math.abs(document.querySelector('#what-if output').dataset.risk - risk) < 1e-5"
 

@@ -1,6 +1,7 @@
 """Patients with gaps in their records, and models of them as users make them."""
 
 import numpy as np
+import pytest
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -43,3 +44,12 @@ def assert_adds_up(case, unit, method):
     totals = table.drop(columns=["id", "model", "unit"]).sum(axis=1, skipna=False)
     assert (set(table.unit), set(case["importance"].method)) == ({unit}, {method})
     np.testing.assert_allclose(expit(totals) if unit == "log-odds" else totals, case.primary.scores, atol=1e-5)
+
+
+def converter():
+    """skl2onnx, which cannot be imported beside a scikit-learn that is newer than itself."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
+
+
+def to_onnx(*arguments, **options):
+    return converter().to_onnx(*arguments, **options)

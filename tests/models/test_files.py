@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost
-from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
@@ -19,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import generator
 from generator.models import black_box
 from tests.cohorts import FEATURES, patients, study
-from tests.models.kinds import NUMBERS, assert_adds_up, audited, fitted, gappy_patients, preparation
+from tests.models.kinds import NUMBERS, assert_adds_up, audited, fitted, gappy_patients, preparation, to_onnx
 
 OWN_ORDER = {
     "race": pd.CategoricalDtype(["White", "Other", "Hispanic", "Black", "Asian"]),
