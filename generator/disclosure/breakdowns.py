@@ -1,12 +1,10 @@
 """What the rules for tables by site and by period share."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import sites_of
 from generator.disclosure.gate import Gate
 
 
@@ -16,12 +14,8 @@ def at_nameable_sites(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def nameable_sites(gate: Gate) -> set[str]:
-    case, sites, names = gate.case, sites_of(gate.case), {""}
-    if sites and not case.study.is_area_code(sites.name):
-        # A site is named on the same terms as a group.
-        by_site = replace(case, cohort=replace(case.cohort, attributes={sites.name: sites}))
-        names |= {group for attribute, group in Gate(by_site, gate.rules).nameable if attribute == sites.name}
-    return names
+    named = gate.of_sites.nameable if gate.of_sites else set()
+    return {"", *(site for attribute, site in named if attribute == gate.case.study.data.site)}
 
 
 def safe_estimates(

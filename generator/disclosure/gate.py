@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from generator.audits.breakdowns import sites_of
 from generator.audits.case import Case, stack
 from generator.audits.subgroups import partitions, tabulate
 from generator.cohort.cohort import EVERYONE, MISSING, Attribute
 from generator.disclosure.ages import finer_than_ninety, may_be_age
-from generator.disclosure.rounding import Rounder, enough
+from generator.disclosure.rounding import FEWEST_FOR_VERDICT, Rounder, enough
 from generator.stats.cells import Cells
 from generator.stats.sorting import distinct
 from generator.study.schema import Study
@@ -54,6 +56,38 @@ class Gate:
     def may_name(self, attributes: pd.Series, groups: pd.Series) -> np.ndarray:
         keys = zip(attributes.tolist(), groups.tolist(), strict=True)
         return np.array([key in self.nameable for key in keys], dtype=bool)
+
+    def is_large(self, people: Any) -> np.ndarray:
+        """Whether a verdict on so many people may be published without its figures. The rounded count decides."""
+        return self.round.count(people) >= FEWEST_FOR_VERDICT
+
+    def may_judge(self, table: pd.DataFrame, *, against_rest: bool = True) -> np.ndarray:
+        """For each row's model, attribute and group, whether a verdict may be published, whatever that verdict is.
+
+        A site is a group of the site column. A verdict against everyone else is their verdict too, read backwards,
+        so they must be many as well.
+        """
+        people = beside(table, self._judged)["people"].fillna(0).to_numpy()
+        rest = self.round.count(self.everyone(table)["n_people"].fillna(0)) - self.round.count(people)
+        is_everyone = (table["attribute"] == EVERYONE).to_numpy()
+        return self.is_large(people) & (is_everyone | (rest >= FEWEST_FOR_VERDICT) | (not against_rest))
+
+    @cached_property
+    def _judged(self) -> pd.DataFrame:
+        """The people evaluated in each group, pair and site that may be named."""
+        heads = [self.named_rows(self.confusion)]
+        if self.of_sites and self.case.study.data.site not in self.case.cohort.attributes:
+            by_site = stack([self.of_sites.headcount(name, m.evaluated, {}) for name, m in self.case.models.items()])
+            heads.append(self.of_sites.named_rows(by_site[by_site["attribute"] != EVERYONE]))
+        return stack([part[KEYS].assign(people=part["n_people"]) for part in heads])
+
+    @cached_property
+    def of_sites(self) -> "Gate | None":
+        """A gate whose one attribute is the site, so that a site is named on the same terms as a group."""
+        case, sites = self.case, sites_of(self.case)
+        if sites is None or case.study.is_area_code(sites.name):
+            return None
+        return Gate(replace(case, cohort=replace(case.cohort, attributes={sites.name: sites})), self.rules)
 
     def references(self, attributes: pd.Series) -> pd.Series:
         named = self.case.cohort.attributes

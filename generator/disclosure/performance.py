@@ -116,28 +116,30 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def findings(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Gaps are worked out again from the public measures.
 
-    A verdict and its direction stay even where the figures are hidden: a group that the model hardly ever
+    A large group's verdict and direction stay even where the figures are hidden: a group that the model hardly ever
     flags has small counts for that very reason, and must not drop out of the report.
     """
     public, keys = gate.public("metrics"), [*KEYS, "metric"]
     own, other = beside(table, public, keys), beside(table.assign(group=table["reference"]), public, keys)
     gap = difference(estimate_of(own), estimate_of(other))
     shown = ~np.isnan(gap.value)
-    names = ["first_attribute", "first_group", "second_attribute", "second_group", "folded_under", "leads"]
+    judged = gate.may_judge(table) & gate.may_judge(table.assign(group=table["reference"]))
     return table[[*KEYS, "reference", "metric"]].assign(
         **{name: values.round(4) for name, values in gap.columns("gap").items()},
         ratio=divide(own["estimate"].to_numpy(), other["estimate"].to_numpy()).round(3),
         expected_gap=table["expected_gap"].round(2).where(shown),
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),
-        verdict=table["verdict"],
-        explained=table["explained"],
-        direction=np.sign(table["gap"]).where((table["verdict"] == "disparity") | table["leads"], 0),
+        verdict=table["verdict"].where(judged, rounding.WITHHELD),
+        explained=table["explained"] & judged,
+        direction=np.sign(table["gap"]).where(judged & ((table["verdict"] == "disparity") | table["leads"]), 0),
         estimate=own["estimate"].where(shown),
         reference_estimate=other["estimate"].where(shown),
         n=own["n"],
-        more_patients=rounding.figures(table["more_patients"], 1, shown),
+        more_patients=rounding.figures(table["more_patients"], 1, shown & judged),
         reason=np.where(shown, "", rounding.HIDDEN),
-        **{name: table[name] for name in names},
+        **{name: table[name] for name in ("first_attribute", "first_group", "second_attribute", "second_group")},
+        folded_under=table["folded_under"].where(judged, ""),
+        leads=table["leads"] & judged,
     )[own["reason"].notna() & other["reason"].notna()]
 
 
@@ -159,5 +161,5 @@ def calibration_checks(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         low=ratio["low"],
         high=ratio["high"],
         p_adjusted=rounding.p_band(table["p_adjusted"], ratio["estimate"].notna()),
-        verdict=table["verdict"],
+        verdict=table["verdict"].where(gate.may_judge(table, against_rest=False), rounding.WITHHELD),
     )

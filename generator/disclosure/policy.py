@@ -7,16 +7,16 @@ from generator.audits.policy import LEADS, NO_RISKS, disparity_counts
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import NOT_SHOWN
 from generator.disclosure.gate import KEYS, Gate, beside
-from generator.disclosure.rounding import HIDDEN
+from generator.disclosure.rounding import HIDDEN, WITHHELD
 
-WITHHELD = "withheld"
 COUNTS = ["comparisons", "inconclusive", "disparities"]
 
 
 def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Where a measure is hidden, so is its status, which would tell on which side of a known number it lies.
 
-    A status that only repeats a published verdict stays, as that verdict does.
+    A status that only repeats a published verdict stays, as that verdict does. One that a withheld verdict could have
+    decided is withheld, whether or not it did.
     """
     is_gap = table["limit"] == "rule_out_gaps"
     is_overall = (table["metric"] != "") & ~is_gap
@@ -37,8 +37,19 @@ def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             public.loc[rows, "reason"] = (
                 found["reason"].mask(table["reason"] == LEADS, LEADS).where(found["reason"].notna(), HIDDEN)
             )
-            public.loc[rows & found["verdict" if source == "findings" else figure].isna(), "status"] = WITHHELD
+            told = found["verdict"].mask(found["verdict"] == WITHHELD) if source == "findings" else found[figure]
+            public.loc[rows & told.isna(), ["status", "reason"]] = WITHHELD, HIDDEN
     for row in table[table["limit"] == "no_disparity"].itertuples():
         counts = disparity_counts(gate.public("findings"), row.model, row.subject)
         public.loc[row.Index, COUNTS] = [counts[name] for name in COUNTS]
+        if not counts["disparities"] and _withholds_any(gate, row.model, row.subject):
+            public.loc[row.Index, ["status", "reason"]] = WITHHELD, HIDDEN
     return public
+
+
+def _withholds_any(gate: Gate, model: str, attribute: str) -> bool:
+    """Whether any comparison by this attribute, alone or in a pair, has no public verdict."""
+    table = gate.case["findings"]
+    involved = (table["first_attribute"] == attribute) | (table["second_attribute"] == attribute)
+    own = table[(table["model"] == model) & involved]
+    return bool((beside(own, gate.public("findings"), [*KEYS, "metric"])["verdict"].fillna(WITHHELD) == WITHHELD).any())

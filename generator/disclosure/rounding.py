@@ -15,6 +15,9 @@ from generator.stats.intervals import Z95, divide, wilson, wilson_size
 STEP = 5
 COUNT_ERROR = 2  # the standard deviation of a count's rounding
 FEWEST_PEOPLE = 13  # the smallest count that rounds to more than 10
+# A verdict on fewer people can be reached in so few ways that it gives their hidden counts away.
+FEWEST_FOR_VERDICT = 100
+WITHHELD = "withheld"
 HIDDEN = "hidden for privacy, as it rests on very few people"
 P_BANDS = np.array([0.0009, 0.009, 0.049, 1.0])
 

@@ -89,8 +89,8 @@ class Comparison(Part):
     low: Number
     high: Number
     p_adjusted: Number
-    verdict: Literal["disparity", "no_material_gap", "inconclusive"] = Field(
-        description="`inconclusive` is not a pass."
+    verdict: Literal["disparity", "no_material_gap", "inconclusive", "withheld"] = Field(
+        description="`inconclusive` is not a pass. A `withheld` verdict is in the restricted edition only."
     )
     explained: bool = Field(description="Whether differences in risk account for a disparity.")
     n: Count
