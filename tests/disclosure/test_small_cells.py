@@ -83,8 +83,10 @@ def test_public_figures_stay_close_to_the_exact_ones_and_verdicts_are_the_same(d
     assert both.estimate_x.notna().mean() > 0.95
     assert (both.estimate_x - both.estimate_y).abs().max() < 0.04
     verdicts = public["findings"].merge(exact["findings"], on=keys)
-    assert (verdicts.verdict_x == verdicts.verdict_y).all()
-    assert (verdicts.verdict_x == "disparity").sum() == (exact["findings"].verdict == "disparity").sum()
+    told = verdicts.verdict_x != "withheld"
+    assert (verdicts.verdict_x == verdicts.verdict_y)[told].all()
+    assert told[(verdicts.n_x >= 100) & (verdicts.second_attribute_x == "")].all()
+    assert not told[verdicts.n_x < 100].any()
 
 
 def test_remedies_start_from_the_published_observed_to_expected(demo):
