@@ -18,8 +18,8 @@ from generator.cohort.charts.summaries import OBSERVATIONS
 from generator.cohort.charts.thinning import thinned
 from generator.cohort.lottery import lottery
 from generator.models.model import Model
-from generator.stats.intervals import divide
-from generator.stats.same_score import excess_at_same_score
+from generator.stats.intervals import Z95, divide
+from generator.stats.same_score import SameScore
 from generator.study.vital_signs import signs_of
 
 SHOWN, RULED_OUT, INCONCLUSIVE, NOT_TESTED = "shown", "ruled_out", "inconclusive", "not_tested"
@@ -43,12 +43,12 @@ def run(case: Case) -> list[pd.DataFrame]:
     fewer = thinned(cohort.readings, cohort.table[OBSERVATIONS].to_numpy(), keeps_latest, signs_of(study))
     outcomes, thinning, sparsest = [], [], []
     for model in case.models.values():
-        risks, rows, curve = _risks_from(model, *fewer), model.evaluated, evaluation_sample(model).curve
+        risks, rows, same_score = _risks_from(model, *fewer), model.evaluated, SameScore(evaluation_sample(model))
         everyone, *settings = (p for p in partitions(cohort, rows) if p.attributes in ((), (study.data.site,)))
         for partition in (everyone, *settings):
-            outcomes.append(_sparse_outcomes(case, model, partition, curve))
+            outcomes.append(_sparse_outcomes(case, model, partition, same_score))
             thinning.append(_thinning(case, model, partition, risks))
-        sparsest.append(_sparsest_setting(case, model, everyone, settings[0] if settings else everyone, curve))
+        sparsest.append(_sparsest_setting(case, model, everyone, settings[0] if settings else everyone, same_score))
     return [tabulate(outcomes), tabulate(thinning), stack(sparsest)]
 
 
@@ -67,7 +67,7 @@ def _risks_from(model: Model, readings: pd.DataFrame, summaries: pd.DataFrame) -
     return (predictor.with_readings(readings) if model.series else predictor).predict(changed.matrix[model.evaluated])
 
 
-def _sparse_outcomes(case: Case, model: Model, partition: Partition, curve: np.ndarray) -> Block:
+def _sparse_outcomes(case: Case, model: Model, partition: Partition, same_score: SameScore) -> Block:
     cells, sparse = partition.cells, sparse_rows(model)
     return partition.block(
         model.name,
@@ -75,29 +75,33 @@ def _sparse_outcomes(case: Case, model: Model, partition: Partition, curve: np.n
         sparse_band=case.cohort.attributes[OBSERVATIONS].groups[0],
         sparse_n=cells.rows(sparse),
         **cells.rate(sparse.astype(float)).columns("share", "share_"),
-        **_against_the_rest(case, model, partition, curve, sparse),
+        **_against_the_rest(case, model, partition, same_score, sparse),
     )
 
 
 def _sparsest_setting(
-    case: Case, model: Model, everyone: Partition, settings: Partition, curve: np.ndarray
+    case: Case, model: Model, everyone: Partition, settings: Partition, same_score: SameScore
 ) -> pd.DataFrame:
     """One row, or none if no setting is clearly sparser than the whole. Outcomes play no part in choosing it."""
     sparse = sparse_rows(model).astype(float)
     floors = np.nan_to_num(settings.cells.rate(sparse).low)
     inside = settings.cells.codes == floors.argmax()
     frame = everyone.frame(
-        model.name, n=everyone.cells.rows(inside), **_against_the_rest(case, model, everyone, curve, inside)
+        model.name, n=everyone.cells.rows(inside), **_against_the_rest(case, model, everyone, same_score, inside)
     )
     stands_out = floors.max() > case.study.materiality.ratio * everyone.cells.average(sparse)
     return frame.assign(attribute=settings.name, group=settings.groups[floors.argmax()])[stands_out]
 
 
-def _against_the_rest(case: Case, model: Model, partition: Partition, curve: np.ndarray, inside: np.ndarray) -> Block:
+def _against_the_rest(
+    case: Case, model: Model, partition: Partition, same_score: SameScore, inside: np.ndarray
+) -> Block:
     """In each cell, the outcomes of the rows `inside`, against those of the cell's other rows with the same scores."""
     cells, outcome, figures = partition.cells, model.outcome[model.evaluated], []
     for own in (cells.codes == code for code in range(cells.count)):
-        figures.append(excess_at_same_score(cells.of(own).merged(), outcome[own], curve[own], inside[own]))
+        found = same_score.contrast(inside, among=own)
+        shifts = found.shift.value - np.array([found.shift.value, *found.shift.limits(Z95)])
+        figures.append([found.observed / found.rate_at(shift) for shift in shifts])
     ratio, low, high = np.array(figures).T
     rate, limit = cells.rate(outcome, inside.astype(float)), case.study.materiality.ratio
     return rate.columns("outcome_rate", "outcome_") | {

@@ -5,14 +5,21 @@ from scipy.special import ndtri
 
 from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate, divide, student_quantile, symmetric, wilson
+from generator.stats.logistic import (
+    CONVERGED,
+    LARGEST_STEP,
+    NEWTON_STEPS,
+    RIDGE,
+    expit,
+    fit_logistic,
+    natural_spline,
+    spline_knots,
+    standardised,
+)
 from generator.stats.quantiles import own_percentiles
 
 # With fewer events or non-events than this, a calibration intercept or slope is mostly noise.
 EVENTS_FOR_REGRESSION = 10
-NEWTON_STEPS = 40
-LARGEST_STEP = 2.0
-# Each Newton step squares the error, so a step this small leaves about 1e-8.
-CONVERGED = 1e-4
 LEAST_RISK = 1e-6
 
 
@@ -39,43 +46,23 @@ def _risk_behind_zero(scores: np.ndarray) -> float:
     return max(float(expit(edges[0] + spread * tail).mean()), LEAST_RISK)
 
 
-def expit(log_odds: np.ndarray) -> np.ndarray:
-    """As SciPy's, which takes three times as long."""
-    odds_against = np.negative(log_odds)
-    with np.errstate(over="ignore"):
-        np.exp(odds_against, out=odds_against)
-    odds_against += 1
-    return np.reciprocal(odds_against, out=odds_against)
-
-
 def calibrated_risk(scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray, *, probabilities: bool) -> np.ndarray:
     """Each row's risk on one smooth calibration curve for everyone: a logistic fit on a natural spline."""
-    scale = log_odds(scores, risk_bounds(scores)) if probabilities else ndtri(own_percentiles(scores, weights))
+    scale = curve_scale(scores, weights, probabilities=probabilities)
+    terms = natural_spline(scale, curve_knots(scale, outcome))
+    return expit(fit_logistic(terms, weights * outcome, weights, RIDGE * weights.mean()).log_odds)
+
+
+def curve_scale(scores: np.ndarray, weights: np.ndarray, *, probabilities: bool) -> np.ndarray:
+    """The scale on which a calibration curve is nearly straight: the log-odds of risks, or normal scores of ranks."""
+    return standardised(
+        log_odds(scores, risk_bounds(scores)) if probabilities else ndtri(own_percentiles(scores, weights))
+    )
+
+
+def curve_knots(scale: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     events = min(outcome.sum(), len(outcome) - outcome.sum())
-    basis = _natural_spline(scale, knots=5 if events >= 200 else 3)
-    # A slight penalty keeps the fit finite when scores separate the outcomes.
-    penalty = 0.01 * weights.mean() * np.eye(len(basis))
-    coefficients = np.zeros(len(basis))
-    # For so few terms, the threads that `@` would wake cost more than they save.
-    for _ in range(NEWTON_STEPS):
-        risk = expit(np.einsum("k,kn->n", coefficients, basis))
-        curvature = np.einsum("jn,kn->jk", basis * (weights * risk * (1 - risk)), basis) + penalty
-        slope = np.einsum("kn,n->k", basis, weights * (outcome - risk)) - penalty @ coefficients
-        step = np.linalg.solve(curvature, slope)
-        coefficients += step / max(1, np.abs(step).max() / LARGEST_STEP)
-        if np.abs(step).max() < CONVERGED:
-            break
-    return expit(np.einsum("k,kn->n", coefficients, basis))
-
-
-def _natural_spline(values: np.ndarray, knots: int) -> np.ndarray:
-    """A row for each term."""
-    values = (values - values.mean()) / (values.std() or 1)
-    places = np.unique(np.quantile(values, np.linspace(0.05, 0.95, knots)))
-    beyond = np.maximum(values - places[:, None], 0)
-    cubes = beyond * beyond * beyond
-    cubics = (cubes[:-1] - cubes[-1]) / (places[-1] - places[:-1, None])
-    return np.array([np.ones(len(values)), values, *(cubic - cubics[-1] for cubic in cubics[:-1])])
+    return spline_knots(scale, 5 if events >= 200 else 3)
 
 
 def observed_to_expected(cells: Cells, outcome: np.ndarray, risk: np.ndarray, curve: np.ndarray) -> Estimate:

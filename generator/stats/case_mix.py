@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from generator.stats import calibration
+from generator.stats import calibration, logistic
 from generator.stats.cells import Cells
 from generator.stats.intervals import Z95, Estimate, divide
 from generator.stats.quantiles import quantile_bins
@@ -116,12 +116,12 @@ def _fit(
     terms: Sequence[np.ndarray], sizes: list[int], outcome: np.ndarray, weights: np.ndarray, base: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     design, packs, coefficients = _indicators(terms, sizes), _packed(terms, sizes), np.zeros(sum(sizes))
-    for _ in range(calibration.NEWTON_STEPS):
+    for _ in range(logistic.NEWTON_STEPS):
         risk = expit(base + design @ coefficients)
         curvature = _cross_totals(packs, weights * risk * (1 - risk))
         curvature += PENALTY * np.eye(len(coefficients))
         step = np.linalg.solve(curvature, design.T @ (weights * (outcome - risk)) - PENALTY * coefficients)
-        coefficients += step / max(1, np.abs(step).max() / calibration.LARGEST_STEP)
-        if np.abs(step).max() < calibration.CONVERGED:
+        coefficients += step / max(1, np.abs(step).max() / logistic.LARGEST_STEP)
+        if np.abs(step).max() < logistic.CONVERGED:
             break
     return coefficients, curvature

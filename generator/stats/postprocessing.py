@@ -9,9 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from generator.stats.calibration import calibration_shift, calibration_slope, expit, log_odds, risk_bounds
+from generator.stats.calibration import calibration_shift, calibration_slope, log_odds, risk_bounds
 from generator.stats.cells import Cells
 from generator.stats.intervals import divide
+from generator.stats.logistic import expit
 from generator.stats.measures import Sample
 from generator.stats.sorting import places_among, stable_order
 

@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import rel_entr
 
-from generator.stats.calibration import calibrated_risk, calibration_shift, expit, log_odds
+from generator.stats.calibration import calibrated_risk, calibration_shift, log_odds
 from generator.stats.cells import Cells
 from generator.stats.intervals import divide
+from generator.stats.logistic import expit
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
 from generator.stats.slice_search import FEWEST_PEOPLE, Binned, Found, Sums, best_rules, chi_square, is_material
 

@@ -1,5 +1,6 @@
 """Every setting of a study, declared once with its default. docs/study-file.md explains each."""
 
+import math
 import re
 from datetime import date
 from pathlib import Path
@@ -185,6 +186,12 @@ class Drift(Section):
 class Materiality(Section):
     points: Share = 0.05
     ratio: float = Field(default=1.25, gt=1)
+    odds_ratio: float | None = Field(default=None, gt=1)
+
+    @property
+    def shift(self) -> float:
+        """The shift in log-odds that matters. By default, odds may differ by twice as much as `ratio` lets rates."""
+        return math.log(self.odds_ratio or 2 * self.ratio - 1)
 
 
 class Site(Section):

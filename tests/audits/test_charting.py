@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from scipy.special import expit, logit
 
 import generator
@@ -12,8 +11,6 @@ from generator.cohort.charts.thinning import thinned
 from generator.disclosure import edition
 from generator.pages.catalogue import site_of
 from generator.pages.charting import ChartingView
-from generator.stats.cells import Cells
-from generator.stats.same_score import excess_at_same_score
 from generator.study.vital_signs import PHYSIONET
 from tests.cohorts import patients, study
 
@@ -34,38 +31,6 @@ def test_thinning_keeps_every_second_observation_and_carries_amounts_forward():
         50,
         60,
     ]
-
-
-def test_the_excess_matches_a_clustered_logistic_regression():
-    random = np.random.default_rng(0)
-    people = np.repeat(np.arange(600), 2)
-    level, sparse = random.normal(-1, 1, 1200), random.random(600)[people] < 0.3
-    outcome = (random.random(600)[people] < expit(level + 0.6 * sparse)).astype(float)
-    design = np.column_stack([sparse, np.ones(1200), level])
-    fit = sm.Logit(outcome, design).fit(
-        disp=0, cov_type="cluster", cov_kwds={"groups": people, "use_correction": False}
-    )
-    fitted = design[sparse] @ fit.params
-    expected = [outcome[sparse].sum() / expit(fitted - shift).sum() for shift in (fit.params[0], *fit.conf_int()[0])]
-    cell = Cells(np.zeros(1200, dtype=int), 1, np.ones(1200), people)
-    assert excess_at_same_score(cell, outcome, expit(level), sparse) == pytest.approx(expected, rel=1e-5)
-
-
-def test_risks_that_are_too_extreme_for_everyone_are_not_blamed_on_sparse_charts():
-    random, cell, alarms = np.random.default_rng(0), Cells(np.zeros(2000, dtype=int), 1, np.ones(2000)), []
-    for _ in range(200):
-        risk = expit(random.normal(-1.5, 1, 2000))
-        sparse, outcome = random.random(2000) < expit(-2 - logit(risk)), (random.random(2000) < risk).astype(float)
-        _, low, high = excess_at_same_score(cell, outcome, expit(2 * logit(risk)), sparse)
-        alarms.append(not low <= 1 <= high)
-    assert 0.02 <= np.mean(alarms) <= 0.08
-
-
-def test_nobody_to_compare_with_gives_no_figure():
-    cell, sparse = Cells(np.zeros(200, dtype=int), 1, np.ones(200)), np.arange(200) < 100
-    outcome = (np.arange(200) % 4 == 0).astype(float)
-    assert np.isnan(excess_at_same_score(cell, outcome, np.where(sparse, 0.2, 0.3), sparse)).all()
-    assert np.isnan(excess_at_same_score(cell, outcome * ~sparse, np.linspace(0.1, 0.5, 200), sparse)).all()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ from generator.audits.remedies.trial import Remedy, Trial
 from generator.audits.trust import primary_refits
 from generator.cohort.cohort import EVERYONE
 from generator.stats import trust
-from generator.stats.calibration import expit, log_odds
+from generator.stats.calibration import log_odds
+from generator.stats.logistic import expit
 from generator.stats.quantiles import quantiles
 
 

@@ -1,0 +1,68 @@
+"""Logistic regression on a few terms, and the natural spline that lets it follow any calibration curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NEWTON_STEPS = 40
+LARGEST_STEP = 2.0
+# Each Newton step squares the error, so a step this small leaves about 1e-8.
+CONVERGED = 1e-4
+# A slight ridge, in rows of average weight, keeps a fit finite when its terms separate the outcomes.
+RIDGE = 0.01
+
+
+def expit(log_odds: np.ndarray) -> np.ndarray:
+    """As SciPy's, which takes three times as long."""
+    odds_against = np.negative(log_odds)
+    with np.errstate(over="ignore"):
+        np.exp(odds_against, out=odds_against)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`information` is the negative Hessian of the log-likelihood."""
+
+    coefficients: np.ndarray
+    log_odds: np.ndarray
+    information: np.ndarray
+
+    def log_likelihood(self, events: np.ndarray, totals: np.ndarray) -> float:
+        return float((events * self.log_odds - totals * np.logaddexp(0, self.log_odds)).sum())
+
+
+def fit_logistic(
+    terms: np.ndarray, events: np.ndarray, totals: np.ndarray, ridge: float, start: Fit | None = None
+) -> Fit:
+    """`terms` has a row for each term. `start` is the fit of its first few."""
+    penalty, coefficients = ridge * np.eye(len(terms)), np.zeros(len(terms))
+    if start:
+        coefficients[: len(start.coefficients)] = start.coefficients
+    # For so few terms, the threads that `@` would wake cost more than they save.
+    for _ in range(NEWTON_STEPS):
+        risk = expit(np.einsum("k,kn->n", coefficients, terms))
+        information = np.einsum("jn,kn->jk", terms * (totals * risk * (1 - risk)), terms) + penalty
+        slope = np.einsum("kn,n->k", terms, events - totals * risk) - penalty @ coefficients
+        step = np.linalg.solve(information, slope)
+        coefficients += step / max(1, np.abs(step).max() / LARGEST_STEP)
+        if np.abs(step).max() < CONVERGED:
+            break
+    return Fit(coefficients, np.einsum("k,kn->n", coefficients, terms), information)
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / (values.std() or 1)
+
+
+def spline_knots(values: np.ndarray, count: int) -> np.ndarray:
+    return np.unique(np.quantile(values, np.linspace(0.05, 0.95, count)))
+
+
+def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """A row for each term: a constant, the values, and cubics that are straight beyond the outer knots."""
+    beyond = np.maximum(values - knots[:, None], 0)
+    cubes = beyond * beyond * beyond
+    cubics = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
+    return np.array([np.ones(len(values)), values, *(cubic - cubics[-1] for cubic in cubics[:-1])])
