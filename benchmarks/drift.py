@@ -6,6 +6,7 @@
 import json
 import zlib
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ COHORTS = 400
 QUARTERS = pd.period_range("2024Q1", periods=8, freq="Q")
 NUMBERS = ("pulse", "lab", "visits", "cost")
 FALSE_ALERT, FOUND = "Stable cohorts with a drift alert", "Planted shifts found, in the right period and column"
+FALSE_HARM, NAMED = "Stable cohorts with an alert of lost accuracy", "That model, and no other, is named as worse"
 STUDY = {
     "data": {"sensitivity": "open", "time": "day", "site": "hospital", "patient": "person", "weight": "weight"},
     "groups": {"race": {}, "sex": {}},
@@ -91,15 +93,76 @@ def simulate(scenario: Scenario, cohorts: int, seed: int) -> dict[str, Any]:
         told = alerts.head(1)[["subject", "period", "attribute", "site"]].to_numpy().tolist()
         count += told == [[column, period, "all", ""]] if scenario.shift else bool(told)
     share = count / cohorts
-    return {
-        "scenario": scenario.title,
-        "measure": FOUND if scenario.shift else FALSE_ALERT,
-        "target": "at least 90%" if scenario.shift else "at most 5%",
-        "clinaudit": share,
-        "four_fifths_rule": None,
-        "cohorts": cohorts,
-        "met": share >= 0.9 if scenario.shift else share <= 0.05,
-    }
+    if scenario.shift:
+        return _result(scenario.title, FOUND, "at least 90%", share, cohorts, met=share >= 0.9)
+    return _result(scenario.title, FALSE_ALERT, "at most 5%", share, cohorts, met=share <= 0.05)
+
+
+@dataclass(frozen=True)
+class Decay:
+    """Three sound models of 5,000 patients, one of which may go wrong in the second year, or slowly from the start."""
+
+    fault: str = ""
+    gradual: bool = False
+    weak: bool = False
+
+    @property
+    def title(self) -> str:
+        what = f"one {self.fault} {'gradually' if self.gradual else 'suddenly'}" if self.fault else "all stable"
+        return f"Three {'weak ' if self.weak else ''}models, {what}; 625 records a quarter"
+
+
+HALVES, STOPS_RANKING = "halves its risks", "stops ranking"
+DECAYS = tuple(
+    Decay(fault, gradual, weak)
+    for weak in (False, True)
+    for fault, gradual in [("", False), *product((HALVES, STOPS_RANKING), (False, True))]
+)
+THREE_MODELS = {
+    "data": {"sensitivity": "open", "time": "day", "site": "hospital"},
+    "groups": {"race": {}, "sex": {}},
+    "outcomes": {"event": {}},
+    "models": {name: {"outcome": "event", "scores": name} for name in "abc"},
+}
+
+
+def draw_models(decay: Decay, random: np.random.Generator) -> tuple[pd.DataFrame, str]:
+    """A cohort, and the model that decays. AUROC is 0.77 with a 20% outcome or, if weak, 0.65 with 15%."""
+    table = draw(Scenario("", a_period=625), random)[0][["day", "hospital", "race", "sex"]]
+    size, quarter = len(table), np.arange(len(table)) % len(QUARTERS)
+    centre, spread = (-1.85, 0.6) if decay.weak else (-1.75, 1.25)
+    illness, broken = random.normal(size=size), str(random.choice(list("abc")))
+    table = table.assign(event=random.random(size) < expit(centre + spread * illness))
+    # A gradual fault starts after the two quarters of the reference, and is complete in the last.
+    extent = np.clip((quarter - 1) / 6, 0, 1) if decay.gradual else quarter >= random.integers(4, 7)
+    for name in "abc":
+        # Each model sees nine tenths of the variance in illness, and is calibrated for what it sees.
+        seen = 0.9 * illness + 0.3 * random.normal(size=size)
+        risk = expit((centre + spread * seen) / np.sqrt(1 + np.pi / 8 * 0.1 * spread**2))
+        if name == broken and decay.fault == HALVES:
+            risk = risk * (1 - extent / 2)
+        elif name == broken and decay.fault:
+            risk = np.where(random.random(size) < extent, random.permutation(risk), risk)
+        table[name] = risk
+    return table, broken
+
+
+def simulate_decay(decay: Decay, cohorts: int, seed: int) -> dict[str, Any]:
+    random, count = np.random.default_rng([seed, zlib.crc32(decay.title.encode())]), 0
+    for _ in range(cohorts):
+        table, broken = draw_models(decay, random)
+        harms = generator.audit(THREE_MODELS, data=table, jobs=1).tables["drift_alerts"].query("harms")
+        named = set(harms["model"]) == {broken} and bool(harms["ongoing"].any())
+        count += named if decay.fault else not harms.empty
+    share = count / cohorts
+    if decay.fault:
+        return _result(decay.title, NAMED, "at least 90%", share, cohorts, met=share >= 0.9)
+    return _result(decay.title, FALSE_HARM, "under 1%", share, cohorts, met=share < 0.01)
+
+
+def _result(scenario: str, measure: str, target: str, share: float, cohorts: int, *, met: bool) -> dict[str, Any]:
+    figures = {"clinaudit": share, "four_fifths_rule": None, "cohorts": cohorts, "met": met}
+    return {"scenario": scenario, "measure": measure, "target": target, **figures}
 
 
 def publish(rows: list[dict[str, Any]]) -> None:
@@ -108,11 +171,12 @@ def publish(rows: list[dict[str, Any]]) -> None:
     print(table)
     DOCS.write_text(error_rates.GENERATED.sub(lambda _: table, DOCS.read_text("utf-8")), "utf-8")
     others = json.loads(error_rates.FIGURES.read_text("utf-8"))
-    error_rates.publish([row for row in others if row["measure"] not in (FALSE_ALERT, FOUND)] + rows)
+    error_rates.publish([row for row in others if row["measure"] not in (FALSE_ALERT, FOUND, FALSE_HARM, NAMED)] + rows)
 
 
 def main() -> int:
     rows = [simulate(scenario, COHORTS, error_rates.SEED) for scenario in SCENARIOS]
+    rows += [simulate_decay(decay, COHORTS, error_rates.SEED) for decay in DECAYS]
     publish(rows)
     return 0 if all(row["met"] for row in rows) else 1
 

@@ -17,8 +17,6 @@ from generator.pages.vocabulary import EVERYONE, METRICS, MISSING
 MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
 INPUT_MEASURES = ("mean", "spread", "share", "missing", "new")
 WHOLE = {"attribute": EVERYONE, "site": ""}
-# A change in one of these means that the model itself works differently, and not only that its patients differ.
-PERFORMANCE = ("observed_to_expected", "auroc", "sensitivity_gap", "false_positive_rate_gap")
 LABELS = {name: metric.label for name, metric in METRICS.items()} | {
     "score_percentile": "Average percentile of the score",
     "unscored": "Share with no score",
@@ -46,13 +44,7 @@ class History:
 
     @staticmethod
     def harms(rows: list[Any]) -> bool:
-        def worse(row: Any) -> bool:
-            if row.measure == "auroc":
-                return row.direction < 0
-            ideal = float(row.measure == "observed_to_expected")
-            return not abs(row.estimate - ideal) <= abs(row.reference - ideal)
-
-        return any(row.measure in PERFORMANCE and worse(row) for row in rows)
+        return rows[0].harms
 
     @property
     def tests(self) -> int:

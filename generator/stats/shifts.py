@@ -14,6 +14,8 @@ from generator.stats.significance import EXPECTED_CASES, count_test
 FEWEST_ROWS = 20
 # The test is cautious enough for a handful of cases, which is all that a new category has in the reference.
 FEWEST_EXPECTED = 2
+# A z-score that is clear by itself (p < 0.01).
+CLEAR_Z = 2.58
 
 
 @dataclass(frozen=True)
@@ -92,3 +94,24 @@ def gap_shift(timeline: Timeline, now: Estimate, then: Estimate, reference: int)
     testable = np.minimum(*sizes) * np.minimum(pooled, 1 - pooled) >= EXPECTED_CASES
     change = np.where(testable, rates[0] - rates[1], np.nan)
     return divide(change - change[reference], np.sqrt(variance + variance[reference]))
+
+
+def change_point(values: np.ndarray, precision: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """For each scope, the allowed period from which the values differ most from those before it, or -1.
+
+    `precision` is one over each value's variance. A change that the last periods clearly undo does not count.
+    """
+    precision = np.where(np.isnan(values), 0, np.nan_to_num(precision))
+    weights, totals = (np.pad(np.nancumsum(part, axis=1), ((0, 0), (1, 0))) for part in (precision, precision * values))
+
+    def step(first: int) -> np.ndarray:
+        """The z-score of a step at each period, among the periods from `first` on."""
+        before, after = weights[:, :-1] - weights[:, [first]], weights[:, -1:] - weights[:, :-1]
+        change = divide(totals[:, -1:] - totals[:, :-1], after) - divide(totals[:, :-1] - totals[:, [first]], before)
+        return np.nan_to_num(change * np.sqrt(divide(before * after, before + after).clip(0)))
+
+    z = step(0) * allowed
+    for place in range(z.shape[1]):
+        undone = (np.sign(z[:, [place]]) * step(place) < -CLEAR_Z).any(axis=1)
+        z[undone, place] = 0
+    return np.where(z.any(axis=1), np.abs(z).argmax(axis=1), -1)

@@ -1,6 +1,7 @@
 """Drift, against planted shifts and against stable data."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,10 @@ from sklearn.metrics import roc_auc_score
 import generator
 from benchmarks import drift as benchmark
 from benchmarks import error_rates
+from generator.audits.breakdowns import SCOPE
+from generator.audits.drift.coverage import covered_rows, quarter_of
+from generator.cohort.assembly import assemble_cohort
+from generator.study.loading import load_study
 from tests.cohorts import demo_study, study
 from tests.dated import dated_patients
 
@@ -43,14 +48,84 @@ def test_stable_data_gives_an_empty_table_with_its_columns():
     assert list(alerts)[:5] == ["model", "period", "subject", "size", "p_adjusted"]
 
 
-def test_a_lasting_shift_and_what_follows_from_it_are_one_finding():
+def test_a_loss_of_accuracy_is_its_own_finding_and_names_the_input_that_changed_with_it():
     table = dated_patients()
     late = table.day >= "2025-01-01"
     tables = watch(table.assign(lab=table.lab + late, score=expit(logit(table.score) + 0.7 * late)))
-    assert leads(tables, "until", "ongoing") == [("lab", "mean", "2025Q1", "2025Q4", True)]
+    assert leads(tables, "until", "ongoing", "harms", "alongside") == [
+        ("observed_to_expected", "observed_to_expected", "2025Q1", "2025Q4", True, True, "lab"),
+        ("lab", "mean", "2025Q1", "2025Q4", True, False, ""),
+    ]
     alerts = tables["drift_alerts"].set_index("subject")
     assert alerts["size"]["lab"] == pytest.approx(1, abs=0.15)
-    assert {"mean_risk", "flag_rate", "observed_to_expected"} <= set(alerts.index[alerts.follows == "lab"])
+    assert {"mean_risk", "flag_rate"} <= set(alerts.index[alerts.follows == "observed_to_expected"])
+
+
+def test_scores_that_move_with_an_input_and_stay_right_are_one_harmless_finding():
+    table = dated_patients()
+    late = table.day >= "2025-01-01"
+    risk = expit(logit(table.score) + 0.7 * late)
+    event = np.random.default_rng(0).random(len(table)) < risk
+    tables = watch(table.assign(lab=table.lab + late, score=risk, event=event))
+    assert leads(tables) == [("lab", "mean", "2025Q1")]
+    assert "mean_risk" in set(tables["drift_alerts"].subject)
+    assert not tables["drift_alerts"].harms.any()
+
+
+@pytest.mark.parametrize("later", [5, 6])
+def test_two_models_that_decay_are_two_findings_and_the_third_has_none(later):
+    random = np.random.default_rng(1)
+    table = benchmark.draw_models(benchmark.Decay(), random)[0]
+    quarter = table.index % 8
+    table["a"] *= np.where(quarter >= 4, 0.5, 1)
+    table["b"] = np.where(quarter >= later, random.permutation(table.b), table.b)
+    tables = generator.audit(benchmark.THREE_MODELS, data=table).tables
+    assert leads(tables, "model", "harms", "ongoing") == [
+        ("observed_to_expected", "observed_to_expected", "2025Q1", "a", True, True),
+        ("auroc", "auroc", str(benchmark.QUARTERS[later]), "b", True, True),
+    ]
+    assert set(tables["drift_alerts"][["finding", "model"]].itertuples(index=False)) == {(1, "a"), (2, "b")}
+
+
+def test_pooling_finds_a_loss_that_no_period_has_the_cases_to_show():
+    table = dated_patients(2400)
+    late = table.day >= "2025-01-01"
+    table["score"] = table.score.mask(late, np.random.default_rng(0).permutation(table.score))
+    tables = watch(table, drift={"period": "month"})
+    assert not tables["drift"].query("measure == 'auroc'").alert.any()
+    (alert,) = tables["drift_alerts"].query("measure == 'auroc'").itertuples()
+    assert (alert.pooled, alert.harms, alert.ongoing, alert.attribute, alert.site) == (True, True, True, "all", "")
+    assert "2024-11" <= alert.period <= "2025-03"
+    assert alert.estimate == pytest.approx(roc_auc_score(table.event[late], table.score[late]), abs=0.03)
+
+
+def test_a_loss_that_passed_is_not_pooled_into_a_lasting_one():
+    table = dated_patients(12_000)
+    broken = table.day.between("2025-01-01", "2025-06-30")
+    table["score"] = table.score.mask(broken, np.random.default_rng(0).permutation(table.score))
+    assert leads(watch(table), "until", "ongoing", "harms") == [("auroc", "auroc", "2025Q1", "2025Q2", False, True)]
+
+
+@pytest.mark.parametrize(
+    ("scope", "period", "until", "rows"),
+    [
+        (("all", "all", "South"), "2025Q1", "2025Q2", "hospital == 'South' and '2025-01-01' <= day < '2025-07-01'"),
+        (("race", "Black", ""), "2024-12-30", "2025-01-06", "race == 'Black' and '2024-12-30' <= day < '2025-01-13'"),
+        (("all", "all", ""), "2024-02", "2024-02", "'2024-02-01' <= day < '2024-03-01'"),
+        (("all", "all", ""), "2025", "2025", "day >= '2025-01-01'"),
+    ],
+)
+def test_an_alert_covers_its_scope_from_its_first_period_to_its_last(scope, period, until, rows):
+    table = dated_patients(1000)
+    settings = load_study(study({"scores": "score"}, data={"time": "day", "site": "hospital"}, groups={"race": {}}))
+    case = SimpleNamespace(study=settings, cohort=assemble_cohort(settings, table))
+    alert = SimpleNamespace(**dict(zip(SCOPE, scope, strict=True)), period=period, until=until)
+    assert covered_rows(case, alert).tolist() == case.cohort.table.eval(rows).tolist()
+
+
+def test_a_period_s_quarter():
+    labels = ["2024-12-30", "2025-05", "2025Q3", "2025"]
+    assert list(map(quarter_of, labels)) == ["2024Q4", "2025Q2", "2025Q3", "2025"]
 
 
 def test_a_shift_is_placed_at_its_site_and_a_passing_one_has_ended():

@@ -30,8 +30,9 @@ def run(case: Case) -> list[pd.DataFrame]:
     table = table[table["n"] > 0].reset_index(drop=True)
     table["p_adjusted"] = holm_in_halves(two_sided(table["z"].to_numpy()), is_whole(table).to_numpy())
     table["alert"] = (table["p_adjusted"] < ALERT_LEVEL) & table["material"]
-    found = alerts(table, case)
-    table = table.drop(columns=["z", "place", "material"])
+    table["pooled_p"] = holm_in_halves(table["pooled_p"].to_numpy(), is_whole(table).to_numpy())
+    found = alerts(table, table[table["pooled_p"] < ALERT_LEVEL], case)
+    table = table.drop(columns=["z", "place", "material", "tested", "pooled_z", "pooled_p"])
     return [table[list(dict.fromkeys([*TRACK, *table.columns]))], found, period_table(case, calendar)]
 
 

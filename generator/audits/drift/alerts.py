@@ -2,9 +2,11 @@
 
 One shift shows in every later period, in most groups, and in the scores that depend on it. So a run of periods is
 one alert, the same change seen from another angle is dropped, and what changed with it is marked as following it.
+Each model is followed by itself, and a loss of accuracy is never told under a change that is not one.
 """
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,11 @@ import pandas as pd
 
 from generator.audits.breakdowns import SCOPE, is_whole
 from generator.audits.case import Case
+from generator.audits.drift.results import accuracy_yardsticks
 from generator.audits.drift.tracks import TRACK
-from generator.stats.shifts import FEWEST_ROWS
+from generator.dtypes import TEXT
+from generator.stats.intervals import divide
+from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS
 
 INPUT_MEASURES = ("new", "missing", "mean", "share", "spread")
 # From the likeliest cause to the likeliest effect.
@@ -23,40 +28,85 @@ RESULT_MEASURES = (
 )
 # These move whenever an input does. Any other result is news, unless it changed at the same time.
 ECHOES_OF_SCORES = ("mean_risk", "score_percentile", "flag_rate", "sensitivity", "false_positive_rate")
-# A run reaches back over periods that are this clear by themselves (p < 0.01).
-CLEAR_Z = 2.58
 COLUMNS = [
     *("model", "period", "subject", "size", "p_adjusted", "measure", "level", "attribute", "group", "site"),
-    *("unit", "estimate", "reference", "until", "ongoing", "finding", "follows"),
+    *("unit", "estimate", "reference", "until", "ongoing", "finding", "follows", "harms", "pooled", "alongside"),
 ]
 
 
-def alerts(table: pd.DataFrame, case: Case) -> pd.DataFrame:
-    """Alerts that share a `finding` are one story, told by the one that `follows` nothing."""
+def alerts(table: pd.DataFrame, steps: pd.DataFrame, case: Case) -> pd.DataFrame:
+    """Alerts that share a `finding` are one story, told by the one that `follows` nothing.
+
+    `steps` are the rows of the table from which the later periods, pooled, differ from the earlier ones.
+    """
+    table = table.assign(whole=is_whole(table))
+    runs = [run | {"pooled": False, "harms": _harms(run)} for run in _period_runs(table)]
+    for pooled in _pooled_runs(table, table.loc[steps.index], case):
+        same = [run for run in runs if all(run[key] == pooled[key] for key in TRACK) and run["end"] >= pooled["place"]]
+        # Single periods tell it best, unless they took noise for its end or saw it late.
+        if not any(run["ongoing"] and run["harms"] and run["place"] <= pooled["place"] for run in same):
+            runs = [run for run in runs if run not in same] + [pooled]
+    distinct: list[dict[str, Any]] = []
+    for run in sorted(runs, key=lambda run: -_strength(run)):
+        if not any(_repeats(run, other) for other in distinct):
+            distinct.append(run)
+    leads: list[dict[str, Any]] = []
+    kept = sorted(distinct, key=lambda run: (not run["harms"], _order(run), not run["ongoing"]))
+    for run in kept:
+        lead = next((lead for lead in leads if _follows(run, lead, case)), None)
+        run |= {"finding": lead["finding"] if lead else len(leads) + 1, "follows": lead["subject"] if lead else ""}
+        run["alongside"] = next((other["subject"] for other in kept if _could_cause(other, run, case)), "")
+        if lead is None:
+            leads.append(run)
+    kinds = table.dtypes.to_dict() | {"finding": int} | dict.fromkeys(("until", "follows", "alongside"), TEXT)
+    found = pd.DataFrame(kept, columns=COLUMNS).astype({name: kinds.get(name, bool) for name in COLUMNS})
+    found["direction"] = np.sign(found["size"]).astype(int)
+    return found.sort_values("finding", kind="stable", ignore_index=True)
+
+
+def average_figure(table: pd.DataFrame, alert: Any) -> float:
+    """The mean of an alert's figure from its `period` to its `until`, with each period weighted by its rows."""
+    own = _track(table, alert).dropna(subset=["estimate", "n"])
+    own = own[own["period"].between(alert.period, alert.until)]
+    return float(divide((own["estimate"] * own["n"]).sum(), own["n"].sum()))
+
+
+def _track(table: pd.DataFrame, row: Any) -> pd.DataFrame:
+    return table[np.logical_and.reduce([table[key] == getattr(row, key) for key in TRACK])]
+
+
+def _harms(run: dict[str, Any]) -> bool:
+    """Whether the model itself works less well, and not only on different patients."""
+    now, then = run["estimate"], run["reference"]
+    if run["measure"] == "observed_to_expected":
+        return bool(min(now, divide(1.0, now)) < min(then, divide(1.0, then)))
+    return bool(now < then if run["measure"] == "auroc" else run["measure"].endswith("_gap") and abs(now) > abs(then))
+
+
+def _period_runs(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     alarming = table.merge(table.loc[table["alert"], TRACK].drop_duplicates())
     # Once an input is again never missing, or never new, there is nothing to test, and its run is over.
     back = (
         alarming["measure"].isin((*INPUT_MEASURES, "unscored")) & ~alarming["material"] & (alarming["n"] >= FEWEST_ROWS)
     )
     alarming = alarming[alarming["z"].notna() | back].fillna({"z": 0})
-    alarming["whole"] = is_whole(alarming)
     alarming["horizon"] = alarming["measure"].map(table.dropna(subset="z").groupby("measure")["place"].max())
-    tracks = (list(track.itertuples(index=False)) for _, track in alarming.groupby(TRACK, sort=False))
-    distinct: list[dict[str, Any]] = []
-    for run in sorted((run for track in tracks for run in _runs(track)), key=lambda run: -_strength(run)):
-        if not any(_repeats(run, other) for other in distinct):
-            distinct.append(run)
-    leads: list[dict[str, Any]] = []
-    kept = sorted(distinct, key=lambda run: (_order(run), not run["ongoing"]))
-    for run in kept:
-        lead = next((lead for lead in leads if _follows(run, lead, case)), None)
-        run |= {"finding": lead["finding"] if lead else len(leads) + 1, "follows": lead["subject"] if lead else ""}
-        if lead is None:
-            leads.append(run)
-    kinds = table.dtypes.to_dict() | {"until": "str", "ongoing": bool, "finding": int, "follows": "str"}
-    found = pd.DataFrame(kept, columns=COLUMNS).astype({name: kinds[name] for name in COLUMNS})
-    found["direction"] = np.sign(found["size"]).astype(int)
-    return found.sort_values("finding", kind="stable", ignore_index=True)
+    for _, track in alarming.groupby(TRACK, sort=False, observed=True):
+        yield from _runs(list(track.itertuples(index=False)))
+
+
+def _pooled_runs(table: pd.DataFrame, steps: pd.DataFrame, case: Case) -> Iterator[dict[str, Any]]:
+    """Losses of accuracy that last, and that are large enough to matter on average since they began."""
+    yardsticks, tested = accuracy_yardsticks(case.study.materiality), table[table["tested"]]
+    for step in steps.itertuples(index=False):
+        last = _track(tested, step).iloc[-1]
+        horizon = tested["place"][(tested["measure"] == step.measure) & (tested["model"] == step.model)].max()
+        run = step._asdict() | {"until": last["period"], "end": last["place"], "ongoing": last["place"] >= horizon - 1}
+        run["estimate"] = average_figure(table, SimpleNamespace(**run))
+        size, material = yardsticks[step.measure].measure(run["estimate"], step.reference)
+        if material and size * step.pooled_z > 0 and _harms(run):
+            figures = {"size": float(size), "z": abs(step.pooled_z), "p_adjusted": step.pooled_p}
+            yield run | figures | {"pooled": True, "harms": True}
 
 
 def _runs(periods: list[Any]) -> Iterator[dict[str, Any]]:
@@ -116,19 +166,26 @@ def _repeats(run: dict[str, Any], other: dict[str, Any]) -> bool:
 def _follows(run: dict[str, Any], lead: dict[str, Any], case: Case) -> bool:
     if _is_input(run):
         # Years of real data move an input in many ways, and whoever looks into one will meet the rest.
-        return run["subject"] == lead["subject"]
-    if all(run[key] == lead[key] for key in ("model", "subject", "measure")):
-        return _together(run, lead)
-    if not _overlap(run, lead):
+        return _is_input(lead) and run["subject"] == lead["subject"]
+    if run["model"] != lead["model"] or (run["harms"] and not (lead["harms"] and lead["ongoing"] >= run["ongoing"])):
         return False
-    model = case.models[run["model"]]
     if _is_input(lead):
-        # A change in one small group does not account for a change in everyone.
-        within = lead["whole"] or all(run[key] == lead[key] for key in SCOPE)
-        related = within and lead["subject"] in [feature.name for feature in model.inputs]
-    else:
-        related = model.settings.outcome == case.models[lead["model"]].settings.outcome
-    return related and (_during(run, lead) if run["measure"] in ECHOES_OF_SCORES else _together(run, lead))
+        return _could_cause(lead, run, case)
+    return _together(run, lead) if run["measure"] == lead["measure"] else _overlap(run, lead) and _in_step(run, lead)
+
+
+def _could_cause(shift: dict[str, Any], run: dict[str, Any], case: Case) -> bool:
+    """Whether one of a model's inputs changed when, and where, its scores or results did."""
+    if _is_input(run) or not _is_input(shift):
+        return False
+    # A change in one small group does not account for a change in everyone.
+    within = shift["whole"] or all(run[key] == shift[key] for key in SCOPE)
+    inputs = [feature.name for feature in case.models[run["model"]].inputs]
+    return within and shift["subject"] in inputs and _in_step(run, shift)
+
+
+def _in_step(run: dict[str, Any], lead: dict[str, Any]) -> bool:
+    return _during(run, lead) if run["measure"] in ECHOES_OF_SCORES else _together(run, lead)
 
 
 def _overlap(run: dict[str, Any], other: dict[str, Any]) -> bool:

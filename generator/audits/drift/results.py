@@ -13,9 +13,9 @@ from generator.audits.drift.tracks import Basis, Name, Watch, Yardstick
 from generator.audits.subgroups import Block, sample_of
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
-from generator.stats.intervals import Estimate, difference
+from generator.stats.intervals import Estimate, difference, divide
 from generator.stats.measures import Measures, Sample
-from generator.stats.shifts import auroc_shift, gap_shift, mean_shift
+from generator.stats.shifts import Timeline, auroc_shift, gap_shift, mean_shift
 from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
 
@@ -62,7 +62,7 @@ def _outcome_blocks(
 ) -> Iterator[Block]:
     now, then = watch.both(lambda cells: Measures(sample, cells))
     timeline, event, everyone = watch.timeline, sample.outcome == 1, np.ones(len(sample.outcome), dtype=bool)
-    table = corners(event, sample.flagged == 1)
+    table, yardsticks = corners(event, sample.flagged == 1), accuracy_yardsticks(materiality)
 
     def block(metric: str, z: np.ndarray, basis: Basis, yardstick: Yardstick) -> Block:
         return watch.block(_name(model, metric), (now[metric], then[metric]), z, basis, yardstick)
@@ -74,16 +74,36 @@ def _outcome_blocks(
     by_score = replace(by_score, rests_on=watch.both(lambda cells: np.minimum(cells.rows(event), cells.rows(~event))))
     if sample.probabilities:
         # Against one curve for all periods, so that a model that was always off does not seem to drift.
-        z = mean_shift(timeline, sample.outcome - sample.curve, 1.0)
-        yield block("observed_to_expected", z, by_score, Yardstick("ratio", ratio=materiality.ratio))
-    events = [np.minimum(side.sensitivity.size, side.false_positive_rate.size) for side in (now, then)]
-    z = auroc_shift(timeline, now.auroc, then.auroc, *events)
-    yield block("auroc", z, by_score, Yardstick("AUROC", AUROC_MARGIN))
+        excess = sample.outcome - sample.curve
+        precision = divide(now.prevalence.size, excess.var())
+        pooled = watch.pooled(now.cells.average(excess), precision, lambda stages: mean_shift(stages, excess, 1.0))
+        z = mean_shift(timeline, excess, 1.0)
+        yield block("observed_to_expected", z, by_score, yardsticks["observed_to_expected"]) | pooled
+    cases, others = now.sensitivity.size, now.false_positive_rate.size
+    # The Mann-Whitney variance of a useless score, which a thin period cannot understate by chance.
+    pooled = watch.pooled(
+        now.auroc.value,
+        divide(12 * cases * others, cases + others),
+        lambda stages: _auroc_shift(stages, Measures(sample, stages.periods), Measures(sample, stages.reference)),
+    )
+    yield block("auroc", _auroc_shift(timeline, now, then), by_score, yardsticks["auroc"]) | pooled
     for metric, among in {"sensitivity": event, "false_positive_rate": ~event}.items():
         basis = watch.basis(among, *table)
         yield block(metric, mean_shift(timeline, sample.flagged, among * 1.0), basis, _for_rates(materiality))
         if watch.part.reference is not None:
             yield _gaps(_name(model, f"{metric}_gap"), watch, (now[metric], then[metric]), basis, materiality)
+
+
+def accuracy_yardsticks(materiality: Materiality) -> dict[str, Yardstick]:
+    return {
+        "observed_to_expected": Yardstick("ratio", ratio=materiality.ratio),
+        "auroc": Yardstick("AUROC", AUROC_MARGIN),
+    }
+
+
+def _auroc_shift(timeline: Timeline, now: Measures, then: Measures) -> np.ndarray:
+    events = [np.minimum(side.sensitivity.size, side.false_positive_rate.size) for side in (now, then)]
+    return auroc_shift(timeline, now.auroc, then.auroc, *events)
 
 
 def _gaps(name: Name, watch: Watch, rates: tuple[Estimate, Estimate], basis: Basis, materiality: Materiality) -> Block:

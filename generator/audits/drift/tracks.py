@@ -12,7 +12,8 @@ from generator.audits.drift.periods import Calendar
 from generator.audits.subgroups import Block
 from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate, divide
-from generator.stats.shifts import FEWEST_ROWS, Timeline
+from generator.stats.shifts import FEWEST_ROWS, Timeline, change_point
+from generator.stats.significance import two_sided
 
 T = TypeVar("T")
 TRACK = ["model", "subject", "measure", "level", *SCOPE]
@@ -30,6 +31,28 @@ class Watch:
     @cached_property
     def timeline(self) -> Timeline:
         return Timeline.of(self.part.cells, self.calendar.codes[self.rows], self.in_reference)
+
+    @cached_property
+    def tested(self) -> np.ndarray:
+        """A few people's many rows are not a change in the population, and an alert would describe them."""
+        places = np.arange(len(self.in_reference))
+        watched = places > places[self.in_reference].max(initial=-1)
+        return watched & (self.timeline.now(self.timeline.periods.persons()) >= FEWEST_ROWS)
+
+    def pooled(self, values: np.ndarray, precision: np.ndarray, test: Callable[[Timeline], np.ndarray]) -> Block:
+        """Tests all periods from the likeliest start of a lasting change against all before, from the reference on.
+
+        The result is put in that period's cell. Its p-value allows for every start that could have been chosen.
+        """
+        timeline, period = self.timeline, self.calendar.codes[self.rows]
+        places, first = np.arange(len(self.in_reference)), self.in_reference.argmax()
+        starts = change_point(timeline.now(values), timeline.now(precision) * (places >= first), self.tested)
+        # Each row is before the reference (0), before the change (1) or after it (2).
+        stage = np.where(period < first, 0, 1 + (period >= starts[self.part.cells.codes]))
+        z = test(Timeline.of(self.part.cells, stage, np.array([False, True, False])))[:, 2:]
+        z = np.where(places == starts[:, None], z, np.nan)
+        p = np.minimum(two_sided(z) * self.tested.sum(axis=1, keepdims=True), 1)
+        return {"pooled_z": z.ravel(), "pooled_p": p.ravel()}
 
     def both(self, measure: Callable[[Cells], T]) -> tuple[T, T]:
         """Something measured by period, and in the reference."""
@@ -54,9 +77,6 @@ class Watch:
             return np.repeat(timeline.then(of_reference), len(places))
 
         now, reference = estimates[0], for_each_period(estimates[1].value)
-        watched = places > places[self.in_reference].max(initial=-1)
-        # A few people's many rows are not a change in the population, and an alert would describe them.
-        tested = np.tile(watched, timeline.scopes) & (timeline.periods.persons() >= FEWEST_ROWS)
         size, material = yardstick.measure(now.value, reference)
         return self.part.block(
             **vars(name),
@@ -69,7 +89,10 @@ class Watch:
             unit=yardstick.unit,
             scale=yardstick.scale,
             material=material,
-            z=np.where(tested, z.ravel(), np.nan),
+            tested=self.tested.ravel(),
+            z=np.where(self.tested, z, np.nan).ravel(),
+            pooled_z=np.nan,
+            pooled_p=np.nan,
             rests_on=basis.rests_on[0],
             fewest_people=basis.fewest_people[0],
             reference_rests_on=for_each_period(basis.rests_on[1]),
