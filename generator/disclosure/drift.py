@@ -5,6 +5,7 @@ import pandas as pd
 
 from generator.audits.breakdowns import is_whole
 from generator.audits.drift import FINER_THAN_QUARTERS
+from generator.audits.drift.alerts import average_figure
 from generator.audits.drift.tracks import TRACK
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
@@ -55,6 +56,10 @@ def drift_alerts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """An alert and its direction stay where its figures are hidden: a new category has no past to show."""
     table = _publishable(gate, "drift_alerts", table)
     figures = beside(table, gate.public("drift"), [*TRACK, "period"])
+    for row in table[table["pooled"]].itertuples():
+        # Taken from the published periods alone, so that it tells nothing of a hidden one.
+        figures.loc[row.Index, "estimate"] = round(average_figure(gate.public("drift"), row), 2)
+    figures["size"] = figures["size"].mask(table["pooled"], (figures["estimate"] - figures["reference"]).round(3))
     return table[["model", "period", "subject"]].assign(
         size=figures["size"],
         p_adjusted=rounding.p_band(table["p_adjusted"], figures["size"].notna()),
@@ -63,7 +68,8 @@ def drift_alerts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         **{name: table[name] for name in ("attribute", "group", "site", "unit")},
         estimate=figures["estimate"],
         reference=figures["reference"],
-        **{name: table[name] for name in ("until", "ongoing", "finding", "follows", "direction")},
+        **{name: table[name] for name in ("until", "ongoing", "finding", "follows", "harms", "pooled", "alongside")},
+        direction=table["direction"],
     )
 
 

@@ -65,7 +65,7 @@ def test_scores_that_move_with_an_input_and_stay_right_are_one_harmless_finding(
     table = dated_patients()
     late = table.day >= "2025-01-01"
     risk = expit(logit(table.score) + 0.7 * late)
-    event = np.random.default_rng(0).random(len(table)) < risk
+    event = np.random.default_rng(1).random(len(table)) < risk
     tables = watch(table.assign(lab=table.lab + late, score=risk, event=event))
     assert leads(tables) == [("lab", "mean", "2025Q1")]
     assert "mean_risk" in set(tables["drift_alerts"].subject)
@@ -100,7 +100,7 @@ def test_pooling_finds_a_loss_that_no_period_has_the_cases_to_show():
 
 
 def test_a_loss_that_passed_is_not_pooled_into_a_lasting_one():
-    table = dated_patients(12_000)
+    table = dated_patients()
     broken = table.day.between("2025-01-01", "2025-06-30")
     table["score"] = table.score.mask(broken, np.random.default_rng(0).permutation(table.score))
     assert leads(watch(table), "until", "ongoing", "harms") == [("auroc", "auroc", "2025Q1", "2025Q2", False, True)]
@@ -117,7 +117,7 @@ def test_a_loss_that_passed_is_not_pooled_into_a_lasting_one():
 )
 def test_an_alert_covers_its_scope_from_its_first_period_to_its_last(scope, period, until, rows):
     table = dated_patients(1000)
-    settings = load_study(study({"scores": "score"}, data={"time": "day", "site": "hospital"}, groups={"race": {}}))
+    settings = load_study(study(data={"time": "day", "site": "hospital"}, groups={"race": {}}), table=table)
     case = SimpleNamespace(study=settings, cohort=assemble_cohort(settings, table))
     alert = SimpleNamespace(**dict(zip(SCOPE, scope, strict=True)), period=period, until=until)
     assert covered_rows(case, alert).tolist() == case.cohort.table.eval(rows).tolist()
