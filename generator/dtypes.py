@@ -12,3 +12,8 @@ def infer_text(table: pd.DataFrame) -> pd.DataFrame:
     objects = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
     texts = [name for name in objects if pd.api.types.infer_dtype(table[name]) == "string"]
     return table.astype(dict.fromkeys(texts, TEXT)) if texts else table
+
+
+def matches(text: pd.Series, pattern: str) -> pd.Series:
+    """Whether each whole value fits the pattern. pandas 2's own `fullmatch` lets "ab" fit "a|b"."""
+    return text.str.fullmatch(f"(?:{pattern})", na=False)
