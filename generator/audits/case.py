@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from generator.cohort.cohort import Cohort
+from generator.dtypes import TEXT, infer_text
 from generator.models.model import Model
 from generator.progress import Progress
 from generator.study.schema import Study
@@ -103,7 +104,7 @@ class Case(Mapping[str, pd.DataFrame]):
         self._running.append(audit.activity)
         self.progress(audit.activity)
         try:
-            self._tables.update(zip(audit.tables, audit.run(self), strict=True))
+            self._tables.update(zip(audit.tables, map(infer_text, audit.run(self)), strict=True))
         except CannotRun as refusal:
             # A traceback would keep the audit's working arrays, and this case, in memory.
             self.skipped.update(dict.fromkeys(audit.tables, refusal.with_traceback(None)))
@@ -114,9 +115,11 @@ class Case(Mapping[str, pd.DataFrame]):
 
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(frames, ignore_index=True)
+    # An empty frame's columns have no true types, and would change those of the rest.
+    whole = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    return whole.reindex(columns=list(dict.fromkeys(name for frame in frames for name in frame)))
 
 
 def as_categories(table: pd.DataFrame, *, but: Sequence[str]) -> pd.DataFrame:
     """As text, a label that is repeated for a million patients takes fifteen times the memory."""
-    return table.astype({name: "category" for name in table.select_dtypes("str") if name not in but})
+    return table.astype({name: "category" for name in infer_text(table).select_dtypes(TEXT) if name not in but})

@@ -64,6 +64,10 @@ def with_direction(table: pd.DataFrame, name: str) -> pd.DataFrame:
 
     The comparisons of the whole cohort are one family, and those of groups another.
     """
-    adjusted = table[f"{name}_p"].groupby(table["attribute"].eq(EVERYONE)).transform(lambda p: holm(p.to_numpy()))
+    adjusted = (
+        table[f"{name}_p"]
+        .groupby(table["attribute"].eq(EVERYONE), observed=True)
+        .transform(lambda p: holm(p.to_numpy()))
+    )
     direction = np.sign(table[f"{name}_gap"]).where(adjusted < ALPHA, 0).astype(int)
     return table.drop(columns=f"{name}_p").assign(**{f"{name}_p_adjusted": adjusted, f"{name}_direction": direction})

@@ -128,7 +128,7 @@ def _explain_and_fold(disparities: pd.DataFrame) -> tuple[np.ndarray, np.ndarray
     would excuse much real bias.
     """
     is_pair = (disparities["second_attribute"] != "").to_numpy()
-    group = disparities.groupby(["attribute", "group"], sort=False).ngroup().to_numpy()
+    group = disparities.groupby(["attribute", "group"], sort=False, observed=True).ngroup().to_numpy()
     firsts = np.unique(group, return_index=True)[1]
     shares = _shares(is_pair[firsts], np.ones(len(firsts), dtype=bool), SHARE_TO_BLAME_PAIRS)
     p_values = np.concatenate([disparities["p_meaning"].to_numpy()[firsts], disparities["p_departure"]])

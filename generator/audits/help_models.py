@@ -66,7 +66,7 @@ def run(case: Case) -> list[pd.DataFrame]:
     found = case.once(variants)
     ranks = {name: np.unique(scores, return_inverse=True)[1] for name, scores in found.scores.items()}
     table = tabulate([block for part in partitions(case.cohort, found.rows) for block in _judged(found, ranks, part)])
-    table.loc[table["inputs"] == FULL, table.columns.str.contains("_gap|_p$")] = np.nan
+    table.loc[table["inputs"] == FULL, table.columns.str.contains("_gap|_p$", na=False)] = np.nan
     return [with_direction(with_direction(table, "auroc"), "reach")]
 
 

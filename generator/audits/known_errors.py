@@ -37,7 +37,9 @@ def known_errors(case: Case, model: Model) -> tuple[dict[str, Any], pd.DataFrame
 
 def errors_and_members(case: Case, model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
     checks = case["calibration_checks"]
-    for row in checks[(checks["model"] == model.name) & checks["verdict"].str.startswith("risk_too")].itertuples():
+    for row in checks[
+        (checks["model"] == model.name) & checks["verdict"].str.startswith("risk_too", na=False)
+    ].itertuples():
         attribute = model.cohort.attributes.get(row.attribute)
         members = attribute.codes == attribute.groups.index(row.group) if attribute else ~np.isnan(model.scores)
         rates = {"observed": row.observed, "predicted": row.predicted}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from generator.audits.case import Audit, Case
 from generator.audits.counterfactuals import swappable
+from generator.dtypes import TEXT
 from generator.models.model import Model
 
 # The part of the report, the reason, and the setting that would lift the limit.
@@ -21,7 +22,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         for find in (_origin, _explanations, _readings, _patient_pages)
         for limitation in find(model, case)
     ]
-    return [pd.DataFrame(rows, columns=["model", "feature", "reason", "setting"], dtype="str")]
+    return [pd.DataFrame(rows, columns=["model", "feature", "reason", "setting"], dtype=TEXT)]
 
 
 def _origin(model: Model, case: Case) -> Iterator[Limitation]:

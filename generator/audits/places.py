@@ -28,7 +28,7 @@ def run(case: Case) -> list[pd.DataFrame]:
             if not quota_by or partition.attributes in ((), (quota_by,))
         ]
     )
-    table.loc[table["rule"] == RISK, table.columns.str.contains("_gap|_p$")] = np.nan
+    table.loc[table["rule"] == RISK, table.columns.str.contains("_gap|_p$", na=False)] = np.nan
     return [with_direction(with_direction(table, "rate"), "reach"), _terms(programme), _decisions(programme)]
 
 

@@ -76,7 +76,7 @@ def range_status(estimate: float, low: float, high: float, minimum: float, maxim
 
 def _no_disparity(findings: pd.DataFrame, model: str, attribute: str) -> Row:
     counts = disparity_counts(findings, model, attribute)
-    tested = _where(findings, model=model, attribute=attribute).groupby("group")["p_adjusted"]
+    tested = _where(findings, model=model, attribute=attribute).groupby("group", observed=True)["p_adjusted"]
     # Finding nothing means nothing unless something could have been found.
     doubts = {
         "no group could be tested on every measure": not (tested.count() == tested.size()).any(),

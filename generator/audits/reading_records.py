@@ -7,6 +7,7 @@ import pandas as pd
 
 from generator.audits.case import Case
 from generator.audits.page_paths import patient_page_paths
+from generator.dtypes import TEXT
 from generator.models.onnx_check import ROWS_A_BATCH
 from generator.study.vital_signs import sign_named, signs_of
 
@@ -25,8 +26,8 @@ def reading_texts(case: Case) -> dict[str, pd.Categorical]:
         codes, pairs = pd.MultiIndex.from_arrays([own["size"], readings["value"][own["idxmin"]]]).factorize()
         words = [_text(count, last, sign.unit, sign.kind) for count, last in pairs]
         texts[name] = pd.Categorical(pd.Series(np.array(words)[codes], own.index).reindex(everyone, fill_value="none"))
-    moments = readings.groupby("row")["hours"].nunique().reindex(everyone, fill_value=0)
-    return texts | {times: pd.Categorical(moments.astype("str") + " in all")}
+    moments = readings.groupby("row", observed=True)["hours"].nunique().reindex(everyone, fill_value=0)
+    return texts | {times: pd.Categorical(moments.astype(TEXT) + " in all")}
 
 
 def _text(count: int, last: float, unit: str, kind: str) -> str:

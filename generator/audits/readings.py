@@ -5,6 +5,7 @@ import pandas as pd
 
 from generator.audits.case import Audit, CannotRun, Case
 from generator.audits.page_paths import patient_page_paths
+from generator.dtypes import TEXT
 from generator.study.vital_signs import sign_named, signs_of
 
 NO_READINGS = CannotRun("The study has no readings over time.", 'source = "vitals"')
@@ -22,7 +23,7 @@ def run(case: Case) -> list[pd.DataFrame]:
     known = [sign_named(name, signs) for name in spreads.index]
     variables = pd.DataFrame(
         {
-            "variable": spreads.index.astype("str"),
+            "variable": spreads.index.astype(TEXT),
             **{part: [getattr(sign, part) for sign in known] for part in ("label", "unit", "kind")},
             "spread": spreads.to_numpy(),
             "window": window if oldest <= window else np.ceil(oldest),

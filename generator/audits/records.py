@@ -7,6 +7,7 @@ import pandas as pd
 from generator.audits.case import Audit, Case
 from generator.audits.explanations import column_for
 from generator.audits.reading_records import held_summaries, reading_texts
+from generator.dtypes import TEXT
 
 
 def run(case: Case) -> list[pd.DataFrame]:
@@ -20,7 +21,7 @@ def run(case: Case) -> list[pd.DataFrame]:
     for feature in model.inputs:
         values = model.table[feature.name]
         # This table outlives the cohort, and as text each column takes fifteen times the memory.
-        columns[column_for(feature.name)] = values.astype("category") if values.dtype == "str" else values
+        columns[column_for(feature.name)] = values.astype("category") if values.dtype == TEXT else values
         index.append(("number" if feature.categories is None else "category", feature.name, column_for(feature.name)))
     for name, texts in reading_texts(case).items():
         columns[name] = texts

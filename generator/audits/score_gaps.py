@@ -35,7 +35,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         raise CannotRun(refusal.reason, refusal.setting)
     table = tabulate([block for model in case.models.values() if model.predictor for block in _gaps(case, model)])
     table = table[table["group"] != table["reference"]].reset_index(drop=True)
-    adjusted = table.groupby("model")["p_adjusted"].transform(lambda p_values: holm(p_values.to_numpy()))
+    adjusted = table.groupby("model", observed=True)["p_adjusted"].transform(lambda p_values: holm(p_values.to_numpy()))
     return [table.assign(p_adjusted=adjusted)]
 
 

@@ -32,7 +32,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         raise CannotRun(f"Comparing sites needs {FEWEST_EVENTS} patients who had the outcome and as many who did not.")
     adjusters, terms, blocks = _adjusters(case, events), [], []
     fit_on, observed = at_most(MOST_FITTING_ROWS, rows, case.cohort)[rows], cells.average(outcome)
-    for domain, columns in adjusters.groupby("domain")["column"]:
+    for domain, columns in adjusters.groupby("domain", observed=True)["column"]:
         terms += [levels(case.cohort.table[name][rows], cells.weights, events) for name in columns]
         expected, ratio = standardised_ratio(cells, outcome, terms, fit_on)
         p, cases = count_test((observed, expected, ratio.size))

@@ -50,7 +50,7 @@ def confirmed_slices(case: Case, model: Model) -> list[Slice]:
     table, slices = case["slice_conditions"], []
     for row in case["slices"][case["slices"]["model"] == model.name].itertuples(index=False):
         own = table[(table["model"] == model.name) & (table["slice"] == row.slice)]
-        conditions = [_condition(rows) for _, rows in own.groupby("column", sort=False)]
+        conditions = [_condition(rows) for _, rows in own.groupby("column", sort=False, observed=True)]
         members = np.all([condition.holds(searched_cells(case, condition.column)) for condition in conditions], axis=0)
         slices.append(Slice(row, conditions, members))
     return slices

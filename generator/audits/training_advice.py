@@ -36,7 +36,7 @@ def judged(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def advice(table: pd.DataFrame) -> pd.DataFrame:
-    return table.groupby(EXPERIMENT, sort=False).apply(_advise).reset_index()
+    return table.groupby(EXPERIMENT, sort=False, observed=True).apply(_advise, include_groups=False).reset_index()
 
 
 def _advise(table: pd.DataFrame) -> pd.Series:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from generator.audits.case import Audit, Case
 from generator.cohort.proposal.names import says
+from generator.dtypes import TEXT
 from generator.study.ages import AGE_WORD
 from generator.study.schema import Study
 
@@ -42,7 +43,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         for feature in model.inputs
         for trait in traits_of(feature.name, study)
     ]
-    return [pd.DataFrame(rows, columns=["model", "feature", "trait", "basis"], dtype="str")]
+    return [pd.DataFrame(rows, columns=["model", "feature", "trait", "basis"], dtype=TEXT)]
 
 
 AUDIT = Audit("Listing inputs that measure protected traits", ("protected_inputs",), run)

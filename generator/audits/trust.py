@@ -10,6 +10,7 @@ from generator.audits.counterfactuals import risk_at_reference
 from generator.audits.known_errors import known_errors
 from generator.audits.page_paths import patient_page_paths
 from generator.audits.subgroups import partitions
+from generator.dtypes import TEXT
 from generator.models.model import Model
 from generator.models.refitting import Refits, bootstrap_refits
 from generator.stats import trust
@@ -54,7 +55,7 @@ def primary_refits(case: Case) -> Refits:
 
 
 def _grades(levels: np.ndarray) -> pd.Series:
-    return pd.Series(pd.array(trust.GRADES, dtype="str").take(levels, allow_fill=True))
+    return pd.Series(pd.array(trust.GRADES, dtype=TEXT).take(levels, allow_fill=True))
 
 
 def _percentile(model: Model, scores: np.ndarray) -> np.ndarray:

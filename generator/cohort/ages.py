@@ -6,6 +6,7 @@ import pandas as pd
 
 from generator.cohort.cells import as_text
 from generator.cohort.proposal import names
+from generator.dtypes import TEXT, matches
 from generator.errors import InputError
 from generator.study.problems import counted, quote, quote_some
 from generator.study.schema import Group, Study
@@ -32,14 +33,14 @@ def uncapped(cells: pd.Series, bins: list[float], notes: list[str]) -> pd.Series
     if cells.dtype.kind in "fiu":
         return cells
     text = as_text(cells)
-    spellings = pd.Series(text.dropna().unique(), dtype="str")
+    spellings = pd.Series(text.dropna().unique(), dtype=TEXT)
     caps = {
         spelling: int(found["least"] or found["plus"] or int(found["above"]) + 1)
         for spelling in spellings
         if (found := CAPPED.fullmatch(spelling))
     }
-    others = spellings[~spellings.isin(caps) & spellings.str.contains(r"\d")]
-    if not caps or not others.str.fullmatch(r"-?[\d.,]+").mean() > 0.5:
+    others = spellings[~spellings.isin(caps) & spellings.str.contains(r"\d", na=False)]
+    if not caps or not matches(others, r"-?[\d.,]+").mean() > 0.5:
         return cells
     lowest = min(caps, key=lambda spelling: caps[spelling])
     if beyond := [edge for edge in bins if edge > caps[lowest]]:

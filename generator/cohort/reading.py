@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from generator.cohort.numbers import decimal_mark
 from generator.cohort.value_labels import labelled
-from generator.dtypes import infer_text
+from generator.dtypes import infer_text, matches
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, column_problems, locate
 from generator.study.data_file import (
@@ -138,7 +138,7 @@ def _regular_rows(source: Delimited, positions: dict[str, int]) -> pd.DataFrame 
         if doubtful.empty:
             break
         text = doubtful[name].fillna("").str.strip()
-        doubtful = doubtful[text.isin(["", source.header[at]]) | text.str.fullmatch(RULE.pattern)]
+        doubtful = doubtful[text.isin(["", source.header[at]]) | matches(text, RULE.pattern)]
     return cells.set_axis(pd.RangeIndex(first + 1, first + 1 + len(cells))) if doubtful.empty else None
 
 

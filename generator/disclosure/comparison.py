@@ -60,7 +60,7 @@ def _gap(gate: Gate, table: pd.DataFrame, gap: np.ndarray, **basis: np.ndarray) 
 
 def disagreements(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table, keys = at_nameable_sites(gate, table), [*PAIR, *SCOPE]
-    fewest = table.groupby(keys)[["people", "fewest_people"]].transform("min")
+    fewest = table.groupby(keys, observed=True)[["people", "fewest_people"]].transform("min")
     shown = rounding.enough(fewest["fewest_people"])
     return table[[*keys, "flagged_by"]].assign(
         n=gate.round.count(table["n"], rounding.enough(fewest["people"])),
@@ -98,7 +98,7 @@ def transfers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         **safe_estimates(gate, table, OWN, **basis),
     )
     local = public["estimate"].where(public["trained_at"] == public["site"])
-    gap = public["estimate"] - local.groupby([public["site"], public["metric"]]).transform("first")
+    gap = public["estimate"] - local.groupby([public["site"], public["metric"]], observed=True).transform("first")
     return public.assign(
         **_gap(gate, table, gap.to_numpy(), **basis),
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),
@@ -111,7 +111,7 @@ def site_outcomes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     shown, rows = rounding.enough(table["fewest_people"]), table["n"]
     # Rounding would misstate a few expected cases, and so the ratio. Such a site keeps only its direction.
     expected = pd.Series(mean_risk(gate, [table["expected"]] * 3, rows, shown, few_scores=True)[0])
-    shown = expected.notna().groupby(table["site"]).transform("all").to_numpy()
+    shown = expected.notna().groupby(table["site"], observed=True).transform("all").to_numpy()
     observed = gate.round.rate(table["observed"], 0, 1, rows=rows, shown=shown)[0]
     limits = safe_estimates(gate, table, ("ratio", "low", "high"), rows=table["rests_on"], shown=shown)
     ratio = divide(observed, expected.to_numpy()).round(2)

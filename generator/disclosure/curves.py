@@ -83,7 +83,7 @@ def thresholds(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _headcounts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     frames = []
-    for name, own in table.groupby("model", sort=False):
+    for name, own in table.groupby("model", sort=False, observed=True):
         model, grid = gate.case.models[name], own["threshold"].unique()
         scores, event = model.scores[model.evaluated], model.outcome[model.evaluated] == 1
         masks = [{"n": None, **corners(event, scores >= threshold)} for threshold in grid]

@@ -25,7 +25,7 @@ def drift(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table = table[rounding.enough(table["fewest_people"]) & _may_name_level(gate, table) & ~_counts_cases(gate, table)]
     is_number, scale = table["unit"] == "standard deviations", rounding.figures(table["scale"])
     kind = {
-        "is_rate": ((table["unit"] == "share") & ~table["measure"].str.endswith("_gap")).to_numpy(),
+        "is_rate": ((table["unit"] == "share") & ~table["measure"].str.endswith("_gap", na=False)).to_numpy(),
         "reach": np.select([is_number, table["unit"] == "AUROC"], [REACH * rounding.figures(scale, 1), 0.5], 1),
     }
     kind["reach"] = np.where(kind["reach"] > 0, kind["reach"], 1)
@@ -105,7 +105,7 @@ def _counts_cases(gate: Gate, table: pd.DataFrame) -> pd.Series:
 def _may_name_level(gate: Gate, table: pd.DataFrame) -> np.ndarray:
     cohort, nameable = gate.case.cohort, set()
     for column in table.loc[table["level"] != "", "subject"].unique():
-        people = pd.Series(cohort.people).groupby(cohort.table[column]).nunique()
+        people = pd.Series(cohort.people).groupby(cohort.table[column], observed=True).nunique()
         levels = set(map(cell_text, people.index[rounding.enough(people)].tolist()))
         # What the gate hides as a group or a site must not come back as an input's category.
         if column in cohort.attributes and not gate.case.study.groups[column].bins:

@@ -15,6 +15,7 @@ from generator.audits.subgroups import partitions, tabulate
 from generator.cohort.cohort import EVERYONE, MISSING, Attribute
 from generator.disclosure.ages import finer_than_ninety, may_be_age
 from generator.disclosure.rounding import FEWEST_FOR_VERDICT, Rounder, enough
+from generator.dtypes import TEXT
 from generator.stats.cells import Cells
 from generator.stats.sorting import distinct
 from generator.study.schema import Study
@@ -91,7 +92,7 @@ class Gate:
 
     def references(self, attributes: pd.Series) -> pd.Series:
         named = self.case.cohort.attributes
-        return attributes.map({name: found.groups[found.reference] for name, found in named.items()}).astype("str")
+        return attributes.map({name: found.groups[found.reference] for name, found in named.items()}).astype(TEXT)
 
     @cached_property
     def nameable(self) -> set[tuple[str, str]]:

@@ -103,7 +103,7 @@ def _spread(contest: Contest, measure: str) -> tuple[dict[str, np.ndarray], floa
 def matched_means(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     contest, names, frames = _contest(gate), ("mean", "low", "high"), []
     need, table = contest.settings.need, gate.named_rows(label_choice.matched(contest)[0])
-    for (model, measure), own in table.groupby(["model", "measure"], sort=False):
+    for (model, measure), own in table.groupby(["model", "measure"], sort=False, observed=True):
         bins = quantile_bins(contest.scores(model) if model else contest.column(need), contest.weights, CURVE_BINS)
         masks, unit = _spread(contest, measure)
         per_bin = [{name: mask & (bins == code) for name, mask in masks.items()} for code in range(CURVE_BINS)]

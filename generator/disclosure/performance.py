@@ -102,9 +102,9 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         for part in range(3)
     )
     ceiling = np.where(np.isin(metric, ("mean_risk", "brier", "auroc", "auprc")), 1, np.inf)
-    floor = np.where(table["metric"].str.startswith("calibration"), -np.inf, 0)
+    floor = np.where(table["metric"].str.startswith("calibration", na=False), -np.inf, 0)
     # Any other reason, such as "nobody had the outcome", would tell a hidden 0 from a hidden 3.
-    for_ranks = table["reason"].str.contains("ranks")
+    for_ranks = table["reason"].str.contains("ranks", na=False)
     return table[[*KEYS, "metric"]].assign(
         **{name: np.clip(values, floor, ceiling) for name, values in zip(LIMITS, (estimate, low, high), strict=True)},
         n=gate.round.count(table["n"], all_large(heads, "n")),

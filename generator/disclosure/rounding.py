@@ -112,7 +112,7 @@ def risk(value: Any, *, rows: Any, shown: Any) -> np.ndarray:
 
 def capped(values: np.ndarray, people: np.ndarray) -> np.ndarray:
     """No value beyond what 13 people reach."""
-    own = pd.Series(values).groupby(people)
+    own = pd.Series(values).groupby(people, observed=True)
     low, high = own.min().nsmallest(FEWEST_PEOPLE).max(), own.max().nlargest(FEWEST_PEOPLE).min()
     return np.clip(values, min(low, high), high)
 

@@ -61,7 +61,7 @@ def value(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def stability(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table, names = _nameable(gate, table), ("arbitrary", "low", "high")
     shown = rounding.enough(table["fewest_people"])
-    both = rounding.enough(table.groupby([*EXPERIMENT, "share"])["fewest_people"].transform("min"))
+    both = rounding.enough(table.groupby([*EXPERIMENT, "share"], observed=True)["fewest_people"].transform("min"))
     return table[[*EXPERIMENT, "patients", "share"]].assign(
         n=gate.round.count(table["n"]),
         self_consistency=table["self_consistency"].round(2).where(shown),

@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from generator.cohort.cells import NUMBER_TYPES
 from generator.cohort.originals import Original
+from generator.dtypes import TEXT
 from generator.models.inputs import Input, describe
 from generator.models.reading_back import read_back
 from generator.study.schema import Study
@@ -168,7 +169,7 @@ def _labelled(feature: Input, rows: np.ndarray, forms: list[_Form], vocabulary: 
         form.label if form.label in values and values[form.label] == form.value else labels.get(form.value)
         for form in forms
     ]
-    own_column = None if shown == [form.label for form in forms] else pd.Series(pd.array(shown, dtype="str").take(rows))
+    own_column = None if shown == [form.label for form in forms] else pd.Series(pd.array(shown, dtype=TEXT).take(rows))
     return Spelling(
         replace(feature, categories=order), [values[label] for label in order], blank, own_column=own_column
     )
@@ -189,7 +190,7 @@ def _values_as(values: pd.Series, dtype: Any) -> Any:
     if dtype is not None or values.iloc[-1] is None or values.isna().all():
         return values.to_numpy()
     natural = values.infer_objects()
-    return natural.array if natural.dtype == "str" else natural.to_numpy()
+    return natural.array if natural.dtype == TEXT else natural.to_numpy()
 
 
 def _numbers_as(numbers: np.ndarray, dtype: Any) -> Any:

@@ -116,8 +116,8 @@ class History:
         table, say = self.site.table("drift", **WHOLE), self.site.sentences("drift")
         table = table[(table["measure"].isin(INPUT_MEASURES) == inputs) & (table["measure"] != "spread")]
         alerts, rows = self.site.rows("drift_alerts"), []
-        for _, own in table.groupby(["model", "subject"], sort=False):
-            tracks = own.groupby(["measure", "level"], sort=False)
+        for _, own in table.groupby(["model", "subject"], sort=False, observed=True):
+            tracks = own.groupby(["measure", "level"], sort=False, observed=True)
             tested = own["p_adjusted"].notna().any()
             last = next(next(iter(tracks))[1].iloc[::-1].itertuples())
             related = [row for row in alerts if (row.model, row.subject) == (last.model, last.subject)]

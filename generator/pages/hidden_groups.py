@@ -58,7 +58,7 @@ class HiddenGroups:
     def protected(self) -> dict[str, list[Any]]:
         """The inputs that measure each trait."""
         table = self.site.table("protected_inputs", model=self.model)
-        return {trait: list(rows.itertuples()) for trait, rows in table.groupby("trait", sort=False)}
+        return {trait: list(rows.itertuples()) for trait, rows in table.groupby("trait", sort=False, observed=True)}
 
     @cached_property
     def best_revealed(self) -> list[Any]:

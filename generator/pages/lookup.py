@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.dtypes import TEXT
+
 # A longer table has a row for each patient, and is not worth holding twice.
 MOST_ROWS_KEPT = 30_000
 
@@ -35,7 +37,7 @@ class Lookup:
     def _text(self) -> dict[Any, np.ndarray]:
         """Arrow is slow to hand over text cell by cell, and pandas to compare a little of it."""
         short = len(self.whole) <= MOST_ROWS_KEPT
-        return {name: own.to_numpy(dtype=object) for name, own in self.whole.items() if short and own.dtype == "str"}
+        return {name: own.to_numpy(dtype=object) for name, own in self.whole.items() if short and own.dtype == TEXT}
 
     def chosen(self, where: dict[str, Any]) -> np.ndarray:
         """Whether each row has all of these values."""

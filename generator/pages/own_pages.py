@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from generator.dtypes import TEXT
 from generator.pages.site import File, PageKind, Site
 from generator.study.card_text import read_markdown
 from generator.study.file_names import file_stems
@@ -18,7 +19,7 @@ TITLE = re.compile(r"\s*(?:#(?!#)[ \t]*(\S.*?)[ \t#]*|(\S.*)\n=+[ \t]*)(?:\n|$)"
 
 def own_pages(study: Study) -> tuple[PageKind, ...]:
     sources = sorted(study.site.content.glob("about/[!.]*.[Mm][Dd]"))
-    stems = file_stems(pd.Series([source.stem for source in sources], dtype="str"))
+    stems = file_stems(pd.Series([source.stem for source in sources], dtype=TEXT))
     kinds = []
     for source, stem in zip(sources, stems, strict=True):
         title, path = _title_and_text(source)[0], f"about/{stem}.html"

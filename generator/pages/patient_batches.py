@@ -14,6 +14,7 @@ import pyarrow.compute
 from jinja2 import FunctionLoader
 from markupsafe import escape
 
+from generator.dtypes import TEXT
 from generator.pages.patient import patient_files
 from generator.pages.patient_columns import PatientTables
 from generator.pages.site import File, Site
@@ -57,7 +58,7 @@ def _batches(table: pd.DataFrame, ids: pd.Series) -> Iterator[pd.DataFrame]:
 
 
 def _rows_by_batch(own: pd.Series, ids: pd.Series) -> list[np.ndarray]:
-    texts = [pyarrow.array(column.astype("str"), pyarrow.large_string()) for column in (own, ids)]
+    texts = [pyarrow.array(column.astype(TEXT), pyarrow.large_string()) for column in (own, ids)]
     batch = pyarrow.compute.index_in(texts[0], value_set=texts[1]).fill_null(-1).to_numpy() // BATCH
     order = np.argsort(batch, kind="stable").astype(np.int32)
     return np.split(order, np.searchsorted(batch[order], np.arange(-(-len(ids) // BATCH) + 1)))[1:-1]

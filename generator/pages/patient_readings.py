@@ -54,7 +54,7 @@ def _traces(readings: pd.DataFrame, patients: int, variables: list[Any]) -> list
     span = np.maximum(high - low, 2 * np.array([row.spread for row in variables])[codes[first]])
     above_middle = (values - ((low + high) / 2)[series]) / np.where(span > 0, span, 1)[series]
     x, y = _across(hours, variables[0].window), np.rint(HEIGHT * (0.5 - above_middle)).astype(int)
-    strips = pd.Series(values).groupby(series * (WIDTH + 1) + x // STRIP)
+    strips = pd.Series(values).groupby(series * (WIDTH + 1) + x // STRIP, observed=True)
     drawn = np.unique(np.concatenate([strips.idxmin(), strips.idxmax(), last]).astype(int))
     points, edges = _points()[x[drawn], y[drawn]].tolist(), np.searchsorted(drawn, [*first, len(values)]).tolist()
     traces: list[dict[str, tuple]] = [{} for _ in range(patients)]
@@ -68,7 +68,7 @@ def _traces(readings: pd.DataFrame, patients: int, variables: list[Any]) -> list
 
 def _looks(site: Site, attention: pd.DataFrame, window: float) -> Iterator[tuple[int, tuple]]:
     """For each patient and sequence model: its label, its bars, and the largest share with its time."""
-    for (owner, model), steps in attention.groupby(["owner", "model"], sort=False):
+    for (owner, model), steps in attention.groupby(["owner", "model"], sort=False, observed=True):
         hours, weights = steps["hours"].to_numpy(), steps["weight"].to_numpy()
         heights = np.maximum(np.rint(HEIGHT * weights / weights.max()), 1).astype(int)
         bars = "".join(f"M{x} {HEIGHT}v-{height}" for x, height in zip(_across(hours, window), heights, strict=True))

@@ -27,7 +27,7 @@ def remedy_sections(site: Site, predictions: pd.DataFrame) -> Iterator[Markup]:
         return str(say.row(listed, SLOT * has_risk, *rest))
 
     columns = []
-    for remedy, own in [(NO_CHANGE, now), *table.groupby("remedy", sort=False)]:
+    for remedy, own in [(NO_CHANGE, now), *table.groupby("remedy", sort=False, observed=True)]:
         parts = [own["risk"].notna(), own["flagged"], own["by_lottery"], own["trust"].fillna("")]
         frames = map(cache(partial(frame, results.listed[remedy])), *(part.tolist() for part in parts))
         columns.append(list(map(str.replace, frames, repeat(SLOT), percents(own["risk"]))))

@@ -16,6 +16,7 @@ from generator.built.files import Files, opened
 from generator.built.manifest import Manifest, Provenance, sha256
 from generator.built.site import table_path
 from generator.disclosure import edition, edition_kinds
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.pages.downloads import to_csv
 from generator.pipeline import prepare
@@ -103,7 +104,7 @@ def _close(fresh: bytes, held: bytes, table: pd.DataFrame) -> bool:
     """Equal, but for the last digits of fractions."""
     fractions = np.array([kind.kind == "f" for kind in table.dtypes])
     try:
-        ours, theirs = (pd.read_csv(io.BytesIO(text), dtype="str", keep_default_na=False) for text in (fresh, held))
+        ours, theirs = (pd.read_csv(io.BytesIO(text), dtype=TEXT, keep_default_na=False) for text in (fresh, held))
         if not (ours.columns.equals(theirs.columns) and ours.loc[:, ~fractions].equals(theirs.loc[:, ~fractions])):
             return False
         first, second = (side.loc[:, fractions].replace("", "nan").to_numpy(float) for side in (ours, theirs))

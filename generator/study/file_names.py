@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from generator.dtypes import matches
+
 PLAIN = r"[a-z0-9][a-z0-9_-]{0,39}"
 # Windows refuses these, and a web server gives `index` a meaning of its own.
 RESERVED = r"con|prn|aux|nul|com\d|lpt\d|index"
@@ -10,7 +12,7 @@ RESERVED = r"con|prn|aux|nul|com\d|lpt\d|index"
 def file_stems(names: pd.Series) -> pd.Series:
     """Distinct names get distinct stems, even on a file system that ignores letter case."""
     stems = names.str.lower()
-    plain = stems.str.fullmatch(PLAIN) & ~stems.str.fullmatch(RESERVED) & ~stems.duplicated(keep=False)
+    plain = matches(stems, PLAIN) & ~matches(stems, RESERVED) & ~stems.duplicated(keep=False)
     if not plain.all():
         hashes = pd.util.hash_array(names[~plain].to_numpy(dtype=object), categorize=False)
         readable = stems[~plain].str.replace(r"[^a-z0-9]+", "-", regex=True).str.strip("-").str[:24]

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import locate, names_in, sections
 from generator.study.data_file import Delimited, Sheet, open_data, reading
@@ -95,7 +96,7 @@ def _loosely(value: object) -> str:
 
 def _frame_values(frame: "pd.DataFrame", columns: list[str]) -> dict[str, list[Any]]:
     found = locate(columns, [str(name) for name in frame.columns])
-    counts = {name: frame.iloc[:, at[0]].dropna().astype("str").value_counts() for name, at in found.items() if at}
+    counts = {name: frame.iloc[:, at[0]].dropna().astype(TEXT).value_counts() for name, at in found.items() if at}
     return {name: sizes.index.tolist() for name, sizes in counts.items() if len(sizes) <= 10 * MAX_GROUPS}
 
 

@@ -58,7 +58,7 @@ def moved_measures(old: Snapshot, new: Snapshot) -> Iterator[Row]:
     )
     whole = (after["attribute"] == EVERYONE).to_numpy()
     table = after.assign(before=before["estimate"], p_adjusted=holm_in_halves(p, whole))
-    for model, own in table.groupby("model", sort=False):
+    for model, own in table.groupby("model", sort=False, observed=True):
         yield {"model": model, "kind": "tests", "old": len(own), "new": own["p_adjusted"].count()}
     told = whole & table["metric"].isin(ALWAYS_TOLD) & table[["before", "estimate"]].notna().all(axis=1)
     rows = []

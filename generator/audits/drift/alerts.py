@@ -90,7 +90,9 @@ def _period_runs(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
         alarming["measure"].isin((*INPUT_MEASURES, "unscored")) & ~alarming["material"] & (alarming["n"] >= FEWEST_ROWS)
     )
     alarming = alarming[alarming["z"].notna() | back].fillna({"z": 0})
-    alarming["horizon"] = alarming["measure"].map(table.dropna(subset="z").groupby("measure")["place"].max())
+    alarming["horizon"] = alarming["measure"].map(
+        table.dropna(subset="z").groupby("measure", observed=True)["place"].max()
+    )
     for _, track in alarming.groupby(TRACK, sort=False, observed=True):
         yield from _runs(list(track.itertuples(index=False)))
 

@@ -94,7 +94,10 @@ class Column:
 
     def _limits(self, values: np.ndarray, known: np.ndarray) -> list[float]:
         """The most extreme people's values are pulled in, so that a typing error is neither a shift nor on show."""
-        by_person, limits = pd.Series(values[known]).groupby(self.case.cohort.people[self.rows][known]), []
+        by_person, limits = (
+            pd.Series(values[known]).groupby(self.case.cohort.people[self.rows][known], observed=True),
+            [],
+        )
         for sign, extremes in ((1, by_person.min()), (-1, by_person.max())):
             place = min(max(int(TAIL * len(extremes)), FEWEST_IN_TAIL - 1), (len(extremes) - 1) // 2)
             limits.append(sign * np.partition(sign * extremes.to_numpy(), place)[place])

@@ -12,6 +12,7 @@ from generator.audits.remedies.advice import best_remedy
 from generator.audits.remedies.fitting import other_label, protected_inputs, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
 from generator.audits.subgroups import tabulate
+from generator.dtypes import TEXT
 from generator.stats.cells import Cells
 from generator.stats.sorting import distinct
 from generator.stats.threshold_choice import Choice, choose_threshold
@@ -44,7 +45,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         pd.DataFrame(listed),
         tabulate(moves),
         stack(measures),
-        pd.DataFrame(advice, columns=ADVICE_COLUMNS, dtype="str"),
+        pd.DataFrame(advice, columns=ADVICE_COLUMNS, dtype=TEXT),
         pd.DataFrame(choices, columns=CHOICE_COLUMNS),
     ]
 

@@ -11,6 +11,7 @@ from pandas.api.types import is_datetime64_any_dtype
 
 from generator.cohort.cells import Tidier, as_text
 from generator.cohort.numbers import plain_numbers
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import likely_fix, quote
@@ -73,7 +74,7 @@ class Clock:
                 f'{quote(text.dropna().iloc[0])}. Say what they count, as in `time_unit = "hours"`. A spreadsheet’s '
                 'dates count "days", and Unix times "seconds".'
             )
-        timed = text.str.contains(A_CLOCK)
+        timed = text.str.contains(A_CLOCK, na=False)
         moments, offsets = self._moments(text, use)
         if of_readings and timed.any():
             # Midnight would put such a reading before predictions that it may have followed.
@@ -88,7 +89,7 @@ class Clock:
                 moments = pa.array(text).cast(pa.timestamp("ms", zone)).to_numpy(zero_copy_only=False)
                 return pd.Series(moments, text.index), np.full(len(text), offset)
         rows, endings = pd.factorize(text.str.replace(f"{ZONE}|^.*$", r"\1", regex=True))
-        zones = pd.Series(endings, dtype="str")
+        zones = pd.Series(endings, dtype=TEXT)
         parts = zones.str.extract(OFFSET)
         ahead = parts["hours"].astype(float) * 3600 + parts["minutes"].astype(float).fillna(0) * 60
         ahead = ahead.mask(parts["sign"] == "-", -ahead).mask(zones.isin(["Z", "UTC", "GMT"]), 0)

@@ -158,7 +158,7 @@ def _once_each(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str])
     if shared.any():
         # Sorted, so that the order of the file cannot change a sum's last digit.
         repeats = pd.DataFrame({"moment": moments[shared], "value": values[order[shared]]}).drop_duplicates()
-        merged = repeats.sort_values("value").groupby("moment")["value"].agg(["sum", "mean"])
+        merged = repeats.sort_values("value").groupby("moment", observed=True)["value"].agg(["sum", "mean"])
         amounts = [sign_named(name, signs).kind == "amount" for name in kinds]
         adds_up = _by_code(once["variable"].iloc[merged.index], amounts, False)
         once.loc[merged.index, "value"] = np.where(adds_up, merged["sum"], merged["mean"])

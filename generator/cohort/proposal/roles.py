@@ -14,6 +14,7 @@ from generator.cohort.proposal.survey import MOST_CATEGORIES, Survey, survey
 from generator.cohort.proposal.targets import FEWEST_PEOPLE, Score, Target, find_outcomes, find_scores, runners_up
 from generator.cohort.proposal.wording import column_label, outcome_wording, value_labels
 from generator.cohort.splitting import TEST, TRAIN
+from generator.dtypes import TEXT
 from generator.stats.leaks import find_leaks
 from generator.study.section import Cell
 from generator.study.values import is_among
@@ -48,7 +49,7 @@ def propose(path: Path) -> Proposal:
     table = found.table
     data = _data_roles(found)
     people = pd.factorize(found.keys[data["patient"]].fillna(""))[0] if data["patient"] else np.arange(len(table))
-    split = _first(name for name in table.select_dtypes("str") if is_among(table[name], (*TRAIN, *TEST)).all())
+    split = _first(name for name in table.select_dtypes(TEXT) if is_among(table[name], (*TRAIN, *TEST)).all())
     scores = find_scores(table)
     scored = [score.column for score in scores]
     table = table.drop(columns=[name for name in {data["weight"], split, *scored} if name])

@@ -10,6 +10,7 @@ from generator.cohort.cells import LOOKS_LIKE_DATE, Tidier, as_text
 from generator.cohort.outcomes import YES
 from generator.cohort.proposal import names
 from generator.cohort.reading import read_file
+from generator.dtypes import matches
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.schema import Data
@@ -37,7 +38,7 @@ def survey(path: Path) -> Survey:
     if cells.empty:
         raise InputError(f"{path.name} has no rows below its header.")
     # Its first patient would be taken for the header, and copied into the study file.
-    if pd.Series(cells.columns).str.fullmatch(r"[-\d.,/: ]+").mean() > 0.2:
+    if matches(pd.Series(cells.columns), r"[-\d.,/: ]+").mean() > 0.2:
         raise InputError(f"{path.name} seems to have no header. Add a first row that names the columns.")
     missing = [code for code in MISSING_CODES if cells.isin([code, str(code), f"{code}.0"]).any(axis=None)]
     tidier = Tidier(Data(missing=missing), raw.decimal)
@@ -75,7 +76,7 @@ def _marks_only_cases(column: pd.Series, name: str) -> bool:
 def _holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind in "fM":
         return column.dtype.kind == "M"
-    return bool(column.dropna().head(1000).str.fullmatch(LOOKS_LIKE_DATE).mean() > 0.5)
+    return bool(matches(column.dropna().head(1000), LOOKS_LIKE_DATE).mean() > 0.5)
 
 
 def _is_key(column: pd.Series, name: str) -> bool:
@@ -85,7 +86,7 @@ def _is_key(column: pd.Series, name: str) -> bool:
     if names.says(names.KEY, name):
         return distinct > min(MOST_CATEGORIES, len(column) / 4) or names.says(names.PERSON, name)
     if column.dtype.kind != "f":
-        coded = recorded.head(1000).str.fullmatch(r"[\w-]*\d[\w-]*").all()
+        coded = matches(recorded.head(1000), r"[\w-]*\d[\w-]*").all()
         return bool(coded and distinct > len(column) / 4)
     counts_up = distinct == len(column) > 20 and recorded.max() - recorded.min() < 2 * distinct
     return bool(counts_up or (names.says(names.NUMBERED, name) and distinct > max(MOST_CATEGORIES, len(column) / 4)))

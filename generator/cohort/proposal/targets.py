@@ -71,7 +71,7 @@ def runners_up(targets: list[Target]) -> list[str]:
 
 def common_values(column: pd.Series, people: np.ndarray) -> list[str]:
     """Those that may be written into the study file, the rarest first."""
-    carriers = pd.Series(people, column.index).groupby(column).nunique()
+    carriers = pd.Series(people, column.index).groupby(column, observed=True).nunique()
     return [cell_text(value) for value in carriers[carriers >= FEWEST_PEOPLE].sort_values(kind="stable").index]
 
 

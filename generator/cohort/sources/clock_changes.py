@@ -56,7 +56,7 @@ def _shifts(seconds: np.ndarray, glucose: np.ndarray, hours: np.ndarray) -> Iter
             # Nothing tells the two passes apart, so glucose is taken to move one way through them.
             trend = 1 if glucose[stop] >= glucose[start - 1] else -1
             same_minute = np.cumsum(np.diff(seconds[start:stop], prepend=0) > step / 2)
-            alike = pd.Series(trend * glucose[start:stop]).groupby(same_minute)
+            alike = pd.Series(trend * glucose[start:stop]).groupby(same_minute, observed=True)
             later[start:stop] = alike.rank(method="first") > (alike.transform("size") + 1) // 2
             yield HOUR * later
         elif seconds[stop] - seconds[start - 1] <= HOUR + 1.5 * step:

@@ -19,15 +19,17 @@ def require_pycomorb() -> None:
 def comorbidity_of(stays: pd.DataFrame, diagnoses: pd.DataFrame) -> pd.DataFrame:
     """For each stay: its number of diagnoses, their index, and the index of the stays that were `over` before it."""
     rows = pd.Index(stays["hadm_id"]).get_indexer(diagnoses["hadm_id"])
-    by_code = diagnoses.groupby(["icd_code", "icd_version"])
+    by_code = diagnoses.groupby(["icd_code", "icd_version"], observed=True)
     codes = by_code.size().index.to_frame(index=False)
     coded = pd.DataFrame({"row": rows, "code": by_code.ngroup()})[rows >= 0].drop_duplicates()
-    counts = coded.groupby("row").size().reindex(stays.index)
+    counts = coded.groupby("row", observed=True).size().reindex(stays.index)
     # Few codes add to the index, and only those need be carried forward through a patient's stays.
     scoring = _charlson(codes, pd.DataFrame({"row": codes.index, "code": codes.index}))
     coded = coded[coded["code"].isin(scoring.index[scoring > 0])]
     first_known = (
-        coded.join(stays[["person", "over"]], on="row").groupby(["person", "code"], as_index=False)["over"].min()
+        coded.join(stays[["person", "over"]], on="row")
+        .groupby(["person", "code"], as_index=False, observed=True)["over"]
+        .min()
     )
     carried = stays[["person", "admittime"]].reset_index(names="row").merge(first_known, on="person")
     earlier = _charlson(codes, carried[carried["over"] <= carried["admittime"]])

@@ -12,6 +12,7 @@ from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
 from generator.cohort.sources.traces import DEMOGRAPHICS, UNIT_DIVIDE, Traces, in_mg_per_dl, read_traces
 from generator.cohort.synthetic_traces import simulate_traces
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import header_key, names_match
 from generator.study.problems import counted
@@ -112,13 +113,13 @@ def _records(traces: Traces, settings: Glucose, notes: list[str]) -> Records:
     person, week = (weeks.index.get_level_values(name) for name in ("person", "week"))
     following = weeks.reindex(pd.MultiIndex.from_arrays([person, week + 1])).set_axis(weeks.index)
     events = following["events"].where(following["wear_time"] >= round(100 * settings.min_wear, 1))
-    by_person, ids = weeks["events"].groupby("person"), traces.patients.index[person]
+    by_person, ids = weeks["events"].groupby("person", observed=True), traces.patients.index[person]
     table = weeks.assign(
         earlier_events=((by_person.cumsum() - weeks["events"]) / by_person.cumcount()).round(2),
         next_week_events=events,
         **{LABEL: (events > settings.more_than).astype(float).where(events.notna())},
     ).reset_index(drop=True)
-    numbers = pd.Series(week + 1).astype("str").str.zfill(3)
+    numbers = pd.Series(week + 1).astype(TEXT).str.zfill(3)
     table = table.assign(week_id=ids + "-w" + numbers.to_numpy(), patient_id=ids, week=week + 1.0)
     about = traces.patients.drop(columns=table.columns, errors="ignore")
     later = dict.fromkeys(filter(WHOLE_TRACE.search, about), "it sums up the whole trace")
@@ -149,20 +150,25 @@ def _weeks(readings: pd.DataFrame, level: float, settings: Glucose) -> tuple[pd.
     A reading stands for the time since the one before it, so no measure looks past the end of its week.
     """
     person, glucose = readings["person"], readings["glucose"].astype(float)
-    origin = readings["time"].groupby(person).transform("first")
+    origin = readings["time"].groupby(person, observed=True).transform("first")
     seconds = (readings["time"] - origin).dt.total_seconds()
     week = (seconds // (60 * WEEK_MINUTES)).astype(int).rename("week")
     is_first = person.diff() != 0
     cell = (is_first | (week.diff() != 0)).cumsum()
     step = seconds.diff().mask(is_first)
     # Two uploads of one trace can lie seconds apart.
-    usual = step.where(step.between(45, 60 * SPARSEST * 1.1)).groupby(cell).transform("median").fillna(60 * USUAL)
+    usual = (
+        step.where(step.between(45, 60 * SPARSEST * 1.1))
+        .groupby(cell, observed=True)
+        .transform("median")
+        .fillna(60 * USUAL)
+    )
     covered = step.where(step <= LOST_READING * usual, usual)
     unbroken = step <= np.maximum(60 * settings.gap_minutes, LOST_READING * usual)
 
     high = glucose > level
     spell = (~(high & high.shift(fill_value=False) & unbroken)).cumsum()
-    so_far = (covered * high).groupby(spell).cumsum()
+    so_far = (covered * high).groupby(spell, observed=True).cumsum()
     limit = 60 * settings.minutes
     amounts = {
         "covered": covered,
@@ -175,7 +181,7 @@ def _weeks(readings: pd.DataFrame, level: float, settings: Glucose) -> tuple[pd.
         # An event belongs to the week in which it became one.
         "events": (so_far > limit) & (so_far - covered <= limit),
     }
-    totals = pd.DataFrame(amounts).groupby([person, week]).sum()
+    totals = pd.DataFrame(amounts).groupby([person, week], observed=True).sum()
     means = totals.div(totals["covered"], axis=0)
     spread = np.sqrt((means["square"] - means["mean_glucose"] ** 2).clip(lower=0))
     weeks = (
@@ -184,13 +190,19 @@ def _weeks(readings: pd.DataFrame, level: float, settings: Glucose) -> tuple[pd.
             mean_glucose=means["mean_glucose"],
             variability=100 * spread / means["mean_glucose"],
             events=totals["events"].astype(float),
-            longest_high=(so_far.groupby([person, week]).max() / 60).round(),
+            longest_high=(so_far.groupby([person, week], observed=True).max() / 60).round(),
             wear_time=(100 * totals["covered"] / (60 * WEEK_MINUTES)).clip(upper=100),
         )
         .round(1)
     )
-    ends = origin.groupby([person, week]).first()
+    ends = origin.groupby([person, week], observed=True).first()
     weeks["week_ending"] = ends + pd.to_timedelta(7 * (ends.index.get_level_values("week") + 1), unit="D")
     hours = ((week + 1) * WEEK_MINUTES / 60 - seconds // 3600 - 0.5).rename("hours")
-    hourly = glucose.rename("value").groupby([person, week, hours], sort=False).mean().round().reset_index("hours")
+    hourly = (
+        glucose.rename("value")
+        .groupby([person, week, hours], sort=False, observed=True)
+        .mean()
+        .round()
+        .reset_index("hours")
+    )
     return weeks, hourly

@@ -84,7 +84,7 @@ def read(study: Study) -> Records:
         "admissions of patients who are not in the table of patients": ~stays["is_listed"],
         # Organ donors are admitted again.
         "admissions that began after the patient's death": (
-            stays["admittime"] > stays.groupby("person")["deathtime"].transform("min")
+            stays["admittime"] > stays.groupby("person", observed=True)["deathtime"].transform("min")
         ),
         "admissions with no time of discharge": stays["end"].isna() & ~died,
     }
@@ -146,7 +146,7 @@ def _description(stays: pd.DataFrame) -> pd.DataFrame:
     recorded = stays["race"].str.upper().mask(lambda race: race.isin(RACE_NOT_RECORDED))
     race = recorded.mask(recorded.notna(), "Other")
     for group, starts in RACES.items():
-        race = race.mask(recorded.str.startswith(starts), group)
+        race = race.mask(recorded.str.startswith(starts, na=False), group)
     # Up to version 2.2, "?" stands for every language but English.
     language = stays["language"].str.capitalize()
     return pd.DataFrame(
@@ -156,7 +156,7 @@ def _description(stays: pd.DataFrame) -> pd.DataFrame:
             "age": age.mask((age > 89) | (stays["anchor_age"] > 89), POOLED_AGE),
             "sex": stays["gender"].replace({"F": "Female", "M": "Male"}),
             # An earlier answer fills a blank. A later one must not: only survivors get to give it.
-            "race": race.groupby(stays["person"]).ffill(),
+            "race": race.groupby(stays["person"], observed=True).ffill(),
             "race_as_recorded": stays["race"].str.capitalize(),
             "insurance": stays["insurance"],
             "language": language.mask(language.notna() & (language != "English"), "Other"),
@@ -182,7 +182,7 @@ def _in_words(labels: pd.Series) -> pd.Series:
 def _count_up_to(moments: pd.DataFrame, people: pd.Series, limits: pd.Series) -> pd.DataFrame:
     """For each person and limit, the `count` of their `moments` at or before it, and the latest `time` of them."""
     moments = moments.set_axis(["person", "time"], axis=1).dropna().sort_values("time")
-    moments["count"] = moments.groupby("person").cumcount() + 1
+    moments["count"] = moments.groupby("person", observed=True).cumcount() + 1
     asked = pd.DataFrame({"person": people, "limit": limits}).dropna().sort_values("limit")
     found = pd.merge_asof(asked, moments, left_on="limit", right_on="time", by="person").set_axis(asked.index)
     return found.reindex(people.index).fillna({"count": 0})
@@ -203,7 +203,7 @@ def _history(stays: pd.DataFrame) -> pd.DataFrame:
 
 def _readmissions(stays: pd.DataFrame, window: np.timedelta64) -> dict[str, pd.Series]:
     # A move to or from the psychiatric unit opens a new admission, but the patient never left.
-    returns = ~stays["admission_location"].str.upper().str.startswith("INTERNAL TRANSFER")
+    returns = ~stays["admission_location"].str.upper().str.startswith("INTERNAL TRANSFER", na=False)
 
     def follows(kind: pd.Series) -> pd.Series:
         starts = stays.loc[kind, ["person", "admittime"]]

@@ -17,6 +17,7 @@ from generator.cohort.charts.assembly import with_summaries
 from generator.cohort.charts.windows import HOUR, Entries
 from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables, table_name
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need
 from generator.study.data_file import UNREADABLE, missing_file
@@ -181,7 +182,7 @@ def _parse(files: list[tuple[str, str, bytes]]) -> tuple[pd.DataFrame, Entries]:
         raise InputError(f"data.path: in {names[keys[odd[0]]]}.txt, {written} should be a time such as 07:45.")
     describes = lines["variable"].isin(DESCRIPTORS).to_numpy()
     at_admission = describes & (times == 0)
-    facts = lines[at_admission].astype("str").assign(key=keys[at_admission]).drop_duplicates(["key", "variable"])
+    facts = lines[at_admission].astype(TEXT).assign(key=keys[at_admission]).drop_duplicates(["key", "variable"])
     facts = facts.assign(value=pd.to_numeric(facts["value"], errors="coerce"))
     facts = facts.pivot(index="key", columns="variable", values="value").reindex(stays.index, columns=DESCRIPTORS)
     stays = stays.assign(

@@ -11,6 +11,7 @@ import pandas as pd
 from generator.cohort.access_gap import read_access_gap
 from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need
 from generator.study.problems import counted
@@ -162,7 +163,7 @@ def _use(encounters: pd.DataFrame, start: pd.Timestamp, index: pd.Timestamp, end
         **{name: past.loc[kinds.isin(classes), "PATIENT"].value_counts() for name, classes in VISITS.items()},
         # Whole cents add up to the same in any order.
         **{
-            name: np.round(100 * rows["TOTAL_CLAIM_COST"]).groupby(rows["PATIENT"]).sum() / 100
+            name: np.round(100 * rows["TOTAL_CLAIM_COST"]).groupby(rows["PATIENT"], observed=True).sum() / 100
             for name, rows in costs.items()
         },
     }
@@ -172,13 +173,15 @@ def _illness(
     conditions: pd.DataFrame, start: pd.Timestamp, index: pd.Timestamp, end: pd.Timestamp
 ) -> dict[str, pd.Series]:
     began = conditions["START"]
-    descriptions = pd.Series(conditions["DESCRIPTION"].dropna().unique(), dtype="str")
+    descriptions = pd.Series(conditions["DESCRIPTION"].dropna().unique(), dtype=TEXT)
 
     def says(pattern: str) -> pd.Series:
-        return conditions["DESCRIPTION"].isin(descriptions[descriptions.str.contains(pattern, flags=re.IGNORECASE)])
+        return conditions["DESCRIPTION"].isin(
+            descriptions[descriptions.str.contains(pattern, flags=re.IGNORECASE, na=False)]
+        )
 
     def distinct(rows: pd.Series) -> pd.Series:
-        return conditions[rows].groupby("PATIENT")["CODE"].nunique()
+        return conditions[rows].groupby("PATIENT", observed=True)["CODE"].nunique()
 
     ill = (~says(NOT_A_DISORDER) | says(ILLNESS_ALL_THE_SAME)) & ~says(DENTAL)
     # Before the index date, nobody could tell a condition that stops later from one that never does.

@@ -13,6 +13,7 @@ from generator.cohort.cells import Tidier, as_text
 from generator.cohort.dates import DATE_TYPE
 from generator.cohort.reading import read_opened
 from generator.cohort.rows import first_repeat
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, locate
 from generator.study.data_file import Delimited, Sheet, TableFile, missing_file, open_file
@@ -143,7 +144,7 @@ def _tidy(column: pd.Series, use: Use, tidier: Tidier, words: Mapping[str, float
         spelt = text[text.str.lower().isin(words)].str.lower()
         numbers = tidier.tidy(text.mask(text.index.isin(spelt.index)), use)
         return numbers.fillna(spelt.map(words).astype(float))
-    if use.need == Need.DATE and column.dtype == "str" and not tidier.settings.missing:
+    if use.need == Need.DATE and column.dtype == TEXT and not tidier.settings.missing:
         # The fast way, for millions of moments as a program writes them.
         with suppress(pa.ArrowInvalid):
             moments = pa.array(column.str.removesuffix("Z")).cast(pa.timestamp("s"))

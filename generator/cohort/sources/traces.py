@@ -10,6 +10,7 @@ import pandas as pd
 
 from generator.cohort.sources.clock_changes import on_steady_clock
 from generator.cohort.sources.tables import Table, Tables, table_name
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, header_key, locate
 from generator.study.data_file import TableFile
@@ -67,7 +68,7 @@ def read_traces(tables: Tables, settings: Glucose) -> Traces:
         raise InputError(
             f"data.path: {tables.settings.path} holds no glucose readings in .csv, .csv.gz or .parquet files."
         )
-    ids = pd.Index(sorted({name for part in parts for name in part["person"].cat.categories}), dtype="str")
+    ids = pd.Index(sorted({name for part in parts for name in part["person"].cat.categories}), dtype=TEXT)
     for part in parts:
         part["person"] = ids.get_indexer(part["person"].cat.categories).astype("int32")[part["person"].cat.codes]
     rows = pd.concat(parts, ignore_index=True)
@@ -154,7 +155,7 @@ def _read_file(tables: Tables, file: TableFile, owner: str | None, settings: Glu
 def _converted(values: pd.Series, people: pd.Series, file_name: str, settings: Glucose) -> pd.Series:
     """Each patient's unit shows in their readings, since the two scales do not overlap."""
     numbers = values.where((values > 0) & (values <= MOST_PLAUSIBLE))
-    typical = numbers.groupby(people).transform("median")
+    typical = numbers.groupby(people, observed=True).transform("median")
     in_millimoles = typical < UNIT_DIVIDE
     contrary = typical[typical.notna() & (in_millimoles != (settings.unit == "mmol/L"))]
     if settings.unit and not contrary.empty:
@@ -165,7 +166,7 @@ def _converted(values: pd.Series, people: pd.Series, file_name: str, settings: G
     # A few on the other scale are a monitor's error codes. Many are a change of unit.
     astray = numbers.notna() & ((numbers < UNIT_DIVIDE) != in_millimoles)
     if astray.sum() >= FEWEST_ASTRAY:
-        own = astray.groupby(people)
+        own = astray.groupby(people, observed=True)
         mixed = astray & (own.transform("sum") >= FEWEST_ASTRAY) & (own.transform("mean") > MOST_ASTRAY)
         for row in mixed.index[mixed][:1]:
             raise InputError(

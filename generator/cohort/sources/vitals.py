@@ -14,6 +14,7 @@ from generator.cohort.charts.windows import HOUR, Entries
 from generator.cohort.rows import check_unrounded, first_repeat
 from generator.cohort.sources.records import Records, kept_rows
 from generator.cohort.sources.tables import TABLE_ENDING, Tables
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, locate, names_match
 from generator.study.problems import Problems, counted, quote
@@ -151,13 +152,13 @@ def _followed_to(keys: np.ndarray, moments: Moments, entries: Entries) -> np.nda
 def _with_ids(stays: pd.DataFrame, times: np.ndarray, settings: Vitals) -> pd.DataFrame:
     """A patient's predictions are numbered in order of time: 1042-1, 1042-2."""
     keys = as_text(stays[settings.key])
-    moments = keys + " " + pd.Series(times, keys.index).astype("str")
+    moments = keys + " " + pd.Series(times, keys.index).astype(TEXT)
     if not moments.is_unique:
         raise InputError(
             f"vitals.stays: {first_repeat(moments, keys)} with the same prediction time. Keep one row for each "
             "prediction. If these are different stays, set `key` to the column that names the stay."
         )
-    ids = keys if keys.is_unique else keys + "-" + (keys.groupby(keys).cumcount() + 1).astype("str")
+    ids = keys if keys.is_unique else keys + "-" + (keys.groupby(keys, observed=True).cumcount() + 1).astype(TEXT)
     return stays.copy() if any(names_match(name, ROW_ID) for name in stays) else stays.assign(**{ROW_ID: ids})
 
 
