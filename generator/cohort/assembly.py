@@ -11,18 +11,21 @@ from generator.cohort.ages import check_ages, holds_years_of_age, uncapped
 from generator.cohort.areas import join_areas, read_areas
 from generator.cohort.cells import Tidier
 from generator.cohort.cohort import Attribute, Cohort, Origin
+from generator.cohort.duplicates import check_duplicates
+from generator.cohort.group_values import from_boxes, tidy_groups
 from generator.cohort.groups import check_needs_no_bins, divide, unmatched_labels
 from generator.cohort.lottery import lottery
 from generator.cohort.originals import Original, original_of
 from generator.cohort.outcomes import declared_unknown, label_outcome
 from generator.cohort.reading import RawTable, read_file, read_frame
-from generator.cohort.rows import checked_ids, excluded_rows, order_of, patients_of, weightless_rows
+from generator.cohort.rows import check_precision, checked_ids, excluded_rows, order_of, patients_of, weightless_rows
 from generator.cohort.scores import check_scores
 from generator.cohort.sources import open_source
 from generator.cohort.sources.records import Records, renumbered
 from generator.cohort.splitting import already_seen, hold_out
 from generator.cohort.synthetic import simulate_cohort
 from generator.cohort.value_labels import by_label, restore_codes
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, column_uses
 from generator.study.first_look import misspelt_values
@@ -57,6 +60,9 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     tidier = Tidier(study.data, raw.decimal, [*_left_out_notes(records), *records.notes, *raw.notes], raw.codes)
     restore_codes(raw.cells, raw.codes, study, tidier.notes)
     cells, area_fates = join_areas(raw.cells, areas, uses, tidier)
+    for name, group in study.groups.items():
+        if group.boxes:
+            cells[name] = from_boxes(cells, name, group, tidier)
     written = cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
     table, ids, originals = _tidy_table(cells, study, uses, tidier, typed=data is not None)
     notes = tidier.notes
@@ -67,7 +73,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
 
     held_out = np.ones(len(table), dtype=bool)
     with problems.gathered():
-        split = hold_out(table, patients, study)
+        split = hold_out(table, patients, study, notes)
         kept = ~already_seen(split, patients, notes)
         table, ids, patients, held_out = table[kept], ids[kept], patients[kept], split[kept]
     weights = table[study.data.weight].to_numpy(float) if study.data.weight else np.ones(len(table))
@@ -85,6 +91,8 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
             if model.scores:
                 check_scores(table[model.scores], name, model, outcomes.get(model.outcome), weights, notes)
     problems.report()
+    if study.data.source == "table":
+        check_duplicates(table, outcomes, study, notes)
     positions = table.index.get_indexer(raw.cells.index)
     return Cohort(
         table=table.reset_index(drop=True),
@@ -137,12 +145,15 @@ def _tidy_table(
 
     Each column is taken out of `cells` as it is tidied, so that a wide table is never held twice.
     """
-    ids = pd.Series(np.arange(1, len(cells) + 1), cells.index).astype("str")
+    ids = pd.Series(np.arange(1, len(cells) + 1), cells.index).astype(TEXT)
     kept = ~excluded_rows(cells, tidier) if study.data.exclude else slice(None)
     ids = ids[kept]
     problems = Problems()
     with problems.gathered():
         ids = checked_ids(cells[study.data.id][kept]) if study.data.id else ids
+    with problems.gathered():
+        if study.data.patient:
+            check_precision(cells[study.data.patient], "data.patient")
     strictest = {use.column: use for use in sorted(uses, key=lambda use: use.need) if use.need > Need.NOTHING}
     shares = {model.scores for model in study.models.values() if model.scale == "probability"}
     supplied = {name for model in study.models.values() if not (model.scores or model.train) for name in model.features}
@@ -157,6 +168,8 @@ def _tidy_table(
             bins = study.groups[name].bins if name in study.groups else []
             written = uncapped(column, bins, tidier.notes) if is_age else column
             columns[name] = tidier.tidy(written, use, category=kind == "category", as_share=name in shares)
+            if name in study.groups or name == study.data.site:
+                columns[name] = tidy_groups(columns[name], name, study, tidier.notes)
             if is_age and use.need > Need.ANYTHING:
                 check_ages(columns[name].rename(name), use.key)
             if name in supplied:

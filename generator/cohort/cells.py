@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
-from generator.cohort.dates import DATE_TYPE, parse_dates
+from generator.cohort.dates import COUNT, DATE_TYPE, parse_dates
 from generator.cohort.numbers import NOT_RECORDED, as_floats, parse_numbers, plain_numbers
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import counted, quote, quote_some
@@ -58,7 +59,7 @@ class Tidier:
             if is_bool_dtype(column):
                 self.truth_columns.add(use.column)
             return self._checked(pd.Series(as_floats(column), column.index), use)
-        text = column if column.dtype == "str" else as_text(column)
+        text = column if column.dtype == TEXT else as_text(column)
         if use.need != Need.DATE and not category and (self.settings.decimal or self.decimal) in (".", None):
             numbers = plain_numbers(text)
             if numbers is not None and (use.need == Need.NUMBER or not _has_codes(text[numbers == np.floor(numbers)])):
@@ -76,7 +77,9 @@ class Tidier:
         recorded = spellings[~absent & ~folded.isin(NOT_RECORDED)]
         if use.need == Need.DATE:
             values = parse_dates(recorded, use.column, self.settings.dates)
-            _refuse(recorded[values.isna()], use, "dates such as 2024-03-31")
+            counts = recorded[values.isna()].str.fullmatch(COUNT).all() and not self.settings.dates
+            advice = ' If these count days or seconds, set `data.dates` to "excel", "sas" or "unix".' if counts else ""
+            _refuse(recorded[values.isna()], use, "dates such as 2024-03-31", advice)
         elif (values := self._numbers(recorded, use, category, as_share)) is None:
             sizes = pd.Series(np.bincount(rows[rows >= 0]), spellings.index)
             values = self._merged(spellings[~absent], sizes[~absent], use.column)
@@ -128,7 +131,7 @@ class Tidier:
 
     @cached_property
     def _missing_numbers(self) -> np.ndarray:
-        keys = pd.Series([value_key(value) for value in self.settings.missing], dtype="str")
+        keys = pd.Series([value_key(value) for value in self.settings.missing], dtype=TEXT)
         return pd.to_numeric(keys, errors="coerce").to_numpy()
 
     def _merged(self, spellings: pd.Series, sizes: pd.Series, name: str) -> pd.Series:
@@ -157,11 +160,13 @@ def as_text(column: pd.Series) -> pd.Series:
         column = pd.Series(as_floats(column), column.index, name=column.name)
     if column.dtype.kind == "f" or (column.dtype == object and infer_dtype(column) != "string"):
         column = column.astype(object).map(_written, na_action="ignore")
-    text = column.astype("str").str.strip()
+    text = column.astype(TEXT).str.strip()
     return text.mask(text == "")
 
 
 def _written(value: object) -> str:
+    if isinstance(value, list | np.ndarray):
+        return "; ".join(map(str, value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

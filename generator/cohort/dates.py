@@ -7,8 +7,9 @@ import pyarrow as pa
 from generator.errors import InputError
 from generator.study.problems import quote
 
-TIME_OF_DAY = r"(T|,? |:| at )\d\d?:\d\d.*"
-UP_TO_THE_TIME = r"^.*?[T :](\d\d?:\d\d(:\d\d)?)[.,\d]*|^[^:]*$"
+# A T comes before a time only after a digit: the one in 28OCT24:08:15 belongs to the month.
+TIME_OF_DAY = r"(?:(\d)T|,? |:| at )\d\d?:\d\d.*"
+UP_TO_THE_TIME = r"^.*?(?:\dT|[ :])(\d\d?:\d\d(:\d\d)?)[.,\d]*|^[^:]*$"
 # As Oracle writes a time of day, and so do several countries.
 DOTTED_TIME = r"^(\S{5,}\d \d\d?)\.(\d\d)(?:\.(\d\d))?"
 ZONE_AFTER_DIGITS = r"(\dT\d+)[+-]\d\d(:?\d\d)?$"
@@ -21,8 +22,13 @@ YEAR_LAST = (
 OUT_OF_PLACE = r":|\d[-/.] ?\d\d?[-/.] ?\d{4}"
 ISO = r"(19|2\d)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?"
 CLOCK = r"(?P<h>\d\d?):(?P<m>\d\d):?(?P<s>\d\d)? ?(?:(?P<half>[ap])\.? ?m)?"
-EXCEL_EPOCH = pd.Timestamp("1899-12-30")
-EXCEL_DAY = r"[1-7]\d{4}([.,]\d+)?"
+# The day from which each program counts. Stata counts as SAS does, and R as Unix does.
+EPOCHS = {"excel": "1899-12-30", "sas": "1960-01-01", "unix": "1970-01-01"}
+DAY_NUMBER = r"[1-7]\d{4}(?:[.,]\d+)?"
+# Once the epoch is known, fewer digits are days too, and nine or ten are seconds. Eight are a date, as in 20240325.
+COUNT = r"-?(?:\d{1,5}|\d{9,10})(?:[.,]\d+)?"
+# This is 1982 to Excel. To SAS and R it is still to come.
+FIRST_CLEAR_EXCEL_DAY = 30_000
 WITH_YEAR = r"\d{4}|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d\d$|^[A-Za-z]{3,9}\.? \d\d?, \d\d$"
 DATE_TYPE = "datetime64[s]"
 
@@ -33,7 +39,7 @@ def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
         return pd.Series(moments, text.index)
     text = text.str.replace(DOTTED_TIME, r"\1:\2:\3", regex=True).str.replace(ZONE_AFTER_DIGITS, r"\1", regex=True)
     # A million moments have few distinct days and times of day, and each of those is read once.
-    day_rows, days = pd.factorize(text.str.replace(TIME_OF_DAY, "", regex=True))
+    day_rows, days = pd.factorize(text.str.replace(TIME_OF_DAY, r"\1", regex=True))
     clock_rows, clocks = pd.factorize(text.str.replace(UP_TO_THE_TIME, r"\1", regex=True))
     moments = _days(pd.Series(days), name, order).to_numpy()[day_rows] + _clocks(pd.Series(clocks))[clock_rows]
     return pd.Series(moments, text.index)
@@ -59,14 +65,31 @@ def _clocks(text: pd.Series) -> np.ndarray:
 
 def _days(text: pd.Series, name: str, order: str | None) -> pd.Series:
     parts = text.str.extract(YEAR_LAST)
-    year_last, serial = parts["year"].notna(), text.str.fullmatch(EXCEL_DAY)
+    year_last, serial = parts["year"].notna(), text.str.fullmatch(COUNT if order in EPOCHS else DAY_NUMBER)
     days = _spelt_out(text.where(~year_last & ~serial & text.str.contains(WITH_YEAR)))
     if serial.any():
-        elapsed = pd.to_timedelta(text[serial].str.replace(",", ".").astype(float), unit="D")
-        days[serial] = (EXCEL_EPOCH + elapsed).dt.round("s").astype(DATE_TYPE)
+        days[serial] = _counted(text[serial], name, order)
     if year_last.any():
         days[year_last] = _year_last(text[year_last], parts[year_last], name, order)
     return days
+
+
+def _counted(text: pd.Series, name: str, epoch: str | None) -> pd.Series:
+    """Days, or seconds, since an epoch."""
+    counts = text.str.replace(",", ".").astype(float)
+    if epoch not in EPOCHS and counts.min() < FIRST_CLEAR_EXCEL_DAY:
+        day = counts.min()
+        choices = (
+            f'`dates = "{own}"` if it is {pd.Timestamp(start) + pd.Timedelta(days=day):%Y-%m-%d}'
+            for own, start in EPOCHS.items()
+        )
+        raise InputError(
+            f"data.dates: in the column {quote(name)}, {day:g} counts days, and programs start from different ones. "
+            f"Under [data], set {', or '.join(choices)}."
+        )
+    seconds = counts.where(counts.abs() >= 1e8, counts * 86_400).round().to_numpy("int64")
+    start = np.datetime64(EPOCHS.get(epoch or "", EPOCHS["excel"]), "s")
+    return pd.Series(start + seconds.astype("timedelta64[s]"), text.index)
 
 
 def _spelt_out(text: pd.Series) -> pd.Series:
@@ -76,7 +99,7 @@ def _spelt_out(text: pd.Series) -> pd.Series:
 
 def _year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | None) -> pd.Series:
     first, second, year = (parts[part].astype(int) for part in ("first", "second", "year"))
-    if order is None:
+    if order not in ("day-first", "month-first"):
         day_first, month_first = (first > 12).any() or (parts["mark"] == ".").all(), (second > 12).any()
         if day_first == month_first and (first != second).any():
             raise InputError(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from generator.cohort.cells import MOST_CODES
 from generator.cohort.cohort import MISSING, Attribute
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.limits import MAX_GROUPS
 from generator.study.problems import likely_fix, quote, quote_some
@@ -58,7 +59,7 @@ def _binned(column: pd.Series, bins: list[float]) -> tuple[pd.Series, list[str]]
     whole = bool((column.dropna() % 1 == 0).all()) and all(edge % 1 == 0 for edge in edges)
     middle = [_span(low, high, whole=whole) for low, high in pairwise(edges)]
     names = [f"Under {cell_text(edges[0])}", *middle, f"{cell_text(edges[-1])} and over"]
-    return pd.cut(column, [-np.inf, *edges, np.inf], right=False, labels=names).astype("str"), names
+    return pd.cut(column, [-np.inf, *edges, np.inf], right=False, labels=names).astype(TEXT), names
 
 
 def _span(low: float, high: float, *, whole: bool) -> str:
@@ -80,7 +81,7 @@ def _labelled(column: pd.Series, counts: pd.Series, name: str, settings: Group) 
         )
     # A value that says "missing" joins the empty cells, and one that spells a label joins that label.
     spelling = {match_key(label): label for label in (*renamed.values(), MISSING)}
-    labels = column.map({value: spelling.get(match_key(label), label) for value, label in names.items()}).astype("str")
+    labels = column.map({value: spelling.get(match_key(label), label) for value, label in names.items()}).astype(TEXT)
     sizes = counts.groupby(labels).sum()
     numbers = {label: re.search(r"(^-)?\d+(\.\d+)?", label) for label in sizes.index}
     # Bands such as "[10-20)" keep their natural order; other groups go from the largest down.

@@ -78,7 +78,17 @@ def parse_numbers(text: pd.Series, name: str, decimal: str | None, *, stated: bo
     if as_share:
         # An exponent gives exactly the number that 0.12 does, where a division might not.
         digits = digits.mask(text.str.endswith("%") & ~digits.str.contains("[eE]"), digits + "e-2")
-    return pd.Series(plain_numbers(digits), index=text.index)
+    numbers = pd.Series(plain_numbers(digits), index=text.index)
+    signed = text.str.endswith("%")
+    others = numbers[~signed & (numbers.abs() > 0)]
+    if not as_share and signed.any() and len(others) and (others.abs() <= 1).all():
+        percent, plain = text[signed].iloc[0], text[others.index[0]]
+        raise InputError(
+            f"data: the column {quote(name)} has both {quote(percent)} and {quote(plain)}, "
+            "which could be a percentage or a share of 1. Write them all one way. If they are a model's risks, and "
+            "those with no % sign run from 0 to 1, remove its `scale`."
+        )
+    return numbers
 
 
 def _column_mark(bare: pd.Series, fits: dict[str, pd.Series], name: str, decimal: str | None) -> str:

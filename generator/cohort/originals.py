@@ -7,6 +7,7 @@ from pandas.api.types import is_numeric_dtype
 
 from generator.cohort.cells import as_text
 from generator.cohort.numbers import is_single_precision
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.problems import quote
 
@@ -42,8 +43,8 @@ def original_of(cells: pd.Series, tidied: pd.Series, codes: pd.Series | None, *,
         return Original(cells, True)
     if is_numeric_dtype(tidied) and (is_numeric_dtype(cells) or tidied.nunique() > MOST_CODES):
         cells = cells[tidied.isna()]
-    if cells.dtype != "str":
+    if cells.dtype != TEXT:
         # A sheet's text keeps its spaces, as a CSV file's does.
         is_text = [isinstance(cell, str) for cell in cells]
-        cells = cells.astype(object).where(is_text, as_text(cells)).astype("str")
+        cells = cells.astype(object).where(is_text, as_text(cells)).astype(TEXT)
     return Original(cells.mask(cells == "").astype("category").reindex(tidied.index), typed)

@@ -69,6 +69,15 @@ def check_unrounded(ids: pd.Series, key: str) -> None:
         )
 
 
+def check_precision(column: pd.Series, key: str) -> None:
+    """Past a certain size, a floating-point number cannot tell one whole number from the next."""
+    if column.dtype.kind == "f" and column.abs().max() > 2 ** (np.finfo(f"f{column.dtype.itemsize}").nmant + 1):
+        raise InputError(
+            f"{key}: the column {quote(column.name)} holds ids as floating-point numbers that are too long to be kept "
+            "exactly, so different patients may share one. Export them again, as text."
+        )
+
+
 def checked_ids(column: pd.Series) -> pd.Series:
     ids = as_text(column)
     require_values(ids, "data.id")
@@ -78,8 +87,9 @@ def checked_ids(column: pd.Series) -> pd.Series:
     check_unrounded(ids, "data.id")
     if not ids.is_unique:
         raise InputError(
-            f"data.id: {first_repeat(ids, ids.rename(column.name))}, and each row needs its own id. If the column "
-            "names patients who have several rows, set it as `data.patient` instead."
+            f"data.id: {first_repeat(ids, ids.rename(column.name))}, and each row needs its own id. Remove any "
+            "copies of rows, as a bad join leaves. If the column names patients who have several different rows, set "
+            "it as `data.patient` instead."
         )
     return ids
 

@@ -11,6 +11,8 @@ HIGHEST = {"probability": 1, "percent": 100}
 # Probabilities read as percentages give 100 times the cases expected. This lies halfway there, as a ratio.
 TOO_MANY_TIMES = 10
 FEWEST_CASES = 5
+FEWEST_ASTRAY = 0.05
+MANY_ZEROS = 0.1
 
 
 def check_scores(
@@ -32,6 +34,25 @@ def check_scores(
         if labels is not None:
             _check_rate(scores.to_numpy() / 100, labels, weights, f"models.{name}.scale: {span}")
         notes.append(f"{span}, so every risk is read as 1% or less. If these are probabilities, remove `scale`.")
+    elif settings.scale == "percent" and labels is not None and high > TOO_MANY_TIMES:
+        _check_one_scale(scores.to_numpy(), labels, f"models.{name}.scale: in {quote(scores.name)}")
+    if settings.scale == "probability" and scores.nunique() > 2 and (zeros := (scores == 0).mean()) >= MANY_ZEROS:
+        notes.append(
+            f"{quote(scores.name)} is exactly 0 in {zeros:.0%} of rows. The calibration slope takes those for small "
+            "risks that were rounded, but they add nothing to the cases expected. If you can, export more decimals."
+        )
+
+
+def _check_one_scale(scores: np.ndarray, labels: np.ndarray, opening: str) -> None:
+    """Where two exports were joined, the scores below 1 may be one's probabilities among the other's percentages."""
+    small = (scores > 0) & (scores < 1) & ~np.isnan(labels)
+    cases, as_probabilities = labels[small].sum(), scores[small].sum()
+    if small.mean() >= FEWEST_ASTRAY and cases >= FEWEST_CASES and 1 / 3 < cases / as_probabilities < 3:
+        raise InputError(
+            f"{opening}, the scores below 1 average {scores[small].mean():.2g}, and {labels[small].mean():.0%} of "
+            "those rows had the outcome. They look like probabilities among percentages. Bring the column to one "
+            "scale; if it is on one, divide it by 100 and remove `scale`."
+        )
 
 
 def _check_rate(risks: np.ndarray, labels: np.ndarray, weights: np.ndarray, opening: str) -> None:

@@ -15,8 +15,8 @@ TRAIN = ("train", "training")
 TEST = ("test", "testing", "holdout", "held-out")
 
 
-def hold_out(table: pd.DataFrame, patients: pd.Series, study: Study) -> np.ndarray:
-    """A study that trains nothing holds out every row, unless it names a date or a column."""
+def hold_out(table: pd.DataFrame, patients: pd.Series, study: Study, notes: list[str]) -> np.ndarray:
+    """A study that trains nothing holds out every row, unless it asks for a split."""
     trains = any(model.train for model in study.models.values())
     if study.split.column:
         key, held_out = "column", _by_column(table[study.split.column])
@@ -26,7 +26,9 @@ def hold_out(table: pd.DataFrame, patients: pd.Series, study: Study) -> np.ndarr
         require_values(times, "split.after")
         key, held_out = "after", (times.dt.normalize() > pd.Timestamp(study.split.after)).to_numpy()
         advice = f"Choose a date within the data, which runs from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}."
-    elif trains:
+    elif trains or study.split.holdout:
+        if not trains:
+            _check_lottery_is_wanted(study, notes)
         key, held_out = "holdout", _by_lottery(patients, study.split.holdout or DEFAULT_HOLDOUT, study.seed)
         advice = f"The data has {counted(patients.nunique(), 'patient')}."
     else:
@@ -53,6 +55,17 @@ def already_seen(held_out: np.ndarray, patients: pd.Series, notes: list[str]) ->
             "with training rows too, so that nobody is on both sides of the split."
         )
     return seen
+
+
+def _check_lottery_is_wanted(study: Study, notes: list[str]) -> None:
+    advice = (
+        "Rows drawn at random here may be ones that it was fitted on. Mark its own test rows with `split.column` or "
+        "`split.after`; or, if it has seen none of these rows, remove `holdout`."
+    )
+    for name, model in study.models.items():
+        if not model.scores:
+            raise InputError(f"split.holdout: the model {quote(name)} was fitted elsewhere. {advice}")
+    notes.append(f"split.holdout: only that share is judged, but the scores' model was fitted elsewhere. {advice}")
 
 
 def _by_lottery(patients: pd.Series, share: float, seed: int) -> np.ndarray:

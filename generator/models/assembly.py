@@ -12,7 +12,7 @@ from generator.models.complaints import first_line
 from generator.models.files import load_model
 from generator.models.inputs import check_categories, describe, describe_inputs
 from generator.models.model import Model, training_rows
-from generator.models.scales import check_threshold, from_percent
+from generator.models.scales import check_threshold, read_scores
 from generator.study.networks import NETWORKS, drivers_as_inputs
 from generator.study.problems import Problems, quote
 from generator.study.schema import Study
@@ -72,10 +72,7 @@ def assemble_models(study: Study, cohort: Cohort, supplied: Mapping[str, Any]) -
 
 
 def _from_scores(name: str, study: Study, cohort: Cohort) -> Model:
-    settings = study.models[name]
-    scores = cohort.table[settings.scores].to_numpy(float)
-    if settings.scale == "percent":
-        settings, scores = from_percent(name, settings, scores)
+    settings, scores = read_scores(name, study.models[name], cohort)
     return Model(name, settings, cohort, scores, describe_inputs(cohort.table, settings.features, study))
 
 

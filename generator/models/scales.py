@@ -2,8 +2,15 @@
 
 import numpy as np
 
+from generator.cohort.cohort import Cohort
+from generator.cohort.outcomes import top_cut
 from generator.errors import InputError
 from generator.study import schema
+from generator.study.problems import quote
+
+MOST_TIERS = 5
+MOST_DECIMALS = 4
+SINGLE_PRECISION = 2e-7
 
 
 def check_threshold(name: str, settings: schema.Model) -> None:
@@ -14,7 +21,32 @@ def check_threshold(name: str, settings: schema.Model) -> None:
     raise InputError(f"models.{name}.flag.threshold: {threshold:g} is not a risk from 0 to {most}.{fix}")
 
 
-def from_percent(name: str, settings: schema.Model, scores: np.ndarray) -> tuple[schema.Model, np.ndarray]:
+def read_scores(name: str, settings: schema.Model, cohort: Cohort) -> tuple[schema.Model, np.ndarray]:
+    """The column's scores, and the settings as they apply to those."""
+    scores = written = _as_rounded(cohort.table[settings.scores].to_numpy(float))
+    rows = ~np.isnan(scores)
+    levels, has_flag = np.unique(scores[rows]).tolist(), "flag" in settings.model_fields_set
+    if levels == [0, 1] and settings.scale == "probability":
+        cohort.notes.append(f"{quote(settings.scores)} holds only 0 and 1, so it is judged as a decision, not a risk.")
+        settings = settings.model_copy(update={"scale": "rank"})
+    if settings.scale == "percent":
+        settings, scores = _from_percent(name, settings, scores)
+    # The default share would divide a tier by lot, and so invent decisions that the model never made.
+    if not has_flag and settings.flag.top and 1 < len(levels) <= MOST_TIERS:
+        cut = top_cut(scores[rows], cohort.weights[rows], settings.flag.top)
+        least = written[scores == cut][0]
+        cohort.notes.append(f"models.{name}: scores of {least:g} or more are flagged. To change that, set `flag`.")
+        settings = settings.model_copy(update={"flag": schema.Flag(threshold=cut)})
+    return settings, scores
+
+
+def _as_rounded(scores: np.ndarray) -> np.ndarray:
+    """Rounded scores that once passed through single precision, as 0.28999999, would fall short of 0.29."""
+    rounded = scores.round(MOST_DECIMALS)
+    return rounded if np.allclose(scores, rounded, rtol=SINGLE_PRECISION, atol=0, equal_nan=True) else scores
+
+
+def _from_percent(name: str, settings: schema.Model, scores: np.ndarray) -> tuple[schema.Model, np.ndarray]:
     threshold = settings.flag.threshold
     if threshold is None:
         return settings, scores / 100

@@ -34,6 +34,7 @@ COLUMN_SETTINGS = {
     "data.weight": Need.NUMBER,
     "data.exclude": Need.NOTHING,
     "areas.*.code": Need.IDENTIFIER,
+    "groups.*.boxes": Need.CATEGORY,
     "split.column": Need.CATEGORY,
     "models.*.scores": Need.NUMBER,
     "models.*.driver.column": Need.CATEGORY,
@@ -52,13 +53,14 @@ class Use:
     key: str
     column: str
     need: Need
-    joined: bool = False  # an area table supplies the column, so the data must not
+    joined: bool = False  # an area table or tick boxes supply the column, so the data must not
 
 
 def column_uses(settings: Mapping[str, Any]) -> list[Use]:
     uses = [Use(*found, need) for pattern, need in COLUMN_SETTINGS.items() for found in names_at(settings, pattern)]
     for name, group in sections(settings, "groups"):
-        uses.append(Use(f"groups.{name}", name, Need.NUMBER if group.get("bins") else Need.CATEGORY))
+        need = Need.NUMBER if group.get("bins") else Need.CATEGORY
+        uses.append(Use(f"groups.{name}", name, need, joined=bool(group.get("boxes"))))
     for name, outcome in sections(settings, "outcomes"):
         need = Need.CATEGORY if outcome.get("above") is None and outcome.get("top") is None else Need.NUMBER
         uses += [Use(f"outcomes.{name}", column, need) for column in names_in(outcome.get("column") or name)]
@@ -132,10 +134,9 @@ def column_problems(uses: Sequence[Use], header: Sequence[str]) -> list[str]:
         found = positions[use.column]
         if header_key(use.column) in joined:
             if found and use.joined:
-                problems.append(
-                    f"{use.key}: the data already has a column {quote(use.column)}. Tell the area's from it with a "
-                    f'setting such as `prefix = "area_"`.'
-                )
+                fix = 'Tell the area\'s from it with a setting such as `prefix = "area_"`.'
+                fix = "Give the attribute another name." if use.key.startswith("groups.") else fix
+                problems.append(f"{use.key}: the data already has a column {quote(use.column)}. {fix}")
         elif not found:
             choices = [*filter(None, header), *joined.values()]
             problems.append(f"{use.key}: no column {quote(use.column)}; {likely_fix(use.column, choices)}")

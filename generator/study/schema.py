@@ -48,8 +48,9 @@ class Data(Section):
     weight: str | None = None
     missing: Cells = []
     exclude: dict[str, Cells] = {}
+    keep_duplicates: bool = False
     decimal: Literal[".", ","] | None = None
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: Literal["day-first", "month-first", "excel", "sas", "unix"] | None = None
     sheet: str | None = None
     encoding: str | None = None
     size: int = Field(default=10_000, ge=50, le=5_000_000)
@@ -83,6 +84,7 @@ class Split(Section):
 class Group(Section):
     reference: Cell | None = None
     labels: dict[Cell, str] = {}
+    boxes: dict[str, str] = {}
     bins: Annotated[list[float], Listed] = []
     phrase: str | None = None
     phrases: dict[str, str] = {}

@@ -126,9 +126,9 @@ def open_statistical(path: Path, reader: str, encoding: str | None, records: boo
     value_labels = about.variable_value_labels
     if catalogue := next(filter(Path.is_file, sas_catalogues(path)), None):
         listed = _pyreadstat("read_sas7bcat", catalogue, encoding)[1].value_labels
-        value_labels = {
-            name: listed[key] for name, own in formats.items() if (key := own.rstrip("0123456789.")) in listed
-        }
+        by_format = {key.rstrip("."): labels for key, labels in listed.items()}
+        keys = {name: own.rstrip("0123456789.") for name, own in formats.items()}
+        value_labels = {name: by_format[key] for name, key in keys.items() if key in by_format}
 
     def read(names: list[str], rows: int | None = None) -> "pd.DataFrame":
         frame = call(

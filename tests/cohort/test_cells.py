@@ -152,3 +152,24 @@ def test_any_amount_survives_any_separators(cents, marks):
 def test_any_moment_survives_any_spelling(moments, form):
     cells = [moment.strftime(form) for moment in moments]
     assert tidy(cells, Need.DATE, dates="day-first") == [pd.Timestamp(moment).floor("min") for moment in moments]
+
+
+@pytest.mark.parametrize("form", ["%d%b%y:%H:%M:%S", "%d%b%Y:%H:%M:%S", "%d%B%y:%H:%M", "%d-%b-%y %H:%M"])
+def test_sas_moments_are_read_in_every_month(form):
+    moments = [pd.Timestamp(2024, month, 28, 8, 15) for month in range(1, 13)]
+    assert tidy([moment.strftime(form).upper() for moment in moments], Need.DATE) == moments
+
+
+@pytest.mark.parametrize(
+    ("count", "epoch"), [(23631, "sas"), (23631 * 86_400, "sas"), (19978, "unix"), (19978 * 86_400, "unix")]
+)
+def test_a_count_of_days_or_seconds_needs_its_epoch(count, epoch):
+    with pytest.raises(InputError, match=rf'data\.dates.*"{epoch}"'):
+        tidy([count], Need.DATE)
+    assert tidy([count], Need.DATE, dates=epoch) == [pd.Timestamp("2024-09-12")]
+
+
+def test_a_far_future_placeholder_does_not_make_sas_days_excels():
+    with pytest.raises(InputError, match=r'"excel"` if it is 1964-09-11.*"sas"` if it is 2024-09-12'):
+        tidy([23631, 51134], Need.DATE)
+    assert tidy([23631], Need.DATE, dates="excel") == [pd.Timestamp("1964-09-11")]

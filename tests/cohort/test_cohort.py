@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import generator
 from generator.cohort.assembly import assemble_cohort
@@ -119,7 +120,7 @@ def test_misspelt_values_are_reported_with_column_and_schema_mistakes(tmp_path, 
 def test_a_weight_of_two_is_a_repeated_row_without_its_precision():
     weights = 1 + (ROW % 3 == 0)
     weighted = metrics_of(TABLE.assign(w=weights), data={"weight": "w"}).loc["all"]
-    repeated = metrics_of(TABLE.loc[TABLE.index.repeat(weights)], data={"id": None}).loc["all"]
+    repeated = metrics_of(TABLE.loc[TABLE.index.repeat(weights)], data={"id": None, "keep_duplicates": True}).loc["all"]
     for metric in ("prevalence", "auroc"):
         assert weighted.estimate[metric].item() == pytest.approx(repeated.estimate[metric].item())
         assert (weighted.high - weighted.low)[metric].item() > (repeated.high - repeated.low)[metric].item()
@@ -245,3 +246,78 @@ def test_one_misspelt_value_among_those_to_exclude_is_named():
 def test_a_table_in_place_of_the_study_is_explained():
     with pytest.raises(generator.InputError, match="A table goes in `data=`"):
         generator.audit(TABLE)
+
+
+@pytest.mark.parametrize("word", ["NULL", "(null)", "<NA>", "N/A", "nan", "\\N", "?", "-", "#N/A", "(Blank)", "None"])
+def test_a_word_for_an_empty_cell_is_no_group_and_no_hospital(word):
+    table = TABLE.assign(race=TABLE.race.mask(ROW < 240, word), ward=TABLE.ward.mask(ROW < 240, word))
+    cohort = cohort_of(table, groups={"race": {}}, data={"site": "ward"})
+    race = cohort.attributes["race"]
+    assert ((race.row_groups == "Missing").sum(), race.groups[race.reference]) == (240, "White")
+    assert cohort.table["ward"].isna().sum() == 240
+
+
+def test_real_answers_that_look_like_empty_cells_stay():
+    columns = {"a1c": ["None", ">7"], "rhesus": ["+", "-"], "blood": ["AB+", "AB"], "origin": ["NA", "EU"]}
+    table = TABLE.assign(**{name: values * 200 for name, values in columns.items()})
+    groups = {name: {} for name in columns} | {"origin": {"labels": {"NA": "North America"}}}
+    found = {name: set(own.groups) for name, own in cohort_of(table, groups=groups).attributes.items()}
+    assert found == {name: set(values) for name, values in columns.items()} | {"origin": {"North America", "EU"}}
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["Black;White", "White;Black", "white; black", "White|Black"],
+        ["Black, White", "White and Black", '["White", "Black"]', "Black/White/Black"],
+        [["Black", "White"], ["White", "Black"]] * 2,
+    ],
+)
+def test_the_same_races_in_any_order_are_one_group(spellings):
+    table = TABLE.assign(race=[*spellings * 25, *TABLE.race[100:]])
+    race = cohort_of(table).attributes["race"]
+    assert (len(race.groups), (race.codes == race.codes[0]).sum()) == (5, 100)
+
+
+@pytest.mark.parametrize(("tick", "clear"), [(1, 0), ("Checked", "Unchecked"), (True, False), ("X", ""), (3, None)])
+def test_tick_boxes_are_one_attribute_with_every_race(tick, clear):
+    ticks = {"race___1": [tick, clear, tick, clear] * 100, "race___3": [clear, tick, tick, clear] * 100}
+    table = TABLE.drop(columns="race").assign(**ticks)
+    groups = {"race": {"boxes": {"race___1": "White", "race___3": "Black"}, "reference": "White"}}
+    found = cohort_of(table, TRAINED, groups=groups).attributes["race"].row_groups
+    assert list(found[:4]) == ["White", "Black", "Black + White", "Missing"]
+    with pytest.raises(generator.InputError, match=r"race\.boxes: `race___1` holds `2`"):
+        cohort_of(table.assign(race___1=[1, 2] * 200), groups=groups)
+    with pytest.raises(generator.InputError, match=r"already has a column `race`\. Give the attribute another name"):
+        cohort_of(table.assign(race="White"), groups=groups)
+
+
+@pytest.mark.parametrize("copies", [3, 1 + ROW % 3])
+def test_copies_of_rows_never_fall_on_both_sides_of_the_split(copies):
+    joined = TABLE.loc[TABLE.index.repeat(copies)]
+    with pytest.raises(generator.InputError, match="bad join"):
+        cohort_of(joined, TRAINED)
+    for table, data in [(joined.drop(columns="id"), {"id": None}), (joined.assign(id=range(len(joined))), {})]:
+        with pytest.raises(generator.InputError, match=r"bad join.*keep_duplicates"):
+            cohort_of(table, TRAINED, data=data)
+        assert len(cohort_of(table, TRAINED, data=data | {"keep_duplicates": True})) == len(joined)
+    assert "bad join" in cohort_of(joined, TRAINED, data={"id": None, "patient": "id"}).notes[0]
+
+
+def test_patients_who_are_alike_by_chance_are_no_copies():
+    for seed in range(10):
+        table = patients(3000, seed).drop(columns="id").round({"score": 2 + seed % 2})
+        assert table.duplicated(["race", "sex", "score", "event"]).sum() > 100
+        assert len(cohort_of(table, data={"id": None})) == 3000
+
+
+def test_a_holdout_applies_to_scores_and_is_refused_for_a_model_fitted_elsewhere():
+    assert cohort_of(TABLE, split={"holdout": 0.3}).held_out.sum() == 120
+    fitted = LogisticRegression().fit(TABLE[["age", "lab"]], TABLE.event)
+    with pytest.raises(generator.InputError, match=r"split\.holdout: .* fitted elsewhere.*split\.column"):
+        generator.audit(study({}, split={"holdout": 0.3}), data=TABLE, models={"m": fitted})
+
+
+def test_patient_numbers_that_a_float_has_rounded_are_refused():
+    with pytest.raises(generator.InputError, match=r"data\.patient.*floating-point"):
+        cohort_of(TABLE.assign(who=(20_000_000 + ROW).astype("float32")), data={"patient": "who"})

@@ -5,6 +5,8 @@ import pytest
 from scipy.special import expit
 
 import generator
+from generator.cohort.assembly import assemble_cohort
+from generator.study.loading import load_study
 from tests.cohorts import patients, study
 
 
@@ -32,3 +34,59 @@ def test_rounded_risks_that_are_too_extreme_are_still_found_so():
         score=expit(2 * log_odds - 5.5).round(2), event=random.random(len(table)) < expit(log_odds - 4.7)
     )
     assert overall(table, {})["calibration_slope"] == pytest.approx(0.5, abs=0.08)
+
+
+def predictions(table, model, **sections):
+    return generator.audit(study({"scores": "score", **model}, **sections), data=table, jobs=1).tables["predictions"]
+
+
+TABLE = patients(2000)
+ROUNDED = TABLE.assign(score=TABLE["score"].round(2))
+SINGLE = ROUNDED["score"].astype("float32")
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [SINGLE, SINGLE.astype(float), SINGLE.astype("Float32"), SINGLE.astype("float16"), SINGLE.map("{:.8f}".format)],
+    ids=["single", "widened", "nullable", "half", "printed"],
+)
+def test_a_score_at_the_threshold_is_flagged_in_any_precision(stored):
+    assert (ROUNDED["score"] == 0.29).sum() > 10
+    found = predictions(ROUNDED.assign(score=stored), {"flag": {"threshold": 0.29}})
+    assert found["flagged"].tolist() == (ROUNDED["score"] >= 0.29).tolist()
+
+
+def test_single_precision_keeps_a_value_on_its_side_of_a_band_or_an_outcome():
+    table = TABLE.assign(a1c=np.resize(np.float32([5.6, 5.7, 6.4, 6.5]), len(TABLE)))
+    sections = {"groups": {"a1c": {"bins": [5.7]}}, "outcomes": {"event": {"column": "a1c", "above": 6.4}}}
+    cohort = assemble_cohort(load_study(study(**sections), has_data=True), table)
+    assert cohort.attributes["a1c"].codes[:4].tolist() == [0, 1, 1, 1]
+    assert cohort.outcomes["event"][:4].tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "scale"), [(0, 1, "probability"), (False, True, "probability"), (1, 2, "rank"), (0, 100, "percent")]
+)
+@pytest.mark.parametrize("cut", [0.2, 0.6])
+def test_a_column_of_decisions_is_flagged_as_it_stands(no, yes, scale, cut):
+    alert = TABLE["score"] > cut
+    found = predictions(TABLE.assign(score=np.where(alert, yes, no)), {"scale": scale})
+    assert found["flagged"].tolist() == alert.tolist()
+
+
+def test_decisions_are_not_judged_as_risks_and_tiers_are_not_divided_by_lot():
+    assert np.isnan(overall(TABLE.assign(score=TABLE["score"] > 0.3), {}).get("observed_to_expected", np.nan))
+    tiers = np.digitize(TABLE["score"], [0.2, 0.45])
+    assert predictions(TABLE.assign(score=tiers), {"scale": "rank"})["flagged"].tolist() == (tiers == 2).tolist()
+
+
+def test_percentages_among_shares_are_the_same_risks_or_are_refused():
+    odd = TABLE.index % 2 == 1
+    mixed = ROUNDED.assign(score=ROUNDED["score"].map(str).mask(odd, ROUNDED["score"].map("{:.0%}".format)))
+    assert predictions(mixed, {})["risk"].tolist() == ROUNDED["score"].tolist()
+    for scale in ("percent", "rank"):
+        with pytest.raises(generator.InputError, match=r"has both `\d+%` and `0\.\d+`.*`scale`"):
+            predictions(mixed, {"scale": scale})
+    unsigned = TABLE.assign(score=TABLE["score"].mask(odd, 100 * TABLE["score"]))
+    with pytest.raises(generator.InputError, match="probabilities among percentages"):
+        predictions(unsigned, {"scale": "percent"})
