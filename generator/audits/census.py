@@ -19,9 +19,10 @@ def run(case: Case) -> list[pd.DataFrame]:
 
 def fates(model: Model) -> dict[str, np.ndarray]:
     """Each row of the cohort has exactly one."""
-    known, held_out = ~np.isnan(model.outcome), model.cohort.held_out
+    known, held_out, immature = ~np.isnan(model.outcome), model.cohort.held_out, model.cohort.immature
     return {
-        "no_outcome": ~known,
+        **({"immature": immature} if immature.any() else {}),
+        "no_outcome": ~known & ~immature,
         "trained": known & ~held_out,
         "no_score": known & held_out & np.isnan(model.scores),
         "evaluated": model.evaluated,

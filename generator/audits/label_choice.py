@@ -39,7 +39,7 @@ class Contest:
     def rows(self) -> np.ndarray:
         scored = [~np.isnan(self.case.models[name].scores) for name in self.settings.models]
         known = self.case.cohort.table[self.settings.need].notna().to_numpy()
-        return np.all([self.case.cohort.held_out, known, *scored], axis=0)
+        return np.all([self.case.cohort.held_out, ~self.case.cohort.immature, known, *scored], axis=0)
 
     @cached_property
     def partitions(self) -> list[Partition]:

@@ -9,6 +9,7 @@ from generator.audits.case import Audit, Case
 from generator.audits.counterfactuals import swappable
 from generator.dtypes import TEXT
 from generator.models.model import Model
+from generator.study.problems import counted
 
 # The part of the report, the reason, and the setting that would lift the limit.
 Limitation = tuple[str, str, str]
@@ -19,10 +20,20 @@ def run(case: Case) -> list[pd.DataFrame]:
     rows = [
         (model.name, *limitation)
         for model in case.models.values()
-        for find in (_origin, _explanations, _readings, _patient_pages)
+        for find in (_recent_outcomes, _origin, _explanations, _readings, _patient_pages)
         for limitation in find(model, case)
     ]
     return [pd.DataFrame(rows, columns=["model", "feature", "reason", "setting"], dtype=TEXT)]
+
+
+def _recent_outcomes(model: Model, case: Case) -> Iterator[Limitation]:
+    if days := case.study.drift.outcome_days:
+        yield (
+            "Recent outcomes",
+            f"The outcome takes {counted(days, 'day')} to be known. So it counts as unknown in every record dated that "
+            "close to the end of the data, or with no usable date, and no result rests on those records.",
+            "",
+        )
 
 
 def _origin(model: Model, case: Case) -> Iterator[Limitation]:

@@ -15,8 +15,9 @@ from generator.cohort.duplicates import check_duplicates
 from generator.cohort.group_values import from_boxes, tidy_groups
 from generator.cohort.groups import check_needs_no_bins, divide, unmatched_labels
 from generator.cohort.lottery import lottery
+from generator.cohort.maturity import immature_rows, mature_outcome, require_mature_rows
 from generator.cohort.originals import Original, original_of
-from generator.cohort.outcomes import declared_unknown, label_outcome
+from generator.cohort.outcomes import declared_unknown
 from generator.cohort.reading import RawTable, read_file, read_frame
 from generator.cohort.rows import check_precision, checked_ids, excluded_rows, order_of, patients_of, weightless_rows
 from generator.cohort.scores import check_scores
@@ -70,6 +71,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         table = table[~weightless_rows(table[study.data.weight], notes)]
         ids = ids[table.index]
     patients = patients_of(table[study.data.patient], ids, study.data, notes) if study.data.patient else ids
+    recent = immature_rows(table, study, notes)
 
     held_out = np.ones(len(table), dtype=bool)
     with problems.gathered():
@@ -78,12 +80,14 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         table, ids, patients, held_out = table[kept], ids[kept], patients[kept], split[kept]
     weights = table[study.data.weight].to_numpy(float) if study.data.weight else np.ones(len(table))
     weights = weights / weights.mean()
+    immature = recent.loc[table.index].to_numpy()
+    require_mature_rows(immature, held_out, study)
     attributes = _attributes(table, study, tidier, problems)
     outcomes = {}
     for name, outcome in study.outcomes.items():
         with problems.gathered():
             column = study.outcome_column(name)
-            outcomes[name] = label_outcome(table[column], name, outcome, weights, notes)
+            outcomes[name] = mature_outcome(table[column], immature, name, outcome, weights, notes)
             if outcome.blank == "no":
                 outcomes[name][declared_unknown(written[column].loc[table.index], study.data.missing)] = np.nan
     for name, model in study.models.items():
@@ -100,6 +104,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         people=pd.factorize(patients)[0],
         weights=weights,
         held_out=held_out,
+        immature=immature,
         tie_breaks=lottery(ids, study.seed, "ties"),
         attributes=attributes,
         outcomes=outcomes,

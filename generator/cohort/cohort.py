@@ -48,6 +48,7 @@ class Cohort:
     people: np.ndarray  # rows of one person share a code, from 0 up
     weights: np.ndarray  # they average 1
     held_out: np.ndarray
+    immature: np.ndarray  # too recent for `drift.outcome_days`, or undated, so every outcome is unknown
     tie_breaks: np.ndarray  # of two equal scores, the one with the higher number is flagged first
     attributes: dict[str, Attribute]
     outcomes: dict[str, np.ndarray]  # 1, 0, or NaN where unknown

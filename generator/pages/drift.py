@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
 from generator.pages import formats
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
@@ -45,6 +46,11 @@ class History:
     @staticmethod
     def harms(rows: list[Any]) -> bool:
         return rows[0].harms
+
+    @property
+    def outcome_days(self) -> int:
+        days = self.site.study.drift.outcome_days
+        return USUAL_OUTCOME_DAYS if days is None else days
 
     @property
     def tests(self) -> int:

@@ -97,6 +97,8 @@ def _times(settings: Settings) -> Iterator[str]:
             yield f"{use.key}: {quote(use.column)} is `data.time`, so it is read as dates. Name a column of numbers."
     if _given(settings, ["split.after"]) and not _given(settings, ["data.time"]):
         yield "split.after: this needs `data.time`, the column that holds each row's date."
+    if any(days for _, days in settings_at(settings, "drift.outcome_days")) and not _given(settings, ["data.time"]):
+        yield "drift.outcome_days: this needs `data.time`, the column that holds each row's date."
 
 
 def _hidden_groups(settings: Settings) -> Iterator[str]:

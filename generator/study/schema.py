@@ -182,7 +182,7 @@ class TrainingData(Section):
 class Drift(Section):
     period: Literal["week", "month", "quarter", "year"] | None = None
     reference: Annotated[list[date], Field(min_length=2, max_length=2)] | None = None
-    outcome_days: int = Field(default=30, ge=0, le=36_500)
+    outcome_days: int | None = Field(default=None, ge=0, le=36_500)
 
 
 class Materiality(Section):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.case import CannotRun, Case
+from generator.cohort.maturity import too_recent, without_placeholders
 from generator.errors import InputError
 from generator.models.model import Model
 from generator.stats.cells import Cells
@@ -27,6 +28,8 @@ LENGTHS = {
     "year": Length("Y", "%Y", 1),
 }
 MOST_PERIODS = 160
+# How long this audit alone waits for outcomes, where the study does not say.
+USUAL_OUTCOME_DAYS = 30
 FEWEST_REFERENCE_ROWS = 100
 # Recent outcomes are still coming in if this much more of them is blank than in the reference.
 EXCESS_BLANKS = 0.05
@@ -42,7 +45,7 @@ class Calendar:
     codes: np.ndarray
     input_reference: np.ndarray
     result_reference: np.ndarray
-    outcome_days: int
+    mature: np.ndarray  # the dated rows that are old enough for their outcome to be known
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -54,8 +57,7 @@ class Calendar:
 
         Cases are recorded sooner than their absence, so the known outcomes of a half-finished period are biased.
         """
-        cutoff = self.times.max() - pd.Timedelta(days=self.outcome_days)
-        old, blank = (self.times <= cutoff).to_numpy(), np.isnan(model.outcome)
+        old, blank = self.mature, np.isnan(model.outcome)
         rows, blanks = (np.bincount(self.codes[mask], minlength=len(self.periods)) for mask in (old, old & blank))
         usual = blanks[self.result_reference].sum() / max(rows[self.result_reference].sum(), 1)
         unfinished = ~(divide(blanks, rows) <= usual + EXCESS_BLANKS)
@@ -66,7 +68,7 @@ class Calendar:
 def calendar_of(case: Case) -> Calendar:
     if case.study.data.time is None:
         raise CannotRun("It needs each row’s date.", "data.time")
-    settings, times = case.study.drift, _without_strays(case.cohort.table[case.study.data.time])
+    settings, times = case.study.drift, without_placeholders(case.cohort.table[case.study.data.time])
     if times.isna().all():
         raise CannotRun("No row has a date.", "data.time")
     length = settings.period or _fitting_length(times)
@@ -85,14 +87,8 @@ def calendar_of(case: Case) -> Calendar:
     if held_out[reference].sum() < min(FEWEST_REFERENCE_ROWS, dated[reference].sum() / 10):
         # Scores of training rows flatter the model, so results need a reference of their own.
         for_results = _opening(held_out * (np.arange(len(periods)) > np.flatnonzero(reference)[-1]), length)
-    return Calendar(length, periods, times, codes, reference, for_results, settings.outcome_days)
-
-
-def _without_strays(times: pd.Series) -> pd.Series:
-    """A placeholder such as 1900-01-01 is no date. Strays lie further from the middle 98% than that is wide."""
-    first, last = times.quantile(0.01, "higher"), times.quantile(0.99, "lower")
-    reach = max(last - first, pd.Timedelta(days=366))
-    return times.where(times.between(first - reach, last + reach))
+    recent = too_recent(times, USUAL_OUTCOME_DAYS) if settings.outcome_days is None else case.cohort.immature
+    return Calendar(length, periods, times, codes, reference, for_results, ~recent & (codes >= 0))
 
 
 def _fitting_length(times: pd.Series) -> str:
