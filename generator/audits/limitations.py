@@ -13,6 +13,7 @@ from generator.study.problems import counted
 
 # The part of the report, the reason, and the setting that would lift the limit.
 Limitation = tuple[str, str, str]
+UNSCORED = "Scores for everyone"
 THE_MODEL = 'file = "model.onnx"'
 
 
@@ -53,7 +54,7 @@ def _origin(model: Model, case: Case) -> Iterator[Limitation]:
         )
     if model.predictor and np.isnan(model.scores).any():
         yield (
-            "Scores for everyone",
+            UNSCORED,
             "The model gives no score where an input is missing or has a value that it does not know. Those patients "
             "are left out of its results.",
             "",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from generator.audits.case import Case
 from generator.audits.findings import DIRECTNESS
 from generator.cohort.cohort import EVERYONE
+from generator.study.schema import Study
 
 MOST_TRIALS = 6
 
@@ -44,14 +45,18 @@ def concerns(case: Case) -> list[Concern]:
     return found
 
 
-def subjects(case: Case) -> dict[tuple[str, str], list[Concern]]:
-    """Each model and attribute to try, with its concerns: the study's choice, then those with a finding."""
-    study = case.study
+def standing_subjects(study: Study) -> list[tuple[str, str]]:
+    """The models and the attribute that are tried whatever the audit finds."""
     attribute = study.remedies.attribute or next(iter(study.groups))
     # Patient pages are about the primary model, so it is always among them.
-    chosen: dict[tuple[str, str], list[Concern]] = {
-        (model, attribute): [] for model in (study.remedies.model or study.primary_model, study.primary_model)
-    }
+    return [(model, attribute) for model in (study.remedies.model or study.primary_model, study.primary_model)]
+
+
+def subjects(case: Case) -> dict[tuple[str, str], list[Concern]]:
+    """Each model and attribute to try, with its concerns: the study's choice, then those with a finding."""
+    standing = standing_subjects(case.study)
+    attribute = standing[0][1]
+    chosen: dict[tuple[str, str], list[Concern]] = {subject: [] for subject in standing}
     for concern in concerns(case):
         by = attribute if concern.attribute == EVERYONE else concern.attribute
         chosen.setdefault((concern.model, by), []).append(concern)
