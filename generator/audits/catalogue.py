@@ -10,6 +10,7 @@ from generator.audits import (
     comparison,
     counterfactuals,
     curves,
+    dates,
     drift,
     drivers,
     explanations,
@@ -38,6 +39,7 @@ from generator.audits.remedies import summary as remedies
 
 AUDITS = (
     census.AUDIT,
+    dates.AUDIT,
     areas.AUDIT,
     performance.AUDIT,
     cautions.AUDIT,

@@ -1,6 +1,6 @@
 """A built site, with every way in which it differs from its manifest."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -25,7 +25,7 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class BuiltSite:
-    """`digest` is the SHA-256 of manifest.json. `tables` holds the CSV of those that were asked for and are intact.
+    """`digest` is the SHA-256 of manifest.json. `contents` holds the files that were asked for and are intact.
 
     `dropped` are the DOTFILES that are missing, which is no fault in a copy.
     """
@@ -34,7 +34,7 @@ class BuiltSite:
     manifest: Manifest | None  # None if it is missing or beyond reading
     digest: str
     differences: list[Difference]
-    tables: dict[str, bytes]
+    contents: dict[str, bytes]
     dropped: list[Difference]
 
 
@@ -42,7 +42,7 @@ def table_path(name: str) -> str:
     return f"data/{name}.csv"
 
 
-def read_site(path: Path, tables: Collection[str] = ()) -> BuiltSite:
+def read_site(path: Path, wanted: Callable[[str], bool] = lambda name: False) -> BuiltSite:
     with opened(path) as files:
         is_site = table_path("metrics") in files.names
         content = files.read(NAME) if NAME in files.names and NAME not in files.odd else b""
@@ -55,7 +55,7 @@ def read_site(path: Path, tables: Collection[str] = ()) -> BuiltSite:
             return BuiltSite(path, None, sha256(content), [lost], {}, [])
         differences = list(_differences(files, manifest.files | {NAME: digest_of_written(manifest)}))
         intact = manifest.files.keys() - {name for name, _ in differences}
-        kept = {name: files.read(table_path(name)) for name in tables if table_path(name) in intact}
+        kept = {name: files.read(name) for name in sorted(filter(wanted, intact))}
     dropped = [found for found in differences if found.name in DOTFILES and found.change == "is missing"]
     differences = [found for found in differences if found not in dropped]
     return BuiltSite(path, manifest, sha256(content), differences, kept, dropped)

@@ -15,6 +15,7 @@ def diff(
     """Tell what changed between two audits. Exits with 3 if either site does not verify."""
     with plain_errors():
         from generator.built.site import Unverified
+        from generator.pages.changes import by_models
         from generator.record.comparing import diff
 
         try:
@@ -23,10 +24,10 @@ def diff(
             errors.print(f"Error: {error} `clinaudit verify` lists every difference.", soft_wrap=True)
             raise typer.Exit(FAILED) from None
     print_line(compared.summary, style="bold")
-    for model in dict.fromkeys(line.model for line in compared.lines):
-        print_line(f"Model {model}" if model else "Data and settings", style="bold", spaced=True)
-        for line in compared.lines:
-            if line.model == model:
-                print_line(f"- {line.text}")
+    for models, texts in by_models(compared.lines).items():
+        heading = f"{'Models' if len(models) > 1 else 'Model'} {', '.join(models)}" if models else "Data and settings"
+        print_line(heading, style="bold", spaced=True)
+        for text in texts:
+            print_line(f"- {text}")
     for note in compared.notes:
         print_line(note, style="dim", spaced=True)

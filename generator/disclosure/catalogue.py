@@ -37,6 +37,7 @@ RULES: dict[str, Rule] = {
     "calibration_checks": performance.calibration_checks,
     "policy": policy.policy,
     "changes": changes.changes,
+    "dates": changes.dates,
     "calibration": curves.calibration,
     "thresholds": curves.thresholds,
     "trust_grades": trust.trust_grades,

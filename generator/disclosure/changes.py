@@ -1,25 +1,37 @@
-"""The rule for the changes since the approved audit."""
+"""Rules for the changes since the approved audit, and for the dates that they compare."""
 
 import pandas as pd
 
 from generator.audits.changes import compare
 from generator.audits.changes.approved import approved_for
-from generator.audits.changes.snapshot import COLUMNS, Snapshot, as_written
+from generator.audits.changes.snapshot import snapshot_of
+from generator.audits.dates import row_dates
 from generator.audits.subgroups import PAIR
 from generator.disclosure import NOT_SHOWN
 from generator.disclosure.gate import Gate
 from generator.disclosure.hashes import public_provenance
+from generator.disclosure.rounding import enough
+from generator.dtypes import TEXT
 
 
 def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Nothing of `table` is used: the two public editions are compared afresh, as any reader could."""
-    tables = as_written({name: gate.public(name) for name in COLUMNS if name in gate.case})
-    public = compare(approved_for(gate.case, "public"), Snapshot("public", public_provenance(gate), tables))
+    now = snapshot_of(gate.case, "public", public_provenance(gate), gate.public)
+    public = compare(approved_for(gate.case, "public"), now)
     # A group that could be named then may have too few people now.
     paired = public["second_subject"] != ""
     attributes, groups = (
         public[name] + (PAIR + public[f"second_{name}"]).where(paired, "") for name in ("subject", "level")
     )
-    unnamed = public["kind"].isin(["verdict", "limit"]) & (groups != "") & ~gate.may_name(attributes, groups)
+    unnamed = public["kind"].isin(["verdict", "limit", "cohort"]) & (groups != "") & ~gate.may_name(attributes, groups)
     public.loc[unnamed, ["level", "second_subject", "second_level"]] = NOT_SHOWN, "", ""
     return public
+
+
+def dates(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
+    """The first and last day are each one patient's, so these are the first and last quarter with enough people."""
+    days = row_dates(gate.case)
+    people = pd.Series(gate.case.cohort.people, gate.case.cohort.table.index)[days.index]
+    counts = people.groupby(days.dt.to_period("Q"), observed=True).nunique()
+    quarters = [str(quarter) for quarter in counts.index[enough(counts)]]
+    return pd.DataFrame({"first": quarters[:1], "last": quarters[-1:]}, dtype=TEXT)

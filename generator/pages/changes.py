@@ -30,6 +30,17 @@ def worded(say: Any, rows: list[Any]) -> list[Line]:
     return [Line(row.model, row.kind, row.change, plain_text(say.line(row))) for row in rows]
 
 
+def by_models(lines: list[Line]) -> dict[tuple[str, ...], list[str]]:
+    """Each sentence under the models that it is true of. Those on a card or cohort that they share are given once."""
+    models_of: dict[tuple[str, str], list[str]] = {}
+    for line in lines:
+        models_of.setdefault((line.text, "" if line.kind in ("card", "cohort") else line.model), []).append(line.model)
+    found: dict[tuple[str, ...], list[str]] = {}
+    for (text, _), models in models_of.items():
+        found.setdefault(tuple(filter(None, dict.fromkeys(models))), []).append(text)
+    return dict(sorted(found.items(), key=lambda item: (bool(item[0]), -len(item[0]))))
+
+
 def changes_summary(site: Site, model: str | None = None) -> str:
     rows = _rows(site, model)
     return plain_text(site.sentences("changes").summary(rows)) if rows else ""

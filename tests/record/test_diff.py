@@ -48,7 +48,10 @@ def test_a_planted_regression_appears_between_any_editions(audits, old, new, abo
     assert about_the_model in printed
     assert "New. Sensitivity for Black patients: was inconclusive, now an unexplained disparity." in printed
     assert "Worse. Observed ÷ expected for Black patients rose" in printed
-    assert "No unexplained disparity by race: it was met and is now not met." in printed
+    # The verdict on the eight Zanzibari patients, and so the limit that counts it, is withheld from the public.
+    before = "met" if old == "site-restricted" else "not shown"
+    assert f"No unexplained disparity by race: it was {before} and is now not met." in printed
+    assert ("One limit is no longer met." if before == "met" else "One limit now fails.") in printed
 
 
 def test_an_audit_against_itself_shows_no_change_and_counts_what_is_inconclusive(audits):

@@ -4,9 +4,11 @@ import pandas as pd
 
 from generator.audits.case import Audit, CannotRun, Case
 from generator.audits.changes.approved import approved_for
-from generator.audits.changes.makings import makings
+from generator.audits.changes.cards import changed_cards
+from generator.audits.changes.cohorts import changed_cohort
+from generator.audits.changes.makings import changed_flags, makings
 from generator.audits.changes.measures import moved_measures
-from generator.audits.changes.snapshot import COLUMNS, Row, Snapshot, as_written
+from generator.audits.changes.snapshot import Row, Snapshot, snapshot_of
 from generator.audits.changes.verdicts import changed_limits, changed_verdicts
 from generator.audits.provenance import provenance
 from generator.audits.typed_table import typed_table
@@ -21,8 +23,7 @@ def run(case: Case) -> list[pd.DataFrame]:
         raise CannotRun("The study names no earlier audit.", "approved.path")
     kind: Kind = "open" if case.study.data.sensitivity == "open" else "restricted"
     earlier = approved_for(case, kind)
-    tables = as_written({name: case[name] for name in COLUMNS if name in case})
-    return [compare(earlier, Snapshot(kind, case.once(provenance), tables))]
+    return [compare(earlier, snapshot_of(case, kind, case.once(provenance), case.__getitem__))]
 
 
 def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:
     if old is None:
         return _table([{"kind": "audit", "change": "withheld"}])
     audit = {"kind": "audit", "change": "compared", "subject": old.digest, "level": old.provenance.built_on.isoformat()}
-    parts = (makings, changed_limits, changed_verdicts, moved_measures)
+    parts = (makings, changed_cohort, changed_flags, changed_cards, changed_limits, changed_verdicts, moved_measures)
     return _table([audit | {"before": old.kind, "after": new.kind}, *(row for part in parts for row in part(old, new))])
 
 

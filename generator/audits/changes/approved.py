@@ -47,7 +47,6 @@ def approved_editions(study: Study) -> dict[Kind, Snapshot]:
 
 
 def approved_digests(study: Study) -> list[str]:
-    """They stand for all that the table `changes` takes from outside the study."""
     return [edition.digest for edition in approved_editions(study).values()]
 
 

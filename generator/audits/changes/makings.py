@@ -1,16 +1,19 @@
-"""What two audits were made from: their data, models, settings and software."""
+"""What two audits were made from: their data, models, flag rules, settings and software."""
 
+import math
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from generator.audits.changes.snapshot import Row, Snapshot
+from generator.audits.changes.snapshot import Row, Snapshot, shared_models
 from generator.built.manifest import Provenance
 from generator.built.settings import public_settings
 
 # A published count is within this of the true one.
 ROUNDING = 4
+# The score at which a top share begins is told if it moved by this part of itself.
+MOVED_CUT = 0.1
 
 
 def makings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
@@ -23,6 +26,12 @@ def makings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
             side: models[name].origin for side, models in (("before", before), ("after", after)) if name in models
         }
         yield {"model": name, "kind": "model", "change": change or _model(old, new, name, data["change"]), **origins}
+    yield from changed_settings(old, new)
+    yield from _differing("software", old.provenance.versions, new.provenance.versions)
+
+
+def changed_settings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
+    before, after = old.provenance.models, new.provenance.models
     settings = [side.provenance.settings for side in (old, new)]
     if old.rounded or new.rounded:
         settings = [public_settings(side) for side in settings]
@@ -31,7 +40,31 @@ def makings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
         owner = max(owners, key=len, default="")
         if not owner or (owner in before and owner in after):
             yield row | {"model": owner}
-    yield from _differing("software", old.provenance.versions, new.provenance.versions)
+
+
+def changed_flags(old: Snapshot, new: Snapshot) -> Iterator[Row]:
+    """`before` and `after` name the kind of rule; `old` and `new` give its share or its threshold."""
+    for model in shared_models(old, new):
+        then, now = (side.tables["models"].set_index("model").loc[model] for side in (old, new))
+        (before, old_value), (after, new_value) = _flag_rule(then), _flag_rule(now)
+        change = "same" if before == after and math.isclose(old_value, new_value, rel_tol=1e-6) else "rule"
+        about = {"model": model, "kind": "flag"}
+        yield about | {"change": change, "before": before, "after": after, "old": old_value, "new": new_value}
+        if change == "rule":
+            shares = [side.overall(model, "flag_rate")["estimate"] for side in (old, new)]
+            if (before, after) != ("top", "top") and pd.notna(shares).all():
+                yield about | {"change": "flagged", "old": shares[0], "new": shares[1]}
+        elif before == "top" and abs(now["threshold"] - then["threshold"]) > MOVED_CUT * abs(then["threshold"]):
+            cuts = {"before": _scale(then), "after": _scale(now), "old": then["threshold"], "new": now["threshold"]}
+            yield about | {"change": "cut", **cuts}
+
+
+def _flag_rule(facts: pd.Series) -> tuple[str, float]:
+    return ("top", facts["flag_top"]) if pd.notna(facts["flag_top"]) else (_scale(facts), facts["threshold"])
+
+
+def _scale(facts: pd.Series) -> str:
+    return "risk" if facts["probabilities"] else "score"
 
 
 def _data(old: Snapshot, new: Snapshot) -> Row:

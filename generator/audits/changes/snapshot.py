@@ -1,19 +1,26 @@
 """As much of one audit as a comparison needs, from a built site or from the audit in hand."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
+from generator.audits.case import Case
+from generator.built.cards import is_card, statements_of
 from generator.built.manifest import Kind, Provenance
 from generator.built.site import read_site, sound_manifest, table_path
 from generator.cohort.cohort import EVERYONE
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.stats.gaps import COMPARED
 from generator.stats.measures import METRICS
+from generator.study.card_text import card_text
 from generator.study.policy import Policy
+from generator.study.schema import Study
 
 Row = dict[str, Any]
 # The columns of text and of numbers in each table.
@@ -26,17 +33,26 @@ COLUMNS = {
         "gap low high",
     ),
     "policy": ("model limit subject level metric status", "minimum maximum"),
+    "models": ("model probabilities", "flag_top threshold"),
+    "row_counts": ("step", "n"),
+    "dates": ("first last", ""),
+    "drift_periods": ("period length", ""),
 }
+# A site has these only if its study, and the version that built it, gave them.
+OPTIONAL = ("policy", "dates", "drift_periods")
+TRUTHS = ("explained", "probabilities")
+DATES = {"dates": ["first", "last"], "drift_periods": ["period"]}
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`tables` lacks `policy` if there were no limits. An audit that is not yet written has no `digest`."""
+    """An audit that is not yet written has no `digest`. `cards` holds each card's written sections, in Markdown."""
 
     kind: Kind
     provenance: Provenance
     tables: dict[str, pd.DataFrame]
     digest: str = ""
+    cards: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def rounded(self) -> bool:
@@ -47,34 +63,64 @@ class Snapshot:
         groups = self.tables["groups"]
         return groups.loc[groups["attribute"] == EVERYONE, "n"].max()
 
+    def listed(self, setting: str) -> list[str]:
+        """The items of a setting that is a list, or else its one value. There are none if it is at its default."""
+        text = self.provenance.settings.get(setting, "")
+        try:
+            return [str(item) for item in TypeAdapter(list[Any]).validate_json(text)]
+        except ValidationError:
+            return [text] if text else []
 
-def as_written(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """To the digits of a site's CSV, so that a card and `diff` agree exactly."""
-    return {name: table.round(12) for name, table in tables.items()}
+    def overall(self, model: str, metric: str) -> pd.Series:
+        """The figures of one measure for all of a model's patients."""
+        table = self.tables["metrics"]
+        rows = table[(table["model"] == model) & (table["attribute"] == EVERYONE) & (table["metric"] == metric)]
+        return rows[["estimate", "n", "events"]].astype(float).max()
+
+
+def shared_models(old: Snapshot, new: Snapshot) -> list[str]:
+    return [name for name in new.provenance.models if name in old.provenance.models]
+
+
+def snapshot_of(case: Case, kind: Kind, record: Provenance, table: Callable[[str], pd.DataFrame]) -> Snapshot:
+    """The audit in hand, to the digits of a site's CSV, so that a card and `diff` agree exactly."""
+    tables = {name: table(name).round(12) for name in COLUMNS if name != "drift_periods" and name in case}
+    return Snapshot(kind, record, tables, cards=written_cards(case.study))
+
+
+def written_cards(study: Study) -> dict[str, dict[str, str]]:
+    return {model: card_text(study, model) for model in study.models if study.shows("model-cards")}
 
 
 def read_snapshot(path: Path) -> Snapshot:
     """Refuses a site that does not verify."""
-    site = read_site(path, COLUMNS)
-    manifest, tables = sound_manifest(site), {}
-    for name in COLUMNS:
+    paths = {table_path(name): name for name in COLUMNS}
+    site = read_site(path, wanted=lambda file: file in paths or is_card(file))
+    manifest, tables, cards = sound_manifest(site), {}, {}
+    for file in dict.fromkeys([*paths, *site.contents]):
         try:
-            if name != "policy" or name in site.tables:
-                tables[name] = _familiar(name, _table(site.tables[name], *COLUMNS[name]))
+            if file not in paths:
+                cards |= statements_of(site.contents[file])
+            elif (name := paths[file]) not in OPTIONAL or file in site.contents:
+                tables[name] = _familiar(name, _table(site.contents[file], *COLUMNS[name]))
         except (KeyError, ValueError):
-            raise InputError(f"{path} has no {table_path(name)} that this clinaudit can read.") from None
-    return Snapshot(manifest.edition, manifest.provenance, tables, site.digest)
+            raise InputError(f"{path} has no {file} that this clinaudit can read.") from None
+    if sorted(tables["models"]["model"]) != sorted(manifest.provenance.models):
+        raise InputError(f"{path} has no {table_path('models')} that this clinaudit can read.")
+    return Snapshot(manifest.edition, manifest.provenance, tables, site.digest, cards)
 
 
 def _familiar(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """A later version may compare more measures, or have more kinds of limit."""
+    for column in DATES.get(name, []):
+        table[column].map(pd.Period)  # It raises ValueError for what is no date.
     if name == "policy":
         return table[table["limit"].isin(list(Policy.model_fields)) & table["metric"].isin(["", *METRICS])]
     return table[table["metric"].isin(COMPARED)] if name == "findings" else table
 
 
 def _table(content: bytes, text: str, numbers: str) -> pd.DataFrame:
-    kinds = dict.fromkeys(text.split(), "str") | dict.fromkeys(numbers.split(), "float")
+    kinds = dict.fromkeys(text.split(), TEXT) | dict.fromkeys(numbers.split(), "float")
     # A group may be called "NA", or "007".
     blanks = {name: [""] for name in numbers.split()}
     table = pd.read_csv(io.BytesIO(content), usecols=list(kinds), dtype=kinds, keep_default_na=False, na_values=blanks)
@@ -82,4 +128,4 @@ def _table(content: bytes, text: str, numbers: str) -> pd.DataFrame:
     table = table.assign(
         **{name: table[name].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True) for name in text.split()}
     )
-    return table.assign(explained=table["explained"] == "true") if "explained" in table else table
+    return table.assign(**{name: table[name] == "true" for name in TRUTHS if name in table})

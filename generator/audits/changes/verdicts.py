@@ -1,6 +1,5 @@
 """Verdicts and limits that stand otherwise than they did."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.changes.measures import Side, interval_test
-from generator.audits.changes.snapshot import Row, Snapshot
+from generator.audits.changes.snapshot import Row, Snapshot, shared_models
 from generator.audits.findings import DIRECTNESS
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA, DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
@@ -39,7 +38,7 @@ def changed_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Row]:
             states = {"before": _state(then), "after": _state(now), "p_adjusted": wider.get(key, np.nan)}
             rows.append({"kind": "verdict", "change": change, **names, **gaps, **states})
     yield from sorted(rows, key=_urgency)
-    for model in _shared_models(old, new):
+    for model in shared_models(old, new):
         singles = [row for row in after.values() if row.model == model and not row.second_attribute]
         open_now = sum(row.verdict == INCONCLUSIVE for row in singles)
         yield {"model": model, "kind": "inconclusive", "old": len(singles), "new": open_now}
@@ -104,16 +103,11 @@ def changed_limits(old: Snapshot, new: Snapshot) -> Iterator[Row]:
 
 
 def _card_sections(side: Snapshot) -> set[str]:
-    """The setting is a list in JSON, from a site that anyone may have edited."""
-    return set(required_sections(re.findall(r'"([^"]*)"', side.provenance.settings.get("policy.card_sections", ""))))
-
-
-def _shared_models(old: Snapshot, new: Snapshot) -> list[str]:
-    return [name for name in new.provenance.models if name in old.provenance.models]
+    return set(required_sections(side.listed("policy.card_sections")))
 
 
 def _by_key(side: Snapshot, name: str, keys: tuple[str, ...], old: Snapshot, new: Snapshot) -> dict[Any, Any]:
     """A model that was added or removed is told once, and not verdict by verdict."""
     table = side.tables.get(name, pd.DataFrame(columns=list(keys)))
-    rows = table[table["model"].isin(_shared_models(old, new))].itertuples(index=False)
+    rows = table[table["model"].isin(shared_models(old, new))].itertuples(index=False)
     return {tuple(getattr(row, key) for key in keys): row for row in rows}

@@ -43,7 +43,7 @@ def software_key() -> Key:
 
 
 def tables_key(study: Study, software: Key) -> Key:
-    # A table takes nothing from prose but which of the policy's sections are unwritten.
+    # Apart from `changes`, a table takes nothing from prose but which of the policy's sections are unwritten.
     cards = _key([], lambda: _files([study.site.content] * bool(study.policy.card_sections)), hashed=lambda path: False)
     approved = _approved(study)
     facts = [
@@ -116,12 +116,14 @@ def _files(paths: Iterable[Path], skipped: Collection[Path] = ()) -> dict[str, t
     return found
 
 
-def _approved(study: Study) -> list[str]:
+def _approved(study: Study) -> list[Any]:
+    """All that the table `changes` takes from outside the study."""
     if study.approved is None:
         return []
     from generator.audits.changes.approved import approved_digests
+    from generator.audits.changes.snapshot import written_cards
 
-    return approved_digests(study)
+    return [approved_digests(study), written_cards(study)]
 
 
 def _paths(value: Any) -> Iterator[Path]:
