@@ -14,8 +14,8 @@ from generator.cli import app
 from generator.cohort.proposal.targets import Target
 from generator.cohort.proposal.wording import outcome_wording
 from generator.pages.authored import card_sections
-from generator.pages.vocabulary import Vocabulary
 from generator.study.loading import load_study
+from generator.words.vocabulary import Vocabulary
 from tests.cohorts import patients, reference_data
 
 TABLE = patients(600)

@@ -18,7 +18,6 @@ from generator.study.schema import Data, Study
 if TYPE_CHECKING:
     from generator.disclosure.gate import Gate
 
-NOT_SHOWN = "Groups not shown"
 WITHHELD = CannotRun("Pages about single patients are in the restricted edition only.")
 
 

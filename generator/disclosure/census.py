@@ -6,10 +6,11 @@ import pandas as pd
 from generator.audits.case import stack
 from generator.audits.census import fates
 from generator.cohort.cohort import EVERYONE
-from generator.disclosure import NOT_SHOWN, rounding
+from generator.disclosure import rounding
 from generator.disclosure.gate import Gate, all_large
 from generator.models.model import Model
 from generator.stats.cells import Cells
+from generator.words.vocabulary import NOT_SHOWN
 
 
 def groups(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

@@ -7,11 +7,11 @@ from generator.audits.changes.approved import approved_for
 from generator.audits.changes.snapshot import snapshot_of
 from generator.audits.dates import row_dates
 from generator.audits.subgroups import PAIR
-from generator.disclosure import NOT_SHOWN
 from generator.disclosure.gate import Gate
 from generator.disclosure.hashes import public_provenance
 from generator.disclosure.rounding import enough
 from generator.dtypes import TEXT
+from generator.words.vocabulary import NOT_SHOWN
 
 
 def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

@@ -5,9 +5,9 @@ import pandas as pd
 
 from generator.audits.policy import LEADS, NO_RISKS, disparity_counts
 from generator.cohort.cohort import EVERYONE
-from generator.disclosure import NOT_SHOWN
 from generator.disclosure.gate import KEYS, Gate, beside
 from generator.disclosure.rounding import HIDDEN, WITHHELD
+from generator.words.vocabulary import NOT_SHOWN
 
 COUNTS = ["comparisons", "inconclusive", "disparities"]
 

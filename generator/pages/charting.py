@@ -7,7 +7,7 @@ from typing import Any
 
 from generator.pages.figures import Axis, Dot, Figure, dot_figure
 from generator.pages.site import File, Headline, PageKind, Site
-from generator.pages.vocabulary import EVERYONE
+from generator.words.vocabulary import EVERYONE
 
 OBSERVATIONS = "observations"
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from generator.pages import formats
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import Site
+from generator.words import formats
 
 ADJUSTMENTS = {"clinical": "illness only", "social": "illness and social risk"}
 

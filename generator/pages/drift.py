@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
-from generator.pages import formats
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
 from generator.pages.site import File, Headline, PageKind, Site
 from generator.pages.timeline import period_name, timeline_figure
-from generator.pages.vocabulary import EVERYONE, METRICS, MISSING
+from generator.words import formats
+from generator.words.vocabulary import EVERYONE, METRICS, MISSING
 
 MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
 INPUT_MEASURES = ("mean", "spread", "share", "missing", "new")

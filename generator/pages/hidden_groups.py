@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from generator.pages import formats
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import File, Headline, PageKind, Site
-from generator.pages.slice_words import slice_patients
-from generator.pages.vocabulary import MISSING
+from generator.words import formats
+from generator.words.slices import slice_patients
+from generator.words.vocabulary import MISSING
 
 ALL_INPUTS = ""
 MOST_INPUTS, MOST_NAMED, MOST_HEADLINES = 6, 3, 2
@@ -80,7 +80,7 @@ class HiddenGroups:
         return self.site.study.models[self.model].features or explained
 
     def patients(self, row: Any) -> str:
-        return slice_patients(self.site, row)
+        return slice_patients(self.site.study, self.site.rows("slice_conditions", model=row.model, slice=row.slice))
 
     def carriers(self, row: Any) -> list[str]:
         rows = self.site.rows("proxy_inputs", model=self.model, attribute=row.attribute, group=row.group)

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from generator.pages import formats
 from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, dot_figure, line_figure
 from generator.pages.site import File, Headline, PageKind, Site
-from generator.pages.vocabulary import EVERYONE, rising
 from generator.study.schema import LabelChoice
+from generator.words import formats
+from generator.words.vocabulary import EVERYONE, rising
 
 SHAPES = ("circle", "circle", "diamond", "square")
 

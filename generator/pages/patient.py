@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from generator.pages import formats
 from generator.pages.drivers import driver_sentences
 from generator.pages.patient_columns import (
     SLOT,
@@ -24,8 +23,9 @@ from generator.pages.patient_help import help_sentences
 from generator.pages.patient_readings import reading_sections
 from generator.pages.patient_remedies import remedy_sections
 from generator.pages.site import File, Site
-from generator.pages.slice_words import slice_patients
-from generator.pages.vocabulary import EVERYONE
+from generator.words import formats
+from generator.words.slices import slice_patients
+from generator.words.vocabulary import EVERYONE
 
 UNFOLDED_INPUTS = 30
 

@@ -7,10 +7,10 @@ from markupsafe import Markup
 
 from generator.built.manifest import Kind
 from generator.pages.templating import make_environment
-from generator.pages.vocabulary import Vocabulary
 from generator.resources import TEMPLATES
 from generator.study.problems import printable
 from generator.study.schema import Study
+from generator.words.vocabulary import Vocabulary
 
 
 def plain_text(sentence: str) -> str:

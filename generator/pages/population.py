@@ -6,7 +6,7 @@ from itertools import product
 from generator.pages.population_figures import PopulationFigures, strongest_reliance
 from generator.pages.site import File, Headline, PageKind, Site
 from generator.pages.verdicts import Verdicts
-from generator.pages.vocabulary import EVERYONE
+from generator.words.vocabulary import EVERYONE
 
 
 def population_path(site: Site, model: str, attribute: str) -> str:

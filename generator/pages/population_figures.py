@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from generator.pages import formats
 from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, diagonal, dot_figure, line_figure
 from generator.pages.importance import importance_figure
 from generator.pages.site import Site
-from generator.pages.vocabulary import EVERYONE, METRICS
+from generator.words import formats
+from generator.words.vocabulary import EVERYONE, METRICS
 
 NAN = math.nan
 GRADE_SHAPES = {"green": "circle", "yellow": "diamond", "red": "triangle-up"}

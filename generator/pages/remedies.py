@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from generator.pages.remedy_figures import RemedyFigures
 from generator.pages.remedy_results import FIRST_PATH, NO_CHANGE, Results
 from generator.pages.site import File, PageKind, Site
-from generator.pages.vocabulary import EVERYONE
+from generator.words.vocabulary import EVERYONE
 
 
 def files(site: Site) -> Iterator[File]:

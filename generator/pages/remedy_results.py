@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from generator.pages.site import Site
-from generator.pages.vocabulary import EVERYONE
+from generator.words.vocabulary import EVERYONE
 
 NO_CHANGE, NEW_THRESHOLD = "none", "threshold"
 FIRST_PATH = "remedies.html"

@@ -17,9 +17,9 @@ from generator.pages.figures import Figure
 from generator.pages.look import accent_rules
 from generator.pages.lookup import Lookup
 from generator.pages.templating import make_environment, own_mistakes
-from generator.pages.vocabulary import EVERYONE, MISSING, Vocabulary
 from generator.study.file_names import file_stems
 from generator.study.schema import Study
+from generator.words.vocabulary import EVERYONE, MISSING, Vocabulary
 from generator.workers import Workers
 
 GROUP_COLOURS = 6

@@ -15,10 +15,10 @@ from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup, escape
 
 from generator.errors import InputError
-from generator.pages import formats
-from generator.pages.vocabulary import METRICS, Vocabulary, rising
 from generator.resources import CONTENT, TEMPLATES
 from generator.study.problems import likely_fix
+from generator.words import formats
+from generator.words.vocabulary import METRICS, Vocabulary, rising
 
 NUMBER_FILTERS = (
     *("fixed", "count", "percent", "precise_percent", "short_percent", "number", "with_unit"),

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from generator.pages.site import Site
-from generator.pages.vocabulary import rising
+from generator.words.vocabulary import rising
 
 
 def tone(row: Any) -> str:

@@ -12,7 +12,7 @@ from generator.pages.cards.markdown import markdown_of, written
 from generator.pages.cards.record import ModelCard
 from generator.pages.cards.schema import Card
 from generator.pages.site import File
-from generator.pages.vocabulary import EVERYONE, METRICS
+from generator.words.vocabulary import EVERYONE, METRICS
 
 CHAI_NAMESPACE = "https://mc.chai.org/v0.2/schema.xsd"
 # The Hub refuses a licence that it does not list. Any but these common ones is given as `other`.

@@ -10,8 +10,8 @@ import pytest
 import xmlschema
 from sklearn.metrics import roc_auc_score
 
-from generator.pages.vocabulary import METRICS
 from generator.study.card_text import OPTIONAL_SECTIONS, SECTIONS
+from generator.words.vocabulary import METRICS
 from tests.cohorts import patients, reference_data
 from tests.pages.cards.views import CHAI, build, squeezed
 from tests.pages.reading import Page, broken_links, read_pages, slips

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from generator.disclosure import NOT_SHOWN
-from generator.pages import formats
-from generator.pages.formats import Format, lower_first
 from generator.study.schema import Study
 from generator.study.values import cell_text, match_key
+from generator.words import formats
+from generator.words.formats import Format, lower_first
 
-EVERYONE, MISSING = "all", "Missing"
+EVERYONE, MISSING, NOT_SHOWN = "all", "Missing", "Groups not shown"
 
 
 @dataclass(frozen=True)

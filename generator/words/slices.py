@@ -6,19 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from generator.pages import formats
-from generator.pages.site import Site
+from generator.study.schema import Study
+from generator.words import formats
 
 WITHHELD = "a group that cannot be described here"
 
 
-def slice_patients(site: Site, row: Any) -> str:
-    """A row of `slices` as it reads within a sentence: "patients aged 70 or more whose language is not “English”"."""
-    rows = site.rows("slice_conditions", model=row.model, slice=row.slice)
+def slice_patients(study: Study, rows: list[Any]) -> str:
+    """One slice's rows of `slice_conditions`, as a phrase: "patients aged 70 or more whose language is not “Thai”"."""
     aged, clauses = "", []
     for column, grouped in groupby(rows, key=lambda condition: condition.column):
-        own, label = list(grouped), formats.lower_first(site.study.column_label(column))
-        unit = site.study.column(column).unit
+        own, label = list(grouped), formats.lower_first(study.column_label(column))
+        unit = study.column(column).unit
         if label == "age" and own[0].test == "range" and unit in ("", "years"):
             aged = f"aged {_predicate(own, '')}"
         else:

@@ -1,0 +1,1 @@
+"""How measures, groups and numbers are worded, for the conclusions and the pages alike."""
