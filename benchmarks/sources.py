@@ -79,6 +79,8 @@ def measure(source: str, folder: Path) -> None:
     os.chdir(DEMO_STUDY.parent)
     study = tomllib.loads(Path("azt1d.toml" if source == "glucose" else f"{source}.toml").read_text("utf-8"))
     study["data"]["path"] = folder
+    if source == "glucose":
+        study["glucose"]["patient_from"] = "file"  # the traces are copies
     rows = len(assemble_cohort(load_study(study)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
     print(f"  {rows:,} rows, {time.process_time():.0f} CPU seconds, {peak:.1f} GB at the peak", flush=True)

@@ -33,7 +33,9 @@ from generator.study.schema import Data
 from generator.study.typed_files import Typed
 
 TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
-RULE = re.compile(r"[-=+]{3,}")
+RULE = re.compile(r"[-=+]+")
+# How a database's client signs off: "(400 rows affected)" in any language, or "400 rows selected."
+ROW_COUNT = re.compile(r"\(\d+ \D+\)|\d+ rows? \w+\.")
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,8 @@ def _row_by_row(source: Delimited | Sheet, positions: dict[str, int], notes: lis
     ragged: dict[int, int] = {}
     footer: dict[int, str] = {}
     ordinary: set[str] = set()
-    repeats = 0
+    counts: list[str] = []
+    repeats, signed_off = 0, False
     # A row longer than the others may have had its cells shifted, even if the last is empty.
     lengths = Counter(len(row) for row in islice(source.rows(), source.header_row + 1, SAMPLE_ROWS) if row)
     usual = {len(header), *(length for length, _ in lengths.most_common(1) if length >= width)}
@@ -161,9 +164,15 @@ def _row_by_row(source: Delimited | Sheet, positions: dict[str, int], notes: lis
         if lead in header[:2] and filled(row)[1:] == filled(header)[1:]:
             repeats += 1
             continue
+        if (lead[0] == "(" or len(row) < width) and ROW_COUNT.fullmatch(line := " ".join(filled(row))):
+            counts.append(line)
+            signed_off = True
+            continue
+        signed_off = signed_off and len(row) not in usual
         if isinstance(source, Delimited):
             _check_quotes(row, number, source.delimiter, width)
-        if lead not in ordinary and lead not in footer.values() and _is_footer(row):
+            row = row + [""] * (len(header) - len(row)) if source.has_short_rows else row
+        if signed_off or (lead not in ordinary and lead not in footer.values() and _is_footer(row)):
             footer[number] = lead
         elif footer:
             ordinary.update(footer.values())
@@ -181,15 +190,15 @@ def _row_by_row(source: Delimited | Sheet, positions: dict[str, int], notes: lis
             f"data.path: row {number} has {counted(size, 'cell')}, and the header has {width} "
             f"({counted(len(ragged))} like this). Look there for a lost cell, or a delimiter in an unquoted value."
         )
-    if footer:
-        notes.append(f"Passed over {counted(len(footer))} below the table: {quote_some(footer.values(), 3)}.")
+    if remarks := [*counts, *footer.values()]:
+        notes.append(f"Passed over {counted(len(remarks))} below the table: {quote_some(remarks, 3)}.")
     if repeats:
         notes.append(f"Passed over {counted(repeats)} repeating the header.")
     return pd.DataFrame(list(kept.values()), index=list(kept), columns=list(positions), dtype=object)
 
 
 def _is_footer(row: Sequence[Any]) -> bool:
-    """A total with gaps in it, or a lone remark such as "(120 rows affected)". A lone id is a row of data."""
+    """A total with gaps in it, or a lone remark such as "Source: ward census". A lone id is a row of data."""
     cells = (text for cell in row if (text := str(cell).strip()))
     lead = next(cells, "")
     if TOTAL.fullmatch(lead):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import shutil
 import zipfile
 import zlib
 from collections import Counter
@@ -18,7 +19,7 @@ from xml.etree.ElementTree import ParseError
 from generator.errors import InputError
 from generator.study.column_uses import header_key
 from generator.study.decoding import encoding_of
-from generator.study.limits import MAX_BYTES, check_size
+from generator.study.limits import LONGEST_ROW, check_size, check_unpacked
 from generator.study.problems import likely_fix, quote, quote_some
 from generator.study.schema import Data
 from generator.study.sheet_extent import check_extent
@@ -35,7 +36,6 @@ from generator.study.values import cell_text
 
 DELIMITERS = ("\t", ";", "|", ",")
 SAMPLE_ROWS = 200
-PIECE = 2**24
 GZIP, WORKBOOK = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 UNREADABLE = (OSError, EOFError, ValueError, LookupError, zlib.error, csv.Error, zipfile.BadZipFile, ParseError)
 FORMATS = "delimited text (also gzipped), xlsx, Parquet, or a Stata, SAS or SPSS file"
@@ -67,6 +67,8 @@ class Delimited:
     header_row: int
     content: bytes
     delimiter: str
+    # Whether the file's maker is known to leave out the empty cells at the end of a row.
+    has_short_rows: bool = False
 
     def rows(self) -> Iterator[list[str]]:
         return split_rows(self.content, self.delimiter)
@@ -122,6 +124,8 @@ def reading(path: TableFile) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError:
+        raise InputError(f"data.path: {path.name} does not fit in memory. Export fewer rows, or use Parquet.") from None
     except (*UNREADABLE, ArrowException, CalamineError) as error:
         raise InputError(f"data.path: cannot read {path.name} ({error}). It should be {FORMATS}.") from None
 
@@ -148,7 +152,7 @@ def _sheet(path: TableFile, name: str | None, wanted: set[str]) -> Sheet:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         if name is not None and name not in book.sheet_names:
             raise InputError(f"data.sheet: no sheet {quote(name)}; {likely_fix(name, book.sheet_names)}")
-        check_extent(file, name)
+        check_extent(file, path.name, name)
         sheets = [
             book.get_sheet_by_name(each, load_merged_cells=True) for each in ([name] if name else book.sheet_names)
         ]
@@ -170,28 +174,32 @@ def _sheet(path: TableFile, name: str | None, wanted: set[str]) -> Sheet:
 
 
 def _utf8(path: TableFile, encoding: str | None, records: bool, *, zipped: bool) -> bytes:
-    """The limits are checked piece by piece, so that a small gzip of a vast text is refused early."""
-    content, feeds, returns = io.BytesIO(), 0, 0
-    _check_bytes(path, path.stat().st_size if isinstance(path, Path) else 0)
+    """The text is measured before any of it is kept, so that refusing a vast one takes no memory."""
+    content = io.BytesIO()
     with path.open("rb") as stored, gzip.open(stored) if zipped else stored as file:
-        while piece := file.read(PIECE):
-            if not content.tell():
-                _check_is_text(path, piece[:80])
-            content.write(piece)
-            feeds, returns = feeds + piece.count(b"\n"), returns + piece.count(b"\r")
-            check_size(rows=max(feeds, returns) - SAMPLE_ROWS, records=records)
-            _check_bytes(path, content.tell())
+        _check_is_text(path, file.read(80))
+        if isinstance(path, Path):
+            check_unpacked(path.name, *[path.stat().st_size] * 2)
+        else:
+            member = path.root.getinfo(path.at)
+            check_unpacked(path.name, member.file_size, member.compress_size)
+        file.seek(0)
+        rows = 0
+        while piece := file.read(LONGEST_ROW):
+            ends = piece.count(b"\n") or piece.count(b"\r")
+            if not ends and len(piece) == LONGEST_ROW:
+                raise InputError(f"data.path: {path.name} has a row of over {LONGEST_ROW >> 20} MB, the limit.")
+            rows += ends
+            check_size(rows=rows - SAMPLE_ROWS, records=records)
+            check_unpacked(path.name, file.tell(), stored.tell())
+        file.seek(0)
+        shutil.copyfileobj(file, content)
     raw = content.getvalue()
     encoding = encoding or encoding_of(raw, f"data.path: {path.name}")
     text = raw if encoding == "utf_8" else raw.decode(encoding).encode()
     if b"\0" in text:
         raise InputError(f"data.path: {path.name} is not a table that can be read. It should be {FORMATS}.")
-    return text
-
-
-def _check_bytes(path: TableFile, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"data.path: {path.name} holds over {MAX_BYTES >> 30} GB of text, the limit. Use Parquet.")
+    return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 
 def _check_is_text(path: TableFile, start: bytes) -> None:
@@ -213,7 +221,17 @@ def _delimited(content: bytes, wanted: set[str]) -> Delimited:
         return max(_matches(rows, wanted), default=0), regular
 
     delimiter = max(samples, key=fit)
-    return Delimited(*_header(samples[delimiter], wanted), content, delimiter)
+    header, at = _header(samples[delimiter], wanted)
+    named_rows = _has_row_names(len(header), [row for row in samples[delimiter][at + 1 :] if row], content)
+    return Delimited(["", *header] if named_rows else header, at, content, delimiter)
+
+
+def _has_row_names(width: int, rows: list[list[str]], content: bytes) -> bool:
+    """R's `write.table` starts each row with its name, or its number, and gives that column no heading."""
+    if any(len(row) != width + 1 for row in rows) or not any(row[-1].strip() for row in rows):
+        return False
+    names = {row[0] for row in rows}
+    return len(names) == len(rows) and (content.startswith(b'"') or all(map(str.isdigit, names)))
 
 
 def _header(rows: list[list[Any]], wanted: set[str]) -> tuple[list[str], int]:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile, is_zipfile
 
 from generator.errors import InputError
-from generator.study.limits import MAX_SPAN_PER_CELL, SMALL_SHEET_CELLS
+from generator.study.limits import MAX_SPAN_PER_CELL, SMALL_SHEET_CELLS, check_unpacked
 from generator.study.problems import counted, quote
 
 BOOK, LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
@@ -16,10 +16,12 @@ STATED_CORNER = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
 FILLED_CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
-def check_extent(file: IO[bytes], only: str | None) -> None:
+def check_extent(file: IO[bytes], file_name: str, only: str | None) -> None:
     if not is_zipfile(file):
         return
     with ZipFile(file) as book:
+        parts = book.infolist()
+        check_unpacked(file_name, sum(own.file_size for own in parts), sum(own.compress_size for own in parts))
         for name, part in _sheet_parts(book):
             if only in (None, name):
                 _check_sheet(book, part, name)

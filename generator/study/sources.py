@@ -49,6 +49,7 @@ class Glucose(Section):
     min_wear: float = Field(default=0.7, ge=0, le=1)
     patients: Path | None = None
     patient: str | None = None
+    patient_from: Literal["file", "folder"] | None = None
     time: str | None = None
     value: str | None = None
     simulate: Annotated[int, Field(ge=20, le=5_000)] | None = None

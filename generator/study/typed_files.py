@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ STATISTICAL_FORMATS = {
     "read_sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
     "read_xport": rb"HEADER RECORD\*{7}LIB",
 }
+TRANSPORT_TABLE, TRANSPORT_RECORD = b"HEADER RECORD*******MEMB", 80
 # The display formats that make a number a day or a moment. pyreadstat knows only some of their widths and variants.
 DAY_FORMAT = re.compile(
     r"%-?t?d.*|(DATE|(DDMMYY|MMDDYY|YYMMDD)[BCDNPS]?|(E|B|IS)8601DA|NLDATE|W(ORD|EEK)DAT[EX]|MONYY)[\d.]*"
@@ -119,6 +121,8 @@ def sas_catalogues(path: Path) -> list[Path]:
 
 
 def open_statistical(path: Path, reader: str, encoding: str | None, records: bool) -> Typed:
+    if reader == "read_xport":
+        _check_transport(path)
     call = partial(_pyreadstat, reader, path, encoding)
     about = call(metadataonly=True)[1]
     check_size(rows=about.number_rows or 0, records=records)
@@ -144,6 +148,15 @@ def open_statistical(path: Path, reader: str, encoding: str | None, records: boo
 
     variable_labels = {name: text.strip() for name, text in about.column_names_to_labels.items() if text}
     return Typed(about.column_names, read, value_labels, variable_labels)
+
+
+def _check_transport(path: Path) -> None:
+    """A transport file states no number of rows, so a lost end or a second table would be read without complaint."""
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        is_one_table = content.find(TRANSPORT_TABLE) == content.rfind(TRANSPORT_TABLE)
+        if len(content) % TRANSPORT_RECORD or not is_one_table:
+            fault = "is cut short" if is_one_table else "holds several tables"
+            raise InputError(f"data.path: {path.name} {fault}. Export it again, with one whole table.")
 
 
 def _pyreadstat(reader: str, path: Path, encoding: str | None, **options: Any) -> Any:

@@ -1,6 +1,9 @@
 """A file as people really save it gives the same cohort as a clean one, or a message that names the cause."""
 
 import gzip
+import lzma
+import pickle
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -13,6 +16,7 @@ import generator
 from generator.cohort.assembly import assemble_cohort
 from generator.study import data_file, limits
 from generator.study.loading import load_study
+from generator.study.schema import Data
 from tests.cohorts import FEATURES, patients, reference_data, study
 
 TABLE = patients(40).round(3).assign(id=[f"{number:03}" for number in range(40)], note="")
@@ -58,6 +62,11 @@ SAVED_AS = {
     "padded title": "Ward export,,,,,,,,,,\n,,,,,,,,,,\n" + CLEAN,
     "empty rows": lines(HEADER, "", *LINES[:9], ",,,,,,,,,,", *LINES[9:], "", ""),
     "query output": lines(HEADER, ",".join(["-----"] * 11), *LINES, "", "(40 rows affected)"),
+    "query output with spaces": TABLE[USED].to_csv(index=False, sep=" ").replace("\n", "\n-- ----\n", 1)
+    + "\n(40 rows affected)\n\nCompletion time: 2024-03-01T10:00:00\n",
+    "two queries": lines(HEADER, *LINES[:20], "(20 rows affected)", "", HEADER, *LINES[20:], "(20 rows affected)"),
+    "row names from R": TABLE[USED].to_csv(sep=" ", quoting=2, index_label=False),
+    "bare row numbers from R": TABLE[USED].to_csv(sep="\t", index_label=False),
     "total": lines(HEADER, *LINES, "Total,,,,61,,,,,12,"),
     "two exports joined": lines(HEADER, *LINES[:9], HEADER, *LINES[9:]),
     "shouted header": lines(HEADER.upper().replace(",", " ,"), *LINES),
@@ -157,11 +166,62 @@ def test_a_row_is_kept_though_every_used_cell_is_empty(tmp_path):
     assert np.isnan(cohort.outcomes["event"][5])
 
 
-@pytest.mark.parametrize(("module", "limit"), [(limits, "MAX_ROWS"), (limits, "MAX_COLUMNS"), (data_file, "MAX_BYTES")])
-def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 10)
+@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_BYTES"])
+def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 10)
     with pytest.raises(generator.InputError, match="limit"):
         read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "message"),
+    [
+        ("1,2\r" * 10**5, "MAX_ROWS", "more than 1,000 rows"),
+        ("1,2\n" * 10**5, "MAX_ROWS", "more than 1,000 rows"),
+        (("1," * 200 + "\n") * 10**4, "SMALL_FILE_BYTES", "over 100 times its size"),
+        ("1," * 10**5, "MAX_COLUMNS", "has a row of over"),
+    ],
+    ids=["cr", "lf", "bomb", "one row"],
+)
+def test_a_vast_text_is_refused_before_its_end_is_reached(tmp_path, monkeypatch, text, limit, message):
+    monkeypatch.setattr(limits, limit, 1000)
+    monkeypatch.setattr(data_file, "LONGEST_ROW", 2**14)
+    # Reading to the end would meet the missing checksum, and give another message.
+    with pytest.raises(generator.InputError, match=message):
+        read(tmp_path, gzip.compress(text.encode())[:-8])
+
+
+def test_a_workbook_or_zip_that_unpacks_to_a_vast_size_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SMALL_FILE_BYTES", 1000)
+    with zipfile.ZipFile(tmp_path / "export", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("stays.csv", "1,2\n" * 10**6)
+    with pytest.raises(generator.InputError, match="over 100 times"):
+        data_file.open_file(zipfile.Path(tmp_path / "export", "stays.csv"), Data(), [])
+    workbook(tmp_path / "export", Stays=[list(TABLE)])
+    with zipfile.ZipFile(tmp_path / "export", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/padding.xml", " " * 10**7)
+    with pytest.raises(generator.InputError, match="over 100 times"):
+        read(tmp_path, None)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (gzip.compress(b"X\n\0\0\0\3\0\4\3\1"), "an R data file"),
+        (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "an R data file"),
+        (b"SQLite format 3\0\x10\0", "an SQLite database"),
+        (TABLE.to_json(orient="records", lines=True), "NDJSON"),
+        (TABLE.to_json(orient="records", indent=2), "JSON"),
+        (TABLE.to_html(), "HTML"),
+        (pickle.dumps(TABLE), "pickle"),
+        (lzma.compress(CLEAN.encode()), "xz"),
+        (gzip.compress(b"<stata_dta><header>"), "Unpack it"),
+    ],
+    ids=range(9),
+)
+def test_another_format_is_refused_by_name(tmp_path, content, name):
+    with pytest.raises(generator.InputError, match=name):
+        read(tmp_path, content)
 
 
 def test_the_callers_frame_is_untouched_and_its_order_changes_nothing():

@@ -211,10 +211,12 @@ def _readmissions(stays: pd.DataFrame, window: np.timedelta64) -> dict[str, pd.S
         before, by_then = (_count_up_to(starts, stays["person"], limit)["count"] for limit in limits)
         return by_then > before
 
-    readmitted = follows(returns)
+    readmitted, kind = follows(returns), stays["admission_type"].str.upper()
+    # As in Medicare's measures, a return for observation is outpatient care.
+    unplanned = ~kind.isin(PLANNED) & ~kind.str.contains("OBSERVATION", na=False)
     labels = {
         "readmitted": readmitted,
-        "readmitted_unplanned": follows(returns & ~stays["admission_type"].str.upper().isin(PLANNED)),
+        "readmitted_unplanned": follows(returns & unplanned),
         "readmitted_or_died": readmitted | (stays["dod"] <= stays["end"] + window),
     }
     return {name: label.astype(float) for name, label in labels.items()}

@@ -21,7 +21,7 @@ from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need
 from generator.study.data_file import UNREADABLE, missing_file
-from generator.study.limits import MAX_BYTES
+from generator.study.limits import check_unpacked
 from generator.study.problems import counted, quote, quote_some
 from generator.study.record_places import PHYSIONET_SET
 from generator.study.schema import Column, Data, Study
@@ -126,8 +126,8 @@ def _stay_files(place: Path) -> list[tuple[str, bytes]]:
     try:
         for name, length, content in _members(place):
             if stay := STAY_FILE.search(name):
-                if (size := size + length) > MAX_BYTES:
-                    raise InputError(f"data.path: {place.name} holds over {MAX_BYTES >> 30} GB of text, the limit.")
+                size += length
+                check_unpacked(place.name, size, size if place.is_dir() else place.stat().st_size)
                 found.append((stay[1], content()))
     except InputError:
         raise

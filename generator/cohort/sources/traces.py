@@ -1,19 +1,21 @@
 """Reading glucose monitor traces, from one long table or from a file for each patient."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from generator.cohort.sources.clock_changes import on_steady_clock
+from generator.cohort.sources.downloads import Download, check_separate_patients, download_of
 from generator.cohort.sources.tables import Table, Tables, table_name
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, header_key, locate
-from generator.study.data_file import TableFile
+from generator.study.data_file import Delimited, TableFile
 from generator.study.problems import counted, likely_fix, quote
 from generator.study.sources import Glucose
 
@@ -29,6 +31,8 @@ NAMES = {
 }
 # This helps to find the header below the title of a FreeStyle Libre export.
 LIBRE_TIME = "Device Timestamp"
+# Where Dexcom and FreeStyle Libre exports name the patient, and then their devices.
+IDENTITY = ("Patient Info", "Transmitter ID", "Serial Number")
 ABOUT_PATIENTS = re.compile(r"(metadata|patients|participants|subjects|demographics)$", re.IGNORECASE)
 # A long table may repeat these in every row.
 DEMOGRAPHICS = re.compile(r"age|sex|gender|race|ethnicity|race ethnicity|insurance|language")
@@ -63,7 +67,9 @@ def read_traces(tables: Tables, settings: Glucose) -> Traces:
         if len(files) > 1 and (ABOUT_PATIENTS.search(table_name(file)) or file == settings.patients)
     ]
     traces = [file for file in files if file not in about]
-    parts = [_read_file(tables, file, owner, settings) for file, owner in _owners(traces)]
+    downloads: list[Download] = []
+    parts = [_read_file(tables, file, owner, settings, downloads) for file, owner in _owners(traces, settings)]
+    check_separate_patients(downloads)
     if not any(map(len, parts)):
         raise InputError(
             f"data.path: {tables.settings.path} holds no glucose readings in .csv, .csv.gz or .parquet files."
@@ -85,8 +91,11 @@ def read_traces(tables: Tables, settings: Glucose) -> Traces:
     return Traces(_without_repeats(readings, tables.notes), patients)
 
 
-def _owners(files: list[TableFile]) -> Iterator[tuple[TableFile, str | None]]:
+def _owners(files: list[TableFile], settings: Glucose) -> Iterator[tuple[TableFile, str | None]]:
     """Whose each file is, by its name; or by its folder's, if all have one name. None if that is in doubt."""
+    if settings.patient_from == "folder":
+        yield from ((file, Path(str(file)).parent.name) for file in files)
+        return
     by_name: dict[str, list[TableFile]] = {}
     for file in files:
         by_name.setdefault(table_name(file), []).append(file)
@@ -108,7 +117,10 @@ def _column(table: Table, role: str, settings: Glucose) -> str | None:
     return None if named else next(usual, None)
 
 
-def _read_file(tables: Tables, file: TableFile, owner: str | None, settings: Glucose) -> pd.DataFrame:
+def _read_file(
+    tables: Tables, file: TableFile, owner: str | None, settings: Glucose, downloads: list[Download]
+) -> pd.DataFrame:
+    """Adds the file to `downloads` if only its name says whose it is."""
     table = tables.open(file, [*filter(None, (settings.patient, settings.time, settings.value)), LIBRE_TIME])
     found = {role: _column(table, role, settings) for role in NAMES}
     for role, name in found.items():
@@ -124,12 +136,17 @@ def _read_file(tables: Tables, file: TableFile, owner: str | None, settings: Glu
     if not patient and not owner:
         raise InputError(
             f"data.path: several different files are called {quote(table_name(file))} and have no column for the "
-            "patient, so it is not clear whose each is. Name each file after its patient, or add that column."
+            "patient, so it is not clear whose each is. Name each file after its patient, or add that column. If "
+            'each folder is a patient, set `patient_from = "folder"` under [glucose].'
         )
     others = {name: Need.ANYTHING for name in table.header if DEMOGRAPHICS.fullmatch(header_key(name))}
-    needs = {time: Need.DATE, value: Need.NUMBER, "Event Type": Need.IDENTIFIER, **others}
-    cells = table.read(needs | ({patient: Need.IDENTIFIER} if patient else {}), ["Event Type"], words=OUT_OF_RANGE)
-    # Dexcom's export also lists finger-stick calibrations and alert settings.
+    optional = dict.fromkeys(["Event Type", *(() if patient else IDENTITY)], Need.IDENTIFIER)
+    needs = {time: Need.DATE, value: Need.NUMBER, **optional, **others}
+    # Dexcom's export also lists finger-stick calibrations and alert settings, in rows that end early.
+    if "Event Type" in table.header and isinstance(table.opened, Delimited):
+        table = replace(table, opened=replace(table.opened, has_short_rows=True))
+    cells = table.read(needs | ({patient: Need.IDENTIFIER} if patient else {}), optional, words=OUT_OF_RANGE)
+    identity = _identity(cells)
     if "Event Type" in cells and (cells["Event Type"] == "EGV").any():
         cells = cells[cells["Event Type"] == "EGV"]
     people = (
@@ -149,7 +166,15 @@ def _read_file(tables: Tables, file: TableFile, owner: str | None, settings: Glu
             f"{file.name}: passed over {counted(lost, 'reading')} with no patient, no time or an impossible level."
         )
     readings = pd.DataFrame({"person": people, "time": cells[time], "glucose": glucose.astype("float32")})
+    if owner and not patient and not settings.patient_from and usable.any():
+        downloads.append(download_of(file, owner, readings[usable], identity))
     return readings.join(cells[list(others)].rename(columns=column_name))[usable]
+
+
+def _identity(cells: pd.DataFrame) -> set[Hashable]:
+    """The patient's names and birth date together, and each device's number."""
+    person, *devices = (cells[name].dropna().unique().tolist() if name in cells else [] for name in IDENTITY)
+    return {mark for mark in (tuple(person), *chain(*devices)) if mark}
 
 
 def _converted(values: pd.Series, people: pd.Series, file_name: str, settings: Glucose) -> pd.Series:

@@ -190,3 +190,51 @@ def test_a_lost_hour_on_another_day_is_a_gap(tmp_path):
     two_at_night = 17 * 60
     rows = trace((two_at_night - 120, 300, 300), gaps=[(two_at_night, 60)])
     assert weeks(write(tmp_path, ann=rows)).events.tolist() == [0]
+
+
+def wandering(seed, first_day=0):
+    rows = trace(step=15)
+    levels = np.random.default_rng(seed).integers(80, 200, len(rows))
+    return rows.assign(timestamp=rows.timestamp + pd.Timedelta(days=first_day), glucose=levels)
+
+
+def clarity(folder, name, rows, patient):
+    """As Dexcom Clarity writes it: only the sensor's readings reach the last column."""
+    header = "Index,Timestamp (YYYY-MM-DDThh:mm:ss),Event Type,Patient Info,Glucose Value (mg/dL),Rate,Transmitter ID"
+    about = [f"1,,FirstName,{patient},,", "2,,LastName,Doe,,", "3,,Alert,,250,"]
+    readings = [f"9,{time:%Y-%m-%dT%H:%M:%S},EGV,,{level},,8{name}" for time, level in rows.to_numpy()]
+    (folder / f"{name}.csv").write_text("\n".join([header, *about, *readings, "9,2024-03-05T10:01:00,Carbs,,,"]))
+
+
+def test_dexcoms_short_rows_are_read_and_its_names_tell_two_downloads_of_one_patient(tmp_path):
+    plain = weeks(write(tmp_path / "plain", a=wandering(0), b=wandering(1)))
+    folder = write(tmp_path / "dexcom")
+    clarity(folder, "a", wandering(0), "Ann")
+    clarity(folder, "b", wandering(1), "Bob")
+    pd.testing.assert_frame_equal(weeks(folder), plain)
+    clarity(folder, "c", wandering(2, 60), "Ann")
+    with pytest.raises(InputError, match=r"patient_from: a\.csv and c\.csv name one person"):
+        weeks(folder)
+
+
+@pytest.mark.parametrize(
+    ("files", "sign"),
+    [
+        ({"a": wandering(0), "b": wandering(1), "c": wandering(0)[1200:]}, "share hours of readings"),
+        ({"cgm_ann_jan": wandering(0), "cgm_ann_feb": wandering(1, 14), "cgm_bob_jan": wandering(2)}, "follow each"),
+    ],
+)
+def test_two_downloads_are_never_taken_for_two_patients(tmp_path, files, sign):
+    with pytest.raises(InputError, match=f"patient_from: .* {sign}"):
+        weeks(write(tmp_path, **files))
+    assert set(weeks(tmp_path, patient_from="file").patient_id) <= set(files)
+
+
+def test_a_folder_joins_a_patients_downloads_but_a_sites_folder_does_not(tmp_path):
+    for seed, name in enumerate(["ann", "bob"]):
+        write(tmp_path / "patients" / name, **{f"x{seed}": wandering(seed), f"y{seed}": wandering(seed + 2, 14)})
+        write(tmp_path / "sites" / name, **{f"x{seed}": wandering(seed), f"y{seed}": wandering(seed + 2)})
+    with pytest.raises(InputError, match="patient_from"):
+        weeks(tmp_path / "patients")
+    assert weeks(tmp_path / "patients", patient_from="folder").patient_id.tolist() == ["ann"] * 3 + ["bob"] * 3
+    assert weeks(tmp_path / "sites").patient_id.nunique() == 4

@@ -73,6 +73,15 @@ def test_a_readmission_starts_within_30_days_of_discharge(tmp_path):
     assert found.prior_admissions[["overlapped", "no_length"]].tolist() == [0, 0]
 
 
+@pytest.mark.parametrize(
+    "kind", ["EU OBSERVATION", "OBSERVATION ADMIT", "DIRECT OBSERVATION", "AMBULATORY OBSERVATION"]
+)
+def test_a_return_for_observation_is_no_unplanned_readmission(tmp_path, kind):
+    stays = [stay(1, "a", 0, 2), stay(1, "watched", 5, 6, admission_type=kind), stay(1, "c", 35, 36)]
+    found = table(export(tmp_path, stays))
+    assert (found.readmitted.tolist(), found.readmitted_unplanned.tolist()) == ([1, 1, 0], [0, 1, 0])
+
+
 def test_a_death_is_no_row_of_readmission_but_can_be_one(tmp_path):
     stays = [stay(1, "a", 0, 2), stay(1, "b", 5, 8, hospital_expire_flag=1), stay(1, "donor", 8.5, 9)]
     records = records_of(study(export(tmp_path, stays)))
