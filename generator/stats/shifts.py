@@ -115,3 +115,20 @@ def change_point(values: np.ndarray, precision: np.ndarray, allowed: np.ndarray)
         undone = (np.sign(z[:, [place]]) * step(place) < -CLEAR_Z).any(axis=1)
         z[undone, place] = 0
     return np.where(z.any(axis=1), np.abs(z).argmax(axis=1), -1)
+
+
+def trend(
+    timeline: Timeline, time: np.ndarray, values: np.ndarray, precision: np.ndarray, influence: np.ndarray
+) -> np.ndarray:
+    """For each scope, a z-score for the slope of the periods' values on `time`.
+
+    `influence` is each row's on its period's value. It gives the variance where people come back in later periods.
+    """
+    precision = np.where(np.isnan(values), 0, np.nan_to_num(precision))
+    centred = time - divide(precision @ time, precision.sum(axis=1))[:, None]
+    contrast, cells = np.nan_to_num(precision * centred), timeline.periods
+    scopes = Cells(cells.codes // len(time), timeline.scopes, cells.weights, cells.people)
+    variance = np.fmax(
+        scopes.variance_of_total(cells.spread(contrast.ravel()) * influence), (contrast * centred).sum(axis=1)
+    )
+    return divide(np.nansum(contrast * values, axis=1), np.sqrt(variance))

@@ -15,6 +15,7 @@ from generator.cohort.cohort import Attribute
 from generator.models.model import Model
 from generator.stats.intervals import Estimate, difference, divide
 from generator.stats.measures import Measures, Sample
+from generator.stats.ranking import auroc_influence
 from generator.stats.shifts import Timeline, auroc_shift, gap_shift, mean_shift
 from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
@@ -75,8 +76,13 @@ def _outcome_blocks(
     if sample.probabilities:
         # Against one curve for all periods, so that a model that was always off does not seem to drift.
         excess = sample.outcome - sample.curve
-        precision = divide(now.prevalence.size, excess.var())
-        pooled = watch.pooled(now.cells.average(excess), precision, lambda stages: mean_shift(stages, excess, 1.0))
+        cells, means = now.cells, now.cells.average(excess)
+        pooled = watch.pooled(
+            means,
+            divide(now.prevalence.size, excess.var()),
+            (excess - cells.spread(means)) * cells.spread(divide(1.0, cells.total())),
+            lambda stages: mean_shift(stages, excess, 1.0),
+        )
         z = mean_shift(timeline, excess, 1.0)
         yield block("observed_to_expected", z, by_score, yardsticks["observed_to_expected"]) | pooled
     cases, others = now.sensitivity.size, now.false_positive_rate.size
@@ -84,6 +90,7 @@ def _outcome_blocks(
     pooled = watch.pooled(
         now.auroc.value,
         divide(12 * cases * others, cases + others),
+        auroc_influence(now.ranking, sample.outcome)[1],
         lambda stages: _auroc_shift(stages, Measures(sample, stages.periods), Measures(sample, stages.reference)),
     )
     yield block("auroc", _auroc_shift(timeline, now, then), by_score, yardsticks["auroc"]) | pooled

@@ -12,7 +12,7 @@ from generator.audits.drift.periods import Calendar
 from generator.audits.subgroups import Block
 from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate, divide
-from generator.stats.shifts import FEWEST_ROWS, Timeline, change_point
+from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS, Timeline, change_point, trend
 from generator.stats.significance import two_sided
 
 T = TypeVar("T")
@@ -39,20 +39,28 @@ class Watch:
         watched = places > places[self.in_reference].max(initial=-1)
         return watched & (self.timeline.now(self.timeline.periods.persons()) >= FEWEST_ROWS)
 
-    def pooled(self, values: np.ndarray, precision: np.ndarray, test: Callable[[Timeline], np.ndarray]) -> Block:
-        """Tests all periods from the likeliest start of a lasting change against all before, from the reference on.
+    def pooled(
+        self, values: np.ndarray, precision: np.ndarray, influence: np.ndarray, test: Callable[[Timeline], np.ndarray]
+    ) -> Block:
+        """Tests all periods from the reference on together, for a step that lasts and for a steady trend.
 
-        The result is put in that period's cell. Its p-value allows for every start that could have been chosen.
+        The result is put in the period where the step is likeliest. Its p-value allows for that choice.
         """
         timeline, period = self.timeline, self.calendar.codes[self.rows]
         places, first = np.arange(len(self.in_reference)), self.in_reference.argmax()
-        starts = change_point(timeline.now(values), timeline.now(precision) * (places >= first), self.tested)
-        # Each row is before the reference (0), before the change (1) or after it (2).
+        values, precision = timeline.now(values), timeline.now(precision) * (places >= first)
+        starts = change_point(values, precision, self.tested)
+        # Each row is before the reference (0), before the step (1) or after it (2).
         stage = np.where(period < first, 0, 1 + (period >= starts[self.part.cells.codes]))
-        z = test(Timeline.of(self.part.cells, stage, np.array([False, True, False])))[:, 2:]
-        z = np.where(places == starts[:, None], z, np.nan)
-        p = np.minimum(two_sided(z) * self.tested.sum(axis=1, keepdims=True), 1)
-        return {"pooled_z": z.ravel(), "pooled_p": p.ravel()}
+        step = test(Timeline.of(self.part.cells, stage, np.array([False, True, False])))[:, 2]
+        slope = trend(timeline, np.cumsum((places >= first) & ~self.in_reference), values, precision, influence)
+        # The step's test is the one that holds with few cases, so a trend counts only beside a clear step.
+        slope = np.where(np.sign(slope) * step > CLEAR_Z, slope, 0)
+        p = np.minimum(2 * np.minimum(two_sided(step) * self.tested.sum(axis=1), two_sided(slope)), 1)
+        results = {"pooled_z": step, "pooled_p": p}
+        return {
+            name: np.where(places == starts[:, None], own[:, None], np.nan).ravel() for name, own in results.items()
+        }
 
     def both(self, measure: Callable[[Cells], T]) -> tuple[T, T]:
         """Something measured by period, and in the reference."""
