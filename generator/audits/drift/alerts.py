@@ -159,6 +159,9 @@ def _repeats(run: dict[str, Any], other: dict[str, Any]) -> bool:
     same_figure = all(run[key] == other[key] for key in ("measure", "level"))
     if same_figure and run["size"] * other["size"] < 0:
         return False
+    if same_figure and (run["pooled"] or other["pooled"]):
+        # A slow change has no sharp start.
+        return _overlap(run, other) and (_during(run, other) or _during(other, run))
     # A value that goes missing, or is new, is not the same news as a later or earlier change in the mean.
     return _overlap(run, other) and (
         _during(run, other) if same_figure or run["measure"] != "missing" else _together(run, other)
@@ -187,7 +190,10 @@ def _could_cause(shift: dict[str, Any], run: dict[str, Any], case: Case) -> bool
 
 
 def _in_step(run: dict[str, Any], lead: dict[str, Any]) -> bool:
-    return _during(run, lead) if run["measure"] in ECHOES_OF_SCORES else _together(run, lead)
+    if run["measure"] not in ECHOES_OF_SCORES:
+        return _together(run, lead)
+    # Scores show a slow fault sooner than outcomes do.
+    return _during(run, lead) or (lead["harms"] and _during(lead, run))
 
 
 def _overlap(run: dict[str, Any], other: dict[str, Any]) -> bool:
