@@ -94,7 +94,7 @@ class ChartingView:
             Dot(row.group, row.share, row.share_low, row.share_high, self._colour(row), row.n)
             for row in self.settings("sparse_charts")
         ]
-        axis, marker = Axis("Share of patients sparsely observed"), (self.sparse.share, "everyone")
+        axis, marker = Axis(f"Share of {self.site.words.rows} sparsely observed"), (self.sparse.share, "everyone")
         return dot_figure(dots, axis, "sparse_charts", heading="Care setting", marker=marker)
 
     def _colour(self, row: Any) -> str:

@@ -16,7 +16,7 @@ from generator.words.vocabulary import EVERYONE, METRICS, Metric, rising
 
 # A smaller difference in AUROC is told on the page, but is not among the main findings.
 NOTABLE_AUROC = 0.02
-MEASURES = METRICS | {"net_benefit": Metric("Net benefit", "Cases found per 100 patients, less false alarms")}
+MEASURES = METRICS | {"net_benefit": Metric("Net benefit", "Cases found, less false alarms")}
 THRESHOLD_AXIS = Axis("Risk from which patients are flagged", formats.short_percent)
 thousandths = partial(formats.fixed, digits=3)
 
@@ -59,7 +59,7 @@ class ModelComparison:
     def summary(self) -> Table:
         rows = [
             [
-                MEASURES[metric].label + " per 100 patients" * (metric == "net_benefit"),
+                MEASURES[metric].label + (f" per 100 {self.site.words.rows}" if metric == "net_benefit" else ""),
                 *self._figures(row),
                 self.site.sentences("comparison").better(self, row).striptags(),
             ]
@@ -111,7 +111,7 @@ class ModelComparison:
             Line("", baseline, self._benefits("baseline_net_benefit"), "var(--muted)"),
             Line("", model, self._benefits("net_benefit"), ACCENT, dots=True),
         ]
-        y_axis = Axis.plain("Net benefit per 100 patients", form=partial(formats.fixed, digits=1))
+        y_axis = Axis.plain(f"Net benefit per 100 {self.site.words.rows}", form=partial(formats.fixed, digits=1))
         return line_figure(lines, THRESHOLD_AXIS, y_axis, "decision_curves", heading="Model")
 
     def benefit_gaps(self) -> Figure:
@@ -120,7 +120,7 @@ class ModelComparison:
             Line("", "No difference", [(point[0], 0, math.nan, math.nan) for point in points], guide=True),
             Line("", "Difference", points, ACCENT),
         ]
-        y_axis = Axis.plain("Difference per 100 patients", form=partial(formats.fixed, signed=True))
+        y_axis = Axis.plain(f"Difference per 100 {self.site.words.rows}", form=partial(formats.fixed, signed=True))
         return line_figure(lines, THRESHOLD_AXIS, y_axis, "decision_curves", heading="Model")
 
     def _benefits(self, value: str, low: str = "", high: str = "") -> list[Any]:

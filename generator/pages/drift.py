@@ -99,7 +99,7 @@ class History:
 
     def rates(self) -> Figure:
         measures = ("mean_risk", "prevalence", "flag_rate", "sensitivity")
-        return self._by_measure(measures, Axis("Share of patients"))
+        return self._by_measure(measures, Axis(f"Share of {self.site.words.rows}"))
 
     def of_primary(self, measure: str) -> Figure:
         axis = Axis.plain(LABELS[measure], (0.5, 1) if measure == "auroc" else (0.75, 1.25))

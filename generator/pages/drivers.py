@@ -46,7 +46,10 @@ class DriverView:
             for row in self.shares(whole=False)
         ]
         return dot_figure(
-            dots, Axis("Share of patients with a recorded driver"), "driver_shares", heading=self._heading
+            dots,
+            Axis(f"Share of {self.site.words.rows} with a recorded driver"),
+            "driver_shares",
+            heading=self._heading,
         )
 
     def accuracy_by_group(self) -> Figure:

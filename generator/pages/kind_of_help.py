@@ -57,7 +57,7 @@ class HelpView:
             if row.support or self.has_undriven
         ]
         heading = self.site.words.attribute(self.attribute)
-        return dot_figure(dots, Axis("Share of flagged patients"), "help_drivers", heading=heading)
+        return dot_figure(dots, Axis(f"Share of flagged {self.site.words.rows}"), "help_drivers", heading=heading)
 
     def variant(self, inputs: str) -> Any:
         return self.site.row("help_models", attribute=EVERYONE, inputs=inputs)

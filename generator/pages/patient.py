@@ -184,7 +184,7 @@ def _other_models(site: Site, patients: PatientTables) -> list[tuple]:
         if site.row("models", model=name).probabilities:
             scores = percents(table["risk"]).tolist()
         else:
-            scores = [text and f"above {text} of patients" for text in percents(table["percentile"] / 100)]
+            scores = [text and f"above {text} of {site.words.rows}" for text in percents(table["percentile"] / 100)]
         per_model.append(
             [(label, score, flagged) for score, flagged in zip(scores, table["flagged"].tolist(), strict=True)]
         )

@@ -77,7 +77,9 @@ class PopulationFigures:
                 self._dot(observed, series="observed"),
             )
         ]
-        return dot_figure(dots, Axis("Share of patients with the outcome"), "metrics", heading=self.heading)
+        return dot_figure(
+            dots, Axis(f"Share of {self.site.words.rows} with the outcome"), "metrics", heading=self.heading
+        )
 
     def measure(self, name: str) -> Figure:
         metric, rows = METRICS[name], self.rows("metrics", metric=name)
@@ -134,7 +136,9 @@ class PopulationFigures:
                 Line(group, "flag all", flag_all, guide=True),
                 Line(group, group, own, self._colour(group)),
             ]
-        benefit = Axis.plain("Net benefit, cases per 100 patients", form=lambda value: formats.fixed(value, 1))
+        benefit = Axis.plain(
+            f"Net benefit, cases per 100 {self.site.words.rows}", form=lambda value: formats.fixed(value, 1)
+        )
         return line_figure(lines, Axis("Threshold", formats.short_percent), benefit, "thresholds", heading=self.heading)
 
     def threshold_slider(self) -> Figure:

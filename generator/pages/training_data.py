@@ -135,7 +135,9 @@ class Experiment:
             Line("", group, [(r.share, r.arbitrary, r.low, r.high) for r in own], **self._style(group, upper))
             for group, own in rows.items()
         ]
-        return self._figure(lines, Axis("Patients whose flag is arbitrary"), "training_stability")
+        return self._figure(
+            lines, Axis(f"{self.site.words.rows.capitalize()} whose flag is arbitrary"), "training_stability"
+        )
 
     def consistency_table(self) -> Table:
         own, others = (self.rows("training_stability", patients=group) for group in self.groups)

@@ -68,6 +68,10 @@ class Vocabulary:
         """What a count of rows counts."""
         return "records" if self.study.data.patient else "patients"
 
+    def rows_of(self, patients: str) -> str:
+        """What a count of some patients' rows counts: "Black patients", or "records of Black patients"."""
+        return "records of " + patients if self.study.data.patient else patients
+
     def model(self, name: str) -> str:
         return formats.lower_first(self.study.model_label(name))
 

@@ -35,7 +35,7 @@ class ModelFacts(Named):
     trained_here: bool
     probabilities: bool = Field(description="False if the scores only rank patients.")
     inputs: list[Named] | None = Field(description="Null if they are not known.")
-    flag_top: Number = Field(description="The share of patients who are flagged, if the study sets one.")
+    flag_top: Number = Field(description="The share of rows that are flagged, if the study sets one.")
     threshold: Number
 
 
