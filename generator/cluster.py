@@ -1,25 +1,24 @@
-"""A Dask cluster as joblib's backend: reaching it, checking its software, and never waiting on it for ever."""
+"""A Dask cluster: reaching it, checking its software, and never waiting on it for ever."""
 
 import asyncio
 import hashlib
 import pickle
 import platform
 import re
-import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 from importlib import metadata
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from joblib import delayed, parallel_config
-from joblib._dask import DaskDistributedBackend
+from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from generator.errors import InputError
@@ -42,6 +41,8 @@ def software() -> dict[str, str]:
     needs = (need for need in metadata.requires("clinaudit") or () if not re.search("extra == .dev.", need))
     names = sorted({"dask", "distributed", *(re.split(r"[^\w.-]", need)[0] for need in needs)})
     versions = {name: found.version for name in names for found in islice(metadata.distributions(name=name), 1)}
+    # Either may be installed under a longer name, such as xgboost-cpu.
+    versions = {re.sub(r"^(xgboost|onnxruntime)-.*", r"\1", name): version for name, version in versions.items()}
     return {"Python": platform.python_version().rpartition(".")[0], "clinaudit": code.hexdigest()[:12], **versions}
 
 
@@ -98,23 +99,28 @@ async def _greet(address: str) -> None:
         await channel.close()
 
 
-@contextmanager
-def sent(work: Callable[[Any], Any], address: str) -> Iterator[tuple[Any, Callable[[Any], Any], int]]:
-    """The backend, the call for one item, and the number of cores. The cluster forgets the data afterwards."""
+def mapped(work: Callable[[Any], Any], items: Iterable[Any], address: str, ahead: int) -> Iterator[Any]:
+    """`work` of each item, in order, with `ahead` items in hand for each core. The cluster then forgets the data."""
     import cloudpickle
     from distributed import KilledWorker
 
     with connected(address) as client:
-        backend, done = _Backend(client=client), threading.Event()
+
+        def submit(task: Callable[..., Any], *arguments: Any) -> Any:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                return client.submit(task, *arguments, key=f"{_name(work)}-{uuid4()}")
+
         # Data that is scattered dies with its worker. Made by a task, it can be made again on another.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(_unpacked, software(), cloudpickle.dumps(work), key=f"{_name(work)}-{uuid4()}")
-        watch = threading.Thread(target=backend.watch, args=(done,), daemon=True)
-        watch.start()
+        shared = submit(_unpacked, software(), cloudpickle.dumps(work))
+        # Packed, an item cannot be mistaken by Dask for a task or for the name of one.
+        tasks = (submit(_run, software(), cloudpickle.dumps(item), shared) for item in items)
         try:
-            # Inside a `partial`, a large item is not scattered by joblib either.
-            yield backend, lambda item: delayed(partial(_run, software(), item))(shared), backend.cores
+            waiting = deque(islice(tasks, ahead * max(sum(client.nthreads().values()), 1)))
+            while waiting:
+                result = _result(client, waiting.popleft())
+                waiting.extend(islice(tasks, 1))
+                yield result
         except KilledWorker:
             raise InputError(
                 "--scheduler: the same piece of work ended several workers, which usually means too little memory. "
@@ -124,9 +130,25 @@ def sent(work: Callable[[Any], Any], address: str) -> Iterator[tuple[Any, Callab
             raise InputError(
                 f"--scheduler: `{address}` lost its scheduler or all of its workers. Start them, and build again."
             ) from None
-        finally:
-            done.set()
-            watch.join()
+
+
+def _result(client: Any, task: Any) -> Any:
+    """Dask itself would wait for ever on a cluster with no workers left."""
+    last_seen = time.monotonic()
+    while not task.done():
+        with suppress(TimeoutError):
+            task.exception(timeout=1)
+        if not task.done() and _has_workers(client):
+            last_seen = time.monotonic()
+        if time.monotonic() - last_seen > SECONDS_WITHOUT_WORKERS:
+            raise ConnectionError
+    return task.result()
+
+
+def _has_workers(client: Any) -> bool:
+    with suppress(OSError):
+        return client.status == "running" and bool(client.nthreads(callback_timeout=SECONDS_TO_CONNECT))
+    return False
 
 
 def _name(work: Any) -> str:
@@ -140,43 +162,9 @@ def _unpacked(ours: dict[str, str], packed: bytes) -> Any:
     return pickle.loads(packed)
 
 
-def _run(ours: dict[str, str], item: Any, work: Callable[[Any], Any]) -> Any:
+def _run(ours: dict[str, str], item: bytes, work: Callable[[Any], Any]) -> Any:
     check_software(ours, software(), "a worker that joined later")
     # One thread adds numbers up in the same order everywhere. The limit stays, since other tasks share the process.
     threadpool_limits(1, "blas")
     with parallel_config(backend="sequential"):
-        return work(item)
-
-
-class _Backend(DaskDistributedBackend):
-    """joblib's own waits for ever on a task that the cluster has given up, and on a cluster with no workers left."""
-
-    def __init__(self, client: Any) -> None:
-        super().__init__(client=client)
-        self.unfinished: set[Future[Any]] = set()
-        # Told of a single core, joblib would do the work on this machine.
-        self.cores = max(sum(client.nthreads().values()), 2)
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return self.cores
-
-    def submit(self, func: Any, callback: Any = None) -> Future[Any]:
-        def finished(future: Future[Any]) -> None:
-            self.unfinished.discard(future)
-            if error := future.exception():
-                callback(error)
-
-        future = super().submit(func, callback)
-        self.unfinished.add(future)
-        future.add_done_callback(finished)
-        return future
-
-    def watch(self, done: threading.Event) -> None:
-        last_seen = time.monotonic()
-        while not done.wait(1):
-            with suppress(OSError, TimeoutError, AttributeError):
-                if self.client.sync(self.client.scheduler.ncores, callback_timeout=SECONDS_TO_CONNECT):
-                    last_seen = time.monotonic()
-            if time.monotonic() - last_seen > SECONDS_WITHOUT_WORKERS:
-                for future in list(self.unfinished):
-                    future.set_exception(ConnectionError())
+        return work(pickle.loads(item))

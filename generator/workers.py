@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from multiprocessing import resource_tracker
@@ -58,22 +57,20 @@ class Workers:
         and nothing more. It must not touch this machine's files, and may be run twice if a worker is lost.
         A process is sent `work` again with every `together` items.
         """
+        if self.scheduler is not None:
+            from generator.cluster import mapped
+
+            yield from mapped(work, items, self.scheduler, ahead)
+            return
         from joblib import delayed
         from threadpoolctl import threadpool_limits
 
-        with ExitStack() as stack:
-            if self.scheduler is None:
-                stack.enter_context(threadpool_limits(1, "blas"))
-                # Naming the backend keeps the data from any cluster that the caller has made joblib's default.
-                backend, cores, size = (_loky(), self.processes, together) if processes else ("threading", self.jobs, 1)
-                call = delayed(work)
-            else:
-                from generator.cluster import sent
-
-                (backend, call, cores), size = stack.enter_context(sent(work, self.scheduler)), 1
+        # Naming the backend keeps the data from any cluster that the caller has made joblib's default.
+        backend, cores, size = (_loky(), self.processes, together) if processes else ("threading", self.jobs, 1)
+        with threadpool_limits(1, "blas"):
             waiting = iter(items)
             while wave := list(islice(waiting, ahead * size * cores)):
-                yield from _parallel(cores, backend, size, "generator")(map(call, wave))
+                yield from _parallel(cores, backend, size, "generator")(map(delayed(work), wave))
 
 
 def _start(count: int, ready: Callable[[], object]) -> None:
