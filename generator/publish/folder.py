@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -62,7 +62,8 @@ def staged(out: Path) -> Iterator[Path]:
     out = out.resolve()
     staging = beside(out, "staging")
     try:
-        staging.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # On Windows the mode would stay with a public site after its move. A restricted one closes its own folder.
+        staging.mkdir(mode=0o700 if os.name == "posix" else 0o777, parents=True, exist_ok=True)
         # A half-written site may hold patient data.
         (staging / ".gitignore").write_text("*\n")
         with FileLock(staging / "lock", timeout=0):
@@ -78,6 +79,9 @@ def staged(out: Path) -> Iterator[Path]:
             finally:
                 _settle(staging, out)
                 shutil.rmtree(staging, ignore_errors=True)
+        # Windows cannot delete the lock until it is released.
+        with suppress(OSError):
+            staging.rmdir()
     except Timeout:
         raise InputError(f"Another build is writing {out}. Wait for it to end.") from None
     except OSError as error:

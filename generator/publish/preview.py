@@ -11,6 +11,9 @@ LOOPBACK = "127.0.0.1"
 
 
 class PreviewHandler(SimpleHTTPRequestHandler):
+    # Windows takes these from its registry, where other programs change them.
+    extensions_map = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}  # noqa: RUF012
+
     def send_head(self) -> Any:
         # A web page can point its own host name at 127.0.0.1, and would then be able to read patient pages.
         if self.headers.get("Host", "").rsplit(":", 1)[0] not in (LOOPBACK, "localhost"):

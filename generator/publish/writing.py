@@ -11,6 +11,7 @@ from generator.progress import Progress
 from generator.publish.assets import asset_files
 from generator.publish.cache.reuse import Part, Previous, prose_read
 from generator.publish.manifest import write_manifest
+from generator.publish.permissions import make_private
 
 FINDINGS = "findings/"
 Files = Iterable[File | LongFile]
@@ -19,7 +20,7 @@ Files = Iterable[File | LongFile]
 def write_site(site: Site, folder: Path, previous: Previous, progress: Progress) -> dict[str, Part]:
     """A site remembers what it has read. So each part gets a new one, which must read all that the part depends on."""
     if site.edition.kind == "restricted":
-        folder.chmod(0o700)
+        make_private(folder)
     progress("Checking the previous site" if previous.parts else "Gathering the findings")
     parts = {FINDINGS: previous.carried(FINDINGS, folder) or _findings(replace(site))}
     site.headlines = parts[FINDINGS].headlines

@@ -17,6 +17,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from generator.publish.permissions import make_private
+
 SECRET_BYTES = 32
 SUFFIX = ".kept"
 
@@ -45,7 +47,7 @@ class Store:
         content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.chmod(0o700)
+            make_private(self.folder)
             _put(self.folder / ".gitignore", b"*\n")
             forget(self.folder, name)
             _put(self._path(name, key), self._signed(name, key, content), content)
