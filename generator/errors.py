@@ -1,5 +1,10 @@
 """The errors that users see without a traceback."""
 
+NO_OPENMP = (
+    "XGBoost or LightGBM cannot be loaded, most likely for want of OpenMP. On macOS, run `brew install libomp`; "
+    "on Linux, install libgomp; on Windows, the Visual C++ Redistributable"
+)
+
 
 class InputError(ValueError):
     """The study, the data, a model or the output folder is wrong. Each problem names its likely fix."""
@@ -12,3 +17,8 @@ class InputError(ValueError):
         if len(self.problems) == 1:
             return self.problems[0]
         return "\n".join([f"{len(self.problems)} problems:", *(f"- {problem}" for problem in self.problems)])
+
+
+def lacks_openmp(error: Exception) -> bool:
+    """Both libraries name this file when they fail to load, and XGBoost does so on every system."""
+    return "libomp.dylib" in str(error)

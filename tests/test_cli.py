@@ -28,10 +28,10 @@ refits = 20
 """
 
 
-def clinaudit(*arguments, cwd, **environment):
+def clinaudit(*arguments, cwd, encoding="utf-8", **environment):
     command = [sys.executable, "-m", "generator", *arguments]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding=encoding)
 
 
 def hashes(folder):

@@ -13,6 +13,7 @@ from generator.cli.diff import diff
 from generator.cli.host import host
 from generator.cli.init import init
 from generator.cli.serve import serve
+from generator.cli.terminal import escape_unprintable
 from generator.cli.verify import verify
 
 app = typer.Typer(
@@ -46,6 +47,7 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
+    escape_unprintable()
     # Imports make many objects that live to the end. Searching them less often, and not at exit, saves half a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)

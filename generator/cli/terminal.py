@@ -1,5 +1,7 @@
 """Messages, errors and progress in the terminal."""
 
+import io
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +10,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from generator.errors import InputError
+from generator.errors import NO_OPENMP, InputError, lacks_openmp
 from generator.progress import Progress
 
 # The exit status when a limit or a verification fails.
@@ -21,13 +23,23 @@ console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
+def escape_unprintable() -> None:
+    """A letter that the output's encoding lacks is then printed as its code, as Python does for errors."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
         _refuse(str(error))
-    except OSError as error:
+    except (OSError, ValueError) as error:
+        if lacks_openmp(error):
+            _refuse(f"{NO_OPENMP}.")
+        if not isinstance(error, OSError):
+            raise
         _refuse(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
 
 
@@ -40,7 +52,7 @@ def _refuse(message: str) -> None:
 def shown_progress() -> Iterator[Progress]:
     """Shows the current step beside a spinner, and keeps a line for each one that took a while."""
     current, since = "", time.perf_counter()
-    with errors.status("Starting") as spinner:
+    with errors.status("Starting", spinner="line" if errors.options.ascii_only else "dots") as spinner:
 
         def begin(activity: str) -> None:
             nonlocal current, since
