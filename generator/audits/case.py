@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from generator.audits.decisions import with_decisions
 from generator.cohort.cohort import Cohort
 from generator.dtypes import TEXT, infer_text
 from generator.models.model import Model
@@ -104,7 +105,8 @@ class Case(Mapping[str, pd.DataFrame]):
         self._running.append(audit.activity)
         self.progress(audit.activity)
         try:
-            self._tables.update(zip(audit.tables, map(infer_text, audit.run(self)), strict=True))
+            for name, table in zip(audit.tables, audit.run(self), strict=True):
+                self._tables[name] = infer_text(with_decisions(name, table))
         except CannotRun as refusal:
             # A traceback would keep the audit's working arrays, and this case, in memory.
             self.skipped.update(dict.fromkeys(audit.tables, refusal.with_traceback(None)))

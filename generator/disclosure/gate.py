@@ -11,6 +11,7 @@ import pandas as pd
 
 from generator.audits.breakdowns import sites_of
 from generator.audits.case import Case, stack
+from generator.audits.decisions import with_decisions
 from generator.audits.subgroups import partitions, tabulate
 from generator.cohort.cohort import EVERYONE, MISSING, Attribute
 from generator.disclosure.ages import finer_than_ninety, may_be_age
@@ -39,7 +40,8 @@ class Gate:
             table = self.case[name]
             if {"attribute", "group"} <= set(table.columns):
                 table = self.named_rows(table)
-            self._made[name] = self.rules[name](self, table.reset_index(drop=True)).reset_index(drop=True)
+            public = self.rules[name](self, table.reset_index(drop=True)).reset_index(drop=True)
+            self._made[name] = with_decisions(name, public)
         return self._made[name]
 
     def named_rows(self, table: pd.DataFrame) -> pd.DataFrame:

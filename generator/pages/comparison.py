@@ -49,7 +49,7 @@ class ModelComparison:
     @property
     def calibration_split(self) -> Any:
         """The group or site for which the two models' risks most clearly part, if they differ by a tenth."""
-        rows = [row for row in self.rows(metric="observed_to_expected") if row.low > 0.1 or row.high < -0.1]
+        rows = self.rows(risks_differ=True)
         return max(rows, key=lambda row: min(abs(row.low), abs(row.high)), default=None)
 
     def ranked(self, row: Any) -> tuple[str, str]:

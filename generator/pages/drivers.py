@@ -37,7 +37,9 @@ class DriverView:
     def contrast(self) -> tuple[Any, Any] | None:
         """The two groups furthest apart in one driver, of those whose intervals do not overlap. Social comes first."""
         rows = self.shares(whole=False)
-        pairs = [(one, other) for one in rows for other in rows if one.driver == other.driver and one.low > other.high]
+        pairs = [
+            (one, other) for one in rows for other in rows if (one.driver, one.exceeds) == (other.driver, other.group)
+        ]
         return max(pairs, key=lambda pair: (pair[0].driver == "social", pair[0].low - pair[1].high), default=None)
 
     def shares_by_group(self) -> Figure:

@@ -108,7 +108,7 @@ class HiddenGroups:
     def clearest_gap(self, attribute: str) -> Any:
         """The total whose gap is farthest from 0, for the width of its interval. Recorded groups go first."""
         totals = self.site.rows("score_gaps", model=self.model, attribute=attribute, feature=ALL_INPUTS)
-        shown = [row for row in totals if row.p_adjusted < 0.05 and row.gap and row.high > row.low]
+        shown = [row for row in totals if row.significant and row.gap and row.high != row.low]
         return max(shown, key=lambda row: (row.group != MISSING, abs(row.gap) / (row.high - row.low)), default=None)
 
     @property
@@ -124,7 +124,7 @@ class HiddenGroups:
     def drivers(self, total: Any) -> list[str]:
         """The few inputs that each carry a clear part of the gap, in its own direction."""
         sign = math.copysign(1, total.gap)
-        rows = [row for row in self.parts_of(total) if min(sign * row.low, sign * row.high) > 0]
+        rows = [row for row in self.parts_of(total) if row.direction == sign]
         return [self._label(row.feature) for row in rows[:MOST_NAMED] if abs(row.gap) >= 0.1 * abs(rows[0].gap)]
 
     def gap_figure(self, total: Any) -> Figure:
@@ -140,7 +140,7 @@ class HiddenGroups:
         rows = []
         for total in self.site.rows("score_gaps", model=self.model, attribute=attribute, feature=ALL_INPUTS):
             form = _times if total.unit == "log-odds" else lambda value: f"{formats.points(value / 100)} points"
-            drivers = formats.listing(self.drivers(total)) if total.p_adjusted < 0.05 else ""
+            drivers = formats.listing(self.drivers(total)) if total.significant else ""
             gap = formats.with_interval(*_shown(total), form) if pd.notna(total.gap) else formats.ABSENT
             rows.append([total.group, formats.upper_first(drivers) or formats.ABSENT, gap])
         return Table([self.site.words.attribute(attribute), "Mainly through", "Gap (95% interval)"], rows, naming=2)

@@ -42,7 +42,9 @@ class HelpView:
     def contrast(self) -> tuple[Any, Any] | None:
         """The two groups furthest apart in one named driver, of those whose intervals do not overlap."""
         rows = [row for row in self.site.rows("help_drivers", attribute=self.attribute) if row.support]
-        pairs = [(one, other) for one in rows for other in rows if one.driver == other.driver and one.low > other.high]
+        pairs = [
+            (one, other) for one in rows for other in rows if (one.driver, one.exceeds) == (other.driver, other.group)
+        ]
         return max(pairs, key=lambda pair: (pair[0].driver != "clinical", pair[0].low - pair[1].high), default=None)
 
     @cached_property

@@ -9,8 +9,8 @@ import pandas as pd
 from generator.audits.changes.makings import ROUNDING, changed_settings
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
 from generator.cohort.cohort import EVERYONE
+from generator.words.vocabulary import NOT_SHOWN
 
-NOT_SHOWN = "Groups not shown"
 # The settings that define a cohort, by what they change.
 RULES = {
     "exclusions": ("data.exclude.*", "data.from", "data.until", "data.query"),

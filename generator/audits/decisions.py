@@ -1,0 +1,79 @@
+"""What a table's intervals and p-values show, as further columns of it, so that no page tests them.
+
+A public table gets its own from its rounded figures, and so they tell nothing more than those do.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from generator.stats.verdicts import ALPHA
+
+# Two models' ratios of observed to expected are told apart only if they differ by this much.
+RATIOS_DIFFER = 0.1
+
+
+def with_decisions(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(**DECISIONS[name](table)) if name in DECISIONS else table
+
+
+def _direction(table: pd.DataFrame, null: float) -> pd.Series:
+    """1 where the whole interval is above `null`, -1 where it is below, and otherwise 0."""
+    return (table["low"] > null).astype(int) - (table["high"] < null).astype(int)
+
+
+def _significant(table: pd.DataFrame) -> pd.Series:
+    return table["p_adjusted"] < ALPHA
+
+
+def _exceeds(table: pd.DataFrame, among: list[str], low: str = "low", high: str = "high") -> list[str]:
+    """Of the groups whose whole interval lies below each row's, the lowest. It is empty if there is none."""
+    lowest = table.sort_values(high, kind="stable").drop_duplicates(among)
+    other = table[among].merge(lowest, on=among, how="left")
+    return np.where(table[low].to_numpy() > other[high].to_numpy(), other["group"], "").tolist()
+
+
+def _slices(table: pd.DataFrame) -> dict[str, Any]:
+    """A slice may differ from others with its scores, and yet have the risks that it was given."""
+    sign = np.where(table["direction"] == "underestimated", 1, -1)
+    return {"risks_wrong": table["ratio"].isna() | (_direction(table, 1) == sign)}
+
+
+def _model_differences(table: pd.DataFrame) -> dict[str, Any]:
+    apart = (table["low"] > RATIOS_DIFFER) | (table["high"] < -RATIOS_DIFFER)
+    return {"risks_differ": apart & (table["metric"] == "observed_to_expected")}
+
+
+def _drivers(table: pd.DataFrame) -> dict[str, Any]:
+    return {"majority": table["low"] > 0.5, "exceeds": _exceeds(table, ["model", "attribute", "driver"])}
+
+
+def _sparse_charts(table: pd.DataFrame) -> dict[str, Any]:
+    exceeds = _exceeds(table, ["model", "attribute"], "share_low", "share_high")
+    return {"direction": _direction(table, 1), "exceeds": exceeds}
+
+
+def _policy(table: pd.DataFrame) -> dict[str, Any]:
+    """A limit is applied to the exact figures, which the rounded ones may seem to contradict."""
+    misses = (table["estimate"] < table["minimum"]) | (table["estimate"] > table["maximum"])
+    reaches = (table["low"] < table["minimum"]) | (table["high"] > table["maximum"])
+    differs = (misses != (table["status"] == "not_met")) | (reaches != (table["status"] != "met"))
+    return {"rounded_across": differs & table["estimate"].notna() & table[["minimum", "maximum"]].notna().any(axis=1)}
+
+
+DECISIONS: dict[str, Callable[[pd.DataFrame], dict[str, Any]]] = {
+    "decision_curves": lambda table: {"direction": _direction(table, 0)},
+    "driver_shares": _drivers,
+    "help_drivers": _drivers,
+    "matched_ratios": lambda table: {"direction": _direction(table, 1), "significant": _significant(table)},
+    "model_differences": _model_differences,
+    "policy": _policy,
+    "score_gaps": lambda table: {"direction": _direction(table, 0), "significant": _significant(table)},
+    "slices": _slices,
+    "sparse_charts": _sparse_charts,
+    "sparsest_setting": lambda table: {"direction": _direction(table, 1)},
+    "thinned_charts": lambda table: {"direction": _direction(table, 1)},
+    "training_value": lambda table: {"direction": _direction(table, 0)},
+}
