@@ -124,6 +124,10 @@ class Model(Section):
     scores: str | None = None
     scale: Literal["probability", "percent", "rank"] = "probability"
     features: Names = []
+    # What a booster's file does not record.
+    categories: dict[str, Cells] = {}
+    missing: float | Literal["none"] | None = None
+    rounds: int | None = Field(default=None, ge=1)
     flag: Flag = Flag(top=0.2)
 
 
