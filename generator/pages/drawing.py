@@ -6,17 +6,15 @@ import json
 import math
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+from generator.javascript import new_engine
 from generator.pages.figures import Figure
 from generator.resources import TEMPLATES
 
 PHONE_WIDTH, PRINT_WIDTH = 340, 640
 COMPILED_KINDS = TEMPLATES / "chart-kinds.json"
-# V8's slowest compiler never earns its time back here, and a larger nursery spares most collections.
-ENGINE_FLAGS = ("--single-threaded", "--no-turbofan", "--min-semi-space-size=16")
 
 
 def chart_data(figure: Figure) -> dict[str, Any]:
@@ -51,12 +49,7 @@ def draw(chart: dict[str, Any], own_colours: str = "", width: int = PRINT_WIDTH)
 @cache
 def _drawer(process: int) -> Any:
     """Vega in a JavaScript engine, which gets faster as it is used. It does not survive a fork, hence `process`."""
-    from py_mini_racer import MiniRacer, init_mini_racer
-
-    init_mini_racer(flags=ENGINE_FLAGS, ignore_duplicate_init=True)
-    # Made in a notebook's thread, the engine would join its event loop, and could not be waited for.
-    with ThreadPoolExecutor(1) as thread:
-        engine = thread.submit(MiniRacer).result()
+    engine = new_engine()
     atexit.register(lambda: engine.close() if os.getpid() == process else None)
     scripts = [(TEMPLATES / name).read_text("utf-8") for name in ("vendor/vega.js", "still-charts.js")]
     return engine.eval("\n;".join([*scripts, f"drawer({json.dumps(chart_specs())})"]))
