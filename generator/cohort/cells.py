@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype, is_bool_dtype, is_datetime64_any_dtype
 
 from generator.cohort.dates import COUNT, DATE_TYPE, parse_dates
 from generator.cohort.numbers import NOT_RECORDED, as_floats, parse_numbers, plain_numbers
-from generator.dtypes import TEXT
+from generator.dtypes import TEXT, matches
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import counted, quote, quote_some
@@ -77,7 +77,7 @@ class Tidier:
         recorded = spellings[~absent & ~folded.isin(NOT_RECORDED)]
         if use.need == Need.DATE:
             values = parse_dates(recorded, use.column, self.settings.dates)
-            counts = recorded[values.isna()].str.fullmatch(COUNT).all() and not self.settings.dates
+            counts = matches(recorded[values.isna()], COUNT).all() and not self.settings.dates
             advice = ' If these count days or seconds, set `data.dates` to "excel", "sas" or "unix".' if counts else ""
             _refuse(recorded[values.isna()], use, "dates such as 2024-03-31", advice)
         elif (values := self._numbers(recorded, use, category, as_share)) is None:
@@ -105,7 +105,7 @@ class Tidier:
             raise
         strays = recorded[numbers.isna()]
         if strays.empty:
-            if recorded.str.endswith("%").any():
+            if recorded.str.endswith("%", na=False).any():
                 self.notes.append(f"In {quote(use.column)}, 12% is read as {0.12 if as_share else 12}.")
             return numbers
         is_measured = use.need == Need.INPUT and not category and numbers.count() > MOST_CODES
@@ -139,7 +139,7 @@ class Tidier:
         keys = _spelling_keys(spellings)
         if keys.nunique() == spellings.nunique():
             return spellings
-        totals = sizes.groupby(spellings).sum().rename_axis("text").reset_index(name="size")
+        totals = sizes.groupby(spellings, observed=True).sum().rename_axis("text").reset_index(name="size")
         totals = totals.assign(key=_spelling_keys(totals["text"]), shouts=totals["text"].str.isupper())
         winners = totals.sort_values(["size", "shouts", "text"], ascending=[False, True, True]).drop_duplicates("key")
         merged = keys.map(winners.set_index("key")["text"])
@@ -173,9 +173,9 @@ def _written(value: object) -> str:
 
 
 def _plainly_spelt(text: pd.Series) -> pd.Series:
-    if not text.str.isascii().all():
+    if text.str.contains(r"[^\x00-\x7f]", na=False).any():
         text = text.str.normalize("NFC").str.translate(LOOKALIKES)
-    if text.str.contains(ODD_SPACING).any():
+    if text.str.contains(ODD_SPACING, na=False).any():
         text = text.str.replace(ODD_SPACING, " ", regex=True)
     return text.str.strip()
 
@@ -186,23 +186,23 @@ def _spelling_keys(text: pd.Series) -> pd.Series:
 
 def _has_codes(text: pd.Series) -> bool:
     """A float would lose the zero of 02139, or the last digits of a long code."""
-    return bool(pd.Series(text.unique()).str.fullmatch(r"0\d+|\d{16,}").any())
+    return bool(matches(pd.Series(text.unique()), r"0\d+|\d{16,}").any())
 
 
 def _all_whole(text: pd.Series) -> bool:
-    return bool(text.str.fullmatch(r"-?\d+([.,]0)?").all())
+    return bool(matches(text, r"-?\d+([.,]0)?").all())
 
 
 def _check_text_input(strays: pd.Series, distinct_numbers: int, use: Use) -> None:
     """A measurement with a few words in it, or a date, would silently become hundreds of categories."""
-    if strays.str.fullmatch(LOOKS_LIKE_DATE).all():
+    if matches(strays, LOOKS_LIKE_DATE).all():
         raise InputError(
             f"{use.key}: the column {quote(use.column)} holds dates, which no model takes. "
             "Use a number worked out from them, such as an age."
         )
-    codes = strays.str.fullmatch(r"[A-Za-z]{1,3}\d[\w.]*").any()
+    codes = matches(strays, r"[A-Za-z]{1,3}\d[\w.]*").any()
     measurement = distinct_numbers > max(MOST_CODES, len(strays)) and not codes
-    if measurement or (distinct_numbers and not strays.str.contains(r"[\pL\d]").any()):
+    if measurement or (distinct_numbers and not matches(strays, r".*[\pL\d].*").any()):
         _refuse(strays, use, "numbers", f' If it holds codes, set `kind = "category"` under [columns.{use.column}].')
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from generator.dtypes import matches
 from generator.errors import InputError
 from generator.study.problems import quote
 
@@ -47,7 +48,7 @@ def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
 
 def _iso_moments(text: pd.Series) -> np.ndarray | None:
     """The fast way, for a column in which every cell is a date as a program writes it."""
-    if not text.str.fullmatch(ISO).all():
+    if not matches(text, ISO).all():
         return None
     try:
         return pa.array(text).cast(pa.timestamp("s")).to_numpy(zero_copy_only=False)
@@ -65,8 +66,8 @@ def _clocks(text: pd.Series) -> np.ndarray:
 
 def _days(text: pd.Series, name: str, order: str | None) -> pd.Series:
     parts = text.str.extract(YEAR_LAST)
-    year_last, serial = parts["year"].notna(), text.str.fullmatch(COUNT if order in EPOCHS else DAY_NUMBER)
-    days = _spelt_out(text.where(~year_last & ~serial & text.str.contains(WITH_YEAR)))
+    year_last, serial = parts["year"].notna(), matches(text, COUNT if order in EPOCHS else DAY_NUMBER)
+    days = _spelt_out(text.where(~year_last & ~serial & text.str.contains(WITH_YEAR, na=False)))
     if serial.any():
         days[serial] = _counted(text[serial], name, order)
     if year_last.any():
@@ -93,7 +94,9 @@ def _counted(text: pd.Series, name: str, epoch: str | None) -> pd.Series:
 
 
 def _spelt_out(text: pd.Series) -> pd.Series:
-    days = pd.to_datetime(text.mask(text.str.contains(OUT_OF_PLACE)), format="mixed", errors="coerce", utc=True)
+    days = pd.to_datetime(
+        text.mask(text.str.contains(OUT_OF_PLACE, na=False)), format="mixed", errors="coerce", utc=True
+    )
     return days.dt.tz_localize(None).where(days.dt.year > 1800).astype(DATE_TYPE)
 
 

@@ -23,7 +23,7 @@ def divide(column: pd.Series, name: str, settings: Group) -> Attribute:
     values, counts = pd.Series(distinct), pd.Series(np.bincount(rows))
     labels, order = _binned(values, settings.bins) if settings.bins else _labelled(values, counts, name, settings)
     labels = labels.fillna(MISSING)
-    sizes = counts.groupby(labels).sum()
+    sizes = counts.groupby(labels, observed=True).sum()
     groups = [group for group in order if group in sizes and group != MISSING]
     reference = _reference(name, settings, groups, sizes)
     groups += [MISSING] if MISSING in sizes else []
@@ -82,7 +82,7 @@ def _labelled(column: pd.Series, counts: pd.Series, name: str, settings: Group) 
     # A value that says "missing" joins the empty cells, and one that spells a label joins that label.
     spelling = {match_key(label): label for label in (*renamed.values(), MISSING)}
     labels = column.map({value: spelling.get(match_key(label), label) for value, label in names.items()}).astype(TEXT)
-    sizes = counts.groupby(labels).sum()
+    sizes = counts.groupby(labels, observed=True).sum()
     numbers = {label: re.search(r"(^-)?\d+(\.\d+)?", label) for label in sizes.index}
     # Bands such as "[10-20)" keep their natural order; other groups go from the largest down.
     if all(numbers.values()):

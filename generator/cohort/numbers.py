@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from generator.dtypes import matches
 from generator.errors import InputError
 from generator.study.problems import quote
 
@@ -72,14 +73,14 @@ def parse_numbers(text: pd.Series, name: str, decimal: str | None, *, stated: bo
         .str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
         .str.replace("^- ", "-", regex=True)
     )
-    fits = {mark: bare.str.fullmatch(pattern) for mark, pattern in PATTERNS.items()}
+    fits = {mark: matches(bare, pattern) for mark, pattern in PATTERNS.items()}
     mark = decimal if stated and decimal else _column_mark(bare, fits, name, decimal)
     digits = bare.where(fits[mark]).str.replace(f"[{OTHER_MARK[mark]} '’]|^[+]", "", regex=True).str.replace(mark, ".")
     if as_share:
         # An exponent gives exactly the number that 0.12 does, where a division might not.
-        digits = digits.mask(text.str.endswith("%") & ~digits.str.contains("[eE]"), digits + "e-2")
+        digits = digits.mask(text.str.endswith("%", na=False) & ~digits.str.contains("[eE]", na=False), digits + "e-2")
     numbers = pd.Series(plain_numbers(digits), index=text.index)
-    signed = text.str.endswith("%")
+    signed = text.str.endswith("%", na=False)
     others = numbers[~signed & (numbers.abs() > 0)]
     if not as_share and signed.any() and len(others) and (others.abs() <= 1).all():
         percent, plain = text[signed].iloc[0], text[others.index[0]]
@@ -95,7 +96,7 @@ def _column_mark(bare: pd.Series, fits: dict[str, pd.Series], name: str, decimal
     point_only, comma_only = (fits["."] & ~fits[","]).sum(), (fits[","] & ~fits["."]).sum()
     if point_only or comma_only:
         return "." if point_only >= comma_only else ","
-    doubtful = bare[fits["."] & bare.str.contains("," if decimal is None else "[.,]")]
+    doubtful = bare[fits["."] & bare.str.contains("," if decimal is None else "[.,]", na=False)]
     if decimal or doubtful.empty:
         return decimal or "."
     raise InputError(

@@ -5,6 +5,7 @@ import pandas as pd
 
 from generator.cohort.cells import Tidier, as_text
 from generator.cohort.numbers import NOT_RECORDED
+from generator.dtypes import matches
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import counted, quote, quote_some
@@ -62,7 +63,7 @@ def first_repeat(keys: pd.Series, written: pd.Series) -> str:
 
 def check_unrounded(ids: pd.Series, key: str) -> None:
     """Patients whose numbers differ only in the lost digits would become one."""
-    if len(rounded := ids[ids.str.fullmatch(ROUNDED_ID)]):
+    if len(rounded := ids[matches(ids, ROUNDED_ID)]):
         raise InputError(
             f"{key}: the column {quote(ids.name)} has {quote(rounded.iloc[0])} in row {rounded.index[0]}. "
             "A spreadsheet has rounded these ids as numbers: export them again, as text."
@@ -82,7 +83,7 @@ def checked_ids(column: pd.Series) -> pd.Series:
     ids = as_text(column)
     require_values(ids, "data.id")
     # Whole numbers that were saved as decimals.
-    if ids.str.endswith(".0").all() and ids.str.fullmatch(r"\d+\.0").all():
+    if ids.str.endswith(".0", na=False).all() and matches(ids, r"\d+\.0").all():
         ids = ids.str.removesuffix(".0")
     check_unrounded(ids, "data.id")
     if not ids.is_unique:
@@ -97,7 +98,7 @@ def checked_ids(column: pd.Series) -> pd.Series:
 def order_of(ids: pd.Series) -> pd.Index:
     """Row labels in order of id. Ids that are all digits go in order of size."""
     ranked = ids.sort_values()
-    return ranked.str.len().sort_values(kind="stable").index if ids.str.isdigit().all() else ranked.index
+    return ranked.str.len().sort_values(kind="stable").index if matches(ids, r"\d+").all() else ranked.index
 
 
 def patients_of(column: pd.Series, ids: pd.Series, settings: Data, notes: list[str]) -> pd.Series:

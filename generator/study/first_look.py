@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import locate, names_in, sections
 from generator.study.data_file import Delimited, Sheet, open_data, reading
@@ -33,13 +32,13 @@ def is_quick(data: Data) -> bool:
 
 
 def as_pandas(data: Any) -> "pd.DataFrame":
-    """A pandas frame as it is, or a Polars frame or Arrow table as one."""
+    """A pandas frame as it is, or a Polars frame as one."""
     import pandas as pd
 
     kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
     if kind == "polars.LazyFrame":
         return data.collect().to_pandas()
-    if kind in ("polars.DataFrame", "pyarrow.Table"):
+    if kind == "polars.DataFrame":
         return data.to_pandas()
     if not isinstance(data, pd.DataFrame):
         raise InputError(
@@ -95,6 +94,8 @@ def _loosely(value: object) -> str:
 
 
 def _frame_values(frame: "pd.DataFrame", columns: list[str]) -> dict[str, list[Any]]:
+    from generator.dtypes import TEXT
+
     found = locate(columns, [str(name) for name in frame.columns])
     counts = {name: frame.iloc[:, at[0]].dropna().astype(TEXT).value_counts() for name, at in found.items() if at}
     return {name: sizes.index.tolist() for name, sizes in counts.items() if len(sizes) <= 10 * MAX_GROUPS}

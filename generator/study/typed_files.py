@@ -60,6 +60,9 @@ def open_parquet(path: Path | zipfile.Path, records: bool) -> Typed:
         """Read alone, so that a wide table is never held twice."""
         scanner = source.scanner(columns={name: dataset.field(name)}, use_threads=False)
         table = scanner.head(rows) if rows else scanner.to_table()
+        if pa.types.is_dictionary(kind := table[name].type):
+            # Polars numbers its categories without a sign, which older versions of Arrow cannot give to pandas.
+            table = table.cast(pa.schema([(name, pa.dictionary(pa.int32(), kind.value_type))]))
         return table.to_pandas(ignore_metadata=True, types_mapper={pa.int64(): pd.Int64Dtype()}.get)[name]
 
     return Typed(header, lambda names, rows=None: pd.DataFrame({own: column(own, rows) for own in names}, copy=False))

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import generator
 from generator.cohort.assembly import assemble_cohort
+from generator.dtypes import infer_text
 from generator.study import data_file, limits
 from generator.study.loading import load_study
 from generator.study.schema import Data
@@ -36,7 +37,7 @@ def read(folder, content, **data):
 
 def assert_is_the_table(cohort):
     assert sorted(cohort.table) == sorted(USED)
-    pd.testing.assert_frame_equal(cohort.table[USED], TABLE[USED], check_exact=True)
+    pd.testing.assert_frame_equal(cohort.table[USED], infer_text(TABLE[USED]), check_exact=True)
     assert cohort.rows_excluded == 0
 
 
@@ -257,7 +258,7 @@ def test_any_table_survives_any_dialect(tmp_path_factory, cells, marks, encoding
     table = TABLE[: len(cells)].assign(ward=wards, lab=labs, race="White", event=np.arange(len(cells)) % 2.0)
     text = table[::-1].to_csv(index=False, sep=marks[0], decimal=marks[1], lineterminator=ending)
     cohort = read(tmp_path_factory.getbasetemp(), (title + text).encode(encoding))
-    pd.testing.assert_frame_equal(cohort.table[USED], table[USED], check_exact=True)
+    pd.testing.assert_frame_equal(cohort.table[USED], infer_text(table[USED]), check_exact=True)
 
 
 def test_diabetes_130_has_its_published_counts():

@@ -170,9 +170,11 @@ def test_the_cache_sees_a_new_part_or_catalogue(tmp_path, path, added):
     assert tables_key(settings, software).digest != before
 
 
-@pytest.mark.parametrize("form", [lambda frame: frame, polars.DataFrame.lazy, polars.DataFrame.to_arrow])
-def test_a_polars_frame_is_the_same_table(form):
+@pytest.mark.parametrize("form", [lambda frame: frame, polars.DataFrame.lazy])
+def test_a_polars_frame_is_the_same_table(tmp_path, form):
     frame = polars.from_pandas(TABLE).cast({"race": polars.Categorical, "day": polars.Date, "score": polars.Float32})
     assert_is_the_table(generator.audit(study(MODEL, data={"time": "day"}), data=form(frame), jobs=1)._case.cohort)
+    frame.write_parquet(tmp_path / "a.parquet")
+    assert_is_the_table(cohort_at(tmp_path / "a.parquet"))
     with pytest.raises(generator.InputError, match=r"Polars DataFrame, not polars\.Series"):
         generator.audit(study(), data=frame["race"])

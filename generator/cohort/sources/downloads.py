@@ -30,7 +30,7 @@ class Download:
 def download_of(file: TableFile, owner: str, readings: pd.DataFrame, identity: set[Hashable]) -> Download:
     trace = readings[["time", "glucose"]].drop_duplicates().sort_values(["time", "glucose"])
     terms = {"hash": pd.util.hash_pandas_object(trace, index=False), "changes": trace["glucose"].diff() != 0}
-    spells = pd.DataFrame(terms).groupby(trace["time"].dt.floor(SPELL)).sum()
+    spells = pd.DataFrame(terms).groupby(trace["time"].dt.floor(SPELL), observed=True).sum()
     lively = spells["hash"][spells["changes"] >= FEWEST_CHANGES].tolist()
     return Download(file, owner, trace["time"].min(), trace["time"].max(), {*identity, *lively})
 
