@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EXTRAS_TESTS := $(wildcard tests/neural tests/cluster)
 
-.PHONY: site test test-extras lint bench simulations check-install
+.PHONY: site test test-extras lint bench simulations check-install check-versions
 
-site: .venv/installed
+site: .venv/runtime
 	$(BIN)/python -m generator build
 
 test: .venv/installed node_modules/.package-lock.json
 	sh scripts/install-browser.sh $(BIN)/python
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(addprefix --ignore=,$(EXTRAS_TESTS))
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(addprefix --ignore=,$(EXTRAS_TESTS) tests/install)
 
 test-extras: .venv/extras node_modules/.package-lock.json
 	sh scripts/install-browser.sh $(BIN)/python
@@ -32,13 +33,24 @@ simulations: .venv/installed
 check-install: .venv/installed
 	sh scripts/check-install.sh $(BIN)/python
 
-.venv/installed: pyproject.toml constraints.txt package-lock.json scripts/bundle.py
+check-versions:
+	sh scripts/check-versions.sh $(PYTHON)
+
+# On Linux the plain xgboost brings large GPU libraries. clinaudit uses whichever it finds.
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) "xgboost-cpu; sys_platform == 'linux'"
+
+.venv/runtime: pyproject.toml constraints.txt package-lock.json scripts/bundle.py | .venv/pyvenv.cfg
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed: .venv/runtime
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 .venv/extras: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[neural,cluster]'
+	$(INSTALL) --editable '.[neural,cluster]'
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json | .venv/installed
