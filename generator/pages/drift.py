@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from generator.audits.drift.alerts import INPUT_MEASURES
 from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
@@ -16,7 +17,7 @@ from generator.words import formats
 from generator.words.vocabulary import EVERYONE, METRICS, MISSING
 
 MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
-INPUT_MEASURES = ("mean", "spread", "share", "missing", "new")
+RATES = ("mean_risk", "prevalence", "flag_rate", "sensitivity")
 WHOLE = {"attribute": EVERYONE, "site": ""}
 LABELS = {name: metric.label for name, metric in METRICS.items()} | {
     "score_percentile": "Average percentile of the score",
@@ -56,15 +57,19 @@ class History:
     def tests(self) -> int:
         return int(self.site.table("drift")["p_adjusted"].notna().sum())
 
-    def latest(self, measure: str, model: str = "") -> Any:
-        """A model's figure for everyone, in the last period in which it was tested. By default the primary's."""
-        rows = self.site.rows("drift", measure=measure, model=model or self.site.study.primary_model, **WHOLE)
+    def latest(self, measure: str, model: str) -> Any:
+        """A model's figure for everyone, in the last period in which it was tested."""
+        rows = self.site.rows("drift", measure=measure, model=model, **WHOLE)
         return next((row for row in reversed(rows) if pd.notna(row.p_adjusted)), None)
 
-    @property
-    def attribute_to_chart(self) -> str | None:
+    def alert(self, measures: list[str], model: str = "") -> Any:
+        """The foremost alert about any of these measures, of one model or of any."""
+        rows = (row for story in self.findings for row in story if row.measure in measures)
+        return next((row for row in rows if model in ("", row.model)), None)
+
+    def attribute_to_chart(self, model: str) -> str | None:
         """The attribute whose gap changed, or else the first that could be tested."""
-        where = {"measure": "sensitivity_gap", "model": self.site.study.primary_model}
+        where = {"measure": "sensitivity_gap", "model": model}
         tested = self.site.table("drift", **where).dropna(subset="p_adjusted")
         rows = [*self.site.rows("drift_alerts", **where), *tested.head(1).itertuples()]
         return next((row.attribute for row in rows if row.attribute in self.site.references), None)
@@ -97,21 +102,24 @@ class History:
             scopes += [{"attribute": EVERYONE, "site": name} for name in sites if name != alert.site]
         return self._by_scope([track | scope for scope in scopes], self._axis(alert))
 
-    def rates(self) -> Figure:
-        measures = ("mean_risk", "prevalence", "flag_rate", "sensitivity")
-        return self._by_measure(measures, Axis(f"Share of {self.site.words.rows}"))
+    def rates(self, model: str) -> Figure:
+        tracks = {LABELS[name]: self.site.rows("drift", measure=name, model=model, **WHOLE) for name in RATES}
+        return self._figure(tracks, Axis(f"Share of {self.site.words.rows}"), "Measure")
 
-    def of_primary(self, measure: str) -> Figure:
-        axis = Axis.plain(LABELS[measure], (0.5, 1) if measure == "auroc" else (0.75, 1.25))
-        return self._by_measure((measure,), axis, titled=False)
+    def by_model(self, measure: str) -> Figure:
+        """A panel for each model that has the measure, on one scale."""
+        study, axis = self.site.study, Axis.plain(LABELS[measure], (0.5, 1) if measure == "auroc" else (0.75, 1.25))
+        titles = {name: study.model_label(name) if len(study.models) > 1 else "" for name in study.models}
+        tracks = {title: self.site.rows("drift", measure=measure, model=name, **WHOLE) for name, title in titles.items()}
+        return self._figure(tracks, axis, "Model")
 
-    def calibration_by_site(self) -> Figure:
-        track = {"measure": "observed_to_expected", "model": self.site.study.primary_model, "attribute": EVERYONE}
+    def calibration_by_site(self, model: str) -> Figure:
+        track = {"measure": "observed_to_expected", "model": model, "attribute": EVERYONE}
         sites = filter(None, self.site.table("drift", **track)["site"].unique())
         return self._by_scope([track | {"site": name} for name in sites], Axis.plain(LABELS[track["measure"]], (1,)))
 
-    def gaps(self, attribute: str) -> Figure:
-        track = {"measure": "sensitivity_gap", "model": self.site.study.primary_model, "attribute": attribute}
+    def gaps(self, model: str, attribute: str) -> Figure:
+        track = {"measure": "sensitivity_gap", "model": model, "attribute": attribute}
         tested = self.site.table("drift", **track).dropna(subset="p_adjusted")["group"].unique()
         groups = sorted(tested, key=lambda group: group == MISSING)
         tracks = {group: self.site.rows("drift", **track, group=group) for group in groups[:MOST_PANELS]}
@@ -158,13 +166,6 @@ class History:
         if row.measure.endswith("_gap"):
             return Axis.points(title)
         return Axis.plain(title, ()) if row.unit in ("ratio", "AUROC") else Axis(title)
-
-    def _by_measure(self, measures: tuple[str, ...], axis: Axis, *, titled: bool = True) -> Figure:
-        model = self.site.study.primary_model
-        tracks = {
-            LABELS[name] * titled: self.site.rows("drift", measure=name, model=model, **WHOLE) for name in measures
-        }
-        return self._figure(tracks, axis, "Measure")
 
     def _by_scope(self, wheres: list[dict[str, str]], axis: Axis) -> Figure:
         tracks = filter(None, (self.site.rows("drift", **where) for where in wheres[:MOST_PANELS]))

@@ -8,7 +8,8 @@ from typing import Any
 
 from generator.pages.figures import Axis, Figure, Line, line_figure
 
-PIXELS_A_LABEL = 60
+# The first and last labels lie flush with the ends, so neighbours need a label and a half between them.
+PIXELS_A_LETTER = 1.5 * 7
 
 
 def period_name(period: str) -> str:
@@ -30,7 +31,9 @@ def timeline_spec(panels: dict[str, Any]) -> dict[str, Any]:
     """The specification of `panels`, with as many of the periods' names along the bottom as fit."""
     spec = copy.deepcopy(panels)
     spec["signals"].insert(0, {"name": "periods", "value": []})
-    step = f"max(1, ceil((length(periods) - 1) / max(1, floor(child_width / {PIXELS_A_LABEL}))))"
+    room = f"length(periods) ? {PIXELS_A_LETTER} * (length(peek(periods)) + 1) : 1"
+    spec["signals"].insert(1, {"name": "label_room", "update": room})
+    step = "max(1, ceil((length(periods) - 1) / max(1, floor(child_width / label_room))))"
     for axis in (axis for mark in spec["marks"] for axis in mark.get("axes", ()) if axis["scale"] == "x"):
         axis["values"] = {"signal": f"sequence((length(periods) - 1) % {step}, length(periods), {step})"}
         axis["encode"] = {"labels": {"update": {"text": {"signal": "periods[datum.value]"}}}}
