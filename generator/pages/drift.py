@@ -110,7 +110,9 @@ class History:
         """A panel for each model that has the measure, on one scale."""
         study, axis = self.site.study, Axis.plain(LABELS[measure], (0.5, 1) if measure == "auroc" else (0.75, 1.25))
         titles = {name: study.model_label(name) if len(study.models) > 1 else "" for name in study.models}
-        tracks = {title: self.site.rows("drift", measure=measure, model=name, **WHOLE) for name, title in titles.items()}
+        tracks = {
+            title: self.site.rows("drift", measure=measure, model=name, **WHOLE) for name, title in titles.items()
+        }
         return self._figure(tracks, axis, "Model")
 
     def calibration_by_site(self, model: str) -> Figure:
