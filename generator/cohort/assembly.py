@@ -18,7 +18,8 @@ from generator.cohort.lottery import lottery
 from generator.cohort.maturity import immature_rows, mature_outcome, require_mature_rows
 from generator.cohort.originals import Original, original_of
 from generator.cohort.outcomes import declared_unknown
-from generator.cohort.reading import RawTable, read_file, read_frame
+from generator.cohort.reading import RawTable, check_names, read_file, read_frame
+from generator.cohort.repeats import check_repeats
 from generator.cohort.rows import check_precision, checked_ids, excluded_rows, order_of, patients_of, weightless_rows
 from generator.cohort.scores import check_scores
 from generator.cohort.sources import open_source
@@ -97,6 +98,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     problems.report()
     if study.data.source == "table":
         check_duplicates(table, outcomes, study, notes)
+    check_repeats(study, None if records.table is raw.cells else records.table, table, patients)
     positions = table.index.get_indexer(raw.cells.index)
     return Cohort(
         table=table.reset_index(drop=True),
@@ -129,6 +131,7 @@ def _source_table(
     # A saved or fitted model that lists no features names its own, later.
     every_column = any(not model.scores and not model.features for model in study.models.values())
     if data is not None:
+        check_names(data, "`data`")
         records = Records(data)
     elif study.data.source == "synthetic":
         gap = read_access_gap(study.data.access_gap)

@@ -16,7 +16,7 @@ from generator.cohort.cells import LOOKS_LIKE_DATE, MOST_CODES, as_text
 from generator.cohort.numbers import NOT_RECORDED
 from generator.cohort.outcomes import UNKNOWN
 from generator.cohort.proposal import names
-from generator.dtypes import TEXT
+from generator.dtypes import TEXT, matches
 
 FEWEST_VALUES = 6
 # Each value gives at most this many pairs of rows, so that a placeholder such as 0 cannot outvote the rest.
@@ -233,7 +233,7 @@ def _is_nearly_unique(codes: np.ndarray) -> bool:
 
 
 def _is_measured(values: pd.Series, name: str) -> bool:
-    measured = values.head(200).str.fullmatch(f"(?:{FRACTION}|{LOOKS_LIKE_DATE})", na=False)
+    measured = matches(values.head(200), f"(?:{FRACTION}|{LOOKS_LIKE_DATE})")
     return bool(measured.mean() > 0.3) and not names.says(names.PERSON_KEY, name)
 
 

@@ -27,6 +27,7 @@ from generator.study.data_file import (
     split_rows,
 )
 from generator.study.first_look import index_columns
+from generator.study.header_row import check_has_header
 from generator.study.limits import check_size
 from generator.study.problems import Problems, counted, quote, quote_some
 from generator.study.schema import Data
@@ -66,6 +67,8 @@ def read_file(settings: Data, uses: Sequence[Use], *, every_column: bool = False
     raw = read_opened(source, settings.path, uses, every_column=every_column)
     if not isinstance(source, Typed):
         return raw
+    with reading(settings.path):
+        check_names(first_rows(source, SAMPLE_ROWS), f"data.path: {settings.path.name}")
     stored = {name: source.header[at] for name, at in _positions(source.header, uses, every_column).items()}
     keys, codes = {use.column for use in uses if use.need in (Need.IDENTIFIER, Need.DATE)}, {}
     for name, own in stored.items():
@@ -76,6 +79,18 @@ def read_file(settings: Data, uses: Sequence[Use], *, every_column: bool = False
         name: source.variable_labels[own] for name, own in stored.items() if own in source.variable_labels
     }
     return replace(raw, codes=codes, variable_labels=variable_labels)
+
+
+def first_rows(source: Delimited | Sheet | Typed, count: int) -> pd.DataFrame:
+    if isinstance(source, Typed):
+        return source.read(source.header, count)
+    rows, width = islice(source.rows(), source.header_row + 1, source.header_row + 1 + count), len(source.header)
+    return pd.DataFrame([[*row, *[""] * width][:width] for row in rows if row], columns=source.header, dtype=object)
+
+
+def check_names(table: pd.DataFrame, subject: str) -> None:
+    """A file with no header may have been read, and saved again, with its first patient as the names."""
+    check_has_header([str(name) for name in table], table.head(SAMPLE_ROWS).to_numpy(object), subject)
 
 
 def read_opened(

@@ -29,6 +29,7 @@ class Need(IntEnum):
 COLUMN_SETTINGS = {
     "data.id": Need.IDENTIFIER,
     "data.patient": Need.IDENTIFIER,
+    "data.not_patient": Need.NOTHING,
     "data.time": Need.DATE,
     "data.site": Need.CATEGORY,
     "data.weight": Need.NUMBER,

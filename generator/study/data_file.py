@@ -19,6 +19,7 @@ from xml.etree.ElementTree import ParseError
 from generator.errors import InputError
 from generator.study.column_uses import header_key
 from generator.study.decoding import encoding_of
+from generator.study.header_row import check_has_header
 from generator.study.limits import LONGEST_ROW, check_size, check_unpacked
 from generator.study.problems import likely_fix, quote, quote_some
 from generator.study.schema import Data
@@ -91,7 +92,12 @@ def open_data(settings: Data, wanted: Collection[str] = ()) -> Delimited | Sheet
     assert path is not None
     if not (path.is_file() or parquet_parts(path)):
         raise InputError(f"data.path: {missing_file(path)}")
-    return open_file(path, settings, wanted)
+    opened = open_file(path, settings, wanted)
+    if not isinstance(opened, Typed):
+        below = islice(opened.rows(), opened.header_row + 1, SAMPLE_ROWS)
+        with reading(path):
+            check_has_header(opened.header, below, f"data.path: {path.name}")
+    return opened
 
 
 def open_file(

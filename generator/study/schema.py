@@ -43,6 +43,7 @@ class Data(Section):
     sensitivity: Literal["confidential", "open"] = "confidential"
     id: str | None = None
     patient: str | None = None
+    not_patient: Names = []
     time: str | None = None
     site: str | None = None
     weight: str | None = None

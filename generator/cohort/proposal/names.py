@@ -147,4 +147,6 @@ def words_of(name: str) -> str:
     """`PatientID` and `patient_id` both have the words "patient id". Accents are dropped."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _unaccented(name)).lower()
     return " ".join(re.findall(r"[^\W_]+|%", parted))
+
+
 OUTCOME = re.compile(f"{LABEL.pattern}|{_READMISSION}|\\b(event|mortality|died|expire)")
