@@ -13,6 +13,7 @@ from generator.audits.case import CannotRun, Case
 from generator.audits.provenance import provenance
 from generator.built.manifest import Kind, Provenance
 from generator.cohort.cohort import Origin
+from generator.study.problems import counted, quote
 from generator.study.schema import Data, Study
 
 if TYPE_CHECKING:
@@ -65,12 +66,23 @@ def edition(case: Case, kind: Kind) -> Edition:
     published = public_provenance(gate)
     if kind == "restricted":
         paired = replace(record, published_sha256=published.published_sha256)
-        return replace(whole, provenance=paired, what_if=what_if_model(case))
+        return replace(whole, provenance=paired, what_if=what_if_model(case), notes=[*cohort.notes, *_unnamed(gate)])
     # The gate is closed by default: a table with no rule stays behind it.
     public = {name: gate.public(name) for name in tables if name in RULES}
     withheld = {name: WITHHELD for name in tables if name not in public}
     study = _without_values(case.study, {group for _, group in gate.nameable})
     return replace(whole, study=study, provenance=published, tables=public, skipped=case.skipped | withheld, notes=[])
+
+
+def _unnamed(gate: "Gate") -> list[str]:
+    """The owner should know when whole groups or sites, and so their findings, are missing from the public edition."""
+    identifying = gate.identifying | (gate.of_sites.identifying if gate.of_sites else {})
+    return [
+        f"The public edition leaves out {counted(len(groups), 'group')} of {quote(name)}, named like a code, a place "
+        f"or an age over 89. To show them, give them other names or wider bands under [groups.{name}]."
+        for name, groups in identifying.items()
+        if groups
+    ]
 
 
 def _without_values(study: Study, nameable: set[str]) -> Study:

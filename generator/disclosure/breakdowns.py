@@ -9,13 +9,9 @@ from generator.disclosure.gate import Gate
 
 
 def at_nameable_sites(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    """Without the rows of a site that few people attend, or that is an area's code."""
-    return table[table.filter(["site", "trained_at"]).isin(nameable_sites(gate)).all(axis=1)].reset_index(drop=True)
-
-
-def nameable_sites(gate: Gate) -> set[str]:
-    named = gate.of_sites.nameable if gate.of_sites else set()
-    return {"", *(site for attribute, site in named if attribute == gate.case.study.data.site)}
+    """Without the rows of a site that few people attend, or whose name is a code or a place."""
+    named = {"", *(site for attribute, site in gate.names if attribute == gate.case.study.data.site)}
+    return table[table.filter(["site", "trained_at"]).isin(named).all(axis=1)].reset_index(drop=True)
 
 
 def safe_estimates(

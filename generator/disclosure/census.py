@@ -5,9 +5,10 @@ import pandas as pd
 
 from generator.audits.case import stack
 from generator.audits.census import fates
+from generator.audits.limitations import UNSCORED
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
-from generator.disclosure.gate import Gate, all_large
+from generator.disclosure.gate import Gate, all_large, beside
 from generator.models.model import Model
 from generator.stats.cells import Cells
 from generator.words.vocabulary import NOT_SHOWN
@@ -29,7 +30,11 @@ def _groups(gate: Gate, model: Model) -> list[pd.DataFrame]:
     frames = []
     for name, labels, codes, reference in divisions:
         cells = Cells(codes, len(labels), cohort.weights, cohort.people)
-        shown = rounding.enough(cells.persons())
+        people = {f"{fate}_people": cells.persons(rows) for fate, rows in fates(model).items()}
+        heads = gate.borderline(
+            pd.DataFrame({"attribute": name, "group": labels, "n_people": cells.persons(), **people})
+        )
+        shown = all_large(heads, "n")
         share = gate.round.count(cells.total() / cohort.weights.mean(), shown) / max(gate.round.count(len(cohort)), 1)
         columns = {
             "is_reference": np.arange(len(labels)) == reference,
@@ -37,9 +42,7 @@ def _groups(gate: Gate, model: Model) -> list[pd.DataFrame]:
             "people": gate.round.count(cells.persons(), shown),
             "share": share.round(4),
             **{
-                fate: np.where(
-                    _possible(model, fate), gate.round.count(cells.rows(rows), rounding.enough(cells.persons(rows))), 0
-                )
+                fate: np.where(_possible(model, fate), gate.round.count(cells.rows(rows), all_large(heads, fate)), 0)
                 for fate, rows in fates(model).items()
             },
         }
@@ -86,4 +89,6 @@ def cautions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def limitations(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    return table[["model", "feature", "reason", "setting"]]
+    """That some patients have no score is said only beside their number: it would tell a hidden 1 from a hidden 0."""
+    unscored = beside(table.assign(attribute=EVERYONE, group=EVERYONE), gate.public("groups"))["no_score"]
+    return table.loc[(table["feature"] != UNSCORED) | unscored.notna(), ["model", "feature", "reason", "setting"]]

@@ -45,7 +45,7 @@ def _against_the_rest(gate: Gate, table: pd.DataFrame, rows: pd.Series, shown: n
     rates = gate.round.rate(*(table[name] for name in outcome), rows=rows, shown=shown)
     # With few distinct scores, the others' rate at one of them is a count in disguise.
     tested = shown & ~_few_scores(gate, table)
-    expected = rounding.risk(table["rate_at_same_score"], rows=gate.round.count(rows), shown=tested)
+    expected = gate.round.risk(table["rate_at_same_score"], rows=rows, shown=tested)
     # The ratio follows from the rounded rates, and so tells nothing more than they do. Its limits allow for that.
     ratio = divide(rates[0], expected)
     noise = divide(Z95 * rounding.COUNT_ERROR, rates[0] * gate.round.count(rows))
@@ -64,11 +64,12 @@ def thinned_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     # Where the model scored only some of the thinned charts, those few could be told from the rest.
     large = all_large(heads, "n") & (table["n"] == heads["n_rows"]).to_numpy()
     varied, turns = large & ~_few_scores(gate, table), large & rounding.enough(table["fewest_people"])
-    rows = gate.round.count(table["n"])
+    rows = table["n"]
+    ratio = gate.round.coarse(*(table[name] for name in RATIO), rows=rows, shown=varied, reach=rounding.TYPICAL_REACH)
     return table[KEYS].assign(
         n=gate.round.count(table["n"], large),
-        **{name: rounding.risk(table[name], rows=rows, shown=varied) for name in ("risk", "thinned_risk")},
-        **rounding.named(RATIO, rounding.plain(*(table[name] for name in RATIO), shown=varied)),
+        **{name: gate.round.risk(table[name], rows=rows, shown=varied) for name in ("risk", "thinned_risk")},
+        **rounding.named(RATIO, ratio),
         **{name: gate.round.count(table[name], turns) for name in ("flagged", "lose_flag", "gain_flag")},
         verdict=_verdict(table, varied | (table["n"] == 0).to_numpy()),
     )

@@ -19,7 +19,8 @@ OWN, GAP = ("estimate", "estimate_low", "estimate_high"), ("gap", "low", "high")
 def model_differences(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """A paired interval tells how many patients changed sides. If those are few, it gives way to an unpaired one.
 
-    That is common where a gap is largest, as nearly all move the same way. A significant gap keeps its direction.
+    That is common where a gap is largest, as nearly all move the same way. In a large group, a significant gap keeps
+    its direction.
     """
     table = at_nameable_sites(gate, table)
     rows, shown = table["rests_on"], rounding.enough(table["fewest_people"])
@@ -35,14 +36,15 @@ def model_differences(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     own, other = ([sides[name] for name in names] for names in (OWN, BASELINE))
     unpaired = difference(*(Estimate(value, low, high, 0 * value, 0 * value) for value, low, high in (own, other)))
     gap = _gap(gate, table, unpaired.value, rows=rows, shown=paired, reach=reach)
+    significant = table["significant"] & (paired | gate.is_large(table["people"]))
     return table[[*PAIR, *SCOPE, "metric"]].assign(
         n=gate.round.count(table["n"], rounding.enough(table["people"])),
         **sides,
         **{name: np.where(paired, gap[name], values.round(4)) for name, values in unpaired.columns("gap").items()},
         threshold=rounding.figures(table["threshold"], shown=shown),
         p_adjusted=rounding.p_band(table["p_adjusted"], paired),
-        significant=table["significant"],
-        direction=np.sign(table["gap"]).where(table["significant"], 0),
+        significant=significant,
+        direction=np.sign(table["gap"]).where(significant, 0),
     )
 
 
@@ -102,14 +104,14 @@ def transfers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     return public.assign(
         **_gap(gate, table, gap.to_numpy(), **basis),
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),
-        worse=table["worse"],
+        worse=table["worse"] & (shown | gate.is_large(table["n"])),
     )
 
 
 def site_outcomes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table = at_nameable_sites(gate, table)
     shown, rows = rounding.enough(table["fewest_people"]), table["n"]
-    # Rounding would misstate a few expected cases, and so the ratio. Such a site keeps only its direction.
+    # Rounding would misstate a few expected cases, and so the ratio. Such a site keeps at most its direction.
     expected = pd.Series(mean_risk(gate, [table["expected"]] * 3, rows, shown, few_scores=True)[0])
     shown = expected.notna().groupby(table["site"], observed=True).transform("all").to_numpy()
     observed = gate.round.rate(table["observed"], 0, 1, rows=rows, shown=shown)[0]
@@ -123,7 +125,7 @@ def site_outcomes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         low=np.minimum(limits["low"], ratio),
         high=np.maximum(limits["high"], ratio),
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),
-        direction=table["direction"],
+        direction=table["direction"] * (shown | gate.is_large(table["people"])),
     )
 
 

@@ -27,7 +27,7 @@ def calibration(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
     scores, event = model.scores[model.evaluated], model.outcome[model.evaluated] == 1
     bins = np.zeros(len(scores), dtype=int)
-    for code, events in enumerate(partition.cells.persons(event)):
+    for code, events in enumerate(gate.round.count(partition.cells.persons(event)).astype(int)):
         if (count := min(events // EVENTS_A_BIN, MOST_BINS)) > 1:
             rows = np.flatnonzero(partition.cells.codes == code)
             cuts = np.quantile(scores[rows].compress(event[rows]), np.arange(1, count) / count)
@@ -91,4 +91,4 @@ def _headcounts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             heads = [heads_of(partition.cells, at) for at in masks]
             counts = {column: np.column_stack([at[column] for at in heads]).ravel() for column in heads[0]}
             frames.append(partition.frame(name, threshold=np.tile(grid, partition.cells.count), **counts))
-    return stack(frames)
+    return gate.borderline(stack(frames))

@@ -9,9 +9,9 @@ from generator.audits.drift.alerts import average_figure
 from generator.audits.drift.tracks import TRACK
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
-from generator.disclosure.ages import OLDEST_AGE, may_be_age, tells_over_89
-from generator.disclosure.breakdowns import at_nameable_sites, nameable_sites, safe_estimates
+from generator.disclosure.breakdowns import at_nameable_sites, safe_estimates
 from generator.disclosure.gate import Gate, Rule, beside
+from generator.disclosure.identifiers import ColumnValues
 from generator.stats.intervals import divide
 from generator.study.values import cell_text
 
@@ -47,15 +47,20 @@ def drift(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         p_adjusted=rounding.p_band(table["p_adjusted"], ~np.isnan(then)),
         alert=table["alert"],
     )
-    means = table["measure"] == "mean"
-    ages = means & table["subject"].isin([name for name in set(table["subject"][means]) if may_be_age(name, gate.case)])
-    return public[~(ages & (public[["high", "reference"]].max(axis=1) >= OLDEST_AGE))]
+    hidden = np.zeros(len(public), dtype=bool)
+    for column in table.loc[table["measure"] == "mean", "subject"].unique():
+        rows = ((table["measure"] == "mean") & (table["subject"] == column)).to_numpy()
+        means = public.loc[rows, ["low", "high", "reference"]]
+        hidden[rows] = ~ColumnValues(gate.case, column).may_give(means).all(axis=1)
+    return public[~hidden]
 
 
 def drift_alerts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    """An alert and its direction stay where its figures are hidden: a new category has no past to show."""
-    table = _publishable(gate, "drift_alerts", table)
-    figures = beside(table, gate.public("drift"), [*TRACK, "period"])
+    """Among many patients, an alert stays even where its figures are hidden: a new category has no past to show."""
+    table, keys = _publishable(gate, "drift_alerts", table), [*TRACK, "period"]
+    is_large = gate.is_large(beside(table, _publishable(gate, "drift", gate.case["drift"]), keys)["n"])
+    table = table[is_large | beside(table, gate.public("drift"), keys)["estimate"].notna()].reset_index(drop=True)
+    figures = beside(table, gate.public("drift"), keys)
     for row in table[table["pooled"]].itertuples():
         # Taken from the published periods alone, so that it tells nothing of a hidden one.
         figures.loc[row.Index, "estimate"] = round(average_figure(gate.public("drift"), row), 2)
@@ -89,7 +94,7 @@ def drift_periods(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _publishable(gate: Gate, name: str, table: pd.DataFrame) -> pd.DataFrame:
     if gate.case["drift_periods"]["length"][0] in FINER_THAN_QUARTERS:
-        table = gate.case.get(f"quarterly_{name}", table.iloc[:0])
+        table = gate.borderline(gate.case.get(f"quarterly_{name}", table.iloc[:0]))
     if "site" not in table:
         return table
     return at_nameable_sites(gate, gate.named_rows(table))
@@ -108,14 +113,11 @@ def _may_name_level(gate: Gate, table: pd.DataFrame) -> np.ndarray:
         people = pd.Series(cohort.people).groupby(cohort.table[column], observed=True).nunique()
         levels = set(map(cell_text, people.index[rounding.enough(people)].tolist()))
         # What the gate hides as a group or a site must not come back as an input's category.
-        if column in cohort.attributes and not gate.case.study.groups[column].bins:
-            levels = {level for level in levels if (column, level) in gate.nameable}
-        if column == gate.case.study.data.site:
-            levels &= nameable_sites(gate)
-        if levels and may_be_age(column, gate.case):
-            levels = {level for level in levels if not tells_over_89(level)}
-        if not gate.case.study.is_area_code(column):
-            nameable |= {(column, level) for level in levels}
+        group = gate.case.study.groups.get(column)
+        if (group and not group.bins) or column == gate.case.study.data.site:
+            nameable |= {(column, level) for level in levels} & gate.names
+        else:
+            nameable |= {(column, level) for level in filter(ColumnValues(gate.case, column).may_name, levels)}
     keys = zip(table["subject"].tolist(), table["level"].tolist(), strict=True)
     return np.array([not level or (column, level) in nameable for column, level in keys], dtype=bool)
 

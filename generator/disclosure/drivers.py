@@ -10,11 +10,14 @@ def driver_shares(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """A group's shares are shown together or not at all, since the others would give a hidden one away."""
     shown, rows = rounding.enough(table["fewest_people"]), table["n"]
     share, predicted = ("share", "low", "high"), ("predicted", "predicted_low", "predicted_high")
+    means = gate.round.coarse(
+        *(table[name] for name in predicted), rows=rows, shown=shown, reach=rounding.TYPICAL_REACH
+    )
     return table[[*KEYS, "driver"]].assign(
         n=gate.round.count(rows, shown),
         patients=gate.round.count(table["patients"], shown),
         **gate.round.rate_columns(table, share, shown),
-        **rounding.named(predicted, rounding.plain(*(table[name] for name in predicted), shown=shown)),
+        **rounding.named(predicted, means),
     )
 
 

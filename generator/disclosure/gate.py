@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import sites_of
+from generator.audits.breakdowns import SCOPE, sites_of
 from generator.audits.case import Case, stack
 from generator.audits.decisions import with_decisions
+from generator.audits.provenance import provenance
 from generator.audits.subgroups import partitions, tabulate
-from generator.cohort.cohort import EVERYONE, MISSING, Attribute
-from generator.disclosure.ages import finer_than_ninety, may_be_age
-from generator.disclosure.rounding import FEWEST_FOR_VERDICT, Rounder, enough
+from generator.cohort.cohort import EVERYONE
+from generator.disclosure.identifiers import ColumnValues
+from generator.disclosure.rounding import FEWEST_FOR_VERDICT, FEWEST_PEOPLE, Rounder, enough
 from generator.dtypes import TEXT
 from generator.stats.cells import Cells
 from generator.stats.sorting import distinct
-from generator.study.schema import Study
 
 KEYS = ["model", "attribute", "group"]
-SECRET_ROWS = 100
 MOST_ROWS_COVERED = 10
 
 # A rule builds a new table from the columns that it names, so a column added to an audit stays private.
@@ -40,7 +39,7 @@ class Gate:
             table = self.case[name]
             if {"attribute", "group"} <= set(table.columns):
                 table = self.named_rows(table)
-            public = self.rules[name](self, table.reset_index(drop=True)).reset_index(drop=True)
+            public = self.rules[name](self, self.borderline(table.reset_index(drop=True))).reset_index(drop=True)
             self._made[name] = with_decisions(name, public)
         return self._made[name]
 
@@ -49,16 +48,37 @@ class Gate:
 
     @cached_property
     def round(self) -> Rounder:
-        """Its secret comes from a few rows' data, so it is the same at each build and survives small corrections."""
-        cohort = self.case.cohort
-        rows = np.argsort(cohort.tie_breaks)[:SECRET_ROWS]
-        parts = [cohort.ids.iloc[rows], *(a.row_groups[rows] for a in cohort.attributes.values())]
-        text = repr([list(part) for part in (*parts, self.case.primary.outcome[rows].tolist())])
-        return Rounder(hashlib.sha256(text.encode()).hexdigest()[:16])
+        """Its secret comes from all the data. So a rebuild rounds alike, and any change rounds every figure afresh."""
+        cohort, secret = self.case.cohort, hashlib.sha256(self.case.once(provenance).cohort_sha256.encode())
+        # A setting, too, can move a few patients to another group or outcome.
+        for values in (*(attribute.codes for attribute in cohort.attributes.values()), *cohort.outcomes.values()):
+            secret.update(pd.factorize(values)[0].astype("<i4").tobytes())
+        return Rounder(secret.hexdigest()[:16])
+
+    def borderline(self, table: pd.DataFrame) -> pd.DataFrame:
+        """In a secret half of the groups and sites, a headcount of 13 is taken for 12, and so hidden.
+
+        Otherwise a figure that one release shows and the next hides would be that of the patient who left.
+        """
+        names = table.filter(like="people").columns
+        if not (at_limit := (table[names] == FEWEST_PEOPLE).any(axis=1)).any():
+            return table
+        scopes = table[at_limit].reindex(columns=SCOPE)
+        keys = [
+            repr([part for part in scope if isinstance(part, str) and part not in ("", EVERYONE)])
+            for scope in scopes.to_numpy().tolist()
+        ]
+        lowered = table.index.isin(scopes.index[self.round.draw(keys) < 0.5])
+        return table.assign(**{name: table[name] - (lowered & (table[name] == FEWEST_PEOPLE)) for name in names})
 
     def may_name(self, attributes: pd.Series, groups: pd.Series) -> np.ndarray:
         keys = zip(attributes.tolist(), groups.tolist(), strict=True)
-        return np.array([key in self.nameable for key in keys], dtype=bool)
+        return np.array([key in self.names for key in keys], dtype=bool)
+
+    @cached_property
+    def names(self) -> set[tuple[str, str]]:
+        """Each group, pair and site that may be named."""
+        return self.nameable | (self.of_sites.nameable if self.of_sites else set())
 
     def is_large(self, people: Any) -> np.ndarray:
         """Whether a verdict on so many people may be published without its figures. The rounded count decides."""
@@ -78,17 +98,17 @@ class Gate:
     @cached_property
     def _judged(self) -> pd.DataFrame:
         """The people evaluated in each group, pair and site that may be named."""
-        heads = [self.named_rows(self.confusion)]
-        if self.of_sites and self.case.study.data.site not in self.case.cohort.attributes:
+        heads = [self.confusion]
+        if self.of_sites:
             by_site = stack([self.of_sites.headcount(name, m.evaluated, {}) for name, m in self.case.models.items()])
-            heads.append(self.of_sites.named_rows(by_site[by_site["attribute"] != EVERYONE]))
-        return stack([part[KEYS].assign(people=part["n_people"]) for part in heads])
+            heads.append(by_site[by_site["attribute"] != EVERYONE])
+        return self.named_rows(stack([part[KEYS].assign(people=part["n_people"]) for part in heads]))
 
     @cached_property
     def of_sites(self) -> "Gate | None":
-        """A gate whose one attribute is the site, so that a site is named on the same terms as a group."""
+        """Unless the site is an attribute already, a gate with no other, which names a site as it would a group."""
         case, sites = self.case, sites_of(self.case)
-        if sites is None or case.study.is_area_code(sites.name):
+        if sites is None or sites.name in case.cohort.attributes:
             return None
         return Gate(replace(case, cohort=replace(case.cohort, attributes={sites.name: sites})), self.rules)
 
@@ -97,26 +117,28 @@ class Gate:
         return attributes.map({name: found.groups[found.reference] for name, found in named.items()}).astype(TEXT)
 
     @cached_property
+    def identifying(self) -> dict[str, set[str]]:
+        """For each attribute, the groups whose very names may not be published."""
+        attributes = self.case.cohort.attributes
+        return {name: ColumnValues(self.case, name).withheld_groups(own.groups) for name, own in attributes.items()}
+
+    @cached_property
     def nameable(self) -> set[tuple[str, str]]:
         """Each (attribute, group) that may be named, pairs included."""
         cohort, names = self.case.cohort, {(EVERYONE, EVERYONE)}
-        withheld = {
-            name: _too_old(attribute, self.case) | _area_codes(attribute, self.case.study)
-            for name, attribute in cohort.attributes.items()
-        }
         mass = np.bincount(cohort.people, np.maximum(cohort.weights, 1))[cohort.people]
         for partition in partitions(cohort, np.ones(len(cohort), dtype=bool), pairs=True):
             cells, members = (
                 partition.cells,
                 [list(zip(partition.attributes, m, strict=True)) for m in partition.members],
             )
-            shown = enough(cells.persons())
+            shown = enough(self.borderline(partition.frame("", people=cells.persons()))["people"])
             # Rounding cannot cover someone with many rows or much weight, whom subtraction would then lay bare.
             exposed = ~shown & (cells.rows(mass > MOST_ROWS_COVERED) > 0)
             if len(partition.attributes) == 2:
                 shown &= [all(part in names for part in member) and not exposed.any() for member in members]
             elif partition.attributes:
-                shown &= [group not in withheld[name] for [(name, group)] in members]
+                shown &= [group not in self.identifying[name] for [(name, group)] in members]
                 if exposed.any() and shown.any() and not enough(len(distinct(cohort.people[~shown[cells.codes]]))):
                     shown[np.where(shown, cells.rows(), np.inf).argmin()] = False
             names |= {(partition.name, group) for group in np.array(partition.groups, dtype=object)[shown]}
@@ -129,7 +151,7 @@ class Gate:
         blocks = []
         for partition in partitions(self.case.cohort, rows, pairs=pairs, only=only):
             blocks.append(partition.block(model, **heads_of(partition.cells, {"n": None, **masks})))
-        return tabulate(blocks)
+        return self.borderline(tabulate(blocks))
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
@@ -174,14 +196,3 @@ def beside(table: pd.DataFrame, other: pd.DataFrame, keys: list[str] = KEYS) -> 
 def all_large(heads: pd.DataFrame, *names: str) -> np.ndarray:
     """Counts that add up to a total are shown together or not at all: the rest would give away a hidden one."""
     return enough(*(heads[f"{name}_people"] for name in names))
-
-
-def _too_old(attribute: Attribute, case: Case) -> set[str]:
-    return finer_than_ninety(list(attribute.groups)) if may_be_age(attribute.name, case) else set()
-
-
-def _area_codes(attribute: Attribute, study: Study) -> set[str]:
-    """Where the groups are areas, only the names that the study itself gives them may appear."""
-    if not study.is_area_code(attribute.name):
-        return set()
-    return set(attribute.groups) - {*study.groups[attribute.name].labels.values(), MISSING}

@@ -127,14 +127,14 @@ def _gap(
     rows: pd.Series,
     shown: np.ndarray,
 ) -> Columns:
-    """The difference of two public figures. Its direction stays, as a verdict does."""
+    """The difference of two public figures. In a large group its direction stays, as a verdict does."""
     names = _limits(f"{name}_gap")
     gap = public[name] - beside(baseline, public, list(baseline.columns))[name]
-    gap = gap.where(table[names[0]].notna() & shown)
+    gap, is_large = gap.where(table[names[0]].notna() & shown), gate.may_judge(table, against_rest=False)
     return {
         **rounding.named(names, gate.round.paired_gap(gap, table[names[1]], table[names[2]], rows=rows, shown=shown)),
         f"{name}_p_adjusted": rounding.p_band(table[f"{name}_p_adjusted"], gap.notna()),
-        f"{name}_direction": table[f"{name}_direction"],
+        f"{name}_direction": table[f"{name}_direction"] * (gap.notna() | is_large),
     }
 
 

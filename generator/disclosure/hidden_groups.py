@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.conditions import Condition, searched_cells
-from generator.audits.slices import confirmed_slices
+from generator.audits.slices import Slice, confirmed_slices
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
-from generator.disclosure.ages import OLDEST_AGE, may_be_age, tells_over_89
 from generator.disclosure.gate import Gate, all_large, beside
+from generator.disclosure.identifiers import ColumnValues
 from generator.stats.sorting import distinct
 
 SLICE = ["model", "slice"]
+FEWEST_AREAS = 5
 
 
 def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -22,10 +23,12 @@ def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             inside, event = found.members & model.evaluated, model.outcome == 1
             masks = (inside, model.evaluated & ~inside, inside & event, inside & ~event)
             people.append([_people(gate, mask) for mask in (*masks, inside & model.flagged, inside & ~model.flagged)])
-            named.append(all(_may_name(gate, condition) for condition in found.conditions))
+            named.append(all(_may_name(gate, part) for part in found.conditions) and not _is_few_areas(gate, found))
     inside, outside, events, others, flagged, unflagged = np.reshape(people, (-1, 6)).T
-    large = np.array(named, dtype=bool) & rounding.enough(inside, outside)
-    shown = large & rounding.enough(events, others)
+    # The rule, with its direction, is a verdict on these patients.
+    by_outcome = rounding.enough(events, others)
+    large = np.array(named, dtype=bool) & rounding.enough(inside, outside) & (by_outcome | gate.is_large(inside))
+    shown = large & by_outcome
     observed = gate.round.count(table["observed"], shown)
     expected = {name: _expected(gate, table[name], shown) for name in ("expected", "expected_alike")}
     # The limits are one rounding step wider, so that they say no more than the counts do.
@@ -79,17 +82,22 @@ def _people(gate: Gate, rows: np.ndarray) -> int:
 
 
 def _may_name(gate: Gate, condition: Condition) -> bool:
-    """Whether many people carry each label and lie on each side of each limit, and no age over 89 is singled out."""
+    """Whether many people carry each label and lie on each side of each limit, and none of them identifies anyone."""
     name, study = condition.column, gate.case.study
     cells = searched_cells(gate.case, name)
     limits = [limit for limit in (condition.low, condition.high) if np.isfinite(limit)]
     sides = [*(cells == value for value in condition.values), *(s for at in limits for s in (cells < at, cells >= at))]
     if not all(rounding.enough(_people(gate, side.to_numpy())) for side in sides):
         return False
-    if name in study.groups and condition.values:
-        return all((name, value) in gate.nameable for value in condition.values)
-    if study.is_area_code(name):
-        return False
-    if not may_be_age(name, gate.case):
-        return True
-    return all(limit <= OLDEST_AGE for limit in limits) and not any(map(tells_over_89, condition.values))
+    if (name in study.groups or name == study.data.site) and condition.values:
+        return all((name, value) in gate.names for value in condition.values)
+    values = ColumnValues(gate.case, name)
+    return all(map(values.may_name, condition.values)) and bool(values.may_give(limits).all())
+
+
+def _is_few_areas(gate: Gate, found: Slice) -> bool:
+    """Anyone can look up which areas have such a poverty rate, so a rule that few of them meet names them."""
+    study, table = gate.case.study, gate.case.cohort.table
+    return any(study.is_area_fact(part.column) for part in found.conditions) and any(
+        table[name][found.members].nunique() < FEWEST_AREAS for name in table if study.is_area_code(name)
+    )

@@ -52,10 +52,12 @@ def enrolment_by_budget(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def enrolment(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     at_top = table.assign(budget=_contest(gate).settings.top)
     public = beside(at_top, gate.public("enrolment_by_budget"), [*KEYS, "budget"]).drop(columns="budget")
+    shown = public["gap_low"].notna()
+    significant = table["significant"] & (shown | gate.may_judge(table, against_rest=False))
     return public.assign(
-        p_adjusted=rounding.p_band(table["p_adjusted"], public["gap_low"].notna()),
-        significant=table["significant"],
-        direction=np.sign(table["gap"]).where(table["significant"], 0),
+        p_adjusted=rounding.p_band(table["p_adjusted"], shown),
+        significant=significant,
+        direction=np.sign(table["gap"]).where(significant, 0),
     )
 
 

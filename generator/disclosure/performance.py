@@ -41,7 +41,7 @@ def has_few_scores(model: Model) -> bool:
 
 
 def mean_risk(gate: Gate, exact: list[Any], rows: Any, shown: Any, few_scores: Any) -> rounding.Triple:
-    value, low, high = rounding.plain(*exact, shown=shown, step=_risk_step(gate, exact[0], rows, few_scores))
+    value, low, high = gate.round.interval(*exact, shown=shown, step=_risk_step(gate, exact[0], rows, few_scores))
     # A step that is wide beside the mean would misstate it.
     value, low, high = np.where(few_scores & (value * np.asarray(rows) < FEWEST_PEOPLE), np.nan, (value, low, high))
     return value, low, high
@@ -49,8 +49,8 @@ def mean_risk(gate: Gate, exact: list[Any], rows: Any, shown: Any, few_scores: A
 
 def _risk_step(gate: Gate, risk: Any, rows: Any, few_scores: Any) -> np.ndarray:
     """The rounded count picks it, so that it tells nothing of the exact one. A mean of few scores is like a count."""
-    rows = gate.round.count(rows)
-    return np.maximum(rounding.risk_step(risk, rows), np.where(few_scores, divide(rounding.STEP, rows), 0))
+    as_count = divide(rounding.STEP, gate.round.count(rows))
+    return np.maximum(gate.round.risk_step(risk, rows), np.where(few_scores, as_count, 0))
 
 
 def _observed_to_expected(rates: pd.DataFrame, risk: np.ndarray, step: np.ndarray, blur: np.ndarray) -> rounding.Triple:
@@ -87,7 +87,8 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     }
     # The width of an AUROC's interval tells the number of events; with varied scores, the AUROC itself does not.
     area, low, high = by_metric["auroc"]
-    by_metric["auroc"] = np.where(few_scores | np.isnan(area), area, table["estimate"].round(2)), low, high
+    finer = gate.round.coarse(*exact, rows=rarer, shown=outcomes, reach=rounding.TYPICAL_REACH)[0]
+    by_metric["auroc"] = np.where(few_scores | np.isnan(area), area, finer), low, high
     rates, risks = (
         beside(table, table[KEYS].assign(**rounding.named(LIMITS, by_metric[name]))[metric == name])
         for name in ("prevalence", "mean_risk")
@@ -127,7 +128,7 @@ def findings(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     return table[[*KEYS, "reference", "metric"]].assign(
         **{name: values.round(4) for name, values in gap.columns("gap").items()},
         ratio=divide(own["estimate"].to_numpy(), other["estimate"].to_numpy()).round(3),
-        expected_gap=table["expected_gap"].round(2).where(shown),
+        expected_gap=gate.round.to_step(table["expected_gap"], 0.01, shown),
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),
         verdict=table["verdict"].where(judged, rounding.WITHHELD),
         explained=table["explained"] & judged,
@@ -135,7 +136,7 @@ def findings(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         estimate=own["estimate"].where(shown),
         reference_estimate=other["estimate"].where(shown),
         n=own["n"],
-        more_patients=rounding.figures(table["more_patients"], 1, shown & judged),
+        more_patients=gate.round.to_figures(table["more_patients"], 1, shown & judged),
         reason=np.where(shown, "", rounding.HIDDEN),
         **{name: table[name] for name in ("first_attribute", "first_group", "second_attribute", "second_group")},
         folded_under=table["folded_under"].where(judged, ""),

@@ -24,7 +24,7 @@ def proxies(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def proxy_inputs(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     shown = beside(table, gate.public("proxies"))["auroc"].notna()
-    return table[[*KEYS, "feature"]].assign(share=(20 * table["share"]).round() / 20)[shown]
+    return table[[*KEYS, "feature"]].assign(share=gate.round.to_step(table["share"], 0.05))[shown]
 
 
 def score_gaps(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

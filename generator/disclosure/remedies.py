@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from generator.audits.remedies.concerns import standing_subjects
 from generator.audits.remedies.fitting import NO_CHANGE
 from generator.disclosure import rounding
 from generator.disclosure.gate import KEYS, Gate, beside
@@ -13,24 +14,38 @@ TRIAL_KEYS = [*KEYS, "by", "yardstick", "remedy"]
 COUNTS = ("n", "cases", "flagged", "found", "gained", "lost", "cases_gained", "cases_lost")
 
 
+def _of_told_trials(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
+    """Remedies are tried where there is a finding, so a trial would give away a finding that is withheld."""
+    advice = gate.public("remedy_advice")
+    told = {*standing_subjects(gate.case.study), *zip(advice["model"], advice["by"], strict=True)}
+    kept = np.array([trial in told for trial in zip(table["model"], table["by"], strict=True)], dtype=bool)
+    return table[kept].reset_index(drop=True)
+
+
 def remedies(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
+    table = _of_told_trials(gate, table)
     names = ["model", "by", "remedy", "tried", "needs_attribute", "by_lottery", "without", "label", "reason", "setting"]
     # A setting with too few cases may be one patient's, so they are not counted.
     return table[names].assign(pooled_sites=np.where(table["pooled_sites"] > 0, np.nan, 0))
 
 
 def remedy_advice(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    return table[[*KEYS, "kind", "metric", "by", "yardstick", "remedy"]]
+    """Advice repeats a verdict on its group, and on the reference too if it is about a disparity."""
+    references = table.assign(group=gate.references(table["attribute"]))
+    told = gate.may_judge(table, against_rest=False) & ((table["kind"] != "disparity") | gate.may_judge(references))
+    return table.loc[told, [*KEYS, "kind", "metric", "by", "yardstick", "remedy"]]
 
 
 def remedy_moves(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
+    table = _of_told_trials(gate, table)
     counts = {name: gate.round.count(table[name], rounding.enough(table[f"{name}_people"])) for name in COUNTS}
     return table[[*TRIAL_KEYS, "pooled"]].assign(**counts)
 
 
 def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    """Changes and gaps are worked out again from the public rates. A direction stays, as a verdict does."""
-    heads, metric, keys = beside(table, gate.case["remedy_moves"], TRIAL_KEYS), table["metric"], [*TRIAL_KEYS, "metric"]
+    """Changes and gaps are worked out again from the public rates. A large group keeps its direction."""
+    table, moves = _of_told_trials(gate, table), gate.borderline(gate.case["remedy_moves"])
+    heads, metric, keys = beside(table, moves, TRIAL_KEYS), table["metric"], [*TRIAL_KEYS, "metric"]
     everyone, is_ratio = (metric == "flag_rate").to_numpy(), (metric == "observed_to_expected").to_numpy()
     shown = rounding.enough(np.where(everyone, heads["flagged_people"], heads["found_people"]))
     others, exact = heads["n"] - heads["cases"], [table[name] for name in LIMITS]
@@ -50,15 +65,18 @@ def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     changes = gate.round.paired_gap(change, *limits, rows=rows, shown=rounding.enough(*moved))
     references = table.assign(group=gate.references(table["attribute"]))
     gap = difference(estimate_of(public), estimate_of(beside(references, public, keys))).where(table["gap"].notna())
+    told = gate.is_large(heads["n_people"]) | change.notna().to_numpy()
+    of_reference = beside(references, table[keys].assign(told=told), keys)["told"].eq(True)
     return public.assign(
         **rounding.named(("change", "change_low", "change_high"), changes),
-        direction=table["direction"],
-        narrows=table["narrows"],
+        direction=table["direction"] * told,
+        narrows=table["narrows"] & told & of_reference,
         **{name: values.round(4) for name, values in gap.columns("gap", "gap_").items()},
     )
 
 
 def threshold_choice(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The threshold is one patient's score. Its exact results are left out: `remedy_measures` has the judged ones."""
+    table = _of_told_trials(gate, table)
     shown = rounding.enough(table["fewest_people"])
     return table[["model", "by", "met", "gap_held"]].assign(threshold=rounding.figures(table["threshold"], shown=shown))

@@ -20,6 +20,9 @@ FEWEST_FOR_VERDICT = 100
 WITHHELD = "withheld"
 HIDDEN = "hidden for privacy, as it rests on very few people"
 P_BANDS = np.array([0.0009, 0.009, 0.049, 1.0])
+ROUND_STEPS = np.outer(10.0 ** np.arange(-7, 0), [1, 2, 5]).ravel()
+# How far a typical row moves a mean of varied values from 0 to 1, such as an AUROC, times the number of rows.
+TYPICAL_REACH = 0.25
 
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -34,21 +37,52 @@ def enough(*people: Any) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Rounder:
-    """Rounds to a multiple of 5, up or down.
+    """Rounds up or down, at a point within each step that is a secret.
 
-    Rounding to the nearest is not enough: the report's many overlapping totals then let a solver narrow a
-    hidden count to one or two values. So where each run of five turns from down to up is a secret. Equal counts
-    always round alike, so that repeating a figure tells nothing more.
+    Rounding to the nearest is not enough. The report's many overlapping totals then let a solver narrow a hidden
+    count to one or two values, and between two releases the only figures that move are those of the patient who
+    differs. Equal figures always round alike, so that repeating one tells nothing more.
     """
 
     secret: str  # 16 characters
 
+    def draw(self, keys: Any) -> np.ndarray:
+        """A secret number in [0, 1) for each key."""
+        distinct, places = np.unique(keys, return_inverse=True)
+        hashes = pd.util.hash_array(distinct.astype(str).astype(object), hash_key=self.secret, categorize=False)
+        return (hashes[places] >> np.uint64(11)).reshape(np.shape(keys)) / 2.0**53
+
+    def _nudge(self, steps: np.ndarray) -> np.ndarray:
+        return self.draw(np.floor(steps) + 0.0)
+
     def count(self, rows: Any, shown: Any = True) -> np.ndarray:
-        run, rest = np.divmod(np.rint(_floats(rows)), STEP)
-        runs, places = np.unique(run, return_inverse=True)
-        keyed = pd.util.hash_array(runs.astype(str).astype(object), hash_key=self.secret, categorize=False)[places]
-        turn = np.where(run == FEWEST_PEOPLE // STEP, FEWEST_PEOPLE % STEP, keyed % STEP + 1)
-        return np.where(shown, STEP * (run + (rest >= turn)), np.nan)
+        """To a multiple of 5. Only a count that may be shown reaches 15."""
+        steps = np.rint(_floats(rows)) / STEP
+        nudge = np.where(np.floor(steps) == FEWEST_PEOPLE // STEP, 0.5, self._nudge(steps))
+        return np.where(shown, STEP * np.floor(steps + nudge), np.nan)
+
+    def to_step(self, value: Any, step: Any, shown: Any = True) -> np.ndarray:
+        steps = _floats(value) / step
+        return figures(np.floor(steps + self._nudge(steps)) * step, 3, shown)
+
+    def to_figures(self, value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
+        """A positive figure, to so many significant figures."""
+        return self.to_step(value, 10 ** (np.floor(np.log10(np.fmax(_floats(value), 1e-9))) + 1 - digits), shown)
+
+    def interval(self, value: Any, low: Any, high: Any, *, shown: Any, step: Any) -> Triple:
+        """A statistic and its limits. They round outwards, at times by a step more, but never across 0."""
+        below, above = (np.floor(side - self._nudge(side) / 2) for side in (_floats(low) / step, -_floats(high) / step))
+        low = np.where(_floats(low) >= 0, np.maximum(below, 0), below)
+        high = -np.where(_floats(high) <= 0, np.maximum(above, 0), above)
+        return self.to_step(value, step, shown), figures(low * step, 3, shown), figures(high * step, 3, shown)
+
+    def risk_step(self, risk: Any, rows: Any) -> np.ndarray:
+        """For a mean of varied risks, however rare the outcome: about what five typical patients add to it."""
+        moves = divide(STEP * np.clip(_floats(risk), 1e-4, 0.2), np.minimum(self.count(rows), 1000))
+        return ROUND_STEPS[np.searchsorted(ROUND_STEPS, moves * 1.001, "right") - 1]
+
+    def risk(self, value: Any, *, rows: Any, shown: Any) -> np.ndarray:
+        return self.to_step(value, self.risk_step(value, rows), shown)
 
     def rate(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
         """A share of `rows` and its Wilson interval, from the rounded counts and with room for their rounding."""
@@ -76,10 +110,10 @@ class Rounder:
         """`rate`, for the columns that hold a share of the table's `n` and its limits."""
         return named(names, self.rate(*(table[name] for name in names), rows=table["n"], shown=shown))
 
-    def coarse(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, reach: float = 1.0) -> Triple:
+    def coarse(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, reach: Any = 1.0) -> Triple:
         """A statistic that one of `rows` can move by `reach` / `rows`, in steps as wide as five such moves."""
         step = reach * np.maximum(divide(STEP, self.count(rows, shown)), 0.001)
-        return plain(value, low, high, shown=shown, step=step)
+        return self.interval(value, low, high, shown=shown, step=step)
 
     def paired_gap(self, gap: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
         """The `gap` between two public rates, with an interval as wide as the exact one and their rounding together.
@@ -93,21 +127,11 @@ class Rounder:
 
 
 def plain(value: Any, low: Any, high: Any, *, shown: Any, step: Any = 0.01) -> Triple:
-    """A statistic from which no count follows, such as the mean of varied risks. Its limits round outwards."""
+    """A statistic that is worked out from public figures alone. Its limits round outwards."""
     step = np.where(shown, step, np.nan)
     steps = np.rint(_floats(value) / step), np.floor(_floats(low) / step), np.ceil(_floats(high) / step)
     value, low, high = (figures(count * step, 3) for count in steps)
     return value, low, high
-
-
-def risk_step(risk: Any, rows: Any) -> np.ndarray:
-    """For a mean of varied risks, however rare the outcome: two significant figures, or three from 1,000 rows."""
-    first_figure = np.floor(np.log10(np.clip(_floats(risk), 1e-4, 0.5)))
-    return 10 ** (first_figure - np.where(_floats(rows) >= 1000, 2, 1))
-
-
-def risk(value: Any, *, rows: Any, shown: Any) -> np.ndarray:
-    return plain(value, value, value, shown=shown, step=risk_step(value, rows))[0]
 
 
 def capped(values: np.ndarray, people: np.ndarray) -> np.ndarray:
@@ -118,7 +142,7 @@ def capped(values: np.ndarray, people: np.ndarray) -> np.ndarray:
 
 
 def figures(value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
-    """Rounded to so many significant figures."""
+    """To so many significant figures, for a cut-point or a figure that belongs to no group."""
     numbers, places = np.unique(_floats(value), return_inverse=True)
     rounded = np.array([float(f"{number:.{digits}g}") for number in numbers.tolist()])[places]
     return np.where(shown, rounded + 0.0, np.nan)

@@ -34,11 +34,11 @@ def design(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         share_today=(available / (available + count(others["available"]))).round(2),
         screened=count(table["screened"], rounding.enough(table["screened_people"])),
         training_size=count(table["training_size"]),
-        training_rate=rounding.figures(table["training_rate"]),
+        training_rate=gate.round.to_figures(table["training_rate"]),
         tested=tested,
         test_set_size=count(table["test_set_size"]),
         test_rate=(count(events) / tested).round(3),
-        mean_exposure=rounding.figures(table["mean_exposure"]),
+        mean_exposure=gate.round.to_figures(table["mean_exposure"]),
     )
 
 
@@ -64,9 +64,9 @@ def stability(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     both = rounding.enough(table.groupby([*EXPERIMENT, "share"], observed=True)["fewest_people"].transform("min"))
     return table[[*EXPERIMENT, "patients", "share"]].assign(
         n=gate.round.count(table["n"]),
-        self_consistency=table["self_consistency"].round(2).where(shown),
+        self_consistency=gate.round.to_step(table["self_consistency"], 0.01, shown),
         **gate.round.rate_columns(table, names, shown),
-        **{name: table[name].round(2).where(both) for name in ("ks", "ks_by_chance", "wasserstein")},
+        **{name: gate.round.to_step(table[name], 0.01, both) for name in ("ks", "ks_by_chance", "wasserstein")},
     )
 
 

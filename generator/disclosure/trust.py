@@ -34,9 +34,11 @@ def reliance(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     large, rows = all_large(beside(table, gate.confusion), "n"), table["n"]
     effect, share = ("effect", "low", "high"), ("share_reversed", "reversed_low", "reversed_high")
     shown = rounding.enough(table["fewest_people"])
+    # A swap moves a risk by a few points, and one row moves the mean by that much over the number of rows.
+    effects = gate.round.coarse(*(table[name] for name in effect), rows=rows, shown=large, reach=0.1)
     return table[KEYS].assign(
         n=gate.round.count(rows, large),
-        **rounding.named(effect, rounding.plain(*(table[name] for name in effect), shown=large)),
+        **rounding.named(effect, effects),
         **gate.round.rate_columns(table, share, shown),
-        notable=table["notable"] & large,
+        notable=table["notable"] & (shown | gate.may_judge(table, against_rest=False)),
     )[gate.may_name(table["attribute"], gate.references(table["attribute"]))]

@@ -67,10 +67,8 @@ def check(
 
 
 def _needed_models(study: Study) -> list[str] | None:
-    # Drift's alerts are adjusted over every model, and the gate rounds by a secret that the first one shares in.
-    if study.policy.no_drift:
-        return None
-    return [*bound_models(study), *[study.primary_model] * (study.data.sensitivity != "open")]
+    # Drift's alerts are adjusted over every model.
+    return None if study.policy.no_drift else list(bound_models(study))
 
 
 def _told(case: Case) -> tuple[list[Line], str]:

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+import generator
+from generator.disclosure import gate_of
+from tests.cohorts import study
+
 CORNERS = {"true_positives": (1, 1), "false_positives": (0, 1), "false_negatives": (1, 0), "true_negatives": (0, 0)}
+
+
+def public_tables(table, *names, model=None, data=None):
+    settings = study(model, data={"sensitivity": "confidential", **(data or {})})
+    gate = gate_of(generator.audit(settings, data=table).tables)
+    return {name: gate.public(name) for name in names}
 
 
 class Reader:
@@ -60,3 +70,14 @@ class Reader:
         rows, low, high = map(np.array, zip(*self.constraints, strict=True))
         rules = {"constraints": LinearConstraint(rows, low, high), "bounds": Bounds(0, np.inf), "integrality": 1}
         return tuple(round(sign * milp(sign * chosen.to_numpy(float), **rules).fun) for sign in (1, -1))
+
+
+def fewest_who_left(before, after, chosen):
+    """How many of the patients who left between two releases can be proved to have been among the chosen."""
+    assert before.atoms.equals(after.atoms)
+    # The unknowns are the counts that stayed, and then those that left.
+    learnt = [(np.r_[row, row], low, high) for row, low, high in before.constraints]
+    learnt += [(np.r_[row, 0 * row], low, high) for row, low, high in after.constraints]
+    rows, low, high = map(np.array, zip(*learnt, strict=True))
+    rules = {"constraints": LinearConstraint(rows, low, high), "bounds": Bounds(0, np.inf), "integrality": 1}
+    return round(milp(np.r_[np.zeros(len(chosen)), chosen.to_numpy(float)], **rules).fun)

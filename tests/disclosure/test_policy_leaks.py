@@ -7,6 +7,7 @@ from generator.audits.provenance import provenance
 from generator.disclosure.catalogue import RULES
 from generator.disclosure.gate import Gate
 from generator.disclosure.hashes import public_provenance
+from generator.disclosure.rounding import Rounder
 from tests.cohorts import patients, study
 
 
@@ -39,7 +40,9 @@ def test_a_limits_figures_are_the_public_ones_and_a_rare_group_is_not_named():
     assert (public.comparisons[1], gate.case["policy"].comparisons[1]) == (15, 20)
 
 
-def test_no_public_hash_can_confirm_a_guess_about_a_patient():
+def test_public_hashes_cover_only_what_is_published(monkeypatch):
+    """With the rounding held fixed, data and settings that give the same figures give the same hashes."""
+    monkeypatch.setattr(Gate, "round", Rounder("a" * 16))
     table = patients(1000)
     her = table.index == table.index[table.ward == "Medical"][0]
     guessed = table.assign(lab=table.lab.mask(her, 9.9), score=table.score + 1e-9 * her)
