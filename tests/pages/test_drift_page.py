@@ -54,3 +54,17 @@ def test_every_model_is_charted_and_its_figures_are_not_folded_away(two_decay):
     assert float(charted["Ward", "2025 Q4"][:4]) < 0.6 < 0.7 < float(charted["Vendor", "2025 Q4"][:4])
     before = page_of(two_decay, "restricted")[0].split("Changed since 2025 Q3")[0]
     assert before.count("<details") == before.count("</details>")
+
+
+def test_a_pooled_alert_is_published_as_the_average_of_its_published_periods():
+    table = sound_models()
+    fading = np.random.default_rng(2).random(len(table)) < 0.45 * (table.day >= "2024-10-01")
+    table["b"] = np.where(fading, np.random.default_rng(3).permutation(table.b), table.b)
+    tables = generator.audit(STUDY, data=table).tables
+    public = edition(tables, "public").tables
+    (alert,) = public["drift_alerts"].query("measure == 'auroc'").itertuples()
+    shown = public["drift"].query("model == 'b' and measure == 'auroc' and group == 'all' and site == ''")
+    shown = shown[shown.period >= alert.period]
+    assert (alert.model, alert.pooled, alert.harms) == ("b", True, True)
+    assert alert.estimate == pytest.approx(np.average(shown.estimate, weights=shown.n), abs=0.005)
+    assert "Its AUROC averaged" in Page(page_of(tables, "public")[0]).text
