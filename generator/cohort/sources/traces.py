@@ -173,8 +173,8 @@ def _read_file(
 
 def _identity(cells: pd.DataFrame) -> set[Hashable]:
     """The patient's names and birth date together, and each device's number."""
-    person, *devices = (cells[name].dropna().unique().tolist() if name in cells else [] for name in IDENTITY)
-    return {mark for mark in (tuple(person), *chain(*devices)) if mark}
+    held: list[list[str]] = [cells[name].dropna().unique().tolist() if name in cells else [] for name in IDENTITY]
+    return {mark for mark in (tuple(held[0]), *chain(*held[1:])) if mark}
 
 
 def _converted(values: pd.Series, people: pd.Series, file_name: str, settings: Glucose) -> pd.Series:
