@@ -15,7 +15,7 @@ from generator.stats.sorting import is_sorted, numbered, stable_order
 # So many rows' values stay in the processor's cache while each cell picks out its own.
 BLOCK_ROWS = 2**15
 # Up to so many cells, each keeps a bit for every row. Counting bits is ten times as fast as `np.bincount`.
-MOST_CELLS_AS_BITS = 64
+MOST_CELLS_AS_BITS = 64 if hasattr(np, "bitwise_count") else 0
 
 
 @dataclass(frozen=True)

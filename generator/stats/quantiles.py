@@ -6,7 +6,11 @@ from generator.stats.sorting import places_among
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
+    """The least values with at least those shares of the weight at or below them. NumPy takes weights only from 2.0."""
+    order = np.argsort(values)
+    order = order[weights[order] > 0]
+    through = np.cumsum(weights[order], dtype=float)
+    return values[order[np.searchsorted(through / through[-1], shares)]]
 
 
 def quantile_bins(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from generator.stats.measures import METRICS, Measures, Sample
-from generator.stats.quantiles import own_percentiles
+from generator.stats.quantiles import own_percentiles, quantiles
 from generator.stats.sorting import distinct, numbered, order_by, places_among, stable_order
 
 random = np.random.default_rng(0)
@@ -44,3 +44,11 @@ def test_rows_sorted_by_cell_give_the_same_measures_even_with_empty_cells(people
 
 def test_percentiles_of_a_column_among_itself_count_ties_half():
     assert own_percentiles(np.array([5.0, 1, 5, 9]), np.array([1.0, 2, 3, 4])).tolist() == [0.4, 0.1, 0.4, 0.8]
+
+
+def test_weighted_quantiles_are_those_of_the_rows_repeated():
+    random = np.random.default_rng(0)
+    values, copies, shares = random.normal(size=200).round(1), random.integers(0, 4, 200), np.arange(17) / 16
+    copies[[values.argmin(), values.argmax()]] = 0
+    expected = np.quantile(values.repeat(copies), shares, method="inverted_cdf")
+    assert quantiles(values, copies.astype(float), shares).tolist() == expected.tolist()
