@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits.drift.alerts import INPUT_MEASURES
-from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
+from generator.core.drift import INPUT_MEASURES, USUAL_OUTCOME_DAYS
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
 from generator.pages.site import File, Headline, PageKind, Site

@@ -16,11 +16,11 @@ from generator.audits.breakdowns import SCOPE, is_whole
 from generator.audits.case import Case
 from generator.audits.drift.results import accuracy_yardsticks
 from generator.audits.drift.tracks import TRACK
+from generator.core.drift import INPUT_MEASURES
 from generator.dtypes import TEXT
 from generator.stats.intervals import divide
 from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS
 
-INPUT_MEASURES = ("new", "missing", "mean", "share", "spread")
 # From the likeliest cause to the likeliest effect.
 RESULT_MEASURES = (
     *("unscored", "observed_to_expected", "auroc", "prevalence", "mean_risk", "score_percentile", "flag_rate"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from generator.audits.case import CannotRun, Case
 from generator.cohort.maturity import too_recent, without_placeholders
+from generator.core.drift import USUAL_OUTCOME_DAYS
 from generator.errors import InputError
 from generator.models.model import Model
 from generator.stats.cells import Cells
@@ -28,8 +29,6 @@ LENGTHS = {
     "year": Length("Y", "%Y", 1),
 }
 MOST_PERIODS = 160
-# How long this audit alone waits for outcomes, where the study does not say.
-USUAL_OUTCOME_DAYS = 30
 FEWEST_REFERENCE_ROWS = 100
 # Recent outcomes are still coming in if this much more of them is blank than in the reference.
 EXCESS_BLANKS = 0.05
