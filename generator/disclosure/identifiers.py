@@ -81,7 +81,7 @@ class ColumnValues:
     def _holds_codes(self) -> bool:
         """A study says that a long list, or one of codes, is of diagnoses or the like with `domain = "clinical"`."""
         cells, data = self._cells, self.case.study.data
-        if self._is_named_as_place or self.name in (data.id, data.patient) or cells.dtype.kind == "M":
+        if self._is_named_as_place or self.name in (data.id, data.patient):
             return True
         if self._is_clinical or self._holds_years or cells.empty:
             return False

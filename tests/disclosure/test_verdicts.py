@@ -1,0 +1,144 @@
+"""A verdict must tell no more about a hidden count than the figures do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import generator
+from generator.disclosure import gate_of
+from tests.cohorts import FEATURES, patients, study
+from tests.dated import dated_patients
+from tests.disclosure.solving import Reader, public_tables
+from tests.pages.reading import broken_links, read_pages, slips
+
+MODEL = {"scores": "score", "flag": {"threshold": 0.35}}
+LIMITS = {
+    "no_disparity": "race",
+    "rule_out_gaps": {"attribute": "race", "groups": ["Rare"], "measures": "ppv"},
+}
+
+
+def with_rare_group(size, cases, score=0.4):
+    """Everyone in it is flagged, unless `score` says otherwise."""
+    table = patients(1500)
+    table.loc[: size - 1, ["race", "score"]] = ["Rare", score]
+    table.loc[: size - 1, "event"] = (np.arange(size) < cases) * 1.0
+    return table
+
+
+def gate_for(table, model=MODEL, data=None, **sections):
+    settings = study(model, data={"sensitivity": "confidential", **(data or {})}, **sections)
+    return gate_of(generator.audit(settings, data=table).tables)
+
+
+def verdicts_on_rare(tables):
+    own = [tables[name].query("group == 'Rare'") for name in ("findings", "calibration_checks")]
+    parts = [part.filter(["verdict", "direction", "explained", "leads"]) for part in own]
+    return repr([part.to_numpy().tolist() for part in (*parts, tables["policy"][["status", "disparities"]])])
+
+
+@pytest.mark.parametrize(("size", "worlds"), [(14, (0, 3, 7, 10, 14)), (24, (0, 4, 10, 12))])
+def test_a_solver_that_also_reads_the_verdicts_cannot_narrow_a_hidden_count(size, worlds):
+    """The reader runs the audit for each number of cases, and keeps those that give the published verdicts."""
+    exact, public = {}, {}
+    for cases in worlds:
+        gate = gate_for(with_rare_group(size, cases), policy=LIMITS)
+        tables = {name: gate.public(name) for name in ("findings", "calibration_checks", "policy")}
+        exact[cases], public[cases] = verdicts_on_rare(gate.case), verdicts_on_rare(tables)
+    assert len(set(exact.values())) > 1
+    assert len(set(public.values())) == 1
+
+    table = with_rare_group(size, 10)
+    counts = public_tables(table, "confusion", "metrics", "thresholds", model=MODEL)
+    reader = Reader(counts, table.race.unique(), table.sex.unique(), len(table), 0.35)
+    low, high = reader.bounds((reader.atoms.race == "Rare") & (reader.atoms.event == 1))
+    assert low <= 10 <= high
+    assert high - low >= 3
+
+
+def test_a_large_group_that_is_never_flagged_keeps_its_finding_and_fails_the_limit():
+    gate = gate_for(with_rare_group(150, 60, score=0.05), policy=LIMITS)
+    assert gate.public("confusion").query("group == 'Rare'").true_positives.isna().all()
+    row = gate.public("findings").query("group == 'Rare' and metric == 'sensitivity'").iloc[0]
+    assert (row.verdict, row.direction) == ("disparity", -1)
+    assert gate.public("policy").status[0] == "not_met"
+    assert "Rare" in set(gate.public("remedy_advice").group)
+
+
+def test_a_small_groups_verdict_cannot_be_read_backwards_from_a_large_ones():
+    table = with_rare_group(14, 14).assign(race=lambda rows: rows.race.where(rows.race == "Rare", "White"))
+    gate = gate_for(table, groups={"race": {"reference": "Rare"}})
+    assert "disparity" in set(gate.case["findings"].verdict)
+    assert set(gate.public("findings").verdict) == {"withheld"}
+    asked = pd.DataFrame({"model": "m", "attribute": ["all", "race"], "group": ["all", "White"]})
+    assert gate.may_judge(asked).tolist() == [True, False]
+    assert gate.may_judge(asked, against_rest=False).all()
+
+
+def test_a_site_is_judged_on_the_same_terms_as_a_group():
+    table = patients(1500).assign(clinic=np.repeat(["North", "South", "Annexe", "60614"], [700, 550, 50, 200]))
+    asked = pd.DataFrame({"model": "m", "attribute": "clinic", "group": ["North", "Annexe", "60614", "Nowhere"]})
+    assert gate_for(table, data={"site": "clinic"}).may_judge(asked).tolist() == [True, False, False, False]
+
+
+def test_a_small_site_has_no_direction_without_its_figures():
+    table = patients(1500).assign(clinic=np.repeat(["Annexe", "North", "South"], [24, 776, 700]))
+    table.loc[:23, ["event", "score"]] = [1, 0.35]
+    gate = gate_for(table, data={"site": "clinic"})
+    for tables, direction in ((gate.case.__getitem__, 1), (gate.public, 0)):
+        assert tables("site_outcomes").query("site == 'Annexe'").direction.tolist() == [direction]
+
+
+def test_a_small_hidden_group_whose_cases_are_hidden_is_not_described():
+    table = patients(3000)
+    table.loc[:69, ["ward", "event", "score"]] = ["Hospice", 1, 0.1]
+    gate = gate_for(table, {"scores": "score", "features": ["ward"]})
+    assert gate.case["slices"].rule[0] == "ward is Hospice"
+    assert gate.public("slices")[["rule", "direction"]].iloc[0].tolist() == ["", "underestimated"]
+
+
+def test_a_drift_alert_on_a_few_patients_is_not_published_without_its_figures():
+    table = dated_patients(4000).sort_values("day", ignore_index=True).assign(clinic="North")
+    table.loc[table.index % 15 == 0, "clinic"] = "Annexe"
+    table.loc[(table.clinic == "Annexe") & (table.index > 3000), "score"] = 0.95
+    gate = gate_for(table, data={"time": "day", "site": "clinic"}, drift={"period": "quarter"})
+    assert "Annexe" in set(gate.case["drift_alerts"].site)
+    assert gate.public("drift_alerts").query("site == 'Annexe'").estimate.notna().all()
+    assert (
+        len(gate.public("drift_alerts").query("site == 'Annexe'")) < (gate.case["drift_alerts"].site == "Annexe").sum()
+    )
+
+
+def test_remedies_are_not_shown_to_have_been_tried_for_a_withheld_finding():
+    table = patients(1500).assign(language=np.repeat(["Rare", "English", "Spanish"], [14, 1000, 486]))
+    table.loc[:13, ["event", "score"]] = [1, 0.1]
+    gate = gate_for(table, groups={"race": {}, "language": {}})
+    assert "Rare" in set(gate.case["remedy_advice"].group)
+    for name in ("remedies", "remedy_moves", "remedy_measures", "remedy_advice", "threshold_choice"):
+        assert set(gate.public(name).by) <= {"race"}, name
+
+
+def test_nothing_is_said_of_a_group_of_which_few_were_evaluated(tmp_path):
+    table = patients(1500)
+    table.loc[:39, "race"] = "Rare"
+    table.loc[:39, "event"] = 1.0
+    settings = study(
+        {"train": "logistic", "features": FEATURES},
+        data={"sensitivity": "confidential"},
+        site={"pages": ["remedies", "population"], "patients": 1},
+    )
+    report = generator.audit(settings, data=table)
+    gate = gate_of(report.tables)
+    assert report.tables["metrics"].query("group == 'Rare'").n.max() < 13
+    assert "Rare" in set(report.tables["remedy_advice"].group)
+    assert report.tables["remedy_measures"].query("group == 'Rare'").direction.any()
+    assert "Rare" not in set(gate.public("remedy_advice").group)
+    assert not gate.public("remedy_measures").query("group == 'Rare'")[["direction", "narrows"]].any(axis=None)
+    assert not gate.public("reliance").query("group == 'Rare'").notable.any()
+
+    report.write(tmp_path / "site")
+    pages = read_pages(tmp_path / "site")
+    assert slips(pages) == broken_links(tmp_path / "site", pages) == []
+    assert "more cases among Rare" not in pages["remedies.html"].text
+    assert "more cases among Rare" in read_pages(tmp_path / "site-restricted")["remedies.html"].text
+    assert all("verdicts on groups of fewer than 100" in pages[name].text for name in ("index.html", "remedies.html"))
