@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from generator.cli.arguments import Jobs, StudyFile, study_or_demo
+from generator.cli.discretion import discreet_errors, in_ci
 from generator.cli.terminal import console, plain_errors, print_list, shown_progress
 
 
@@ -29,7 +30,7 @@ def build(
     # Ending as an exception lets the build clear away its staging folder.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     study = study_or_demo(study, "builds")
-    with plain_errors(), shown_progress() as progress:
+    with plain_errors(), shown_progress() as progress, discreet_errors(study):
         from generator.study.loading import load_study
 
         settings = load_study(study)
@@ -37,8 +38,12 @@ def build(
         from generator.workers import available_workers
 
         written = pipeline.build(settings, out, available_workers(jobs, scheduler), progress, cached=cache)
-    print_list("Notes", written.notes)
-    print_list("Main findings", written.findings)
+    if in_ci() and "public" in written.folders:
+        print_list("Notes", written.public_notes)
+        print_list("Main findings of the public edition", written.public_findings)
+    else:
+        print_list("Notes", written.notes)
+        print_list("Main findings", written.findings)
     for kind, folder in written.folders.items():
         name = "the site" if kind == "open" else f"the {kind} edition"
         console.print(f"\nThe digest of {name}, for the minutes: {written.digests[kind]}", soft_wrap=True)

@@ -1,12 +1,14 @@
 """`clinaudit verify`"""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from generator.cli.arguments import Jobs
+from generator.cli.discretion import discreet_errors, in_ci, without_patient_files
 from generator.cli.terminal import FAILED, plain_errors, print_line, shown_progress
 
 if TYPE_CHECKING:
@@ -40,7 +42,8 @@ def verify(
     with plain_errors(), shown_progress() as progress:
         from generator.record.verifying import verify
 
-        result = verify(site, digest=digest, study=study, jobs=jobs, progress=progress)
+        with discreet_errors(study) if study else nullcontext():
+            result = verify(site, digest=digest, study=study, jobs=jobs, progress=progress)
     for line in _about_files(result.site):
         print_line(line)
     if result.digest_agrees is not None:
@@ -65,8 +68,7 @@ def _about_files(site: "BuiltSite") -> Iterator[str]:
     if site.dropped:
         names = ", ".join(name for name, _ in site.dropped)
         yield f"This copy lacks {names}. Hosts drop such files, and they hold nothing of the audit."
-    for name, change in site.differences:
-        yield f"  {name} {change}"
+    yield from dict.fromkeys(f"  {without_patient_files(name)} {change}" for name, change in site.differences)
     if site.manifest is None:
         yield "Without the manifest, no other file can be checked."
     if any(change == "has other line ends" for _, change in site.differences):
@@ -83,9 +85,11 @@ def _about_tables(found: "Recomputed") -> Iterator[str]:
         yield f"  These agree to six digits, though not to the byte: {', '.join(found.close)}."
     if found.unchecked:
         yield "  The table of changes was not recomputed, as the approved audit is no longer where the study says."
+    # The fourth part of a setting's name can be a value from the data, as in `groups.race.labels.VALUE`.
+    settings = dict.fromkeys(".".join(name.split(".")[:3]) if in_ci() else name for name in found.settings)
     causes = {
         f"The data differs{', in: ' + ', '.join(found.columns) if found.columns else ''}.": found.data,
-        f"The study differs, in: {', '.join(found.settings)}.": found.settings,
+        f"The study differs, in: {', '.join(settings)}.": found.settings,
         f"The model differs: {', '.join(found.models)}.": found.models,
     }
     causes |= {

@@ -82,8 +82,8 @@ def test_a_site_is_judged_on_the_same_terms_as_a_group():
 
 
 def test_a_small_site_has_no_direction_without_its_figures():
-    table = patients(1500).assign(clinic=np.repeat(["Annexe", "North", "South"], [24, 776, 700]))
-    table.loc[:23, ["event", "score"]] = [1, 0.35]
+    table = patients(1500).assign(clinic=np.repeat(["Annexe", "North", "South"], [40, 760, 700]))
+    table.loc[:37, "event"] = 1
     gate = gate_for(table, data={"site": "clinic"})
     for tables, direction in ((gate.case.__getitem__, 1), (gate.public, 0)):
         assert tables("site_outcomes").query("site == 'Annexe'").direction.tolist() == [direction]
@@ -120,8 +120,7 @@ def test_remedies_are_not_shown_to_have_been_tried_for_a_withheld_finding():
 
 def test_nothing_is_said_of_a_group_of_which_few_were_evaluated(tmp_path):
     table = patients(1500)
-    table.loc[:39, "race"] = "Rare"
-    table.loc[:39, "event"] = 1.0
+    table.loc[:27, ["race", "event"]] = ["Rare", 1]
     settings = study(
         {"train": "logistic", "features": FEATURES},
         data={"sensitivity": "confidential"},
