@@ -14,7 +14,7 @@ from generator.pages.catalogue import site_of
 from generator.progress import Progress
 from generator.publish.cache import open_cache
 from generator.publish.cache.reuse import Previous
-from generator.publish.folder import output_folders, staged
+from generator.publish.folder import clear_staging, output_folders, staged
 from generator.publish.writing import write_site
 from generator.publish.written import Written, main_findings, written
 from generator.study.card_text import card_notes
@@ -54,17 +54,18 @@ def publish(
 ) -> Written:
     """Pages → publish. `tables` is not called if the cache holds them."""
     folders, unwritten = output_folders(study, out), card_notes(study)
+    clear_staging(out)
     progress("Checking the inputs")
     cache = open_cache(study, out, wanted=cached)
     found = cache.editions(tables)
     # The C library keeps what the audits have freed, where pages and their processes cannot use it.
     pyarrow.system_memory_pool().release_unused()
+    findings = []
     with ExitStack() as swaps:
         for edition in found:
             site, folder = site_of(edition, workers), folders[edition.kind]
             with cache.parts(site) as parts:
                 parts |= write_site(site, swaps.enter_context(staged(folder)), Previous(folder, parts), progress)
-        # The last edition is the one that hides nothing.
-        findings = main_findings(site)
+            findings.append(main_findings(site))
         progress("Putting the site in place")
-    return written(study, out, folders, findings, [*edition.notes, *unwritten])
+    return written(study, out, folders, findings, edition.notes, unwritten)

@@ -7,6 +7,7 @@ import pytest
 from platformdirs import user_cache_path
 
 import generator
+from generator.cli.discretion import CI_VARIABLES
 from tests.cohorts import demo_study
 
 
@@ -25,6 +26,15 @@ def own_cache_folder(tmp_path_factory):
             browsers = os.environ.get("PLAYWRIGHT_BROWSERS_PATH", str(user_cache_path("ms-playwright")))
             patch.setenv("PLAYWRIGHT_BROWSERS_PATH", browsers)
             patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def outside_ci():
+    """In CI the commands print less. The tests of that say so themselves."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in CI_VARIABLES:
+            patch.delenv(name, raising=False)
         yield
 
 

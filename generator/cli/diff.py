@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from generator.cli.discretion import in_ci, without_patient_files
 from generator.cli.terminal import FAILED, errors, plain_errors, print_line
+from generator.errors import InputError
 
 
 def diff(
@@ -21,8 +23,14 @@ def diff(
         try:
             compared = diff(old, new)
         except Unverified as error:
-            errors.print(f"Error: {error} `clinaudit verify` lists every difference.", soft_wrap=True)
+            problem = without_patient_files(str(error))
+            errors.print(f"Error: {problem} `clinaudit verify` lists every difference.", soft_wrap=True)
             raise typer.Exit(FAILED) from None
+        if compared.restricted and in_ci():
+            raise InputError(
+                "A restricted edition's figures are not printed in CI, whose logs are often public. Compare the public "
+                "editions, or set CI=false if this log is private."
+            )
     print_line(compared.summary, style="bold")
     for models, texts in by_models(compared.lines).items():
         heading = f"{'Models' if len(models) > 1 else 'Model'} {', '.join(models)}" if models else "Data and settings"

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from generator.cli.discretion import without_patient_files
 from generator.errors import NO_OPENMP, InputError, lacks_openmp
 from generator.progress import Progress
 
@@ -44,7 +45,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def _refuse(message: str) -> None:
-    errors.print(f"Error: {message}", soft_wrap=True)
+    errors.print(f"Error: {without_patient_files(message)}", soft_wrap=True)
     raise typer.Exit(2) from None
 
 

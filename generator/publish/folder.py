@@ -13,6 +13,7 @@ from generator.built.manifest import RESTRICTED, Kind
 from generator.disclosure import edition_kinds
 from generator.errors import InputError
 from generator.publish import manifest
+from generator.publish.permissions import make_private
 from generator.study.schema import Study
 
 
@@ -60,22 +61,39 @@ def check_replaceable(out: Path) -> None:
 def staged(out: Path) -> Iterator[Path]:
     """Gives an empty folder, which takes the place of `out` if the block succeeds."""
     out = out.resolve()
+    with _staging_folder(out) as staging:
+        check_replaceable(out)
+        (staging / "new").mkdir()
+        yield staging / "new"
+        check_replaceable(out)
+        if out.exists():
+            out.rename(staging / "previous")
+        (staging / "new").rename(out)
+
+
+def clear_staging(out: Path) -> None:
+    """A killed build may have left patient pages there, even if this one has no restricted edition, or fails."""
+    for folder in (out, restricted_folder(out)):
+        if beside(folder, "staging").exists():
+            with _staging_folder(folder.resolve()):
+                pass
+
+
+@contextmanager
+def _staging_folder(out: Path) -> Iterator[Path]:
+    """A private folder for one build at a time. It starts empty, and is then removed."""
     staging = beside(out, "staging")
     try:
-        # On Windows the mode would stay with a public site after its move. A restricted one closes its own folder.
-        staging.mkdir(mode=0o700 if os.name == "posix" else 0o777, parents=True, exist_ok=True)
+        staging.mkdir(parents=True, exist_ok=True)
+        # On Windows that would stay with a public site after its move. A restricted one closes its own folder.
+        if os.name == "posix":
+            make_private(staging)
         # A half-written site may hold patient data.
         (staging / ".gitignore").write_text("*\n")
         with FileLock(staging / "lock", timeout=0):
             try:
                 _settle(staging, out)
-                check_replaceable(out)
-                (staging / "new").mkdir()
-                yield staging / "new"
-                check_replaceable(out)
-                if out.exists():
-                    out.rename(staging / "previous")
-                (staging / "new").rename(out)
+                yield staging
             finally:
                 _settle(staging, out)
                 shutil.rmtree(staging, ignore_errors=True)

@@ -21,6 +21,7 @@ class Compared:
     lines: list[Line]
     summary: str
     notes: list[str]
+    restricted: bool
 
 
 def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
@@ -29,11 +30,11 @@ def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
     table = compare(before, after)
     rows, say = list(table.itertuples(index=False)), sentences("changes", _outline(after), after.kind)
     notes = [plain_text(say.caveat())]
-    if "restricted" in (before.kind, after.kind):
+    if restricted := "restricted" in (before.kind, after.kind):
         notes.append("This comes from a restricted edition, and is as restricted as that is.")
     if after.provenance.built_on < before.provenance.built_on:
         notes.append(f"{new} was built before {old}. The earlier audit should come first.")
-    return Compared(table, worded(say, rows), plain_text(say.summary(rows)), notes)
+    return Compared(table, worded(say, rows), plain_text(say.summary(rows)), notes, restricted)
 
 
 def _outline(site: Snapshot) -> Study:

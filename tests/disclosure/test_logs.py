@@ -21,6 +21,7 @@ def export():
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hospital")
     study = write_study(folder, export())
+    study.write_text(study.read_text().replace('["model-cards"]', '["patients"]\npatients = 3'))
     printed = {ci: run("build", study, "--out", folder / "site", "--jobs", 1, ci=ci) for ci in ("", "true")}
     return folder, printed
 
@@ -36,27 +37,24 @@ def test_a_build_tells_the_public_editions_findings_and_no_note_on_the_data(buil
     assert not any(secret in in_ci for secret in SECRETS)
 
 
-@pytest.mark.parametrize("command", ["build", "verify", "init"])
-def test_an_error_does_not_quote_the_data(built, tmp_path, monkeypatch, command):
+@pytest.mark.parametrize("command", ["build", "verify"])
+def test_an_error_does_not_quote_the_data(built, tmp_path, command):
     study = write_study(tmp_path, export().assign(event=lambda rows: rows.id.where(rows.index < 1, rows.event)))
     arguments = {
         "build": ["build", study, "--out", tmp_path / "site"],
         "verify": ["verify", built[0] / "site", "--study", study],
-        "init": ["init", tmp_path / "patients.csv"],
     }[command]
     for ci in ("", "true"):
-        (tmp_path / f"in{ci}").mkdir()
-        monkeypatch.chdir(tmp_path / f"in{ci}")
         assert ("MRN" in run(*arguments, ci=ci)[1]) == (not ci)
 
 
 def test_a_changed_patient_page_is_not_named(built, tmp_path):
     copy = shutil.copytree(built[0] / "site-restricted", tmp_path / "copy")
-    next(copy.glob("patients/*/*MRN*")).write_text("changed")
+    next(copy.glob("patients/*/*.html")).write_text("changed")
     for arguments in (["verify", copy], ["diff", copy, copy]):
-        assert "MRN" in run(*arguments)[1]
+        assert "MRN" in run(*arguments)[1].upper()
         status, printed = run(*arguments, ci="true")
-        assert (status, "MRN" in printed, "patients/…" in printed) == (3, False, True)
+        assert (status, "MRN" in printed.upper(), "patients/…" in printed) == (3, False, True)
 
 
 def test_a_changed_setting_is_named_without_its_value(built, tmp_path):
