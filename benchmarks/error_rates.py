@@ -1,6 +1,7 @@
-"""How often the verdicts and intervals are wrong, on simulated cohorts whose truth is known.
+"""How often the conclusions and the intervals are wrong, on cohorts whose truth is known.
 
 `python -m benchmarks.error_rates` rewrites content/error-rates.json and the tables in docs/statistics.md.
+With words after it, it runs only the scenarios whose titles hold them, on other seeds, and writes nothing.
 """
 
 import json
@@ -16,20 +17,23 @@ import pandas as pd
 
 import generator
 from benchmarks import error_rates_scoring as scoring
-from benchmarks.error_rates_cohorts import DemoPopulation, Population
+from benchmarks import planted_cohorts as plants
+from benchmarks import planted_scoring as judged
+from benchmarks.error_rates_cohorts import Population
+from benchmarks.planted_cohorts import Planted, Real, Shift, Simulated, Spoilt
 
 ROOT = Path(__file__).parent.parent
 FIGURES, DOCS = ROOT / "content/error-rates.json", ROOT / "docs/statistics.md"
 GENERATED = re.compile(r"(?<=<!-- measured -->\n).*(?=<!-- /measured -->)", re.DOTALL)
 # The engine was never tuned on this seed. After tuning on it, publish from another.
-SEED = 1
+SEED, TRIAL_SEED = 2, 0
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    population: Population | DemoPopulation
+    population: Population | Planted
     patients: int
     measures: tuple[scoring.Measure, ...]
     cohorts: int = 400
@@ -39,37 +43,94 @@ class Scenario:
         return f"{self.name}; {self.patients:,} patients"
 
 
-SOUND = (scoring.FALSE_ALARM, scoring.FALSE_MISCALIBRATION, *scoring.COVERAGE)
-RISKIER = {"Black": 0.5, "Hispanic": 0.25, "Asian": -0.3}
-SCENARIOS = (
-    *(Scenario("No bias", Population(), patients, SOUND) for patients in (300, 1000, 10_000)),
-    Scenario("No bias, a 3% outcome", Population(mean=-4.04), 5000, SOUND),
-    Scenario("No bias, 2.5 stays a patient", Population(stays=2.5), 2000, SOUND),
-    Scenario("No bias, uneven weights", Population(weight_spread=0.8), 2000, SOUND),
-    Scenario("No bias, only five different scores", Population(tied=True), 2000, SOUND),
+RISKIER = {"Black": 0.5, "Hispanic": 0.25, "Asian": -0.3, "Medicare": 0.4}
+# AUROC 0.65 with an outcome in 11%; 0.62 and 0.70 with one in 20%; and an outcome in 3%.
+WEAK, WEAKEST, MIDDLING = Simulated(-2.2, 0.55), Simulated(-1.45, 0.44), Simulated(-1.55, 0.8)
+RARE, STAYS, WEIGHTS = Simulated(-4.04), Simulated(stays=2.5), Simulated(weight_spread=0.8)
+DIABETES, NHANES = Real("Diabetes 130"), Real("NHANES")
+MARGIN, TWO_YEARS = Shift(np.log(1.5)), 731
+SOUND, SHIFTED = (judged.ANY_PROBLEM, judged.ANY_CONCLUSION), (judged.CLEARED, judged.BOUND_HOLDS)
+
+
+def everywhere(patients: Any = Simulated(), plant: Any = None, **settings: Any) -> Planted:  # noqa: B008
+    return Planted(patients, plant, sites=True, days=TWO_YEARS, **settings)
+
+
+def data_fault(name: str, population: Planted, direction: str) -> Scenario:
+    return Scenario(name, population, 5000, (judged.MODEL_BLAMED, judged.names_data_problem(direction)))
+
+
+CONCLUSIONS = (
+    Scenario("Nothing; sites and dates", everywhere(), 5000, (*SOUND, judged.ANSWERED, judged.LIMIT_MET)),
+    Scenario("Nothing; sites and dates", everywhere(), 600, SOUND),
+    Scenario("Nothing; sites, dates and AUROC 0.65", everywhere(WEAK), 5000, SOUND),
+    Scenario("Nothing; sites, dates and a 3% outcome", everywhere(RARE), 5000, SOUND),
+    Scenario("Nothing; sites, dates and whole-number scores", everywhere(MIDDLING, scale="points"), 3000, SOUND),
+    Scenario("Nothing; sites, dates and 2.5 stays a patient", everywhere(STAYS), 2000, SOUND),
+    Scenario("Nothing; sites, dates, weights and ranks", everywhere(WEIGHTS, scale="rank"), 3000, SOUND),
+    Scenario("Nothing; Diabetes 130 with its groups shuffled", everywhere(Real(DIABETES.name, True)), 5000, SOUND),
+    Scenario("True risks that differ by group", everywhere(Simulated(riskier=RISKIER)), 5000, (judged.ANY_PROBLEM,)),
+    Scenario("A shift at the margin", Planted(plant=MARGIN), 5000, SHIFTED),
+    Scenario("A shift at the margin", Planted(plant=MARGIN), 30_000, SHIFTED),
+    Scenario("A shift at the margin; AUROC 0.62, ranks", Planted(WEAKEST, MARGIN, "rank"), 5000, SHIFTED),
+    Scenario("A shift at the margin; whole-number scores", Planted(MIDDLING, MARGIN, "points"), 5000, SHIFTED),
+    Scenario("A shift at the margin; a 3% outcome", Planted(RARE, MARGIN), 20_000, SHIFTED),
     Scenario(
-        "True risks, which differ by race",
-        Population(riskier=RISKIER),
-        5000,
-        (scoring.FALSE_BLAME, *scoring.COVERAGE),
-        cohorts=800,
+        "A shift at the margin; weights and 2.5 stays a patient",
+        Planted(Simulated(stays=2.5, weight_spread=0.8), MARGIN),
+        3000,
+        SHIFTED,
     ),
+    Scenario("A shift at the margin; NHANES", Planted(NHANES, MARGIN), 8000, SHIFTED),
+    Scenario("A shift of 0.5", Planted(plant=Shift(0.5)), 2000, (judged.FOUND, *SHIFTED)),
+    Scenario("A shift of 0.55; AUROC 0.65", Planted(WEAK, Shift(0.55)), 2000, (judged.FOUND, *SHIFTED)),
     Scenario(
-        "True risks, which differ by race, age and insurance", DemoPopulation(), 5000, (scoring.FALSE_BLAME,), 800
+        "A shift of 0.5; Diabetes 130, ranks", Planted(DIABETES, Shift(0.5), "rank"), 2000, (judged.FOUND, *SHIFTED)
     ),
-    Scenario(
-        "One group's scores 0.5 log-odds too low",
-        Population(lowered={scoring.BIASED_GROUP: 0.5}),
-        2000,
-        (scoring.bias_found(0.75), scoring.BIAS_EXCUSED),
-        cohorts=800,
+    *(
+        Scenario(f"Every risk {name}", Planted(plant=error), 5000, (judged.GROUP_BLAMED,))
+        for name, error in {
+            "too high, with observed ÷ expected 0.81": plants.SharedError(0.81),
+            "too low, with observed ÷ expected 1.25": plants.SharedError(1.25),
+            "too extreme, with slope 0.6": plants.SharedError(spread=1 / 0.6),
+        }.items()
     ),
-    Scenario(
-        "One group's scores 0.4 log-odds too low",
-        Population(lowered={scoring.BIASED_GROUP: 0.4}),
-        5000,
-        (scoring.bias_found(0.95), scoring.BIAS_EXCUSED),
+    *(
+        Scenario(
+            f"Scores {how} at one site{name}",
+            Planted(patients, Spoilt(how, "site"), sites=True),
+            size,
+            (judged.SITE_NAMED,),
+        )
+        for how, name, patients, size in (
+            ("shuffled", "", Simulated(), 5000),
+            ("halved", "", Simulated(), 5000),
+            ("shuffled", "; Diabetes 130 with its groups shuffled", Real(DIABETES.name, True), 12_000),
+        )
     ),
+    *(
+        Scenario(
+            f"One model of three is {how} in the last three quarters",
+            Planted(MIDDLING, Spoilt(how, "time"), days=TWO_YEARS, models=3),
+            5000,
+            (judged.MODEL_NAMED,),
+        )
+        for how in ("shuffled", "halved")
+    ),
+    data_fault("Unequal loss to follow-up", Planted(plant=plants.lost_to_follow_up), "unknown_outcomes"),
+    data_fault("Immature outcomes, as “no”", Planted(plant=plants.Immature(), days=91), "immature_outcomes"),
+    data_fault("Immature outcomes, as blanks", Planted(plant=plants.Immature(True), days=366), "immature_outcomes"),
+    data_fault("Care for most flagged patients", Planted(plant=plants.Care(0.8, 0.8)), "flag_changes_outcomes"),
+    data_fault(
+        "Care mostly for flagged White patients", Planted(plant=plants.Care(0.95, 0.15)), "flag_changes_outcomes"
+    ),
+)
+INTERVALS = (
+    *(Scenario("No bias", Population(), patients, scoring.COVERAGE) for patients in (300, 10_000)),
+    Scenario("No bias, a 3% outcome", Population(mean=-4.04), 5000, scoring.COVERAGE),
+    Scenario("No bias, 2.5 stays a patient", Population(stays=2.5), 2000, scoring.COVERAGE),
+    Scenario("No bias, uneven weights", Population(weight_spread=0.8), 2000, scoring.COVERAGE),
+    Scenario("No bias, only five different scores", Population(tied=True), 2000, scoring.COVERAGE),
     Scenario(
         "A gap in sensitivity that only just matters",
         Population(lowered={"Male": 0.13}),
@@ -77,17 +138,24 @@ SCENARIOS = (
         (scoring.GAP_CLEARED,),
     ),
 )
+SCENARIOS = (*CONCLUSIONS, *INTERVALS)
+
+
+def audits(scenario: Scenario, cohorts: int, seed: int) -> Iterator[tuple[scoring.Tables, Any]]:
+    """Each cohort's tables, and its truth."""
+    population, random = scenario.population, np.random.default_rng([seed, zlib.crc32(scenario.title.encode())])
+    for _ in range(cohorts):
+        table = population.draw(scenario.patients, random)
+        yield generator.audit(population.study(table), data=table, jobs=1).tables, population.truth(table)
 
 
 def simulate(scenario: Scenario, cohorts: int, seed: int) -> Iterator[Row]:
     """A row for each of the scenario's measures."""
-    population, random = scenario.population, np.random.default_rng([seed, zlib.crc32(scenario.title.encode())])
-    study, truth = population.study(), population.truth()
     scores, failures = [], []
-    for _ in range(cohorts):
-        tables = generator.audit(study, data=population.draw(scenario.patients, random), jobs=1).tables
+    for tables, truth in audits(scenario, cohorts, seed):
         scores.append([measure.score(tables, truth) for measure in scenario.measures])
-        failures.append(scoring.four_fifths_failures(tables))
+        if any(measure.four_fifths_rule for measure in scenario.measures):
+            failures.append(scoring.four_fifths_failures(tables))
     for measure, per_cohort in zip(scenario.measures, zip(*scores, strict=True), strict=True):
         parts, rule = pd.concat(per_cohort).groupby(level=0).mean().round(4), measure.four_fifths_rule
         worst = float(parts.max() if measure.at_most else parts.min())

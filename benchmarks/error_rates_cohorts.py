@@ -1,7 +1,7 @@
 """Simulated cohorts, and the true value of every measure in the population that they are drawn from."""
 
-import tomllib
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
@@ -10,10 +10,6 @@ import pandas as pd
 from scipy.optimize import brentq, root
 from scipy.special import expit, logit, ndtr
 from sklearn.metrics import average_precision_score, roc_auc_score
-
-from generator.cohort.access_gap import read_access_gap
-from generator.cohort.synthetic import simulate_cohort
-from generator.resources import DEMO_STUDY
 
 SHARES = {
     "race": {"White": 0.6, "Black": 0.18, "Hispanic": 0.13, "Asian": 0.06, "Other": 0.03},
@@ -50,7 +46,7 @@ class Population:
         columns = {"patient": patient, "score": score, "event": (ndtr(luck) < risk) * 1.0, "weight": weight}
         return pd.DataFrame({name: STRATA[name].array[strata] for name in SHARES} | columns)
 
-    def study(self) -> dict[str, Any]:
+    def study(self, table: pd.DataFrame) -> dict[str, Any]:
         columns = {"patient": self.stays > 1, "weight": self.weight_spread > 0}
         return {
             "data": {name: name for name, used in columns.items() if used},
@@ -59,7 +55,11 @@ class Population:
             "models": {"model": {"outcome": "event", "scores": "score", "flag": {"top": FLAGGED}}},
         }
 
-    def truth(self) -> Truth:
+    def truth(self, table: pd.DataFrame) -> Truth:
+        return self._truth
+
+    @cached_property
+    def _truth(self) -> Truth:
         """Each measure by group and metric, by numerical integration and with none of the engine's code."""
         grid = np.linspace(-5, 5, 4000)
         strata, frailty = np.repeat(np.arange(len(STRATA)), len(grid)), np.tile(grid, len(STRATA))
@@ -84,21 +84,6 @@ class Population:
         frailty = np.clip(np.round(frailty), -2, 2) if self.tied else frailty
         log_odds = self.mean + SPREAD * frailty + shift(self.riskier)
         return expit(log_odds), expit(log_odds - shift(self.lowered))
-
-
-class DemoPopulation:
-    """The demo's patients and groups, scored with their true risk of readmission."""
-
-    def draw(self, patients: int, random: np.random.Generator) -> pd.DataFrame:
-        table = simulate_cohort(patients, int(random.integers(2**31)), read_access_gap(None))
-        return table[["race", "sex", "age", "insurance"]].assign(score=table["true_risk"], event=table["readmitted"])
-
-    def study(self) -> dict[str, Any]:
-        return Population().study() | {"groups": tomllib.loads(DEMO_STUDY.read_text("utf-8"))["groups"]}
-
-    def truth(self) -> Truth:
-        """Only the verdicts are scored here, and they need no true values."""
-        return {}
 
 
 def _measures(scores: np.ndarray, flagged: np.ndarray, events: np.ndarray, others: np.ndarray) -> dict[str, float]:

@@ -5,6 +5,7 @@ A score is a Series of true or false, labelled by the part of the measure that e
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ import pandas as pd
 from benchmarks.error_rates_cohorts import Truth
 
 Tables = Mapping[str, pd.DataFrame]
-BIASED_GROUP = "Black"
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Measure:
     """A share that must stay at most, or at least, at `limit`. Of several parts, the worst is reported."""
 
     name: str
-    score: Callable[[Tables, Truth], pd.Series]
+    score: Callable[[Tables, Any], pd.Series]
     limit: float
     at_most: bool = True
     four_fifths_rule: Callable[[list[str]], bool] | None = None  # of the groups that fail the rule
@@ -56,14 +56,6 @@ def _true_values(truth: Truth, table: pd.DataFrame, side: str) -> np.ndarray:
     return np.array([truth[key] for key in zip(table[side].tolist(), table["metric"].tolist(), strict=True)])
 
 
-def _disparities(tables: Tables) -> pd.DataFrame:
-    return tables["findings"][tables["findings"]["verdict"] == "disparity"]
-
-
-def _once(happened: bool) -> pd.Series:
-    return pd.Series([bool(happened)], index=["cohort"])
-
-
 def _covered(table: pd.DataFrame, true: np.ndarray) -> pd.Series:
     low, high = table["low"].to_numpy(), table["high"].to_numpy()
     return pd.Series((low <= true) & (true <= high), table["metric"])[~np.isnan(low)]
@@ -90,39 +82,8 @@ def _material_gaps_cleared(tables: Tables, truth: Truth) -> pd.Series:
     return (material["verdict"] == "no_material_gap").set_axis(material["group"] + ": " + material["metric"])
 
 
-def _bias_excused(tables: Tables, _: Truth) -> pd.Series:
-    found = _disparities(tables)
-    explained = found["explained"][found["group"] == BIASED_GROUP]
-    return _once(explained.all())[: len(explained)]
-
-
-def bias_found(limit: float) -> Measure:
-    return Measure(
-        "Cohorts in which the bias is found",
-        lambda tables, _: _once(BIASED_GROUP in set(_disparities(tables)["group"])),
-        limit,
-        at_most=False,
-        four_fifths_rule=lambda failures: BIASED_GROUP in failures,
-    )
-
-
-FALSE_ALARM = Measure(
-    "Cohorts with a false alarm", lambda tables, _: _once(len(_disparities(tables))), 0.05, four_fifths_rule=bool
-)
-FALSE_BLAME = Measure(
-    "Cohorts in which the model is wrongly blamed",
-    lambda tables, _: _once(not _disparities(tables)["explained"].all()),
-    0.05,
-    four_fifths_rule=bool,
-)
-FALSE_MISCALIBRATION = Measure(
-    "Cohorts wrongly called miscalibrated",
-    lambda tables, _: _once(tables["calibration_checks"]["verdict"].isin(["risk_too_low", "risk_too_high"]).any()),
-    0.05,
-)
 COVERAGE = tuple(
     Measure(f"Intervals that hold the true {kind}, for the worst metric", score, 0.93, at_most=False, lists_parts=True)
     for kind, score in (("value", _figures_covered), ("gap", _gaps_covered))
 )
-BIAS_EXCUSED = Measure("Detections wrongly called explained", _bias_excused, 0.1)
 GAP_CLEARED = Measure("A material gap called no material gap, for the worst gap", _material_gaps_cleared, 0.05)

@@ -35,8 +35,8 @@ def prepare(
 ) -> Case:
     """Cohort → models. Each audit runs when one of its tables is first read."""
     # A build whose tables are in the cache need not wait for these.
-    from generator.audits.catalogue import AUDITS
     from generator.audits.preparing import prepared_case
+    from generator.conclusions.catalogue import AUDITS
 
     return prepared_case(study, AUDITS, workers, progress, data, fitted)
 

@@ -29,7 +29,8 @@ class CannotRun(Exception):
 class Audit:
     """`run` returns one frame for each name in `tables`. `needs` are tables of other audits that it reads.
 
-    An audit that serves one `page` alone is not run for a site that leaves that page out.
+    An audit that serves one `page` alone is not run for a site that leaves that page out. Its `unfinished` tables are
+    for a later stage to complete, and are neither listed nor published.
     """
 
     activity: str
@@ -37,6 +38,11 @@ class Audit:
     run: Callable[["Case"], Sequence[pd.DataFrame]]
     needs: tuple[str, ...] = ()
     page: str | None = None
+    unfinished: tuple[str, ...] = ()
+
+    @property
+    def finished(self) -> list[str]:
+        return [name for name in self.tables if name not in self.unfinished]
 
 
 @dataclass
@@ -73,8 +79,12 @@ class Case(Mapping[str, pd.DataFrame]):
         return self.models[self.study.primary_model]
 
     def for_site(self) -> dict[str, pd.DataFrame]:
-        wanted = [audit for audit in self.audits if audit.page is None or self.study.shows(audit.page)]
-        return {name: self[name] for audit in wanted for name in audit.tables if name in self}
+        return {name: self[name] for audit in self.audits for name in audit.finished if self.wants(name)}
+
+    def wants(self, name: str) -> bool:
+        """Whether the site is to have this table, and the study can give it."""
+        pages = [audit.page for audit in self.audits if name in audit.tables]
+        return any(page is None or self.study.shows(page) for page in pages) and name in self
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._tables and name not in self.skipped:
@@ -85,13 +95,13 @@ class Case(Mapping[str, pd.DataFrame]):
         return self._tables[name].copy(deep=False)
 
     def __iter__(self) -> Iterator[str]:
-        return (name for audit in self.audits for name in audit.tables if name in self)
+        return (name for audit in self.audits for name in audit.finished if name in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return f"<tables of {self.study.title!r}: {', '.join(n for a in self.audits for n in a.tables)}>"
+        return f"<tables of {self.study.title!r}: {', '.join(n for a in self.audits for n in a.finished)}>"
 
     def _audit_of(self, name: str) -> Audit:
         for audit in self.audits:

@@ -1,16 +1,15 @@
-"""The verdict on each comparison of a group with its reference."""
+"""The verdict on each comparison of a group with its reference. The conclusions give a disparity its cause."""
 
 import numpy as np
 import pandas as pd
 
 from generator.audits.subgroups import Block, Partition
-from generator.stats.gaps import COMPARED, compare, score_meaning_test
+from generator.stats.gaps import COMPARED, compare
 from generator.stats.intervals import divide
 from generator.stats.measures import Measures
 from generator.stats.significance import holm
 from generator.stats.verdicts import (
     ALPHA,
-    DISPARITY,
     INCONCLUSIVE,
     Margins,
     growth_to_settle,
@@ -20,15 +19,10 @@ from generator.study.schema import Materiality
 
 # Pairs outnumber single groups many times over. This share of the 5% keeps them from drowning the rest.
 SHARE_FOR_PAIRS = 0.25
-# A disparity that arose by chance usually looks unexplained too. Both kinds of error must fit within the 5%.
-ALPHA_TO_BLAME = 0.02
-# In the test of whether risk explains a disparity, the direct test of a single group's scores is the strongest.
-SHARE_TO_BLAME_PAIRS = 0.1
-SHARE_FOR_DEPARTURE = 0.1
 COLUMNS = [
     *("model", "attribute", "group", "reference", "metric", "gap", "low", "high", "ratio", "expected_gap"),
     *("p_adjusted", "verdict", "explained", "estimate", "reference_estimate", "n", "more_patients", "reason"),
-    *("first_attribute", "first_group", "second_attribute", "second_group", "folded_under", "leads"),
+    *("first_attribute", "first_group", "second_attribute", "second_group", "folded_under", "leads", "cause"),
 ]
 # In order of how directly a gap harms.
 DIRECTNESS = ("observed_to_expected", "sensitivity", "false_positive_rate", "ppv", "auroc")
@@ -47,7 +41,6 @@ def comparisons(model: str, partition: Partition, measures: Measures) -> Block:
     members = np.array([(*member, "")[:2] for member in partition.members], dtype=object)
     per_cell = {
         "n": measures.cells.rows(),
-        "p_meaning": score_meaning_test(measures, reference),
         "first_group": members[:, 0],
         "second_group": members[:, 1],
     }
@@ -83,35 +76,26 @@ def judge(table: Block, materiality: Materiality, evaluated: int) -> pd.DataFram
         "it cannot be estimated for the group or its reference": np.isnan(gap),
         "too few cases to test": ~tested,
     }
-    found = verdict == DISPARITY
-    explained, folded_under = np.zeros(len(p), dtype=bool), np.full(len(p), "", dtype=object)
-    if found.any():
-        disparities = pd.DataFrame({name: values[found] for name, values in table.items()})
-        explained[found], folded_under[found] = _explain_and_fold(disparities)
     table = table | {
         "p_adjusted": p_adjusted,
         "verdict": verdict,
-        "explained": explained,
-        "folded_under": folded_under,
         "more_patients": _two_figures(np.where(open_question, (growth - 1) * evaluated, np.nan)),
         "reason": np.select(list(causes.values()), list(causes), ""),
     }
-    table["leads"] = _leading(table)
-    return pd.DataFrame({name: table[name] for name in COLUMNS})
+    return pd.DataFrame({name: table[name] for name in (*COLUMNS, "p_departure") if name in table})
 
 
-def _leading(table: Block) -> np.ndarray:
-    """For each group with an unexplained disparity, the one comparison that names its fault.
+def leading(table: pd.DataFrame, faults: np.ndarray) -> np.ndarray:
+    """For each group that has any of these disparities, the one comparison that names its fault.
 
     A significant gap in calibration leads even when it is under the margin: it is the cause of the others, and a
     remedy aimed at a symptom, such as fewer false alarms for a group that is scored too low, would do harm.
     """
-    faults = (table["verdict"] == DISPARITY) & ~table["explained"] & (table["folded_under"] == "")
-    causes = (table["metric"] == DIRECTNESS[0]) & (table["p_adjusted"] < ALPHA)
-    leads = np.zeros(len(faults), dtype=bool)
+    causes = ((table["metric"] == DIRECTNESS[0]) & (table["p_adjusted"] < ALPHA)).to_numpy()
+    leads, metrics = np.zeros(len(faults), dtype=bool), table["metric"].tolist()
     for attribute, group in set(zip(table["attribute"][faults], table["group"][faults], strict=True)):
         own = np.flatnonzero((faults | causes) & (table["attribute"] == attribute) & (table["group"] == group))
-        leads[min(own, key=lambda row: DIRECTNESS.index(table["metric"][row]))] = True
+        leads[min(own, key=lambda row: DIRECTNESS.index(metrics[row]))] = True
     return leads
 
 
@@ -119,38 +103,6 @@ def _shares(is_pair: np.ndarray, counted: np.ndarray, for_pairs: float) -> np.nd
     """Each test's weight in Holm's adjustment."""
     pairs, singles = max((is_pair & counted).sum(), 1), max((~is_pair & counted).sum(), 1)
     return np.where(is_pair, for_pairs / pairs, (1 - for_pairs) / singles)
-
-
-def _explain_and_fold(disparities: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """A disparity is explained if differences in risk account for it.
-
-    This second test is adjusted only over the groups that have a disparity: adjusted over everything, it
-    would excuse much real bias.
-    """
-    is_pair = (disparities["second_attribute"] != "").to_numpy()
-    group = disparities.groupby(["attribute", "group"], sort=False, observed=True).ngroup().to_numpy()
-    firsts = np.unique(group, return_index=True)[1]
-    shares = _shares(is_pair[firsts], np.ones(len(firsts), dtype=bool), SHARE_TO_BLAME_PAIRS)
-    p_values = np.concatenate([disparities["p_meaning"].to_numpy()[firsts], disparities["p_departure"]])
-    weights = [shares * (1 - SHARE_FOR_DEPARTURE), (shares * SHARE_FOR_DEPARTURE / np.bincount(group))[group]]
-    significant = holm(p_values, np.concatenate(weights)) < ALPHA_TO_BLAME
-    miscalibrated = np.bincount(group, disparities["metric"] == "observed_to_expected") > 0
-    unexplained = (significant[: len(firsts)] | miscalibrated)[group] | significant[len(firsts) :]
-
-    parents = {
-        (row.attribute, row.group, row.metric, np.sign(row.gap)): bool(fault)
-        for row, fault in zip(disparities[~is_pair].itertuples(), unexplained[~is_pair], strict=True)
-    }
-    faulty = {key[:2] for key, fault in parents.items() if fault}
-    folded = np.full(len(disparities), "", dtype=object)
-    for place, row in zip(np.flatnonzero(is_pair), disparities[is_pair].itertuples(), strict=True):
-        own = [(row.first_attribute, row.first_group), (row.second_attribute, row.second_group)]
-        alike = [parent for parent in own if (*parent, row.metric, np.sign(row.gap)) in parents]
-        unexplained[place] |= any(parents[(*parent, row.metric, np.sign(row.gap))] for parent in alike)
-        # A fault is never hidden under a parent whose own gap is explained.
-        candidates = [parent for parent in own if parent in faulty] if unexplained[place] else alike
-        folded[place] = candidates[0][0] if candidates else ""
-    return ~unexplained, folded
 
 
 def _two_figures(values: np.ndarray) -> np.ndarray:

@@ -110,6 +110,6 @@ def _confusion(model: str, partition: Partition, measures: Measures) -> Block:
     )
 
 
-AUDIT = Audit("Comparing groups", ("metrics", "confusion", "findings", "calibration_checks"), run)
+AUDIT = Audit("Comparing groups", ("metrics", "confusion", "gaps", "calibration_checks"), run, unfinished=("gaps",))
 WHOLE_COHORT_AUDIT = Audit("Measuring each model", ("metrics",), whole_cohort)
 VERDICTS_AUDIT = replace(AUDIT, run=partial(run, by_group=FOR_VERDICTS))

@@ -1,6 +1,7 @@
 """Does each model keep the limits that were set beforehand? docs/checks.md gives the rule for each."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from generator.audits.drift.alerts import INPUT_MEASURES
 from generator.audits.typed_table import typed_table
 from generator.cohort.cohort import EVERYONE
 from generator.cohort.groups import group_named
+from generator.core.conclusions import Answer, Cause, Reason
 from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 from generator.study.policy import Policy
 from generator.study.policy_scope import bound_models, unwritten_sections
@@ -21,6 +23,8 @@ MET, NOT_MET, UNDETERMINED = "met", "not_met", "undetermined"
 ON_OUTCOMES = ("auroc", "observed_to_expected", "sensitivity")
 NO_RISKS = "the scores are ranks, not risks"
 LEADS = "it is beyond chance, and lies behind an unexplained disparity"
+# A group with this share of the patients must be cleared, and a pair with this many rows can fail the limit.
+LARGE_SHARE, LARGE_PAIR = 0.1, 200
 Row = dict[str, Any]
 BLANK = dict.fromkeys(("subject", "level", "metric", "reason"), "")
 
@@ -34,7 +38,7 @@ def run(case: Case) -> list[pd.DataFrame]:
     for model in bound_models(study):
         own = [
             *_overall(case, model),
-            *(_no_disparity(case["findings"], model, name) for name in dict.fromkeys(study.policy.no_disparity)),
+            *(_no_disparity(case, model, name) for name in dict.fromkeys(study.policy.no_disparity)),
             *(_ruled_out(case["findings"], model, *gap) for gap in gaps),
             *([_no_drift(case, model)] if study.policy.no_drift else []),
             *([_card(unwritten[model])] if unwritten else []),
@@ -74,32 +78,50 @@ def range_status(estimate: float, low: float, high: float, minimum: float, maxim
     return UNDETERMINED if np.isnan([estimate, low, high]).any() or low < minimum or high > maximum else MET
 
 
-def _no_disparity(findings: pd.DataFrame, model: str, attribute: str) -> Row:
-    counts = disparity_counts(findings, model, attribute)
-    tested = _where(findings, model=model, attribute=attribute).groupby("group", observed=True)["p_adjusted"]
-    # Finding nothing means nothing unless something could have been found.
-    doubts = {
-        "no group could be tested on every measure": not (tested.count() == tested.size()).any(),
-        "no comparison reached a verdict": counts["inconclusive"] == counts["comparisons"],
-    }
-    reason = "" if counts["disparities"] else next((doubt for doubt, holds in doubts.items() if holds), "")
-    status = NOT_MET if counts["disparities"] else UNDETERMINED if reason else MET
-    return {"limit": "no_disparity", "subject": attribute, "status": status, "reason": reason, **counts}
+def _no_disparity(case: Case, model: str, attribute: str) -> Row:
+    standing = Standing.of(case["answers"], case["findings"], model, attribute)
+    return {"limit": "no_disparity", "subject": attribute, "status": standing.status, **standing.counts}
 
 
-def disparity_counts(findings: pd.DataFrame, model: str, attribute: str) -> dict[str, int]:
-    """A pair's disparity counts too, unless a single group accounts for it, or it lies in the other attribute alone."""
-    singles, own = _where(findings, model=model, attribute=attribute), _where(findings, model=model)
-    compared = singles["group"].unique()
-    involved = [
-        (own[f"{side}_attribute"] == attribute) & own[f"{side}_group"].isin(compared) for side in ("first", "second")
-    ]
-    faults = (own["verdict"] == DISPARITY) & ~own["explained"] & (own["folded_under"] == "")
-    return {
-        "comparisons": len(singles),
-        "inconclusive": int((singles["verdict"] == INCONCLUSIVE).sum()),
-        "disparities": int((faults & (involved[0] | involved[1])).sum()),
-    }
+@dataclass(frozen=True)
+class Standing:
+    """The groups of one attribute, as a limit on disparity sees them."""
+
+    answers: pd.DataFrame
+    comparisons: pd.DataFrame
+    failed_pairs: int
+
+    @classmethod
+    def of(cls, answers: pd.DataFrame, findings: pd.DataFrame, model: str, attribute: str) -> "Standing":
+        """A large pair's disparity counts too, unless a single group has it, or it lies in the other attribute."""
+        singles, own = _where(findings, model=model, attribute=attribute), _where(findings, model=model)
+        involved = [
+            (own[f"{side}_attribute"] == attribute) & own[f"{side}_group"].isin(singles["group"])
+            for side in ("first", "second")
+        ]
+        pairs = own[(own["second_attribute"] != "") & (involved[0] | involved[1]) & (own["n"] >= LARGE_PAIR)]
+        failed = pairs["leads"] & (pairs["cause"] != Cause.DATA)
+        return cls(_where(answers, model=model, attribute=attribute), singles, int(failed.sum()))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        failed = self.answers["answer"].isin([Answer.PROBLEM, Answer.WATCH]) & (self.answers["cause"] != Cause.DATA)
+        return {
+            "comparisons": len(self.comparisons),
+            "inconclusive": int((self.comparisons["verdict"] == INCONCLUSIVE).sum()),
+            "disparities": int(failed.sum()) + self.failed_pairs,
+        }
+
+    @property
+    def status(self) -> str:
+        """Only a group that is small, and merely lacks patients, may go unjudged."""
+        answers = self.answers
+        is_small = (answers["share"] < LARGE_SHARE) & (answers["answer"] == Answer.UNKNOWN)
+        excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_OUTCOMES])
+        clear = answers["answer"] == Answer.CLEAR
+        if self.counts["disparities"]:
+            return NOT_MET
+        return MET if clear.any() and (clear | excused).all() else UNDETERMINED
 
 
 def _gaps_to_rule_out(case: Case) -> list[tuple[str, str, str]]:

@@ -1,5 +1,7 @@
 """The values of the tables `conclusions` and `answers`."""
 
+import math
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -49,4 +51,45 @@ class Reason(StrEnum):
     RANKING_NOT_SHOWN = "ranking_not_shown"
     NOBODY_TO_COMPARE = "nobody_to_compare"  # no other patients have the group's scores
     TOLD_ELSEWHERE = "told_elsewhere"  # another conclusion accounts for its gap
-    WITHHELD = "withheld"  # the public edition may not give it
+    DOUBTFUL_OUTCOMES = "doubtful_outcomes"  # a data problem touches it
+
+
+class Direction(StrEnum):
+    """Which way a conclusion runs. Those on the set-up and on sparse charts use their own audit's word instead."""
+
+    TOO_LOW = "too_low"
+    TOO_HIGH = "too_high"
+    TOO_SPREAD = "too_spread"
+    TOO_NARROW = "too_narrow"
+    WORSE = "worse"
+    NEAR_CHANCE = "near_chance"
+    BACKWARDS = "backwards"
+    HIGHER = "higher"
+    LOWER = "lower"
+    PROXY = "proxy"
+    UNKNOWN_OUTCOMES = "unknown_outcomes"
+    IMMATURE_OUTCOMES = "immature_outcomes"
+    FLAG_CHANGES_OUTCOMES = "flag_changes_outcomes"
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """One thing that the report says is wrong with one model. docs/api.md defines each field."""
+
+    kind: Kind
+    direction: str
+    cause: Cause
+    severity: Severity
+    attribute: str = "all"
+    group: str = "all"
+    against: str = ""
+    period: str = ""
+    until: str = ""
+    subject: str = ""
+    setting: str = ""
+    source: int = 0
+    patients: int = 0
+    people: int = 0
+    fewest_people: int = 0
+    estimate: float = math.nan
+    reference: float = math.nan

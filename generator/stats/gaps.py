@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammainc
 
-from generator.stats.calibration import observed_to_expected
 from generator.stats.intervals import Estimate, difference, divide, ratio_limits
 from generator.stats.measures import Measures
 from generator.stats.ranking import RELIABLE_EVENTS
 from generator.stats.significance import EXPECTED_CASES, count_test, two_sided
 
 COMPARED = ("sensitivity", "false_positive_rate", "ppv", "auroc", "observed_to_expected")
-SHARE_FOR_WIDENING = 0.9
 
 
 @dataclass(frozen=True)
@@ -55,21 +53,6 @@ def compare(measures: Measures, metric: str, reference: int) -> Gaps:
     )
 
 
-def score_meaning_test(measures: Measures, reference: int) -> np.ndarray:
-    """The p-value that a cell has more or fewer events than its reference would have at the same scores.
-
-    The tails are unequal. Only an error that widens the gap in scores can be the cause of that gap, and which
-    way that is depends on the scores alone, so favouring it leaves the test's level as it was.
-    """
-    cells, curve = measures.cells, measures.sample.curve
-    size = observed_to_expected(cells, measures.sample.outcome, curve, curve).size
-    p = _excess_test(measures, curve, size, np.full(cells.count, reference), slack=0)[0]
-    typical = cells.average(curve)
-    excess = divide(measures.prevalence.value, typical)
-    widens = (excess - excess[reference]) * (typical - typical[reference]) < 0
-    return np.minimum(p / 2 / np.where(widens, SHARE_FOR_WIDENING, 1 - SHARE_FOR_WIDENING), 1)
-
-
 def calibration_test(measures: Measures) -> np.ndarray:
     """The p-value that observed-to-expected is 1. Where few events are expected, only an excess can show."""
     size = measures["observed_to_expected"].size
@@ -82,14 +65,14 @@ def calibration_test(measures: Measures) -> np.ndarray:
 
 
 def _excess_test(
-    measures: Measures, risk: np.ndarray, size: np.ndarray, references: np.ndarray, slack: float = 0.5
+    measures: Measures, risk: np.ndarray, size: np.ndarray, references: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     observed, predicted = measures.prevalence.value, measures.cells.average(risk)
     events, expected = observed * size, predicted * size
     pooled = divide(events + events[references], expected + expected[references])
     own = (observed, np.clip(pooled * predicted, 0, 1), size)
     other = (observed[references], np.clip(pooled * predicted[references], 0, 1), size[references])
-    p, cases = count_test(own, other, slack=slack)
+    p, cases = count_test(own, other)
     return p, cases / EXPECTED_CASES
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from generator.stats.intervals import divide
 
 WINDOWS = np.array([2, 3, 5, 7, 10, 14, 21, 30, 45, 60, 90, 120, 180, 270, 365, 545, 730, 1095, 1825, 3650])
-EDGES = np.geomspace(0.25, 8000, 90)
+EDGES = np.union1d(np.geomspace(0.5, 8000, 50), WINDOWS - 0.5)
 # The likelihood-ratio statistic that chance passes in about one extract in 500, over all the windows tried.
 CHI_SQUARE = 11.0
 
@@ -31,7 +31,7 @@ def immature_days(days_left: np.ndarray, events: np.ndarray, expected: np.ndarra
 
     elapsed = np.minimum(days / windows[:, None], 1)
     # Outcomes may come evenly, or early as readmissions do, or be entered only when their window has closed.
-    ramps = fit(np.array([elapsed, np.sqrt(elapsed), np.where(elapsed < 1, 0.02, 1)]))
+    ramps = fit(np.array([elapsed, np.sqrt(elapsed), np.where(elapsed < 1, 0.05, 1)]))
     floors = np.linspace(0.3, 0.9, 13)[:, None, None]
     rivals = np.concatenate([fit(floors + (1 - floors) * shape) for shape in (days > days[:, None], elapsed)])
     shown = ramps.max() - fit(np.ones(len(days)))[0] > CHI_SQUARE and ramps.max() > rivals.max() - 1

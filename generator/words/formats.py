@@ -1,5 +1,6 @@
 """Numbers as people read them. What is absent becomes a dash, never `nan`."""
 
+import re
 from collections.abc import Callable
 from datetime import date
 
@@ -80,6 +81,13 @@ def with_interval(value: float, low: float, high: float, form: Format = percent)
 
 def long_date(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
+
+
+def period_name(period: str) -> str:
+    if re.fullmatch(r"\d{4}-\d\d(-\d\d)?", period):
+        day = date.fromisoformat(f"{period}-01"[:10])
+        return f"{day:%b %Y}" if len(period) < 10 else f"{day.day} {day:%b %Y}"
+    return period.replace("Q", " Q")
 
 
 def listing(items: list[str], last: str = "and") -> str:

@@ -11,6 +11,7 @@ from generator.words import formats
 from generator.words.formats import Format, lower_first
 
 EVERYONE, MISSING, NOT_SHOWN = "all", "Missing", "Groups not shown"
+PAIR = " × "
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ METRICS = {
     "observed_to_expected": Metric("Observed ÷ expected", "Cases seen for each one predicted", is_rate=False),
     "calibration_intercept": Metric("Calibration intercept", "0 is ideal; above it, risks run low", is_rate=False),
     "calibration_slope": Metric("Calibration slope", "1 is ideal; below it, risks are too extreme", is_rate=False),
+}
+TRACKED = {
+    "score_percentile": "Average percentile of the score",
+    "unscored": "Share with no score",
+    "sensitivity_gap": "Gap in sensitivity",
+    "false_positive_rate_gap": "Gap in false-positive rate",
 }
 
 
@@ -102,6 +109,8 @@ class Vocabulary:
         """A group as it reads within a sentence: "Black patients", "patients aged 45–64"."""
         if attribute == EVERYONE:
             return "patients"
+        if attribute not in self.study.groups:
+            return self._at_site(group) if attribute == self.study.data.site else self._pair(attribute, group)
         settings, label = self.study.groups[attribute], lower_first(self.attribute(attribute))
         if group in settings.phrases:
             return settings.phrases[group]
@@ -120,6 +129,24 @@ class Vocabulary:
         if "age" in words and re.search(r"\d", group):
             return f"patients {'' if group.startswith('Under') else 'aged '}{lower_first(group)}"
         return f"patients whose {label} is {lower_first(group) if settings.bins else f'“{group}”'}"
+
+    def _pair(self, attributes: str, groups: str) -> str:
+        return self._both(*map(self.patients, attributes.split(PAIR, 1), groups.split(PAIR, 1)))
+
+    def _at_site(self, name: str) -> str:
+        return "patients with no recorded site" if name == MISSING else f"patients at {self.site(name)}"
+
+    @staticmethod
+    def site(name: str) -> str:
+        """A bare code needs a noun."""
+        return (
+            "No recorded site" if name == MISSING else name if len(name) > 2 and name[0].isalpha() else f"Site {name}"
+        )
+
+    @staticmethod
+    def tracked(figure: str) -> str:
+        """The label of a figure that is followed through time, and is not an input's."""
+        return METRICS[figure].label if figure in METRICS else TRACKED[figure]
 
     def several(self, rows: list[Any]) -> str:
         """The groups of these rows as one phrase: "Black and Asian patients"."""

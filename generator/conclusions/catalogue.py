@@ -1,4 +1,4 @@
-"""Every audit, in the order in which a build runs them."""
+"""Every audit and the conclusions drawn from them, in the order in which a build runs them."""
 
 from generator.audits import (
     areas,
@@ -36,6 +36,7 @@ from generator.audits import (
 )
 from generator.audits.remedies import patients as remedied_patients
 from generator.audits.remedies import summary as remedies
+from generator.conclusions import tables
 
 AUDITS = (
     census.AUDIT,
@@ -43,8 +44,6 @@ AUDITS = (
     areas.AUDIT,
     performance.AUDIT,
     cautions.AUDIT,
-    policy.AUDIT,
-    changes.AUDIT,
     curves.AUDIT,
     charting.AUDIT,
     label_choice.AUDIT,
@@ -62,6 +61,11 @@ AUDITS = (
     traits.AUDIT,
     proxies.AUDIT,
     score_gaps.AUDIT,
+    tables.FINDINGS_AUDIT,
+    tables.ANSWERS_AUDIT,
+    tables.AUDIT,
+    policy.AUDIT,
+    changes.AUDIT,
     trust.AUDIT,
     remedies.AUDIT,
     remedied_patients.AUDIT,

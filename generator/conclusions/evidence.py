@@ -1,0 +1,69 @@
+"""What one model's scores and outcomes show about any set of its patients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from generator.audits.case import Case
+from generator.audits.subgroups import evaluation_sample
+from generator.conclusions.scopes import Family, Scope, named_attributes
+from generator.models.model import Model
+from generator.stats.intervals import Estimate
+from generator.stats.measures import Measures, Sample
+from generator.stats.same_score import Contrast, SameScore, Term
+from generator.study.schema import Materiality
+
+
+@dataclass(frozen=True)
+class Evidence:
+    case: Case
+    model: Model
+    _contrasts: dict[tuple[Scope, ...], Contrast] = field(default_factory=dict)
+
+    @property
+    def margins(self) -> Materiality:
+        return self.case.study.materiality
+
+    @cached_property
+    def sample(self) -> Sample:
+        return evaluation_sample(self.model)
+
+    @cached_property
+    def same_score(self) -> SameScore:
+        return SameScore(self.sample)
+
+    def contrast(self, scope: Scope, given: Sequence[Scope] = ()) -> Contrast:
+        """The scope against everyone else, once the errors of the scopes `given` are allowed for."""
+        key = (scope, *given)
+        if key not in self._contrasts:
+            self._contrasts[key] = self.same_score.contrast(scope.inside, given=[other.inside for other in given])
+        return self._contrasts[key]
+
+    def rules_out(self, shift: Term) -> bool:
+        """The equivalence test: whether the whole 90% interval of a shift is too small to matter."""
+        low, high = shift.limits()
+        return -self.margins.shift < low and high < self.margins.shift
+
+    def measures(self, *masks: np.ndarray) -> Measures:
+        """With a cell for each of the masks, which must not overlap, and a last one for the other rows."""
+        return Measures(self.sample, self.sample.cells(np.select(masks, range(len(masks)), len(masks)), len(masks) + 1))
+
+    @cached_property
+    def whole(self) -> Measures:
+        return Measures(self.sample, self.sample.cells(np.zeros(len(self.sample.outcome), dtype=np.intp), 1))
+
+    def auroc(self, scope: Scope) -> Estimate:
+        if scope.family in (Family.GROUP, Family.SITE):
+            return self._named_aurocs[scope.key]
+        return (self.whole if scope.family == Family.EVERYONE else self.measures(scope.inside)).auroc[0]
+
+    @cached_property
+    def _named_aurocs(self) -> dict[tuple[str, str], Estimate]:
+        found = {}
+        for name, attribute in self.case.once(named_attributes).items():
+            cells = self.sample.cells(attribute.codes[self.model.evaluated].astype(np.intp), len(attribute.groups))
+            areas = Measures(self.sample, cells).auroc
+            found |= {(name, group): areas[code] for code, group in enumerate(attribute.groups)}
+        return found

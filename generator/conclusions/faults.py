@@ -1,0 +1,191 @@
+"""The simplest account of a model's errors: the fewest groups, sites, periods and hidden groups that explain them.
+
+The scope that explains most is taken first, and the others are tested again with its error allowed for.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from generator.conclusions.evidence import Evidence
+from generator.conclusions.scopes import Family, Scope
+from generator.core.conclusions import Direction, Kind, Severity
+from generator.stats.same_score import Contrast, Term
+from generator.stats.significance import two_sided
+from generator.stats.verdicts import ALPHA, AUROC_MARGIN
+
+# Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
+LEVELS = {Family.GROUP: 0.014, Family.SITE: 0.006, Family.PAIR: 0.003}
+SHARE_FOR_SLOPES = 0.3
+# A scope that was searched for fits noise too, so it must explain this much more chi-square than a named one.
+SEARCH_COSTS = {Family.PAIR: 6.0, Family.PERIOD: 6.0, Family.HIDDEN_GROUP: 12.0}
+# An error is the scope's own if this much of it remains, at this level, once the others' are allowed for.
+SHARE_LEFT, LEVEL_LEFT = 0.6, 0.01
+NEAR_CHANCE = 0.6
+MOST_FAULTS = 16
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An error in one scope. `term` is its shift or, if `in_slope`, its slope less 1."""
+
+    scope: Scope
+    kind: Kind
+    direction: str
+    severity: Severity
+    term: Term
+    in_slope: bool = False
+
+
+def term_of(contrast: Contrast, *, in_slope: bool) -> Term:
+    slope = contrast.slope
+    return Term(slope.value - 1, slope.error, slope.chi_square) if in_slope else contrast.shift
+
+
+@dataclass(frozen=True)
+class Search:
+    """`pairs` is how many pairs were compared, of which `scopes` holds only those with a disparity."""
+
+    evidence: Evidence
+    scopes: Sequence[Scope]
+    pairs: int
+
+    def faults(self) -> list[Fault]:
+        kept: list[Fault] = []
+        while True:
+            given = [fault.scope for fault in kept]
+            found = [fault for scope in self.scopes if scope not in given and (fault := self.fault(scope, given))]
+            if not found or len(kept) >= MOST_FAULTS:
+                break
+            kept += self._at_fault(max(found, key=lambda fault: self._merit(fault, given)), given)
+        # An early choice may have stood in for two later ones.
+        for fault in kept[:-1]:
+            others = [other.scope for other in kept if other is not fault]
+            if not (self._remains(fault, others) or self.fault(fault.scope, others)):
+                kept.remove(fault)
+        # Past the limit, what is left is told as it stands.
+        return kept + found
+
+    def fault(self, scope: Scope, given: Sequence[Scope] = ()) -> Fault | None:
+        """The scope's error beyond those of the scopes `given`, if it has one that is beyond chance and matters."""
+        alone = self._confirmed(scope) if scope.found else self._tested(scope, self.evidence.contrast(scope))
+        if not given:
+            return alone
+        adjusted = None if scope.found else self._tested(scope, self.evidence.contrast(scope, given))
+        # Poor ranking is judged on the AUROC, which is not adjusted.
+        if adjusted and not np.isnan(adjusted.term.value):
+            return adjusted
+        return alone if alone and self._remains(alone, given) else None
+
+    def _remains(self, fault: Fault, given: Sequence[Scope]) -> bool:
+        if np.isnan(fault.term.value):
+            return not given or np.any([other.inside for other in given], axis=0)[fault.scope.inside].mean() < 0.9
+        left = term_of(self.evidence.contrast(fault.scope, given), in_slope=fault.in_slope)
+        return left.value / fault.term.value >= SHARE_LEFT and left.p < max(LEVEL_LEFT, 10 * fault.term.p)
+
+    def _merit(self, fault: Fault, given: Sequence[Scope]) -> float:
+        """A hidden group that holds most patients comes last: it is likelier to be the rest of a smaller one."""
+        contrast = self.evidence.contrast(fault.scope, given)
+        if fault.scope.family == Family.HIDDEN_GROUP and fault.scope.inside.mean() > 0.5:
+            return -np.inf
+        return contrast.shift.chi_square + contrast.slope.chi_square - SEARCH_COSTS.get(fault.scope.family, 0)
+
+    def _tested(self, scope: Scope, contrast: Contrast) -> Fault | None:
+        level, limit = LEVELS[scope.family] / self._tests[scope.family], np.exp(self.evidence.margins.shift)
+        tilted = contrast.slope.p < SHARE_FOR_SLOPES * level and not 1 / limit < contrast.slope.value < limit
+        tilt = term_of(contrast, in_slope=True)
+        if direction := self._poor_ranking(scope, tilted and tilt.value < 0, SHARE_FOR_SLOPES * level):
+            return Fault(scope, Kind.POOR_RANKING, direction, Severity.PROBLEM, tilt if tilted else Term(), True)
+        shifted = self._shifted(scope, contrast) if contrast.shift.p < level else None
+        if tilted and not (shifted and shifted.severity == Severity.PROBLEM):
+            direction = Direction.TOO_SPREAD if tilt.value < 0 else Direction.TOO_NARROW
+            return Fault(scope, Kind.MISCALIBRATED, direction, Severity.PROBLEM, tilt, True)
+        return shifted
+
+    def _shifted(self, scope: Scope, contrast: Contrast) -> Fault | None:
+        """A real shift is a problem from the margin. Below it, it is watched if it may reach it or moves many flags."""
+        shift, margins = contrast.shift, self.evidence.margins
+        rates = contrast.observed, contrast.rate_at()
+        matters = abs(shift.value) >= margins.shift or max(rates) >= margins.ratio * min(rates)
+        moved = self.evidence.same_score.cases_moved(scope.inside, shift.value, shift.value)
+        if not matters and self.evidence.rules_out(shift) and moved < margins.points:
+            return None
+        direction = Direction.TOO_LOW if shift.value > 0 else Direction.TOO_HIGH
+        return Fault(scope, Kind.MISCALIBRATED, direction, Severity.PROBLEM if matters else Severity.WATCH, shift)
+
+    def _poor_ranking(self, scope: Scope, flatter: bool, level: float) -> Direction | None:
+        """A lower AUROC alone is no fault, since patients who are alike are hard to rank. Chance at a site is one."""
+        if not flatter and scope.family != Family.SITE:
+            return None
+        own, whole = self.evidence.auroc(scope), self.evidence.whole.auroc[0]
+        if not flatter:
+            z = (whole.value - own.value) / np.sqrt(own.variance + whole.variance + 1e-12)
+            flatter = own.value < 0.5 + AUROC_MARGIN and own.high < NEAR_CHANCE and z > 0 and two_sided(z) < level
+        rest = self.evidence.measures(scope.inside).auroc.value[1] if flatter else np.nan
+        return ranking_direction(own.high) if rest - own.value >= AUROC_MARGIN else None
+
+    def _confirmed(self, scope: Scope) -> Fault:
+        """Hidden groups and periods have passed their own audits' tests."""
+        contrast, found = self.evidence.contrast(scope), scope.found
+        if scope.family == Family.HIDDEN_GROUP:
+            direction = Direction.TOO_LOW if found.direction == "underestimated" else Direction.TOO_HIGH
+            severity = Severity.PROBLEM if found.p_adjusted < LEVEL_LEFT else Severity.WATCH
+            return Fault(scope, Kind.HIDDEN_GROUP, direction, severity, contrast.shift)
+        if found.measure == "auroc":
+            direction, term = Direction.WORSE, term_of(contrast, in_slope=True)
+        elif found.measure == "observed_to_expected":
+            direction, term = Direction.TOO_LOW if found.direction > 0 else Direction.TOO_HIGH, contrast.shift
+        else:
+            direction, term = Direction.HIGHER if found.direction > 0 else Direction.LOWER, Term()
+        lasting = found.ongoing and not found.measure.endswith("_gap")
+        severity = Severity.PROBLEM if lasting else Severity.WATCH
+        return Fault(scope, Kind.WORSENED, direction, severity, term, found.measure == "auroc")
+
+    def _at_fault(self, fault: Fault, given: Sequence[Scope]) -> list[Fault]:
+        """An error has two sides. If the scope is its attribute's yardstick, the fault is in the groups around it."""
+        scope = fault.scope
+        siblings = [other for other in self._named if other.attribute == scope.attribute and other is not scope]
+        if fault.kind != Kind.MISCALIBRATED or scope not in self._named or not self._is_yardstick(fault, siblings):
+            return [fault]
+        mirrored, masks = [], [told.inside for told in given]
+        for other in (other for other in siblings if other not in given):
+            contrast = self.evidence.same_score.contrast(other.inside, among=other.inside | scope.inside, given=masks)
+            term = term_of(contrast, in_slope=fault.in_slope)
+            if term.p < ALPHA / len(siblings) and term.value * fault.term.value < 0:
+                spread = Direction.TOO_SPREAD if term.value < 0 else Direction.TOO_NARROW
+                tilted = Fault(other, fault.kind, spread, fault.severity, term, in_slope=True)
+                mirrored.append(tilted if fault.in_slope else self._shifted(other, contrast))
+        return [found for found in mirrored if found] or [fault]
+
+    def _is_yardstick(self, fault: Fault, siblings: Sequence[Scope]) -> bool:
+        """The largest group, or one of two, if its risks are the truer ones. Of ranks, the side that loses is told."""
+        inside = fault.scope.inside
+        if len(siblings) > 1 and any(other.inside.sum() > inside.sum() for other in siblings):
+            return False
+        if not self.evidence.sample.probabilities:
+            return fault.direction in (Direction.TOO_HIGH, Direction.TOO_NARROW)
+        measures = self.evidence.measures(inside)
+        errors = measures.calibration_slope.value - 1 if fault.in_slope else measures.calibration_intercept.value
+        return bool(abs(errors[0]) < abs(errors[1]))
+
+    @cached_property
+    def _named(self) -> list[Scope]:
+        return [scope for scope in self.scopes if scope.family in (Family.GROUP, Family.SITE) and scope.inside.any()]
+
+    @cached_property
+    def _tests(self) -> dict[Family, float]:
+        """How many tests share each family's level. Two groups of one attribute make one."""
+        sizes, tests = Counter(scope.attribute for scope in self._named), {Family.PAIR: float(self.pairs)}
+        for scope in self._named:
+            if not np.isnan(self.evidence.contrast(scope).shift.value):
+                tests[scope.family] = tests.get(scope.family, 0) + (0.5 if sizes[scope.attribute] == 2 else 1)
+        return {family: max(tests.get(family, 0), 1) for family in LEVELS}
+
+
+def ranking_direction(auroc_high: float) -> Direction:
+    if auroc_high < 0.5:
+        return Direction.BACKWARDS
+    return Direction.NEAR_CHANCE if auroc_high < NEAR_CHANCE else Direction.WORSE

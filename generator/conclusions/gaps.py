@@ -1,0 +1,67 @@
+"""What lies behind a disparity between a group and its reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from generator.conclusions.evidence import Evidence
+from generator.conclusions.scopes import Scope
+from generator.stats.verdicts import ALPHA, DISPARITY, Margins
+
+# Each is the share flagged among some of the group, so a shift in its scores moves it directly.
+FLAG_RATES = ("sensitivity", "false_positive_rate")
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A group or pair with a disparity. `rows` are all of its comparisons, and `reference` marks evaluated rows."""
+
+    evidence: Evidence
+    scope: Scope
+    reference: np.ndarray
+    rows: pd.DataFrame
+
+    @property
+    def disparities(self) -> pd.DataFrame:
+        return self.rows[self.rows["verdict"] == DISPARITY]
+
+    def comes_from_risk(self) -> bool:
+        """Whether a fault that matters is ruled out, against the reference too, and none accounts for the gap."""
+        evidence, inside, metrics = self.evidence, self.scope.inside, set(self.disparities["metric"])
+        if "observed_to_expected" in metrics or not evidence.rules_out(evidence.contrast(self.scope).shift):
+            return False
+        against = evidence.same_score.contrast(inside, among=inside | self.reference)
+        limit, (flattest, steepest) = np.exp(evidence.margins.shift), against.slope.limits()
+        ranks_worse = (self.disparities["gap"][self.disparities["metric"] == "auroc"] < 0).tolist()
+        return (
+            evidence.rules_out(against.shift)
+            and evidence.auroc(self.scope).low > 0.5
+            and all(flattest > 1 / limit if worse else steepest < limit for worse in ranks_worse)
+            and not self._departs()
+            and not (metrics & set(FLAG_RATES) and against.shift.p < ALPHA and self._is_half_of(against.shift.value))
+        )
+
+    def _departs(self) -> bool:
+        """Whether a gap differs from the one that equal meanings of a score would give, by enough to matter."""
+        rows, margins = self.disparities, self.evidence.margins
+        departure = (rows["gap"] - rows["expected_gap"]).abs()
+        least = Margins.of(rows["metric"].to_numpy(), margins.points, margins.ratio).points
+        return bool(((rows["p_departure"] < ALPHA / len(rows)) & (departure >= least)).any())
+
+    def _is_half_of(self, shift: float) -> bool:
+        """Whether putting the shift right would close half of the gap in sensitivity."""
+        gap = self.rows.loc[self.rows["metric"] == "sensitivity", "expected_gap"].iloc[0]
+        return gap * shift < 0 and self.evidence.same_score.cases_moved(self.scope.inside, shift, shift) > abs(gap) / 2
+
+    def is_accounted_for(self, faults: Sequence[Scope]) -> bool:
+        """Whether the two sides differ in how many of them these faults reach, and the gap halves beyond that reach."""
+        reached, weights = np.any([fault.inside for fault in faults], axis=0), self.evidence.sample.weights
+        sides = self.scope.inside, self.reference
+        own, other = (np.average(reached[side], weights=weights[side]) for side in sides)
+        if abs(own - other) < self.evidence.margins.points:
+            return False
+        beyond = self.evidence.measures(*(side & ~reached for side in sides))
+        left = [-np.diff(beyond[row.metric].value[:2])[0] / row.gap for row in self.disparities.itertuples()]
+        return not any(share > 0.5 for share in left)

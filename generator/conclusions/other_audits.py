@@ -1,0 +1,96 @@
+"""What the other audits' tables show to be wrong: with the set-up, the label, the inputs or the charts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from generator.audits.case import Case
+from generator.audits.charting import LARGE, SHOWN
+from generator.audits.drift.alerts import INPUT_MEASURES
+from generator.cohort.charts.summaries import OBSERVATIONS
+from generator.conclusions.judgement import Judgement
+from generator.conclusions.scopes import alert_scope, audit_rows
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.words.vocabulary import MISSING
+
+# The two cautions on ranking are judged with the model's other errors.
+SET_UP_CAUTIONS = ("leak_by_values", "leak_by_missingness", "too_good", "flags_nobody", "flags_everybody")
+
+
+def from_other_audits(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    for find in (_set_up, _label, _sparse_charts, _reliance, _proxies, _shifts):
+        yield from find(case, judged)
+
+
+def _own_rows(case: Case, name: str, judged: Judgement) -> list[Any]:
+    return audit_rows(case, name, judged.evidence.model)
+
+
+def _set_up(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    for row in _own_rows(case, "cautions", judged):
+        if row.kind in SET_UP_CAUTIONS:
+            key = "features" if row.feature else "flag" if row.kind.startswith("flags") else ""
+            about = {"subject": row.feature, "setting": key and f"models.{row.model}.{key}"}
+            yield judged.everyone.conclusion(Kind.DATA_PROBLEM, row.kind, Cause.DATA, Severity.PROBLEM, **about)
+
+
+def _label(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    """A group's loss of places is a problem if it is also sicker than its reference at equal scores.
+
+    Only the first attribute's losses are told, since the others often echo them.
+    """
+    losses = [row for row in _own_rows(case, "enrolment", judged) if row.significant and row.gap < 0]
+    ratios = _own_rows(case, "matched_ratios", judged) if losses else []
+    sicker = {(row.attribute, row.group) for row in ratios if row.low > 1}
+    for row in (row for row in losses if row.attribute == losses[0].attribute):
+        is_sicker = (row.attribute, row.group) in sicker
+        verdict = (Cause.MODEL, Severity.PROBLEM) if is_sicker else (Cause.UNKNOWN, Severity.WATCH)
+        yield judged.named[row.attribute, row.group].conclusion(Kind.LABEL_CHOICE, Direction.LOWER, *verdict)
+
+
+def _sparse_charts(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    """A setting differs in many ways, so its results are put down to charting only if the model leans on that."""
+    outcomes, thinned = (_own_rows(case, name, judged)[:1] for name in ("sparse_charts", "thinned_charts"))
+    for sparse, thinning in zip(outcomes, thinned, strict=True):
+        harmed = [row for row in (sparse, *_own_rows(case, "sparsest_setting", judged)) if row.verdict == SHOWN]
+        if thinning.verdict in (SHOWN, LARGE):
+            answer = "yes" if harmed else "leans" if thinning.verdict == LARGE else ""
+        else:
+            answer = "understates" if sparse.verdict == SHOWN else ""
+        if answer:
+            severity = Severity.WATCH if answer == "leans" else Severity.PROBLEM
+            about = judged.everyone if answer == "leans" else judged.named[OBSERVATIONS, sparse.sparse_band]
+            yield about.conclusion(Kind.SPARSE_CHARTS, answer, Cause.MODEL, severity)
+
+
+def _reliance(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    """For each attribute, the group whose scores it moves most in all."""
+    notable = sorted((row for row in _own_rows(case, "reliance", judged) if row.notable), key=_total_effect)
+    for row in {row.attribute: row for row in notable}.values():
+        direction = Direction.HIGHER if row.effect > 0 else Direction.LOWER
+        yield judged.named[row.attribute, row.group].conclusion(Kind.RELIANCE, direction, Cause.MODEL, Severity.WATCH)
+
+
+def _total_effect(row: Any) -> float:
+    return abs(row.effect) * row.n
+
+
+def _proxies(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    """The protected trait that the model is not given, but can read best from its inputs."""
+    inputs = {feature.name for feature in judged.evidence.model.inputs}
+    rows = [row for row in _own_rows(case, "proxies", judged) if row.revealed == "strongly" and row.protected]
+    rows = [row for row in rows if row.attribute not in inputs and row.group != MISSING]
+    if row := max(rows, key=lambda row: row.low, default=None):
+        scope = judged.named[row.attribute, row.group]
+        yield scope.conclusion(Kind.RELIANCE, Direction.PROXY, Cause.MODEL, Severity.WATCH)
+
+
+def _shifts(case: Case, judged: Judgement) -> Iterator[Conclusion]:
+    """The lasting changes that are not losses of accuracy. An input's is told for every model that takes it."""
+    model = judged.evidence.model
+    inputs = {feature.name for feature in model.inputs}
+    for alert in audit_rows(case, "drift_alerts"):
+        is_own = alert.subject in inputs if alert.measure in INPUT_MEASURES else alert.model == model.name
+        if is_own and alert.ongoing and not alert.follows and not alert.harms:
+            direction = Direction.HIGHER if alert.direction > 0 else Direction.LOWER
+            scope = alert_scope(case, model, alert)
+            yield scope.conclusion(Kind.INPUT_SHIFT, direction, Cause.UNKNOWN, Severity.WATCH)

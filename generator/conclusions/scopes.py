@@ -1,0 +1,113 @@
+"""The sets of patients that a conclusion can be about."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from generator.audits.breakdowns import sites_of
+from generator.audits.case import Case
+from generator.audits.drift.coverage import covered_rows
+from generator.audits.slices import confirmed_slices
+from generator.cohort.cohort import EVERYONE, Attribute
+from generator.core.conclusions import Cause, Conclusion, Kind, Severity
+from generator.models.model import Model
+from generator.stats.sorting import distinct
+
+
+class Family(Enum):
+    EVERYONE = auto()
+    GROUP = auto()
+    SITE = auto()
+    PAIR = auto()
+    HIDDEN_GROUP = auto()
+    PERIOD = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """`members` covers every row of the cohort. A hidden group or a period has the table row that `found` it."""
+
+    model: Model
+    family: Family
+    members: np.ndarray
+    attribute: str = EVERYONE
+    group: str = EVERYONE
+    found: Any = None
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """The same members, among the evaluated rows."""
+        return self.members[self.model.evaluated]
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.attribute, self.group
+
+    def conclusion(self, kind: Kind, direction: str, cause: Cause, severity: Severity, **details: Any) -> Conclusion:
+        rows, found = self.members & self.model.evaluated, self.found
+        about: dict[str, Any] = {"patients": int(rows.sum()), "people": people_in(self.model, rows)}
+        if self.family == Family.HIDDEN_GROUP:
+            about["source"] = found.slice
+        elif self.family == Family.PERIOD:
+            until = "" if found.ongoing else found.until
+            about |= {"source": found.finding, "subject": found.subject, "period": found.period, "until": until}
+        return Conclusion(kind, direction, cause, severity, self.attribute, self.group, **about | details)
+
+
+def people_in(model: Model, rows: np.ndarray) -> int:
+    return len(distinct(model.cohort.people[rows]))
+
+
+def everyone(model: Model) -> Scope:
+    return Scope(model, Family.EVERYONE, np.ones(len(model.cohort), dtype=bool))
+
+
+def named_attributes(case: Case) -> dict[str, Attribute]:
+    """The study's attributes, and the site, which is judged as they are."""
+    sites = sites_of(case)
+    return case.cohort.attributes | ({sites.name: sites} if sites else {})
+
+
+def named_scopes(case: Case, model: Model) -> Iterator[Scope]:
+    for name, attribute in case.once(named_attributes).items():
+        family = Family.SITE if name == case.study.data.site else Family.GROUP
+        for code, group in enumerate(attribute.groups):
+            yield Scope(model, family, attribute.codes == code, name, group)
+
+
+def pair_scopes(model: Model, disparities: pd.DataFrame, named: dict[tuple[str, str], Scope]) -> Iterator[Scope]:
+    """Only the pairs that have a disparity."""
+    for row in disparities[disparities["second_attribute"] != ""].drop_duplicates(["attribute", "group"]).itertuples():
+        first, second = named[row.first_attribute, row.first_group], named[row.second_attribute, row.second_group]
+        yield Scope(model, Family.PAIR, first.members & second.members, row.attribute, row.group)
+
+
+def hidden_scopes(case: Case, model: Model) -> Iterator[Scope]:
+    if case.wants("slices"):
+        for found in confirmed_slices(case, model):
+            yield Scope(model, Family.HIDDEN_GROUP, found.members, "", "", found.row)
+
+
+def period_scopes(case: Case, model: Model) -> Iterator[Scope]:
+    """The runs of periods in which the model lost accuracy."""
+    for alert in audit_rows(case, "drift_alerts", model):
+        if alert.harms and not alert.follows:
+            yield alert_scope(case, model, alert)
+
+
+def alert_scope(case: Case, model: Model, alert: Any) -> Scope:
+    attribute, group = (case.study.data.site or "", alert.site) if alert.site else (alert.attribute, alert.group)
+    return Scope(model, Family.PERIOD, covered_rows(case, alert), attribute, group, alert)
+
+
+def audit_rows(case: Case, name: str, model: Model | None = None) -> list[Any]:
+    """A table's rows, or one model's. There are none if the study cannot give the table, or leaves out its page."""
+    if not case.wants(name):
+        return []
+    table = case[name]
+    return list((table if model is None else table[table["model"] == model.name]).itertuples(index=False))

@@ -1,0 +1,122 @@
+"""The tables `answers`, `findings` and `conclusions`."""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from generator.audits import findings
+from generator.audits.case import Audit, Case, stack
+from generator.audits.typed_table import typed_table
+from generator.conclusions.evidence import Evidence
+from generator.conclusions.judgement import Judgement
+from generator.conclusions.other_audits import from_other_audits
+from generator.conclusions.scopes import Scope, people_in
+from generator.conclusions.titles import titled
+from generator.core.conclusions import Cause, Conclusion, Kind, Severity
+from generator.dtypes import TEXT
+from generator.stats.intervals import Z95
+from generator.stats.verdicts import DISPARITY
+
+FIRST_COLUMNS = ("model", "kind", "attribute", "group", "period", "direction", "cause", "severity", "patients", "title")
+
+
+def judgements(case: Case) -> dict[str, Judgement]:
+    gaps = case["gaps"]
+    return {name: Judgement(Evidence(case, model), gaps[gaps["model"] == name]) for name, model in case.models.items()}
+
+
+def run_answers(case: Case) -> list[pd.DataFrame]:
+    rows = [
+        _answer(judged, scope)
+        for judged in case.once(judgements).values()
+        for scope in (judged.everyone, *judged.named.values())
+    ]
+    return [pd.DataFrame(rows)]
+
+
+def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
+    evidence, shift, area = judged.evidence, judged.shift(scope), judged.evidence.auroc(scope)
+    model, sample, (answer, reason) = evidence.model, evidence.sample, judged.answer(scope)
+    rows, weights = scope.members & model.evaluated, sample.weights[scope.inside]
+    if scope is judged.everyone:
+        alike, slope = math.nan, evidence.whole["calibration_slope"].value[0]
+    else:
+        alike, slope = evidence.contrast(scope).rate_at(), evidence.contrast(scope).slope.value
+
+    # How far a shift moves a score depends on the slope of the calibration curve, which is as uncertain as the AUROC.
+    whole = evidence.whole.auroc[0]
+    slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
+    highest = shift.value + Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
+
+    def missed(by: float) -> float:
+        """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""
+        if scope is judged.everyone and (model.settings.flag.top or not model.probabilities):
+            return 0.0
+        own = np.nan_to_num(shift.value) * (scope is not judged.everyone)
+        return 100 * evidence.same_score.cases_moved(scope.inside, by, own) if by > 0 else 0.0
+
+    return {
+        "model": model.name,
+        "attribute": scope.attribute,
+        "group": scope.group,
+        "answer": str(answer),
+        **dict(zip(("shift", "low", "high"), (shift.value, *shift.limits()), strict=True)),
+        "missed_at_most": np.ceil(missed(np.nan_to_num(highest, nan=np.inf))),
+        "cause": str(own.cause) if (own := judged.about(scope)) else "",
+        "reason": str(reason),
+        "n": len(weights),
+        "people": people_in(model, rows),
+        "share": weights.sum() / sample.weights.sum(),
+        "observed": np.average(sample.outcome[scope.inside], weights=weights) if len(weights) else math.nan,
+        "rate_at_same_score": alike,
+        "missed": math.nan if math.isnan(shift.value) else missed(shift.value),
+        "slope": slope,
+        **{name: float(value) for name, value in area.columns("auroc", "auroc_").items()},
+        "fewest_people": min(people_in(model, rows & (model.outcome == value)) for value in (0, 1)),
+    }
+
+
+def run_findings(case: Case) -> list[pd.DataFrame]:
+    return [stack([_findings(judged) for judged in case.once(judgements).values()])]
+
+
+def _findings(judged: Judgement) -> pd.DataFrame:
+    """Each disparity takes its cause from the conclusion that accounts for it."""
+    table = judged.comparisons
+    causes, folded, own = np.full(len(table), "", object), np.full(len(table), "", object), np.zeros(len(table), bool)
+    for scope, account in judged.accounts.items():
+        rows = table.index.isin(judged.gaps[scope].disparities.index)
+        causes[rows], own[rows] = str(account.cause), account.scope is scope and account.cause != Cause.RISK
+        if account.scope is not scope and table["second_attribute"][rows].iloc[0]:
+            folded[rows] = account.scope.attribute or table["first_attribute"][rows].iloc[0]
+    table = table.assign(
+        explained=(table["verdict"] == DISPARITY) & (causes == Cause.RISK),
+        cause=pd.Series(causes, table.index, TEXT),
+        folded_under=pd.Series(folded, table.index, TEXT),
+        leads=findings.leading(table, own),
+    )
+    return table[findings.COLUMNS]
+
+
+def run_conclusions(case: Case) -> list[pd.DataFrame]:
+    rows = [
+        {"model": name} | {key: str(value) if isinstance(value, str) else value for key, value in vars(found).items()}
+        for name, judged in case.once(judgements).items()
+        for found in (*judged.conclusions(), *from_other_audits(case, judged))
+    ]
+    order = {value: place for values in (Severity, Kind) for place, value in enumerate(values)}
+    rows.sort(key=lambda row: (row["cause"] == Cause.RISK, order[row["severity"]], order[row["kind"]]))
+    names = {kind: [own.name for own in fields(Conclusion) if issubclass(own.type, kind)] for kind in (str, int, float)}  # type: ignore[arg-type]
+    table = typed_table(
+        rows, text=" ".join(["model", *names[str]]), counts=" ".join(names[int]), numbers=" ".join(names[float])
+    )
+    table = titled(table, case.study, case["slice_conditions"] if case.wants("slices") else None)
+    return [table[list(dict.fromkeys([*FIRST_COLUMNS, *table.columns]))]]
+
+
+FINDINGS_AUDIT = Audit("Weighing the gaps between groups", ("findings",), run_findings, needs=("metrics",))
+ANSWERS_AUDIT = Audit("Answering for each group", ("answers",), run_answers, needs=("metrics",))
+AUDIT = Audit("Drawing conclusions", ("conclusions",), run_conclusions, needs=("answers",))

@@ -1,0 +1,143 @@
+"""Each conclusion as one plain sentence, which every page, card and command repeats."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import pandas as pd
+
+from generator.core.conclusions import Cause, Direction, Kind, Severity
+from generator.dtypes import TEXT
+from generator.study.schema import Study
+from generator.words.formats import lower_first, period_name
+from generator.words.slices import slice_patients
+from generator.words.vocabulary import EVERYONE, METRICS, Vocabulary
+
+MOST_GROUPS_IN_A_TITLE = 4
+ERRORS = {
+    Direction.TOO_LOW: "The model underestimates risk {where}",
+    Direction.TOO_HIGH: "The model overestimates risk {where}",
+    Direction.TOO_SPREAD: "The model overstates the differences in risk {among}",
+    Direction.TOO_NARROW: "The model understates the differences in risk {among}",
+}
+RANKINGS = {
+    Direction.WORSE: "The model ranks {who} less well than others",
+    Direction.NEAR_CHANCE: "The model ranks {who} little or no better than chance",
+    Direction.BACKWARDS: "The score runs backwards {where}",
+}
+# For a measure that is higher than the reference's, and for one that is lower.
+GAPS = {
+    "sensitivity": ("The model misses fewer cases among {who}", "The model misses more cases among {who}"),
+    "false_positive_rate": ("False alarms are more common among {who}", "False alarms are less common among {who}"),
+    "ppv": ("A flag is right more often among {who}", "A flag is right less often among {who}"),
+    "auroc": ("The model ranks better among {who}", "The model ranks less well among {who}"),
+    "observed_to_expected": (
+        "There are more cases for each one predicted among {who}",
+        "There are fewer cases for each one predicted among {who}",
+    ),
+}
+LOSSES = {
+    Direction.TOO_LOW: ("has underestimated", "underestimated"),
+    Direction.TOO_HIGH: ("has overestimated", "overestimated"),
+}
+DATA_PROBLEMS = {
+    Direction.IMMATURE_OUTCOMES: "The most recent outcomes are incomplete",
+    Direction.FLAG_CHANGES_OUTCOMES: "The flag may be changing the outcomes of {who}",
+    "leak_by_values": "“{column}” gives the outcome away",
+    "leak_by_missingness": "“{column}” gives the outcome away",
+    "too_good": "The score is too good to be true",
+    "flags_nobody": "The model flags nobody",
+    "flags_everybody": "The model flags everybody",
+}
+SPARSE_CHARTS = {
+    "yes": "The model takes sparse charting for low risk",
+    "understates": "Sparsely observed patients are scored too low",
+    "leans": "Scores fall when a patient is observed less often",
+}
+
+
+def titled(table: pd.DataFrame, study: Study, slice_conditions: pd.DataFrame | None) -> pd.DataFrame:
+    """Adds `finding` and `title`. Groups of one attribute with the same conclusion share both."""
+    rows, alike, findings = list(table.itertuples(index=False)), Counter[Any](), defaultdict(list)
+    for place, row in enumerate(rows):
+        key = _story(row)
+        findings[key, alike[key] // MOST_GROUPS_IN_A_TITLE * (row.cause != Cause.RISK)].append(place)
+        alike[key] += 1
+    conditions = [] if slice_conditions is None else list(slice_conditions.itertuples(index=False))
+    words, numbers, titles = Vocabulary(study), [0] * len(rows), [""] * len(rows)
+    for number, places in enumerate(findings.values(), start=1):
+        title = title_of([rows[place] for place in places], words, conditions)
+        for place in places:
+            numbers[place], titles[place] = number, title
+    return table.assign(finding=pd.Series(numbers, table.index, int), title=pd.Series(titles, table.index, TEXT))
+
+
+def _story(row: Any) -> tuple[Any, ...]:
+    """What conclusions must share to be told in one sentence."""
+    if row.cause == Cause.RISK:
+        return row.model, row.cause, row.attribute
+    return row.model, row.kind, row.attribute, row.direction, row.cause, row.severity, row.subject, row.source
+
+
+def title_of(rows: list[Any], words: Vocabulary, conditions: list[Any]) -> str:
+    row, study = rows[0], words.study
+    own_conditions = [own for own in conditions if (own.model, own.slice) == (row.model, row.source)]
+    who = slice_patients(study, own_conditions) if row.kind == Kind.HIDDEN_GROUP else words.several(rows)
+    is_everyone = row.attribute == EVERYONE
+    parts = {
+        "who": who,
+        "where": "overall" if is_everyone else f"for {who}",
+        "among": "between patients" if is_everyone else f"among {who}",
+        "column": study.column_label(row.subject),
+    }
+    title = _statement(row, words, parts)
+    if row.cause == Cause.DATA and row.kind != Kind.DATA_PROBLEM:
+        return f"{title}, or the outcomes’ faults make it seem so"
+    return title
+
+
+def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
+    who, is_everyone, up = parts["who"], row.attribute == EVERYONE, row.direction == Direction.HIGHER
+    match row.kind:
+        case Kind.MISCALIBRATED | Kind.HIDDEN_GROUP:
+            is_shift = row.direction in LOSSES
+            slight = row.kind == Kind.MISCALIBRATED and (row.cause, row.severity) == (Cause.MODEL, Severity.WATCH)
+            title = ERRORS[row.direction].replace("The model", "The model somewhat" if slight else "The model")
+            return title.format(**parts) + (", compared with others" if is_shift and not is_everyone else "")
+        case Kind.POOR_RANKING:
+            return RANKINGS[row.direction].format(**parts)
+        case Kind.UNEQUAL_ERRORS if row.cause == Cause.RISK:
+            return f"Error rates differ by {lower_first(words.attribute(row.attribute))}, in line with risk"
+        case Kind.UNEQUAL_ERRORS:
+            gap = GAPS[row.subject][0 if up else 1].format(**parts)
+            return f"{gap} than among {words.patients(row.attribute, row.against)}"
+        case Kind.WORSENED | Kind.INPUT_SHIFT:
+            return _change(row, words, "" if is_everyone else f" for {who}")
+        case Kind.LABEL_CHOICE:
+            assert words.study.label_choice is not None
+            return (
+                f"Its label enrols fewer {who} than that of the {words.model(words.study.label_choice.models[0])} model"
+            )
+        case Kind.RELIANCE if row.direction == Direction.PROXY:
+            return f"{words.attribute(row.attribute)} is not an input, but the inputs reveal it"
+        case Kind.RELIANCE:
+            return f"{words.attribute(row.attribute)} itself {'raises' if up else 'lowers'} the scores of {who}"
+        case Kind.SPARSE_CHARTS:
+            return SPARSE_CHARTS[row.direction]
+    if row.direction == Direction.UNKNOWN_OUTCOMES:
+        return "Many outcomes are unknown" if is_everyone else f"Outcomes are unknown more often for {who}"
+    return DATA_PROBLEMS[row.direction].format(**parts)
+
+
+def _change(row: Any, words: Vocabulary, where: str) -> str:
+    first, last, ended = period_name(row.period), period_name(row.until), bool(row.until)
+    when = f"since {first}" if not ended else f"in {first}" if first == last else f"from {first} to {last}"
+    if row.direction in LOSSES:
+        return f"The model {LOSSES[row.direction][ended]} risk{where} {when}"
+    if row.direction == Direction.WORSE:
+        return f"The model {'ranked' if ended else 'has ranked'} patients less well{where} {when}"
+    if row.kind == Kind.WORSENED:
+        measure = lower_first(METRICS[row.subject.removesuffix("_gap")].label)
+        return f"The gap in {measure} {'was' if ended else 'has been'} wider{where} {when}"
+    is_input = any(row.subject in model.features for model in words.study.models.values())
+    figure = words.study.column_label(row.subject) if is_input else words.tracked(row.subject)
+    return f"{figure} has shifted{where} {when}"
