@@ -79,7 +79,7 @@ class Judgement:
             or (scope is self.everyone and bool(self.distorted.immature_days)),
             Reason.TOLD_ELSEWHERE: self._is_touched(scope) or bool(account and account.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: scope is not self.everyone and np.isnan(shift.value) and self._has_cases(scope),
-            Reason.FEW_CASES: needs_shift and np.isnan(shift.value),
+            Reason.FEW_CASES: not _is_judged(scope) or (needs_shift and np.isnan(shift.value)),
             Reason.WIDE_INTERVAL: needs_shift and not (evidence.rules_out(shift) and evidence.rules_out(adjusted)),
             Reason.RANKING_NOT_SHOWN: not evidence.auroc(scope).low > 0.5,
         }
@@ -146,7 +146,7 @@ class Judgement:
         pairs = self.comparisons[(self.comparisons["second_attribute"] != "") & self.comparisons["p_adjusted"].notna()]
         with_gaps = [scope for scope in self.gaps if scope.family == Family.PAIR]
         count = len(pairs.drop_duplicates(["attribute", "group"]))
-        return Search(self.evidence, [*self.named.values(), *with_gaps], count)
+        return Search(self.evidence, [*filter(_is_judged, self.named.values()), *with_gaps], count)
 
     def _searched(self) -> list[Scope]:
         case, model = self.evidence.case, self.evidence.model
@@ -176,7 +176,9 @@ class Judgement:
         others = [other.scope.inside for other in self.faults if other.scope is not fault.scope]
         contrast = evidence.same_score.contrast(fault.scope.inside, among=rows, given=others)
         again_term = term_of(contrast, in_slope=fault.in_slope)
-        return again_term.value / fault.term.value >= SHARE_LEFT and again_term.p < (LEVEL_IF_FOUND if fault.scope.found else LEVEL_LEFT)
+        return again_term.value / fault.term.value >= SHARE_LEFT and again_term.p < (
+            LEVEL_IF_FOUND if fault.scope.found else LEVEL_LEFT
+        )
 
     @cached_property
     def _told(self) -> dict[Scope, Conclusion]:
@@ -203,7 +205,7 @@ class Judgement:
         keys = set(zip(found["attribute"], found["group"], strict=True))
         singles = [scope for key, scope in self.named.items() if key in keys]
         gaps = {}
-        for scope in (*singles, *scopes.pair_scopes(model, found, self.named)):
+        for scope in filter(_is_judged, (*singles, *scopes.pair_scopes(model, found, self.named))):
             rows = table[(table["attribute"] == scope.attribute) & (table["group"] == scope.group)]
             reference = np.all([own.inside for own in self._references(rows)], axis=0)
             gaps[scope] = Gap(self.evidence, scope, reference, rows)
@@ -259,3 +261,7 @@ class Judgement:
         about = {"subject": lead.metric, "against": lead.reference}
         conclusion = gap.scope.conclusion(Kind.UNEQUAL_ERRORS, direction, cause, Severity.WATCH, **about)
         return Account(cause, conclusion, gap.scope)
+
+
+def _is_judged(scope: Scope) -> bool:
+    return scope.people >= scopes.FEWEST_PEOPLE

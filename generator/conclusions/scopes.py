@@ -18,6 +18,9 @@ from generator.core.conclusions import Cause, Conclusion, Kind, Severity
 from generator.models.model import Model
 from generator.stats.sorting import distinct
 
+# Nothing is concluded about fewer people than this, however many rows they have.
+FEWEST_PEOPLE = 20
+
 
 class Family(Enum):
     EVERYONE = auto()
@@ -44,13 +47,17 @@ class Scope:
         """The same members, among the evaluated rows."""
         return self.members[self.model.evaluated]
 
+    @cached_property
+    def people(self) -> int:
+        return people_in(self.model, self.members & self.model.evaluated)
+
     @property
     def key(self) -> tuple[str, str]:
         return self.attribute, self.group
 
     def conclusion(self, kind: Kind, direction: str, cause: Cause, severity: Severity, **details: Any) -> Conclusion:
-        rows, found = self.members & self.model.evaluated, self.found
-        about: dict[str, Any] = {"patients": int(rows.sum()), "people": people_in(self.model, rows)}
+        found = self.found
+        about: dict[str, Any] = {"patients": int(self.inside.sum()), "people": self.people}
         if self.family == Family.HIDDEN_GROUP:
             about["source"] = found.slice
         elif self.family == Family.PERIOD:

@@ -15,7 +15,7 @@ from generator.conclusions.judgement import Judgement
 from generator.conclusions.other_audits import from_other_audits
 from generator.conclusions.scopes import Scope, people_in
 from generator.conclusions.titles import titled
-from generator.core.conclusions import Cause, Conclusion, Kind, Severity
+from generator.core.conclusions import Cause, Conclusion, Kind, Reason, Severity
 from generator.dtypes import TEXT
 from generator.stats.intervals import Z95
 from generator.stats.verdicts import DISPARITY
@@ -40,7 +40,7 @@ def run_answers(case: Case) -> list[pd.DataFrame]:
 def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
     evidence, shift, area = judged.evidence, judged.shift(scope), judged.evidence.auroc(scope)
     model, sample, (answer, reason) = evidence.model, evidence.sample, judged.answer(scope)
-    rows, weights = scope.members & model.evaluated, sample.weights[scope.inside]
+    rows, weights, own = scope.members & model.evaluated, sample.weights[scope.inside], judged.about(scope)
     if scope is judged.everyone:
         alike, slope = math.nan, evidence.whole["calibration_slope"].value[0]
     else:
@@ -55,8 +55,8 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""
         if scope is judged.everyone and (model.settings.flag.top or not model.probabilities):
             return 0.0
-        own = np.nan_to_num(shift.value) * (scope is not judged.everyone)
-        return 100 * evidence.same_score.cases_moved(scope.inside, by, own) if by > 0 else 0.0
+        beyond_curve = np.nan_to_num(shift.value) * (scope is not judged.everyone)
+        return 100 * evidence.same_score.cases_moved(scope.inside, by, beyond_curve) if by > 0 else 0.0
 
     return {
         "model": model.name,
@@ -65,10 +65,10 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         "answer": str(answer),
         **dict(zip(("shift", "low", "high"), (shift.value, *shift.limits()), strict=True)),
         "missed_at_most": np.ceil(missed(np.nan_to_num(highest, nan=np.inf))),
-        "cause": str(own.cause) if (own := judged.about(scope)) else "",
+        "cause": str(own.cause if own else Cause.DATA if reason == Reason.DOUBTFUL_OUTCOMES else ""),
         "reason": str(reason),
         "n": len(weights),
-        "people": people_in(model, rows),
+        "people": scope.people,
         "share": weights.sum() / sample.weights.sum(),
         "observed": np.average(sample.outcome[scope.inside], weights=weights) if len(weights) else math.nan,
         "rate_at_same_score": alike,
@@ -86,7 +86,8 @@ def run_findings(case: Case) -> list[pd.DataFrame]:
 def _findings(judged: Judgement) -> pd.DataFrame:
     """Each disparity takes its cause from the conclusion that accounts for it."""
     table = judged.comparisons
-    causes, folded, own = np.full(len(table), "", object), np.full(len(table), "", object), np.zeros(len(table), bool)
+    causes = np.where(table["verdict"] == DISPARITY, Cause.UNKNOWN.value, "").astype(object)
+    folded, own = np.full(len(table), "", object), np.zeros(len(table), bool)
     for scope, account in judged.accounts.items():
         rows = table.index.isin(judged.gaps[scope].disparities.index)
         causes[rows], own[rows] = str(account.cause), account.scope is scope and account.cause != Cause.RISK

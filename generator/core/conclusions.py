@@ -40,6 +40,7 @@ class Answer(StrEnum):
     PROBLEM = "problem"
     WATCH = "watch"
     UNKNOWN = "unknown"
+    WITHHELD = "withheld"  # in a public edition, whatever the answer is
     CLEAR = "clear"
 
 

@@ -87,7 +87,7 @@ def _unnamed(gate: "Gate") -> list[str]:
 
 def _without_values(study: Study, nameable: set[str]) -> Study:
     """A study's settings can quote the data: excluded ids, rare labels, a file's name."""
-    data = Data(source=study.data.source, patient=study.data.patient, weight=study.data.weight, time=study.data.time)
+    data = Data(**{name: getattr(study.data, name) for name in ("source", "patient", "weight", "time", "site")})
     groups = {
         name: group.model_copy(
             update={

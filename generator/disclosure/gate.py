@@ -77,8 +77,8 @@ class Gate:
 
     @cached_property
     def names(self) -> set[tuple[str, str]]:
-        """Each group, pair and site that may be named."""
-        return self.nameable | (self.of_sites.nameable if self.of_sites else set())
+        """Each group, pair and site that may be named. A row about a hidden group names none."""
+        return self.nameable | (self.of_sites.nameable if self.of_sites else set()) | {("", "")}
 
     def is_large(self, people: Any) -> np.ndarray:
         """Whether a verdict on so many people may be published without its figures. The rounded count decides."""

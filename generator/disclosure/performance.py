@@ -141,6 +141,7 @@ def findings(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         **{name: table[name] for name in ("first_attribute", "first_group", "second_attribute", "second_group")},
         folded_under=table["folded_under"].where(judged, ""),
         leads=table["leads"] & judged,
+        cause=table["cause"].where(judged, ""),
     )[own["reason"].notna() & other["reason"].notna()]
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.policy import LEADS, NO_RISKS, disparity_counts
+from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, LEADS, NO_RISKS, Standing
 from generator.cohort.cohort import EVERYONE
+from generator.conclusions.scopes import FEWEST_PEOPLE
 from generator.disclosure.gate import KEYS, Gate, beside
 from generator.disclosure.rounding import HIDDEN, WITHHELD
 from generator.words.vocabulary import NOT_SHOWN
@@ -40,7 +41,7 @@ def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             told = found["verdict"].mask(found["verdict"] == WITHHELD) if source == "findings" else found[figure]
             public.loc[rows & told.isna(), ["status", "reason"]] = WITHHELD, HIDDEN
     for row in table[table["limit"] == "no_disparity"].itertuples():
-        counts = disparity_counts(gate.public("findings"), row.model, row.subject)
+        counts = Standing.of(gate.public("answers"), gate.public("findings"), row.model, row.subject).counts
         public.loc[row.Index, COUNTS] = [counts[name] for name in COUNTS]
         if not counts["disparities"] and _withholds_any(gate, row.model, row.subject):
             public.loc[row.Index, ["status", "reason"]] = WITHHELD, HIDDEN
@@ -48,8 +49,12 @@ def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _withholds_any(gate: Gate, model: str, attribute: str) -> bool:
-    """Whether any comparison by this attribute, alone or in a pair, has no public verdict."""
-    table = gate.case["findings"]
-    involved = (table["first_attribute"] == attribute) | (table["second_attribute"] == attribute)
-    own = table[(table["model"] == model) & involved]
-    return bool((beside(own, gate.public("findings"), [*KEYS, "metric"])["verdict"].fillna(WITHHELD) == WITHHELD).any())
+    """Whether any group or pair that could fail the limit has no public verdict."""
+    answers, findings = gate.case["answers"], gate.case["findings"]
+    groups = answers[(answers["model"] == model) & (answers["attribute"] == attribute)]
+    groups = groups[(groups["people"] >= FEWEST_PEOPLE) | (groups["share"] >= LARGE_SHARE)]
+    involved = (findings["first_attribute"] == attribute) | (findings["second_attribute"] == attribute)
+    is_large_pair = (findings["second_attribute"] != "") & (findings["n"] >= LARGE_PAIR)
+    pairs = findings[(findings["model"] == model) & involved & is_large_pair]
+    verdicts = beside(pairs, gate.public("findings"), [*KEYS, "metric"])["verdict"]
+    return not gate.may_judge(groups).all() or bool((verdicts.fillna(WITHHELD) == WITHHELD).any())

@@ -28,19 +28,19 @@ class Line:
 
 def policy_lines(site: Site, model: str | None = None) -> list[Line]:
     """In the order of the table's rows. There are none if the study sets no limits."""
-    return worded(site.sentences("policy"), _rows(site, model), site.rows("findings", verdict="disparity"))
+    return worded(site.sentences("policy"), _rows(site, model), site.rows("answers"))
 
 
-def worded(say: Any, rows: list[Any], findings: list[Any]) -> list[Line]:
+def worded(say: Any, rows: list[Any], answers: list[Any]) -> list[Line]:
     return [
-        Line(row.model, row.status, plain_text(say.limit(row)), plain_text(say.result(row, findings))) for row in rows
+        Line(row.model, row.status, plain_text(say.limit(row)), plain_text(say.result(row, answers))) for row in rows
     ]
 
 
 def policy_summary(site: Site, model: str | None = None) -> str:
-    """How many limits are met, and how many comparisons were inconclusive. Empty if there are no limits."""
+    """How many limits are met. Empty if there are no limits."""
     rows = _rows(site, model)
-    return plain_text(site.sentences("policy").summary(rows)) if rows else ""
+    return plain_text(site.sentences("policy").standing(rows)) if rows else ""
 
 
 def _rows(site: Site, model: str | None) -> list[Any]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits import drift, performance, policy
+from generator.audits import drift, performance, policy, slices
 from generator.audits.case import Case
 from generator.audits.preparing import prepared_case
+from generator.conclusions import tables
 from generator.disclosure import gate_of
 from generator.errors import InputError
 from generator.pages.plain_text import plain_text, sentences
@@ -58,7 +59,8 @@ def check(
             f'`min_auroc = 0.65` and `no_disparity = ["{next(iter(settings.groups))}"]`.'
         )
     by_group = bool(limits.no_disparity or limits.rule_out_gaps)
-    audits = (performance.VERDICTS_AUDIT if by_group else performance.WHOLE_COHORT_AUDIT, drift.AUDIT, policy.AUDIT)
+    measures = performance.VERDICTS_AUDIT if by_group else performance.WHOLE_COHORT_AUDIT
+    audits = (measures, drift.AUDIT, slices.AUDIT, tables.FINDINGS_AUDIT, tables.ANSWERS_AUDIT, policy.AUDIT)
     case = prepared_case(
         settings, audits, Workers(jobs or os.cpu_count() or 1), progress, data, models or {}, _needed_models(settings)
     )
@@ -67,14 +69,17 @@ def check(
 
 
 def _needed_models(study: Study) -> list[str] | None:
-    # Drift's alerts are adjusted over every model.
-    return None if study.policy.no_drift else list(bound_models(study))
+    # Drift's alerts are adjusted over every model, and can account for a group's gap.
+    limits = study.policy
+    reads_drift = limits.no_drift or (study.data.time and (limits.no_disparity or limits.rule_out_gaps))
+    return None if reads_drift else list(bound_models(study))
 
 
 def _told(case: Case) -> tuple[list[Line], str]:
     is_open = case.study.data.sensitivity == "open"
     shown = case.__getitem__ if is_open else case.once(gate_of).public
     rows = list(shown("policy").itertuples(index=False))
-    findings = list(shown("findings").itertuples(index=False)) if any(row.disparities > 0 for row in rows) else []
+    by_group = any(row.limit == "no_disparity" for row in rows)
+    answers = list(shown("answers").itertuples(index=False)) if by_group else []
     say = sentences("policy", case.study, "open" if is_open else "public")
-    return worded(say, rows, findings), plain_text(say.summary(rows))
+    return worded(say, rows, answers), plain_text(say.standing(rows))
