@@ -10,7 +10,7 @@ from generator.audits.case import Case
 from generator.audits.subgroups import evaluation_sample
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
-from generator.stats.intervals import Estimate
+from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.same_score import Contrast, SameScore, Term
 from generator.study.schema import Materiality
@@ -54,16 +54,16 @@ class Evidence:
     def whole(self) -> Measures:
         return Measures(self.sample, self.sample.cells(np.zeros(len(self.sample.outcome), dtype=np.intp), 1))
 
-    def auroc(self, scope: Scope) -> Estimate:
+    def auroc(self, scope: Scope) -> CellEstimate:
         if scope.family in (Family.GROUP, Family.SITE):
             return self._named_aurocs[scope.key]
-        return (self.whole if scope.family == Family.EVERYONE else self.measures(scope.inside)).auroc[0]
+        return (self.whole if scope.family == Family.EVERYONE else self.measures(scope.inside)).auroc.at(0)
 
     @cached_property
-    def _named_aurocs(self) -> dict[tuple[str, str], Estimate]:
-        found = {}
+    def _named_aurocs(self) -> dict[tuple[str, str], CellEstimate]:
+        found: dict[tuple[str, str], CellEstimate] = {}
         for name, attribute in self.case.once(named_attributes).items():
             cells = self.sample.cells(attribute.codes[self.model.evaluated].astype(np.intp), len(attribute.groups))
             areas = Measures(self.sample, cells).auroc
-            found |= {(name, group): areas[code] for code, group in enumerate(attribute.groups)}
+            found |= {(name, group): areas.at(code) for code, group in enumerate(attribute.groups)}
         return found

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope
 from generator.core.conclusions import Direction, Kind, Severity
 from generator.stats.same_score import Contrast, Term
-from generator.stats.significance import two_sided
 from generator.stats.verdicts import ALPHA, AUROC_MARGIN
 
 # Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
@@ -120,10 +120,10 @@ class Search:
         """A lower AUROC alone is no fault, since patients who are alike are hard to rank. Chance at a site is one."""
         if not flatter and scope.family != Family.SITE:
             return None
-        own, whole = self.evidence.auroc(scope), self.evidence.whole.auroc[0]
+        own, whole = self.evidence.auroc(scope), self.evidence.whole.auroc.at(0)
         if not flatter:
             z = (whole.value - own.value) / np.sqrt(own.variance + whole.variance + 1e-12)
-            flatter = own.value < 0.5 + AUROC_MARGIN and own.high < NEAR_CHANCE and z > 0 and two_sided(z) < level
+            flatter = own.value < 0.5 + AUROC_MARGIN and own.high < NEAR_CHANCE and z > -ndtri(level / 2)
         rest = self.evidence.measures(scope.inside).auroc.value[1] if flatter else np.nan
         return ranking_direction(own.high) if rest - own.value >= AUROC_MARGIN else None
 

@@ -95,7 +95,7 @@ class Judgement:
     def shift(self, scope: Scope) -> Term:
         """For everyone, who have no others, this is the calibration intercept."""
         if scope is self.everyone:
-            return as_term(self.evidence.whole["calibration_intercept"][0])
+            return as_term(self.evidence.whole["calibration_intercept"].at(0))
         return self.evidence.contrast(scope).shift
 
     def _adjusted_shift(self, scope: Scope) -> Term:

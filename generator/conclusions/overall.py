@@ -6,7 +6,7 @@ from generator.conclusions.faults import NEAR_CHANCE, Fault, ranking_direction
 from generator.conclusions.scopes import Scope
 from generator.core.conclusions import Direction, Kind, Severity
 from generator.stats.gaps import calibration_test
-from generator.stats.intervals import Estimate
+from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures
 from generator.stats.same_score import Term
 from generator.stats.verdicts import AUROC_MARGIN
@@ -18,7 +18,7 @@ LEVEL = 0.004
 
 def overall_fault(scope: Scope, measures: Measures, margins: Materiality, level: float = LEVEL) -> Fault | None:
     """The gravest error of the first cell of `measures`: in its ranking, in the level of its risks, or their spread."""
-    area = measures.auroc[0]
+    area = measures.auroc.at(0)
     if area.high < 0.5 + AUROC_MARGIN or (area.low <= 0.5 and area.high < NEAR_CHANCE):
         return Fault(scope, Kind.POOR_RANKING, ranking_direction(area.high), Severity.PROBLEM, Term(), True)
     if not measures.sample.probabilities:
@@ -27,13 +27,13 @@ def overall_fault(scope: Scope, measures: Measures, margins: Materiality, level:
     return min(filter(None, found), key=lambda fault: fault.severity != Severity.PROBLEM, default=None)
 
 
-def as_term(estimate: Estimate, null: float = 0.0) -> Term:
-    value, error = float(estimate.value) - null, float(np.sqrt(estimate.variance))
+def as_term(estimate: CellEstimate, null: float = 0.0) -> Term:
+    value, error = estimate.value - null, float(np.sqrt(estimate.variance))
     return Term(value, error, (value / error) ** 2 if error > 0 else 0.0)
 
 
 def _level(scope: Scope, measures: Measures, margins: Materiality, level: float) -> Fault | None:
-    ratio, shift = measures.observed_to_expected[0], as_term(measures.calibration_intercept[0])
+    ratio, shift = measures.observed_to_expected.at(0), as_term(measures.calibration_intercept.at(0))
     lowest, highest = 1 / margins.ratio, margins.ratio
     matters = not lowest < ratio.value < highest or abs(shift.value) >= margins.shift
     if not calibration_test(measures)[0] < level or (not matters and lowest < ratio.low and ratio.high < highest):
@@ -43,7 +43,7 @@ def _level(scope: Scope, measures: Measures, margins: Materiality, level: float)
 
 
 def _spread(scope: Scope, measures: Measures, margins: Materiality, level: float) -> Fault | None:
-    slope = measures.calibration_slope[0]
+    slope = measures.calibration_slope.at(0)
     tilt, limit = as_term(slope, 1), np.exp(margins.shift)
     if not tilt.p < level or 1 / margins.ratio < slope.value < margins.ratio:
         return None

@@ -1,7 +1,6 @@
 """The tables `answers`, `findings` and `conclusions`."""
 
 import math
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from generator.conclusions.judgement import Judgement
 from generator.conclusions.other_audits import from_other_audits
 from generator.conclusions.scopes import Scope, people_in
 from generator.conclusions.titles import titled
-from generator.core.conclusions import Cause, Conclusion, Kind, Reason, Severity
+from generator.core.conclusions import Cause, Kind, Reason, Severity
 from generator.dtypes import TEXT
 from generator.stats.intervals import Z95
 from generator.stats.verdicts import DISPARITY
@@ -47,7 +46,7 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         alike, slope = evidence.contrast(scope).rate_at(), evidence.contrast(scope).slope.value
 
     # How far a shift moves a score depends on the slope of the calibration curve, which is as uncertain as the AUROC.
-    whole = evidence.whole.auroc[0]
+    whole = evidence.whole.auroc.at(0)
     slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
     highest = shift.value + Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
 
@@ -74,7 +73,7 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         "rate_at_same_score": alike,
         "missed": math.nan if math.isnan(shift.value) else missed(shift.value),
         "slope": slope,
-        **{name: float(value) for name, value in area.columns("auroc", "auroc_").items()},
+        **dict(zip(("auroc", "auroc_low", "auroc_high"), area, strict=False)),
         "fewest_people": min(people_in(model, rows & (model.outcome == value)) for value in (0, 1)),
     }
 
@@ -108,12 +107,10 @@ def run_conclusions(case: Case) -> list[pd.DataFrame]:
         for name, judged in case.once(judgements).items()
         for found in (*judged.conclusions(), *from_other_audits(case, judged))
     ]
-    order = {value: place for values in (Severity, Kind) for place, value in enumerate(values)}
+    order: dict[str, int] = {value: place for values in (Severity, Kind) for place, value in enumerate(values)}
     rows.sort(key=lambda row: (row["cause"] == Cause.RISK, order[row["severity"]], order[row["kind"]]))
-    names = {kind: [own.name for own in fields(Conclusion) if issubclass(own.type, kind)] for kind in (str, int, float)}  # type: ignore[arg-type]
-    table = typed_table(
-        rows, text=" ".join(["model", *names[str]]), counts=" ".join(names[int]), numbers=" ".join(names[float])
-    )
+    text = "model kind direction cause severity attribute group against period until subject setting"
+    table = typed_table(rows, text=text, counts="source patients people fewest_people", numbers="estimate reference")
     table = titled(table, case.study, case["slice_conditions"] if case.wants("slices") else None)
     return [table[list(dict.fromkeys([*FIRST_COLUMNS, *table.columns]))]]
 

@@ -1,11 +1,19 @@
 """Estimates with their 95% intervals, and the intervals of differences and ratios between them."""
 
 from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 Z95 = float(special.ndtri(0.975))
+
+
+class CellEstimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    variance: float
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,9 @@ class Estimate:
 
     def __getitem__(self, cells: np.ndarray) -> "Estimate":
         return Estimate(*(getattr(self, field.name)[cells] for field in fields(self)))
+
+    def at(self, cell: int) -> CellEstimate:
+        return CellEstimate(*(float(getattr(self, name)[cell]) for name in CellEstimate._fields))
 
     def where(self, defined: np.ndarray) -> "Estimate":
         return Estimate(*(np.where(defined, getattr(self, field.name), np.nan) for field in fields(self)))
