@@ -26,8 +26,9 @@ def check_duplicates(table: pd.DataFrame, outcomes: Mapping[str, np.ndarray], st
         alike = pd.util.hash_array(alike) + pd.util.hash_pandas_object(table[name], index=False).to_numpy()
     rows = pd.DataFrame({"alike": alike, "outcome": labels}, table.index)[known]
     sizes = rows.value_counts(sort=False)
-    rate = rows["outcome"].mean()
-    expected_pairs = (sizes > 1).sum() * 2 * rate * (1 - rate)
+    # Those who are alike tend to be the healthiest, so the rate that counts is their own.
+    repeated = sizes.index[sizes > 1].get_level_values("outcome").to_numpy()
+    expected_pairs = 2 * len(repeated) * repeated.var() if len(repeated) else 0
     always_agree = len(sizes) == rows["alike"].nunique() and expected_pairs >= FEWEST_EXPECTED_PAIRS
     if always_agree or (len(sizes) >= FEWEST_DISTINCT_ROWS and np.gcd.reduce(sizes.to_numpy()) > 1):
         copies = rows[rows.duplicated(keep=False)].sort_index()

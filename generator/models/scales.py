@@ -27,8 +27,10 @@ def read_scores(name: str, settings: schema.Model, cohort: Cohort) -> tuple[sche
     rows = ~np.isnan(scores)
     levels, has_flag = np.unique(scores[rows]).tolist(), "flag" in settings.model_fields_set
     if levels == [0, 1] and settings.scale == "probability":
-        cohort.notes.append(f"{quote(settings.scores)} holds only 0 and 1, so it is judged as a decision, not a risk.")
-        settings = settings.model_copy(update={"scale": "rank"})
+        cohort.notes.append(
+            f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "
+            'decisions, set `scale = "rank"`, and calibration is not judged.'
+        )
     if settings.scale == "percent":
         settings, scores = _from_percent(name, settings, scores)
     # The default share would divide a tier by lot, and so invent decisions that the model never made.

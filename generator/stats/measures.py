@@ -1,5 +1,6 @@
 """Every performance measure, for every cell of a partition."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -155,11 +156,18 @@ class Measures:
 
     @cached_property
     def calibration_intercept(self) -> Estimate:
-        return calibration.calibration_intercept(self.cells, self.sample.outcome, self.sample.log_odds)
+        return self._fitted(calibration.calibration_intercept)
 
     @cached_property
     def calibration_slope(self) -> Estimate:
-        return calibration.calibration_slope(self.cells, self.sample.outcome, self.sample.log_odds)
+        return self._fitted(calibration.calibration_slope)
+
+    def _fitted(self, regression: Callable[[Cells, np.ndarray, np.ndarray], Estimate]) -> Estimate:
+        """Scores of nothing but 0 and 1 have no log-odds to fit."""
+        has_odds = ((self.sample.scores > 0) & (self.sample.scores < 1)).any()
+        return regression(self.cells, self.sample.outcome, self.sample.log_odds).where(
+            np.full(self.cells.count, has_odds)
+        )
 
     def _bounded_mean(
         self, values: np.ndarray, typical_variance: np.ndarray | float, *, floor: bool = False

@@ -74,8 +74,8 @@ def test_a_column_of_decisions_is_flagged_as_it_stands(no, yes, scale, cut):
     assert found["flagged"].tolist() == alert.tolist()
 
 
-def test_decisions_are_not_judged_as_risks_and_tiers_are_not_divided_by_lot():
-    assert np.isnan(overall(TABLE.assign(score=TABLE["score"] > 0.3), {}).get("observed_to_expected", np.nan))
+def test_decisions_have_no_calibration_slope_and_tiers_are_not_divided_by_lot():
+    assert np.isnan(overall(TABLE.assign(score=TABLE["score"] > 0.3), {})["calibration_slope"])
     tiers = np.digitize(TABLE["score"], [0.2, 0.45])
     assert predictions(TABLE.assign(score=tiers), {"scale": "rank"})["flagged"].tolist() == (tiers == 2).tolist()
 
