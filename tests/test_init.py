@@ -1,18 +1,22 @@
 """`init` proposes a study that builds, keeps patients out of it and overwrites nothing."""
 
+import json
 import subprocess
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from typer.testing import CliRunner
 
 import generator
 from generator.cli import app
+from generator.cohort.assembly import assemble_cohort
 from generator.cohort.proposal.targets import Target
 from generator.cohort.proposal.wording import outcome_wording
+from generator.errors import InputError
 from generator.pages.authored import card_sections
 from generator.study.loading import load_study
 from generator.words.vocabulary import Vocabulary
@@ -49,7 +53,25 @@ def folder(tmp_path, monkeypatch):
 def init(path):
     result = CliRunner().invoke(app, ["init", str(path)])
     assert result.exit_code == 0, result.output or result.exception
-    return tomllib.loads(Path("audit.toml").read_text("utf-8")), result.output
+    return tomllib.loads(Path("audit.toml").read_text("utf-8")), " ".join(result.output.split())
+
+
+def proposal(table, file="export.csv"):
+    table.to_csv(file, index=False)
+    return init(file)
+
+
+def refusal():
+    result = CliRunner().invoke(app, ["build"])
+    assert result.exit_code == 2
+    return result.output
+
+
+def edit(old, new):
+    study = Path("audit.toml")
+    assert old in study.read_text("utf-8")
+    study.write_text(study.read_text("utf-8").replace(old, new), "utf-8")
+    return assemble_cohort(load_study(study))
 
 
 def test_a_hospital_export_gets_a_study_that_runs_unedited():
@@ -160,7 +182,7 @@ def test_git_ignores_the_data_and_the_sites_and_nothing_is_overwritten():
 
 def test_what_cannot_be_guessed_is_asked_for():
     TABLE[["race", "lab"]].to_parquet("stays.parquet")
-    assert "outcomes.YOUR_OUTCOME" in init("stays.parquet")[1]
+    assert "Which column is the outcome?" in init("stays.parquet")[1]
 
 
 def test_a_file_without_a_header_is_refused_and_leaves_nothing():
@@ -184,3 +206,202 @@ def test_public_data_gets_a_sensible_study(name, outcome, model, group):
     proposed, output = init(reference_data(name))
     assert [next(iter(proposed[table])) for table in ("outcomes", "models", "groups")] == [outcome, model, group]
     assert "To settle" not in output
+
+
+LARGE = patients(3000)
+BASE = LARGE[["id", "race", "sex", "age", "visits", "lab"]]
+COIN = np.random.default_rng(1).random((3, 3000))
+DIABETES, SMOKER = (COIN[0] < 0.004 * LARGE.age) * 1, (COIN[1] < 0.2) * 1
+EVENT = LARGE.event.astype(int)
+
+
+def words(flags, no, yes):
+    return np.where(flags, yes, no)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "scale"),
+    [
+        ("RULE_SCORE", (LARGE.score * 12).round(), "rank"),
+        ("EDI", (20 + 70 * LARGE.score).round(1), "rank"),
+        ("x9", LARGE.score, "probability"),
+        ("Riesgo", (100 * LARGE.score).round(), "percent"),
+        ("risk", (100 * LARGE.score).round(1).astype(str) + "%", "percent"),
+        ("risk_percentile", LARGE.score.rank(pct=True), "rank"),
+    ],
+)
+def test_a_score_is_audited_and_the_terminal_says_so(name, values, scale):
+    proposed, output = proposal(BASE.assign(**{name: values}, died=EVENT))
+    assert [(model["scores"], model["scale"]) for model in proposed["models"].values()] == [(name, scale)]
+    assert (
+        f"id: id - patient: none, so each row is a person - outcome: died is 1 or yes, in {EVENT.mean():.0%}" in output
+    )
+    assert f"score: {name} ({scale})" in output
+    assert "To settle" not in output
+
+
+def test_an_unnamed_column_that_sums_up_the_others_is_left_open():
+    proposal(BASE.assign(QZX=(300 + 500 * LARGE.score).round(), died=EVENT))
+    assert "Which column holds the model's scores? The candidates are `QZX`." in refusal()
+    assert "QZX" in edit('{ choose = ["QZX"] }', '"QZX"').table
+
+
+@pytest.mark.parametrize("name", ["fio2", "x9", "pain_score", "prednisone_dose", "pred_fev1"])
+def test_a_measurement_from_0_to_1_is_no_score(name):
+    proposed, output = proposal(BASE.assign(lab=(LARGE.lab - 1) / 9, died=EVENT).rename(columns={"lab": name}))
+    assert name in proposed["models"]["baseline"]["features"]
+    assert "score: none found, so a new model is trained" in output
+
+
+@pytest.mark.parametrize(
+    ("columns", "setting"),
+    [
+        ({"braden_score": (23 - 15 * LARGE.score).round()}, "models.main.scores"),
+        ({"risk": LARGE.score.mask(SMOKER == 1, -1)}, "models.risk.scale"),
+        ({"risk_pct": LARGE.score / 10}, "models.risk_pct.scale"),
+    ],
+)
+def test_a_score_of_doubtful_direction_or_scale_is_left_open(columns, setting):
+    proposal(BASE.assign(**columns, died=EVENT))
+    assert f"{setting}: this is still open" in refusal()
+
+
+def test_of_several_scores_only_those_for_the_outcome_are_audited():
+    scores = {"prob_0": 1 - LARGE.score, "NEWS2": (9 * LARGE.score).round(), "prob_1": LARGE.score}
+    proposed, _ = proposal(BASE.assign(**scores, high_risk_flag=(LARGE.score > 0.4) * 1, died=EVENT))
+    assert list(proposed["models"]) == ["prob_1", "NEWS2", "high_risk_flag"]
+    assert "flag" not in proposed["models"]["high_risk_flag"]
+    assert "prob_0" not in proposed["hidden_groups"]["columns"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("alive_30d", 1 - EVENT),
+        ("Survived", words(EVENT, "Yes", "No")),
+        ("not_readmitted", EVENT == 0),
+        ("event_free", 1 - EVENT),
+        ("No-show", words(EVENT, "No", "Yes")),
+        ("Óbito", words(EVENT, "Não", "Sim")),
+        ("verstorben", words(EVENT, "nein", "ja")),
+        ("vivo", words(EVENT, "S", "N")),
+        ("x4", words(EVENT, "Alive", "Dead")),
+        ("class", words(EVENT, "notckd", "ckd")),
+    ],
+)
+@pytest.mark.parametrize("scores", [{}, {"risk": LARGE.score}])
+def test_the_outcome_is_the_unwanted_result_though_another_yes_or_no_comes_last(name, values, scores):
+    proposal(BASE.assign(**scores, **{name: values}, smoker=SMOKER, diabetes=DIABETES))
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[name], EVENT)
+
+
+def test_a_model_of_survival_is_judged_on_survival():
+    proposed, output = proposal(BASE.assign(pred=1 - LARGE.score, alive=1 - EVENT))
+    assert (proposed["outcomes"]["alive"]["positive"], proposed["models"]["pred"]["scale"]) == (["1"], "probability")
+    assert "To confirm - outcome: `pred` gives the chance of `1`" in output
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"PCOS (Y/N)": EVENT, "Pregnant(Y/N)": DIABETES, "Reg.Exercise(Y/N)": SMOKER},
+        {"died": EVENT, "readmitted_30d": SMOKER},
+        {"dc_snf": EVENT, "diabetes": DIABETES},
+    ],
+)
+def test_an_outcome_that_nothing_singles_out_is_left_open_until_it_is_chosen(columns):
+    proposed, output = proposal(BASE.assign(**columns))
+    candidates, first = proposed["outcomes"]["outcome"]["column"]["choose"], next(iter(columns))
+    assert (set(candidates), "outcome: left open" in output) == (set(columns), True)
+    assert all(f"`{name}`" in refusal() for name in columns)
+    text = Path("audit.toml").read_text("utf-8").replace(f"{{ choose = {json.dumps(candidates)} }}", f'"{first}"')
+    Path("audit.toml").write_text(text.replace(f' "{first}",', ""), "utf-8")
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"], EVENT)
+
+
+def test_choosing_a_column_of_good_news_does_not_make_it_the_outcome_unasked():
+    proposal(BASE.assign(alive=1 - EVENT, readmitted=SMOKER))
+    with pytest.raises(InputError, match="Which values count as the outcome"):
+        edit('{ choose = ["readmitted", "alive"] }', '"alive"')
+    assert np.array_equal(edit("{ choose = [] }", "[0]").outcomes["outcome"], EVENT)
+
+
+@pytest.mark.parametrize(("file", "scores"), [("PCOS_data.csv", {}), ("export.csv", {"risk": LARGE.score})])
+def test_the_files_name_or_a_score_singles_out_an_outcome_to_confirm(file, scores):
+    proposed, output = proposal(BASE.assign(**scores, **{"PCOS (Y/N)": EVENT, "Reg.Exercise(Y/N)": SMOKER}), file)
+    assert (list(proposed["outcomes"]), "To confirm - outcome" in output) == (["PCOS (Y/N)"], True)
+
+
+@pytest.mark.parametrize(("name", "values"), [("outcome", EVENT + 1), ("censored", 1 - EVENT)])
+def test_codes_that_do_not_say_which_is_the_event_are_left_open(name, values):
+    proposal(BASE.assign(**{name: values}))
+    assert f"outcomes.{name}.positive: this is still open" in refusal()
+
+
+def test_identifiers_and_what_follows_the_outcome_are_no_inputs():
+    numbers = {"x1": np.random.default_rng(0).permutation(3000) * 211 + 100_000, "x2": 1_500_000_000 + LARGE.age % 30}
+    later = {"time": 400 * COIN[2] / (1 + EVENT), "los": LARGE.visits + 2, "x3": EVENT * (1 + COIN[2])}
+    proposed, _ = proposal(BASE.assign(**numbers, **later, died=EVENT))
+    assert proposed["models"]["baseline"]["features"] == ["race", "sex", "age", "visits", "lab"]
+
+
+PERSON = np.arange(3000) // 3
+CLAIMS = BASE.assign(**BASE[["race", "sex", "age"]].iloc[PERSON].reset_index(drop=True), died=EVENT)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("BENE_ID", PERSON), ("x7", 5000 + PERSON), ("who", [f"Planted{number * 7919:x}" for number in PERSON])],
+)
+def test_a_repeating_identifier_becomes_the_patient_and_a_stays_number_does_not(name, values):
+    proposed, output = proposal(CLAIMS.assign(stay=2 * PERSON + np.arange(3000) % 2, **{name: values}))
+    assert (proposed["data"]["patient"], "To settle" in output) == (name, False)
+    assert proposed["models"]["baseline"]["features"] == ["race", "sex", "age", "visits", "lab"]
+    assert ("To confirm - patient" in output) == (name != "BENE_ID")
+
+
+def test_an_id_whose_rows_are_unlike_one_person_is_left_open():
+    proposal(BASE.assign(id=PERSON, died=EVENT))
+    assert "data.patient: this is still open. Which column names the patient?" in refusal()
+    assert edit('patient = { choose = ["id"] }', 'not_patient = "id"').people.max() == 2999
+
+
+def test_names_in_another_language_and_sex_by_its_values():
+    table = BASE.assign(sex=words(LARGE.sex == "Male", "Mujer", "Hombre"), id=PERSON, race=CLAIMS.race, age=CLAIMS.age)
+    table = table.assign(sex=table.sex.to_numpy()[PERSON], Reingreso=words(EVENT, "No", "Sí"))
+    proposed, output = proposal(table.rename(columns={"id": "id_paciente", "race": "Raza", "sex": "v3", "age": "Edad"}))
+    assert (proposed["data"]["patient"], list(proposed["groups"])) == ("id_paciente", ["Raza", "v3", "Edad"])
+    assert (proposed["outcomes"]["Reingreso"]["positive"], "To settle" in output) == (["Sí"], False)
+
+
+def test_a_stata_file_is_judged_by_its_labels():
+    columns = [PERSON, CLAIMS.sex.eq("Male") + 1, CLAIMS.age, LARGE.score, 2 - EVENT, SMOKER]
+    table = pd.DataFrame({f"v{at}": column for at, column in enumerate(columns)}).astype(float)
+    titles = ["Study number", "Sex", "Age in years", "Predicted risk", "Vital status", "Smokes"]
+    values = {"v1": {1: "Female", 2: "Male"}, "v4": {1: "Dead", 2: "Alive"}}
+    pyreadstat.write_dta(table, "trial.dta", column_labels=titles, variable_value_labels=values)
+    proposed, _ = init("trial.dta")
+    assert (proposed["data"]["patient"], list(proposed["groups"]), list(proposed["models"])) == (
+        "v0",
+        ["v1", "v2"],
+        ["v3"],
+    )
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["v4"], EVENT)
+
+
+@pytest.mark.parametrize(
+    ("box", "marks", "labels"),
+    [
+        ("race___{at}", (0, 1), ["Race 1", "Race 2"]),
+        ("Race (choice={race})", ("Unchecked", "Checked"), ["White", "Black"]),
+        ("race_{race}", (False, True), ["White", "Black"]),
+    ],
+)
+def test_tick_boxes_in_a_parquet_folder_become_one_attribute(box, marks, labels):
+    boxes = {
+        box.format(at=at, race=race): words(LARGE.race == race, *marks) for at, race in enumerate(["White", "Black"], 1)
+    }
+    BASE.drop(columns="race").assign(**boxes, died=EVENT).to_parquet("stays", partition_cols="sex")
+    proposed, output = init("stays")
+    assert proposed["groups"]["race"] == {"boxes": dict(zip(boxes, labels, strict=True))}
+    assert (list(proposed["groups"]), "To settle" in output) == (["race", "sex", "age"], False)

@@ -12,11 +12,14 @@ from generator.errors import InputError
 
 if TYPE_CHECKING:
     from generator.cohort.proposal.roles import Proposal
+    from generator.cohort.proposal.targets import Target
+
+OPEN = "left open"
 
 
 def init(
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="Your table (delimited text, xlsx or Parquet), or a source's folder.")
+        Path, typer.Argument(metavar="DATA", help="Your table, such as a CSV or Parquet file, or a source's folder.")
     ],
     source: Annotated[
         str, typer.Option(metavar="NAME", help="For raw records: mimic-iv, synthea, vitals, physionet-2012 or glucose.")
@@ -38,6 +41,7 @@ def init(
         console.print(f"Wrote {written}." + f" Rows to audit: {rows:,}." * bool(rows))
     if not lies_here(data):
         console.print("\nThe data lies outside this folder and its .gitignore: keep it out of git yourself.")
+    print_list("To confirm", getattr(found, "doubts", []))
     print_list("To settle before building", problems)
     doubts = "guesses" if source == "table" else "settings"
     console.print(f"\nCheck the {doubts} in {DEFAULT_STUDY}, above all the outcome. Then run: clinaudit build")
@@ -46,6 +50,7 @@ def init(
 def _proposal(data: Path, source: str) -> Any:
     from generator.study.problems import likely_fix, quote
     from generator.study.sources import SECTIONS
+    from generator.study.typed_files import parquet_parts
 
     if source in SECTIONS:
         from generator.cohort.sources import source_module
@@ -53,7 +58,7 @@ def _proposal(data: Path, source: str) -> Any:
         return source_module(source).propose(data)
     if source != "table":
         raise InputError(f"--source: there is no source {quote(source)}; {likely_fix(source, ['table', *SECTIONS])}")
-    if data.is_dir():
+    if data.is_dir() and not parquet_parts(data):
         raise InputError(
             f"{data} is a folder. Name a table in it, or add `--source` with one of {', '.join(SECTIONS)}."
         )
@@ -63,15 +68,29 @@ def _proposal(data: Path, source: str) -> Any:
 
 
 def _summary(found: "Proposal") -> list[str]:
+    from generator.study.problems import counted
+
+    scores = [f"{each.column} ({each.scale if isinstance(each.scale, str) else OPEN})" for each in found.scores]
+    no_scores = OPEN if found.possible_scores else "none found, so a new model is trained and audited"
     parts = {
-        "outcome": found.outcome and found.outcome.column,
-        "groups": ", ".join(found.groups),
-        "scores": ", ".join(score.column for score in found.scores),
         **found.data,
-        "to search for hidden groups" if found.scores else "features": f"{len(found.features)} columns",
+        "id": found.data["id"] or "none, so rows are numbered",
+        "patient": found.data["patient"] or (OPEN if found.possible_patients else "none, so each row is a person"),
+        "outcome": _outcome(found.outcome) if found.outcome else OPEN,
+        "score": ", ".join(scores) or no_scores,
+        "groups": ", ".join(found.groups),
+        "to search for hidden groups" if found.scores else "inputs": counted(len(found.features), "column"),
         "left out": ", ".join(found.left_out),
     }
     return [f"{part}: {text}" for part, text in parts.items() if text]
+
+
+def _outcome(target: "Target") -> str:
+    if target.is_open:
+        return f"{target.column}, with its values {OPEN}"
+    values = "in its highest fifth" if "top" in target.rule else " or ".join(target.rule.get("positive", ["1 or yes"]))
+    cases, others = ((target.labels == label).sum() for label in (1, 0))
+    return f"{target.column} is {values}, in {cases / (cases + others):.0%} of rows"
 
 
 def _trial() -> tuple[int, list[str]]:

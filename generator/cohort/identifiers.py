@@ -18,6 +18,7 @@ from generator.cohort.outcomes import UNKNOWN
 from generator.cohort.proposal import names
 from generator.dtypes import TEXT, matches
 
+FIRST_ROWS = 5_000
 FEWEST_VALUES = 6
 # Each value gives at most this many pairs of rows, so that a placeholder such as 0 cannot outvote the rest.
 MOST_PAIRS = 20
@@ -96,6 +97,7 @@ class Repeat:
     is_sure: bool
     is_named: bool
     is_key: bool
+    is_contradicted: bool
     codes: np.ndarray  # each row's person, with a number of its own where the column is empty
 
 
@@ -184,8 +186,10 @@ def _repeat(column: pd.Series, people: np.ndarray, traits: dict[str, Trait], oth
         is_person = is_person or stands_out or is_called_key or (is_code and p < 0.05)
     if not (is_named or is_person):
         return None
-    is_sure = not differs if is_named else bool(agrees and len(constant) > 1 and is_key)
-    return Repeat(name, is_sure, is_named, is_key, np.where(codes < 0, len(values) + np.arange(len(codes)), codes))
+    # A bare `id` may be numbered afresh at each hospital.
+    is_sure = (names.says(names.PERSON, name) or not differs) if is_named else agrees and len(constant) > 1 and is_key
+    codes = np.where(codes < 0, len(values) + np.arange(len(codes)), codes)
+    return Repeat(name, bool(is_sure), is_named, is_key, differs, codes)
 
 
 def _traits(table: pd.DataFrame) -> dict[str, Trait]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from generator.cohort.identifiers import MOST_WITNESSES, could_identify, find_repeats, personal_columns
+from generator.cohort.identifiers import FIRST_ROWS, MOST_WITNESSES, could_identify, find_repeats, personal_columns
 from generator.cohort.reading import first_rows, read_frame, read_opened
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, column_uses, header_key
@@ -13,8 +13,6 @@ from generator.study.data_file import open_data, reading
 from generator.study.problems import quote, quote_some
 from generator.study.schema import Study
 from generator.study.typed_files import Typed
-
-FIRST_ROWS = 5_000
 
 
 def check_repeats(study: Study, frame: pd.DataFrame | None, table: pd.DataFrame, patients: pd.Series) -> None:

@@ -15,6 +15,7 @@ from generator.study.consistency import inconsistencies
 from generator.study.data_file import missing_file, open_data
 from generator.study.first_look import as_pandas, frame_header, is_quick, misspelt_values
 from generator.study.networks import network_inconsistencies
+from generator.study.open_choices import open_choices
 from generator.study.problems import Problems
 from generator.study.schema import Data, Study
 from generator.study.schema_problems import schema_problems
@@ -44,6 +45,7 @@ def load_study(
         settings, folder = read_toml(Path(source)), Path(source).absolute().parent
     else:
         raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
+    Problems(open_choices(settings)).report()
     problems = Problems()
     try:
         Study.model_validate(settings)

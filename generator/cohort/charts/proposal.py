@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,13 @@ from generator.cohort.charts.summaries import OBSERVATIONS
 from generator.cohort.charts.values import SignedVariables
 from generator.cohort.numbers import plain_numbers
 from generator.cohort.proposal import names, roles
-from generator.cohort.reading import read_file
+from generator.cohort.reading import first_rows, read_file
 from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
 from generator.errors import InputError
 from generator.study.column_uses import names_match
 from generator.study.problems import quote_some
 from generator.study.schema import Data, Study
-from generator.study.typed_files import Typed
 from generator.study.vitals import Variable, Vitals
 
 WHEN = r"\b(time|\w+time|date|timestamp|dttm|ts|at|offset|hours?|minutes?|seconds?|days?)\b"
@@ -53,6 +51,12 @@ class Found:
     signed: list[str]
     others: list[str]  # columns of the stays that are not proposed as inputs
 
+    @property
+    def doubts(self) -> list[str]:
+        """Those about the stays' columns that this study takes up."""
+        parts = ("patient", "score") if self.vitals["events"] else ("patient", "score", "outcome")
+        return [doubt for doubt in self.stays.doubts if doubt.startswith(parts)]
+
 
 def propose_study(path: Path, read: Callable[[Study], Records], row_id: str) -> Found:
     (readings, chart), stays_file = _two_tables(path)
@@ -77,7 +81,7 @@ def _two_tables(path: Path) -> tuple[tuple[str, pd.DataFrame], Path]:
     """The name and first rows of the long table, and the file of the stays."""
     tables = Tables(Data(path=path))
     files = [file for file in tables.files() if isinstance(file, Path)]
-    starts = {file: _first_rows(tables, file) for file in files}
+    starts = {file: first_rows(tables.open(file).opened, 200) for file in files}
     long = [file for file, rows in starts.items() if _first(rows, VALUE) and _variable(rows) and _timed(rows)]
     if len(files) < 2 or not long:
         raise InputError(
@@ -88,14 +92,6 @@ def _two_tables(path: Path) -> tuple[tuple[str, pd.DataFrame], Path]:
     others = [file for file in files if file != readings]
     stays = min(others, key=lambda file: (not re.search("(?i)stay|admission|encounter", file.name), file in long))
     return (readings.name, starts[readings]), stays
-
-
-def _first_rows(tables: Tables, file: Path) -> pd.DataFrame:
-    opened = tables.open(file).opened
-    if isinstance(opened, Typed):
-        return opened.read(opened.header, 200)
-    rows = islice(opened.rows(), opened.header_row + 1, opened.header_row + 200)
-    return pd.DataFrame([row for row in rows if len(row) == len(opened.header)], columns=opened.header)
 
 
 def _chart_columns(chart: pd.DataFrame, of_stays: list[str], file: str) -> dict[str, Any]:
@@ -119,7 +115,7 @@ def _stay_times(stays: pd.DataFrame, found: roles.Proposal, time: str, chart: pd
     start, end = (_first([name for name in times if name not in events], pattern) for pattern in (START, END))
     if not (prediction or start or counts):
         raise InputError("The stays have no time to predict at. Add a column `prediction_time` or `admission_time`.")
-    if not events and found.outcome is None:
+    if not events and found.outcome is None and not found.other_outcomes:
         raise InputError("The stays have no outcome. Add a column such as `died`, of 0 and 1, or `event_time`.")
     repeated = bool(prediction) and (found.data["patient"] is not None or found.data["id"] is None)
     return {

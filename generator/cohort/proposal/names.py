@@ -27,6 +27,7 @@ _PERSON_ABBREVIATED = r"p|pat|pt|u?subj|pers|mbr|bene|enrol\w*|client|indiv\w*|r
 _KEY = "id|key|nbr|sk|hash|[gu]uid|identifier|token"
 _NUMBER = "no|nr|num|number|nummer|numero|code|codigo"
 KEY = _words(rf"({_PERSON}|{_PERSON_ABBREVIATED}|encounter|visit|stay|row|case)?({_KEY})|mrn|csn|seqn|row ?names?")
+ROW_NUMBER = _words(r"^(row ?(names?|id|number)?|index|unnamed \d+|s[lr]? no)$")
 NUMBERED = _words(f"{_NUMBER}|index|account|record|encounter|visit|patient|subject|unnamed")
 PERSON = _words(rf"({_PERSON})\w*|pat|pt|pid|bene|mrn|empi|nhs|medical record")
 # The name of a person's identifier and of nothing else, unlike `patient_class`.
@@ -65,6 +66,8 @@ BIRTH = _words("dob|yob|birth ?(date|dt|year)|(date|year) of birth")
 NOT_YEARS = _words(r"d|days?|weeks?|wks?|months?|mos?|hours?|hrs?|gest\w*|adj\w*|diff\w*|gap|z|cent[er]+d")
 FEMALE = _words("^(f|w|female|wom[ae]n|girl|femme|féminin|mujer|fem[ei]nino|weiblich|femmina|vrouw|ж|女)$")
 MALE = _words("^(m|h|male|m[ae]n|boy|homme|masculino?|hombre|männlich|maschio|м|男)$")
+A_RACE = _words("^(white|black|asian|caucasian|african american|pacific islander|american indian|native american)$")
+BOX_PREFIX = _words(f"{_RACE}|{_BESIDE}|yn|flag")
 # In the order in which they are proposed.
 ATTRIBUTES = (
     RACE,
@@ -84,14 +87,25 @@ _READMISSION = (
     r"readm\w*|rehosp\w*|reingreso|reinterna\w+|wiederaufnahme|heropname|再入院|"
     r"unplanned ra\d*|ra ?(7|14|28|30|60|90)(d|days?)?|\d+ ?(d|days?) ra"
 )
-_SURVIVAL = r"alive|living|surviv\w+|viv[oa]|vivante?|sobreviv\w+|survie|überlebt|lebend"
+_SURVIVAL = r"alive|surviv\w+|viv[oa]|vivante?|sobreviv\w+|survie|überlebt|lebend"
+_RECOVERY = r"cured?|recovered|improved|success\w*|good|favou?rable|healthy|normal|benign[eo]?|attended|showed"
 # A name that says that this is what a model predicts.
-LABEL = _words("outcomes?|label|target|^y$|y true|ground truth|endpoint|^class(e|ification)?$|desenlace|desfecho|esito")
+_LABEL = "outcomes?|label|target|^y$|y true|ground truth|endpoint|^class(e|ification)?$|desenlace|desfecho|esito"
+LABEL = _words(_LABEL)
 # A name that may say so.
-RESULT = _words(r"^(status|results?|resultado|ergebnis|diagnos\w+|response|case|cens\w*)$|(vital|patient) status")
-EVENT = _words(rf"({_DEATH}|{_READMISSION}|{_SURVIVAL})\d*d?|event[os]?|relapsed?|recur\w*|no ?show|deteriorat\w*")
-CONDITION = _words(
-    r"deceased|sepsis|cancer|diabet\w+|stroke|aki|complications?|icu|disease|infection|failure|attack|chd|cvd|delirium|falls?"
+RESULT = _words(
+    rf"^(status|results?|resultado|ergebnis|diagnos\w+|response|case|cens\w*|{_RECOVERY})$|(vital|patient) status"
+)
+_EVENT = rf"({_DEATH}|{_READMISSION}|{_SURVIVAL})\d*d?|event[os]?|relapsed?|recur\w*|no ?show|deteriorat\w*"
+_CONDITION = r"sepsis|cancer|diabet\w+|stroke|aki|complications?|icu|disease|infection|failure|attack|chd|cvd|falls?"
+# A condition that may arise during the stay.
+COMPLICATION = _words("^(sepsis|aki|complications?|icu( transfer)?)( (yn|flag))?$")
+EVENT, CONDITION = _words(_EVENT), _words(_CONDITION)
+# An outcome's name and nothing else, unlike `target_inr` or `recurrent_uti`.
+PLAIN_OUTCOME = _only(
+    f"{_LABEL}|{_EVENT}",
+    rf"{_LABEL}|{_EVENT}|{_CONDITION}|\d+[a-z]*|days?|years?|months?|in|at|within|hosp(ital)?|unplanned|is|was|yn?|n|"
+    "flag|ind|value|true|actual|observed|status",
 )
 HORIZON = re.compile(
     r"(\d|\b(one|two|five|ten)) ?(d|days?|dias|j|jours|tage|h|hours?|hrs?|mo?|months?|y|yrs?|years?)\b"
@@ -102,21 +116,26 @@ AMOUNT = _words("costs?|charges|spend|expenditure")
 PAST = _words(r"prior|prev\w*|past|history|hx|baseline|tm1|last|family|relatives|fam|antecedentes?")
 FUTURE = _words(rf"next|future|post|follow ?up|{_DEATH}|{_READMISSION}|{_SURVIVAL}|outcome")
 # How long a patient was followed, which ends when the event comes.
-FOLLOW_UP = _words("^([a-z]{0,4} ?time|n? ?days|months)$|(time|days|months|years) (to|until)|os|[dpr]fs|fu")
+FOLLOW_UP = _words(
+    "^((|[dprs]|fu|rfs|surv|event|obs) ?time|n? ?days|months)$|(time|days|months|years) (to|until)|os|[dpr]fs|fu"
+)
 DEATH = _words(rf"({_DEATH}|{_SURVIVAL})\d*d?")
 END_OF_STAY = _words(r"los|length of stay|disch\w*|disposition")
-GOOD_RESULT = _words(
-    rf"({_SURVIVAL})\d*d?|free|cured?|recovered|improved|success\w*|good|favou?rable|healthy|normal|benign[eo]?|"
-    r"negativ[eo]?|absen(t|ce)|control|censored|home|attended|showed"
-)
+GOOD_NEWS = _words(rf"({_SURVIVAL})\d*d?|{_RECOVERY}|discharged home")
+GOOD_RESULT = _words(rf"{_SURVIVAL}|{_RECOVERY}|living|free|negativ[eo]?|absen(t|ce)|control|censor(ed)?|home")
+FREE = _words("free")
+_YES = "yes|ja|oui|sí|sim|tak|да|是"
+AFFIRMATION = _words(f"^({_YES})$")
 BAD_RESULT = _words(
     rf"{_DEATH}|{_READMISSION}|poor|bad|positiv[eo]?|case|malign\w*|abnormal|presen(t|ce)|sick|relapsed?|recurr\w+|"
-    "yes|ja|oui|sí|sim|tak|да|是"
+    rf"{_YES}"
 )
 NEGATION = _words("not?|non|none|never|without|nein|nee|não|nie|sin|sans|нет|否")
 
 _PREDICTED = r"pred|predicted|predic[ct]ion(es|s)?|prob|proba|probabili\w+|likelihood|hat|yhat|phat|wahrscheinlichkeit"
 PREDICTED = _words(_PREDICTED)
+MODEL = _words("model|vendor|score|flag(ged)?|alert")
+NOT_A_SCORE = _words(r"factors?|version|id|thresholds?|cut ?off|year|fev\d?|fvc|dlco|body weight")
 PREDICTION = _words(rf"{_PREDICTED}|risk|riesgo|risque|\w*risiko|risco|rischio|риск|风险|model|vendor|^score$")
 # A points score that is used to predict, unlike a pain score or one of the score's own parts.
 POINTS_SCORE = re.compile(
@@ -130,7 +149,7 @@ MAYBE_PREDICTION = re.compile(
 )
 # What is measured on a patient, or scored at the bedside to describe one.
 MEASUREMENT = _words(
-    r"factors?|pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"
+    r"pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"
     r"phq\d*|gad\d*|mmse|[tz] score|bmi|weight|height|[sd]?bp|pressure|pulse|rate|temp\w*|(s[ap]|fi)o2|glucose|"
     r"(hb)?a1c|chol\w*|creat\w*|lactate|trop\w*|albumin|bili\w*|h(a?emo)?g?(lo)?b(in)?|count|ratio|level|size|dose|lab"
 )
@@ -147,6 +166,3 @@ def words_of(name: str) -> str:
     """`PatientID` and `patient_id` both have the words "patient id". Accents are dropped."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _unaccented(name)).lower()
     return " ".join(re.findall(r"[^\W_]+|%", parted))
-
-
-OUTCOME = re.compile(f"{LABEL.pattern}|{_READMISSION}|\\b(event|mortality|died|expire)")

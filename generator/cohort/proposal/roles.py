@@ -1,145 +1,201 @@
 """Giving each column its likely part in a study."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import MOST_CODES
-from generator.cohort.groups import suggested_bins
+from generator.cohort.identifiers import FIRST_ROWS, Repeat, could_identify, find_repeats
 from generator.cohort.proposal import names
-from generator.cohort.proposal.survey import MOST_CATEGORIES, Survey, survey
-from generator.cohort.proposal.targets import FEWEST_PEOPLE, Score, Target, find_outcomes, find_scores, runners_up
+from generator.cohort.proposal.attributes import MOST_GROUPS, find_attributes, holds_codes, race_boxes
+from generator.cohort.proposal.evidence import ordering
+from generator.cohort.proposal.scores import Score, find_scores, named_scores
+from generator.cohort.proposal.survey import Survey, survey
+from generator.cohort.proposal.targets import Outcomes, Target, find_outcome, is_named_in
 from generator.cohort.proposal.wording import column_label, outcome_wording, value_labels
 from generator.cohort.splitting import TEST, TRAIN
 from generator.dtypes import TEXT
 from generator.stats.leaks import find_leaks
+from generator.study.problems import quote, quote_some
 from generator.study.section import Cell
 from generator.study.values import is_among
 
 MOST_ATTRIBUTES = 4
-MOST_GROUPS = 15
-AGE_BINS = [18, 45, 65, 80]
+MOST_MODELS = 4
+# An input that orders patients this well alone may have been recorded after the outcome.
+SUSPECT_AUROC = 0.9
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """It holds names of columns, and no value that could point to a patient."""
+    """It holds names of columns, and no value that could point to a patient.
+
+    The patient, the outcome or the scores are left open where none is chosen and there are candidates.
+    """
 
     rows: int
     data: dict[str, str | None]
+    possible_patients: list[str]
     missing: list[Cell]
     split: str | None
     groups: dict[str, list[float]]  # each with its bins
+    boxes: dict[str, dict[str, str]]
     value_labels: dict[str, dict[str, str]]
     other_groups: list[str]
     outcome: Target | None
     outcome_wording: dict[str, str]
-    other_outcomes: list[str]
+    other_outcomes: list[Target]
     scores: list[Score]
+    possible_scores: list[Score]
     features: list[str]
     columns: dict[str, dict[str, str]]
     left_out: dict[str, str]
+    doubts: list[str]  # what to confirm, and why
 
 
 def propose(path: Path) -> Proposal:
     found = survey(path)
-    table = found.table
     data = _data_roles(found)
-    people = pd.factorize(found.keys[data["patient"]].fillna(""))[0] if data["patient"] else np.arange(len(table))
-    split = _first(name for name in table.select_dtypes(TEXT) if is_among(table[name], (*TRAIN, *TEST)).all())
-    scores = find_scores(table)
-    scored = [score.column for score in scores]
-    table = table.drop(columns=[name for name in {data["weight"], split, *scored} if name])
+    repeats = _repeats(found, [name for name in data.values() if name])
+    patient = repeats[0] if repeats and repeats[0].is_sure else None
+    data["patient"] = patient.column if patient else None
+    people = pd.factorize(repeats[0].codes)[0] if repeats else np.arange(len(found.table))
+    split = _first(name for name in found.table.select_dtypes(TEXT) if is_among(found.table[name], TRAIN + TEST).all())
+    left_out = found.unusable | {each.column: "an identifier" for each in repeats if each.is_key or each is repeats[0]}
+    table = found.table[[name for name in found.table if name not in (data["weight"], split, *left_out)]]
 
-    attributes = _attributes(table, people)
-    targets = find_outcomes(table.drop(columns=list(attributes)), found.table[scored], people)
-    outcome = targets[0] if targets else None
-    left_out = {name: reason for name, reason in found.unusable.items() if name not in data.values()}
-    other_outcomes = runners_up(targets)
-    if outcome:
-        table = table.drop(columns=outcome.column)
-        left_out |= dict.fromkeys(other_outcomes, "may be an outcome itself")
-        left_out |= {name: "may be known only later" for name in table if _comes_later(name)}
-        left_out |= dict.fromkeys(find_leaks(table, outcome.labels, people), "gives the outcome away (a leak)")
-    features = [name for name in table if name not in left_out]
-    attributes = attributes or {name: [] for name in features if table[name].nunique() <= MOST_GROUPS}
-    chosen = list(attributes)[:MOST_ATTRIBUTES]
-    columns = {name: {"label": label} for name in chosen if (label := column_label(name))}
-    for name in features:
-        if _holds_codes(table[name], name):
-            columns.setdefault(name, {})["kind"] = "category"
+    scored = named_scores(found, table)
+    race, boxes = race_boxes(found)
+    attributes = {race: []} if boxes else {}
+    attributes |= find_attributes(found, table.drop(columns=[*scored, *boxes], errors="ignore"), people)
+    # A column of 0 and 1 that is called a risk may be the label, and not a flag.
+    models = [name for name in scored if table[name].nunique() > 2 or not _may_be_label(found, name)]
+    settled = [*attributes, *boxes, *models, data["site"]]
+    outcomes = find_outcome(found, table[[name for name in table if name not in settled]], table[models], people)
+    outcome = outcomes.chosen
+    table = table.drop(columns=[outcome.column] if outcome else [])
+    left_out |= _known_later(found, table.drop(columns=[*scored, *attributes], errors="ignore"), outcomes, people)
+
+    scores = find_scores(found, table[[name for name in table if name not in left_out]], outcome, outcomes.named)
+    left_out |= scores.left_out | {score.column: "may be a further score" for score in scores.chosen[MOST_MODELS:]}
+    features = [name for name in table if name not in (*left_out, *(score.column for score in scores.chosen))]
+    groups = attributes or {name: [] for name in features if table[name].nunique() <= MOST_GROUPS}
+    chosen = list(groups)[:MOST_ATTRIBUTES]
+    doubts = {
+        "id": _id_doubt(found, data["id"]),
+        "patient": patient and _patient_doubt(patient),
+        "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
+        **{f"score {quote(score.column)}": score.doubt for score in (scores.chosen or scores.possible)[:MOST_MODELS]},
+        "groups": _group_doubt(attributes, boxes),
+        "inputs": outcome and _input_doubt(table[features], outcome),
+    }
     return Proposal(
         rows=len(table),
         data=data,
+        possible_patients=[] if patient else [each.column for each in repeats],
         missing=found.missing,
         split=split,
-        groups={name: attributes[name] for name in chosen},
-        value_labels={name: value_labels(table[name], name, people) for name in chosen},
-        other_groups=[name for name in attributes if name not in chosen],
+        groups={name: groups[name] for name in chosen},
+        boxes={race: boxes} if boxes else {},
+        value_labels={name: value_labels(table[name], name, people) if name in table else {} for name in chosen},
+        other_groups=[name for name in groups if name not in chosen],
         outcome=outcome,
         outcome_wording=outcome_wording(outcome) if outcome else {},
-        other_outcomes=other_outcomes[:4],
-        scores=scores,
+        other_outcomes=outcomes.others,
+        scores=scores.chosen[:MOST_MODELS],
+        possible_scores=scores.possible,
         features=features,
-        columns=columns,
-        left_out=left_out,
+        columns=_columns(found, chosen, features),
+        left_out={name: reason for name, reason in left_out.items() if name not in data.values()},
+        doubts=[f"{part}: {doubt}." for part, doubt in doubts.items() if doubt],
     )
 
 
 def _data_roles(found: Survey) -> dict[str, str | None]:
     keys, table = found.keys, found.table
     # Ids name the restricted pages, so a number for the visit is better than one for the person.
-    by_aptness = sorted(keys, key=lambda name: (names.says(names.PERSON, name), not names.says(names.KEY, name)))
-    times = [name for name in found.dates.dropna(axis=1) if not names.says(names.NOT_THE_TIME, name)]
+    by_aptness = sorted(keys, key=lambda name: (found.says(names.PERSON, name), not found.says(names.KEY, name)))
+    by_aptness.sort(key=lambda name: found.says(names.ROW_NUMBER, name))
+    times = [name for name in found.dates.dropna(axis=1) if not found.says(names.NOT_THE_TIME, name)]
     return {
         "id": _first(name for name in by_aptness if keys[name].nunique() == len(keys)),
-        "patient": _first(name for name in keys if names.says(names.PERSON, name) and not keys[name].is_unique),
-        "time": _first(sorted(times, key=lambda name: not names.says(names.THE_TIME, name))),
-        "site": _first(name for name in table if names.says(names.SITE, name)),
+        "patient": None,
+        "time": _first(sorted(times, key=lambda name: not found.says(names.THE_TIME, name))),
+        "site": _first(name for name in table if found.says(names.SITE, name)),
         "weight": _first(
-            name for name in table.select_dtypes("number") if names.says(names.WEIGHT, name) and table[name].ge(0).all()
+            name for name in table.select_dtypes("number") if found.says(names.WEIGHT, name) and table[name].ge(0).all()
         ),
     }
 
 
-def _attributes(table: pd.DataFrame, people: np.ndarray) -> dict[str, list[float]]:
-    """One column for each usual attribute: that with the shortest name, as `age` is a better bet than `age_at_dx`."""
-    attributes: dict[str, list[float]] = {}
-    for pattern in names.ATTRIBUTES:
-        for name in sorted((name for name in table if names.says(pattern, name)), key=len):
-            column = table[name]
-            if column.dtype.kind == "f" and column.nunique() > MOST_CODES and not _holds_codes(column, name):
-                bins = _bins(column, people, is_age=pattern is names.AGE)
-            elif pattern is names.AGE and column.dtype.kind == "f" and sum(names.says(pattern, n) for n in table) > 3:
-                bins = None  # one of a set of indicators, such as age_18_to_24
-            else:
-                bins = [] if column.nunique() <= MOST_GROUPS else None
-            if bins is not None:
-                attributes[name] = bins
-                break
-    return attributes
+def _repeats(found: Survey, settled: list[str]) -> list[Repeat]:
+    """The columns that mark one person's rows. The first is sure only if it accounts for all the others."""
+    # A label such as "Sex" says more than a name such as V2.
+    labels = {name: label for name, label in found.raw.variable_labels.items() if name in found.raw.cells}
+    personal = (names.PLAIN_SEX, names.PLAIN_AGE, names.PLAIN_RACE)
+    described = {label: name for name, label in labels.items() if any(names.says(each, label) for each in personal)}
+    cells = found.raw.cells.assign(**{label: found.raw.cells[name] for label, name in described.items()})
+    tried = [name for name in found.raw.cells if name not in (*settled, *described.values())]
+    suspects = could_identify(cells.head(FIRST_ROWS), tried)
+    repeats = find_repeats(cells, suspects, np.arange(len(cells)), found.table)
+    for repeat in repeats:
+        others = [each for each in repeats if each is not repeat]
+        if repeat.is_sure and not find_repeats(cells, [each.column for each in others], repeat.codes, found.table):
+            return [repeat, *others]
+    return [replace(each, is_sure=False) for each in repeats]
 
 
-def _bins(column: pd.Series, people: np.ndarray, *, is_age: bool) -> list[float] | None:
-    """Only edges with enough people on either side, so that none tells of an extreme value."""
-    enough = max(FEWEST_PEOPLE, 0.05 * (people.max() + 1))
-    for edges in [AGE_BINS] * is_age + [suggested_bins(column)]:
-        kept = [e for e in edges if min(len(np.unique(people[side])) for side in (column < e, column >= e)) >= enough]
-        if kept:
-            return [int(edge) if edge % 1 == 0 else edge for edge in kept]
-    return None
+def _may_be_label(found: Survey, name: str) -> bool:
+    return not (found.says(names.PREDICTED, name) or found.says(names.MODEL, name))
 
 
-def _comes_later(name: str) -> bool:
-    return names.says(names.FUTURE, name) and not names.says(names.PAST, name)
+def _known_later(found: Survey, table: pd.DataFrame, outcomes: Outcomes, people: np.ndarray) -> dict[str, str]:
+    """The columns that no model could have had at the time, each with the reason."""
+    outcome, later = outcomes.chosen, dict.fromkeys(outcomes.named, "may be an outcome itself")
+    patterns = [names.FUTURE, names.FOLLOW_UP, names.CENSORING, names.COMPLICATION]
+    if outcome and found.says(names.DEATH, outcome.column):
+        patterns.append(names.END_OF_STAY)
+    for name in table:
+        is_later = any(found.says(pattern, name) for pattern in patterns)
+        is_part = outcome and is_named_in(outcome.column, name) and not found.says(names.MAYBE_PREDICTION, name)
+        if (is_later or is_part) and not found.says(names.PAST, name):
+            later.setdefault(name, "may be known only later")
+    leaks = find_leaks(table, outcome.labels, people) if outcome else {}
+    return later | dict.fromkeys(leaks, "gives the outcome away (a leak)")
 
 
-def _holds_codes(column: pd.Series, name: str) -> bool:
-    coded = names.says(names.CODE, name) or names.says(names.SITE, name)
-    return coded and column.dtype.kind == "f" and 2 < column.nunique() <= MOST_CATEGORIES
+def _id_doubt(found: Survey, name: str | None) -> str:
+    is_called_id = name is None or found.says(names.KEY, name) or found.says(names.ROW_NUMBER, name)
+    return "" if is_called_id else "it was chosen for differing in every row"
+
+
+def _patient_doubt(patient: Repeat) -> str:
+    if patient.is_contradicted:
+        return "rows that share it differ in sex, age or race"
+    return "" if patient.is_named else "it was chosen because rows that share it agree in sex, age or race"
+
+
+def _group_doubt(attributes: dict[str, list[float]], boxes: dict[str, str]) -> str:
+    if any(label.split()[-1].isdigit() for label in boxes.values()):
+        return "the tick boxes for race are numbered, so give each its name"
+    return "" if attributes else "no column looked like race, sex or age"
+
+
+def _input_doubt(inputs: pd.DataFrame, outcome: Target) -> str:
+    numbers = inputs.select_dtypes("number")
+    strong = [name for name in numbers if ordering(numbers[name], outcome.labels).strength >= SUSPECT_AUROC]
+    return f"{quote_some(strong)} alone nearly gives the outcome; remove what is recorded after it" if strong else ""
+
+
+def _columns(found: Survey, groups: list[str], features: list[str]) -> dict[str, dict[str, str]]:
+    unlabelled = [name for name in groups if name not in found.raw.variable_labels]
+    columns = {name: {"label": label} for name in unlabelled if (label := column_label(name))}
+    for name in features:
+        if holds_codes(found.table[name], name):
+            columns.setdefault(name, {})["kind"] = "category"
+    return columns
 
 
 def _first(candidates: Iterable[str]) -> str | None:

@@ -1,5 +1,6 @@
 """A look at every column of a file that no study describes yet."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from generator.cohort.ages import uncapped
 from generator.cohort.cells import LOOKS_LIKE_DATE, Tidier, as_text
 from generator.cohort.outcomes import YES
 from generator.cohort.proposal import names
-from generator.cohort.reading import read_file
+from generator.cohort.reading import RawTable, read_file
 from generator.dtypes import matches
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
@@ -25,11 +26,17 @@ MOST_CATEGORIES = 100
 class Survey:
     """`table` has the columns that could be used, `dates` and `keys` theirs, and `unusable` a reason for the rest."""
 
+    file: str
+    raw: RawTable
     table: pd.DataFrame
     dates: pd.DataFrame
     keys: pd.DataFrame
     unusable: dict[str, str]
     missing: list[Cell]
+
+    def says(self, pattern: re.Pattern[str], name: str) -> bool:
+        """Whether a column's name fits the pattern, or the label that its file gives it does."""
+        return _says(self.raw, pattern, name)
 
 
 def survey(path: Path) -> Survey:
@@ -37,9 +44,6 @@ def survey(path: Path) -> Survey:
     cells = raw.cells
     if cells.empty:
         raise InputError(f"{path.name} has no rows below its header.")
-    # Its first patient would be taken for the header, and copied into the study file.
-    if matches(pd.Series(cells.columns), r"[-\d.,/: ]+").mean() > 0.2:
-        raise InputError(f"{path.name} seems to have no header. Add a first row that names the columns.")
     missing = [code for code in MISSING_CODES if cells.isin([code, str(code), f"{code}.0"]).any(axis=None)]
     tidier = Tidier(Data(missing=missing), raw.decimal)
     table, dates, keys, unusable = {}, {}, {}, {}
@@ -47,7 +51,7 @@ def survey(path: Path) -> Survey:
         if names.says(names.PLAIN_AGE, name):
             cells[name] = uncapped(cells[name], [], [])
         column = tidier.tidy(cells[name], Use("", name, Need.ANYTHING))
-        if names.says(names.PRIVATE, name):
+        if _says(raw, names.PRIVATE, name):
             unusable[name] = "could identify a patient"
         elif column.nunique() < 2 and not _marks_only_cases(column, name):
             unusable[name] = "never varies"
@@ -57,19 +61,23 @@ def survey(path: Path) -> Survey:
                 dates[name] = tidier.tidy(cells[name], Use("", name, Need.DATE))
             except InputError:
                 unusable[name] = 'a date; to use it as `time`, say `dates = "day-first"` or "month-first" under [data]'
-        elif _is_key(column, name):
+        elif _is_key(column, name, is_called_key=_says(raw, names.KEY, name)):
             keys[name], unusable[name] = as_text(cells[name]), "an identifier"
         elif reason := _unfit(column, cells[name], tidier):
             unusable[name] = reason
         else:
             table[name] = column
-    rows = cells.index
-    return Survey(pd.DataFrame(table, rows), pd.DataFrame(dates, rows), pd.DataFrame(keys, rows), unusable, missing)
+    usable, dated, keyed = (pd.DataFrame(columns, cells.index) for columns in (table, dates, keys))
+    return Survey(path.name.partition(".")[0], raw, usable, dated, keyed, unusable, missing)
+
+
+def _says(raw: RawTable, pattern: re.Pattern[str], name: str) -> bool:
+    return names.says(pattern, name) or names.says(pattern, raw.variable_labels.get(name, ""))
 
 
 def _marks_only_cases(column: pd.Series, name: str) -> bool:
     """An outcome that is Y or blank."""
-    is_outcome = names.says(names.OUTCOME, name) or names.says(names.CONDITION, name)
+    is_outcome = any(names.says(pattern, name) for pattern in (names.LABEL, names.EVENT, names.CONDITION))
     return bool(is_outcome and column.isna().any() and is_among(column, YES).any())
 
 
@@ -79,17 +87,21 @@ def _holds_dates(column: pd.Series) -> bool:
     return bool(matches(column.dropna().head(1000), LOOKS_LIKE_DATE).mean() > 0.5)
 
 
-def _is_key(column: pd.Series, name: str) -> bool:
+def _is_key(column: pd.Series, name: str, *, is_called_key: bool) -> bool:
     distinct, recorded = column.nunique(), column.dropna()
     if column.dtype.kind == "f" and (recorded % 1 != 0).any():
         return False
-    if names.says(names.KEY, name):
-        return distinct > min(MOST_CATEGORIES, len(column) / 4) or names.says(names.PERSON, name)
+    if is_called_key:
+        return distinct > min(MOST_CATEGORIES, len(column) / 4) or names.says(names.PERSON_KEY, name)
     if column.dtype.kind != "f":
-        coded = matches(recorded.head(1000), r"[\w-]*\d[\w-]*").all()
-        return bool(coded and distinct > len(column) / 4)
-    counts_up = distinct == len(column) > 20 and recorded.max() - recorded.min() < 2 * distinct
-    return bool(counts_up or (names.says(names.NUMBERED, name) and distinct > max(MOST_CATEGORIES, len(column) / 4)))
+        coded = matches(recorded.head(1000), r"[\w-]*\d[\w-]*|[\w+/=-]{12,}").all()
+        return bool(coded and distinct > max(len(column) / 4, 20))
+    low, high = recorded.min(), recorded.max()
+    # Amounts vary in their number of digits, and now and then coincide.
+    is_even = low > 0 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    is_issued = high - low < 2 * distinct or recorded.is_monotonic_increasing or (is_even and low >= 1e4)
+    is_numbered = names.says(names.NUMBERED, name) and distinct > max(MOST_CATEGORIES, len(column) / 4)
+    return bool((distinct == len(column) > 20 and is_issued) or (is_even and low >= 1e7) or is_numbered)
 
 
 def _unfit(column: pd.Series, cells: pd.Series, tidier: Tidier) -> str:
