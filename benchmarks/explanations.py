@@ -25,7 +25,7 @@ from benchmarks.timing import timed
 from generator.models.black_box import background_of, black_box
 from generator.models.boosted import BoostedTrees
 from generator.models.encoded import batches
-from generator.models.estimators import explainer_of
+from generator.models.estimators import Estimator
 from generator.models.explaining import CELLS_A_BATCH
 from generator.models.learners import DEFAULTS
 
@@ -76,7 +76,7 @@ def ours(model: Any, matrix: np.ndarray) -> np.ndarray:
     if isinstance(model, xgboost.Booster):
         explainer = BoostedTrees(model).explainers(matrix[:1])[0]
     else:
-        explainer = explainer_of(model, matrix[:1]) or black_box(lambda x: model.predict_proba(x)[:, 1], matrix)
+        explainer = Estimator(model).explainer(matrix[:1]) or black_box(lambda x: model.predict_proba(x)[:, 1], matrix)
     return np.concatenate([explainer.explain(matrix[rows])[1] for rows in batches(*matrix.shape, CELLS_A_BATCH)])
 
 

@@ -28,15 +28,17 @@ def open_models(study: Study, fitted: Mapping[str, Any]) -> tuple[Study, dict[st
             check_threshold(name, model)
         with problems.gathered():
             if name in fitted or model.file:
-                from generator.models.features import as_classifier, features_of
+                from generator.models.features import checked_model, features_of
 
                 if model.scale != "probability":
                     raise InputError(
                         f"models.{name}.scale: a model gives probabilities. Remove `scale`, or use `scores`."
                     )
                 origin = load_model(name, model.file) if model.file and name not in fitted else fitted[name]
-                supplied[name] = as_classifier(origin)
+                supplied[name] = checked_model(name, origin, study)
                 settings[name] = model.model_copy(update={"features": features_of(name, supplied[name], study)})
+            elif given := [key for key in ("categories", "missing", "rounds") if getattr(model, key) not in (None, {})]:
+                raise InputError(f"models.{name}.{given[0]}: this applies only to a saved or fitted model; remove it.")
             elif model.train in NETWORKS:
                 from generator.models.neural.assembly import require_torch
 

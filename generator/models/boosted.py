@@ -20,12 +20,6 @@ class BoostedTrees:
     booster: xgboost.Booster
     blank: float = np.nan
 
-    @classmethod
-    def inside(cls, classifier: xgboost.XGBClassifier, blank: float) -> "BoostedTrees":
-        """A copy of the trees that `predict_proba` uses: after early stopping, those up to the best round."""
-        booster = classifier.get_booster()
-        return cls(booster[: int(booster.attr("best_iteration") or booster.num_boosted_rounds() - 1) + 1], blank)
-
     @cached_property
     def ensemble(self) -> Ensemble:
         unknown = np.full((1, self.booster.num_features()), np.nan)

@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.cohort.outcomes import NO, YES
 from generator.errors import InputError
-from generator.study.problems import quote_some
+from generator.study.problems import quote, quote_some
 from generator.study.schema import Study
 from generator.study.values import value_key
 
 ROUNDING = 1e-5
+ADDS_UP_WITHIN = 0.011
 USE_SCORES = 'Otherwise put its predictions in a column and use `scores`, with `scale = "rank"` if they are not risks.'
 
 
@@ -42,6 +44,24 @@ def positive_columns(name: str, classes: Any, study: Study, cohort: Cohort) -> l
     )
 
 
+def check_direction(name: str, classes: Any, risks: np.ndarray, study: Study, cohort: Cohort) -> None:
+    """Classes 0 and 1 may be two labels in their sorted order, such as "died" and "well", whose names were lost."""
+    outcome = study.models[name].outcome
+    if classes is None or np.asarray(classes).tolist() != [0, 1]:
+        return
+    labels, had = cohort.table[study.outcome_column(outcome)], cohort.outcomes[outcome]
+    held = sorted(labels.dropna().unique().tolist())
+    if len(held) != 2 or set(map(value_key, held)) <= {*YES, *NO}:
+        return
+    means = pd.Series(risks).groupby(had).mean()
+    if (had[(labels == held[0]).to_numpy(bool, na_value=False)] == 1).any() and means.get(1, 1) < means.get(0, 0):
+        raise InputError(
+            f"models.{name}: its classes are only numbered, and class 1 seems to be {quote(held[1])}, not "
+            f"{quote(held[0])}. Give the outcome as the model's own 0 and 1, and say which is the event in "
+            f"`outcomes.{outcome}.positive`."
+        )
+
+
 def risk_among(name: str, output: Any, positive: list[int]) -> np.ndarray:
     probabilities = np.asarray(output, dtype=float).reshape(len(output), -1)
     if positive == [-1] and probabilities.shape[1] > 2:
@@ -52,5 +72,10 @@ def risk_among(name: str, output: Any, positive: list[int]) -> np.ndarray:
     if outside.any():
         raise InputError(
             f"models.{name}: it gives {probabilities[outside][0]:.3g}, which is not a probability. {USE_SCORES}"
+        )
+    if probabilities.shape[1] > 1 and (np.abs(probabilities.sum(axis=1) - 1) > ADDS_UP_WITHIN).any():
+        raise InputError(
+            f"models.{name}: its {probabilities.shape[1]} numbers for a row do not add up to 1, so they are not the "
+            f"probabilities of classes. Have it give the one risk. {USE_SCORES}"
         )
     return probabilities[:, positive].sum(axis=1).clip(0, 1)

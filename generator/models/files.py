@@ -1,12 +1,17 @@
 """Opening a saved model without running any code from it."""
 
 import json
-from collections.abc import Iterator
+import re
+import warnings
+import zlib
+from codecs import BOM_UTF8
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from generator.errors import InputError
-from generator.models.complaints import first_line
+from generator.models.complaints import MISFITS, Refusal, first_line
 from generator.models.tree_soundness import trees_are_sound
 from generator.study.problems import quote, quote_some
 
@@ -26,6 +31,7 @@ PICKLE_STARTS = (
         b"\x04\x22\x4d\x18",
     ),
 )
+SKLEARN_VERSION = re.compile(rb'"_sklearn_version": *\{[^{}]*"content": *"\\"([\w.+]+)')
 FROM_PYTHON = "pass the fitted object to `generator.audit(study, models={...})`"
 # Beyond what skops trusts by itself. These hold only data, and trees are checked after loading.
 TRUSTED = {
@@ -47,58 +53,69 @@ TRUSTED = {
 }
 
 
-class Refusal(Exception):
-    """Why the file is not used, as the end of a sentence that begins with its name."""
-
-
 def load_model(name: str, path: Path) -> Any:
     """An object with `predict_proba`, or an ONNX graph."""
-    loaders = {".json": _xgboost, ".ubj": _xgboost, ".onnx": _onnx, ".skops": _skops}
-    suffix = path.suffix.lower()
     try:
         content = path.read_bytes()
-        if suffix in PICKLE_SUFFIXES or content.startswith(PICKLE_STARTS):
+        if path.suffix.lower() in PICKLE_SUFFIXES or content.startswith(PICKLE_STARTS):
             raise Refusal(
                 "is a pickle or joblib file, which can run any code when it is opened. If you trust it, convert it "
                 'where it was made, with `skops.io.dump(joblib.load(path), "model.skops")` or XGBoost\'s '
                 f'`model.save_model("model.json")`; or {FROM_PYTHON}'
             )
-        if suffix not in loaders:
-            raise Refusal(
-                f"is not an XGBoost (.json, .ubj), ONNX (.onnx) or skops (.skops) file. Convert it, or {FROM_PYTHON}"
-            )
         if not content:
             raise Refusal("is empty")
-        return loaders[suffix](content)
+        return _opened(path, content)
     except Refusal as refusal:
         raise InputError(f"models.{name}.file: {quote(path.name)} {refusal}.") from None
-    except Exception as error:  # Each library has its own errors for a damaged file.
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"models.{name}.file: {quote(path.name)} needs a package that is not installed. Run "
+            f"`pip install {str(error.name).partition('.')[0]}`."
+        ) from None
+    except (*MISFITS, OSError, ImportError, BadZipFile, zlib.error) as error:
         raise InputError(
             f"models.{name}.file: cannot read {quote(path.name)} as a model: {first_line(error)}."
         ) from None
 
 
-def _xgboost(content: bytes) -> Any:
-    import xgboost
+def _opened(path: Path, content: bytes) -> Any:
+    """The boosting libraries save under any name, so their files are known by how they begin."""
+    suffix, content = path.suffix.lower(), content.removeprefix(BOM_UTF8)
+    keys = json.loads(content) if re.match(rb'\s*\{\s*"', content) else ()
+    if content.startswith((b"tree\n", b"tree\r\n")):
+        from generator.models.boosters.lightgbm_model import LightGBM
 
-    booster = xgboost.Booster(model_file=bytearray(content))
-    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-    if objective not in ("binary:logistic", "reg:logistic", "multi:softprob"):
+        return LightGBM.load(content)
+    if content.startswith(b"CBM1") or "features_info" in keys:
+        from generator.models.boosters.catboost_model import CatBoost
+
+        return CatBoost.load(path, "json" if keys else "cbm")
+    if "learner" in keys or content.startswith(b"{L"):
+        from generator.models.boosters.xgboost_model import XGBoost
+
+        return XGBoost.load(content)
+    if "tree_info" in keys:
+        raise Refusal('is LightGBM\'s `dump_model`, which it cannot load. Save it with `save_model("model.txt")`')
+    if suffix not in (".onnx", ".skops"):
         raise Refusal(
-            f"has the objective `{objective}`, so it does not give a risk. Put its predictions in a column, and "
-            'audit them with `scores` and `scale = "rank"`'
+            "is not a model as XGBoost (JSON or UBJ), LightGBM (text) or CatBoost (CBM or JSON) saves one with "
+            f"`save_model`, nor an .onnx or .skops file. Convert it, or {FROM_PYTHON}"
         )
-    booster.set_attr(scikit_learn=None)
-    classifier = xgboost.XGBClassifier(n_jobs=1, enable_categorical=True)
-    classifier.load_model(booster.save_raw())
-    return classifier
+    return _onnx(content) if suffix == ".onnx" else _skops(content)
 
 
 def _onnx(content: bytes) -> Any:
     import onnx
+    from google.protobuf.message import DecodeError
 
-    graph = onnx.load_model_from_string(content)
-    if any(isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL for part in _messages(graph)):
+    from generator.models.onnx_file import messages
+
+    try:
+        graph = onnx.load_model_from_string(content)
+    except DecodeError:
+        raise Refusal("is not an ONNX model, or is damaged") from None
+    if any(isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL for part in messages(graph)):
         raise Refusal(
             "keeps its weights in other files, which are never opened. Save it as one file, with "
             '`onnx.save(onnx.load(path), "model.onnx")`'
@@ -108,24 +125,38 @@ def _onnx(content: bytes) -> Any:
     return graph
 
 
-def _messages(message: Any) -> Iterator[Any]:
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for part in [value] if hasattr(value, "ListFields") else value:
-                yield from _messages(part)
-
-
 def _skops(content: bytes) -> Any:
     import skops.io
 
+    _check_versions(ZipFile(BytesIO(content)))
     unknown = skops.io.get_untrusted_types(data=content)
     if untrusted := sorted(set(unknown) - TRUSTED):
         raise Refusal(
             f"holds untrusted types ({quote_some(untrusted)}), which could run any code. If you trust it, load it "
             f"yourself and {FROM_PYTHON}, or convert it to ONNX"
         )
-    estimator = skops.io.loads(content, trusted=unknown)
+    # It warns of a bug-fix release, which reads the same.
+    with warnings.catch_warnings(action="ignore"):
+        estimator = skops.io.loads(content, trusted=unknown)
     if not trees_are_sound(estimator):
         raise Refusal("is damaged: one of its trees points outside itself. Save the model again")
     return estimator
+
+
+def _check_versions(archive: ZipFile) -> None:
+    """scikit-learn restores a model's attributes as they were, though another release may read them otherwise."""
+    from sklearn import __version__ as installed
+
+    schema = archive.read("schema.json")
+    for saved in map(bytes.decode, SKLEARN_VERSION.findall(schema)):
+        if saved.split(".")[:2] != installed.split(".")[:2]:
+            raise Refusal(
+                f"was saved with scikit-learn {saved}, and the installed {installed} may give other risks with it. "
+                "Run clinaudit beside that release, or convert the model to ONNX where it was made, or audit its "
+                "predictions with `scores`"
+            )
+    if b'"xgboost.core"' in schema:
+        from generator.models.boosters.xgboost_file import check_binary
+
+        for member in archive.namelist():
+            check_binary(archive.read(member))

@@ -1,8 +1,8 @@
 """Fitting a supplied model to the cohort: its inputs, their spelling and its positive class."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,27 +12,25 @@ import pandas as pd
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
 from generator.models import onnx_file
-from generator.models.classes import positive_columns, risk_among
+from generator.models.boosters import booster_of
+from generator.models.callables import other_order
+from generator.models.classes import check_direction, positive_columns, risk_among
 from generator.models.complaints import first_line
 from generator.models.encoded import Encoded
-from generator.models.estimators import is_xgboost
-from generator.models.guarded import guard
-from generator.models.introspection import (
-    column_names,
-    known_values,
-    lightgbm_categories,
-    members_of,
-    steps_of,
-    used_columns,
-)
+from generator.models.guarded import ROWS_TOGETHER, SAME_WITHIN, Guarded, Run, guard
+from generator.models.introspection import all_steps, column_names, known_values, used_columns
 from generator.models.model import Model
-from generator.models.onnx_check import runner
+from generator.models.native_categories import Column, native_spellings
+from generator.models.onnx_check import runner, runtime_errors
 from generator.models.protocols import Predictor
 from generator.models.spelling import Spelling, spell
 from generator.models.supplied import FittedObject, Layout, OnnxGraph
-from generator.models.xgboost_categories import completed, stored_categories
-from generator.study.problems import quote
+from generator.study.column_uses import header_key
+from generator.study.problems import quote, quote_some
 from generator.study.schema import Study
+
+# The most values among which a code for "missing" is looked for.
+CELLS_SEARCHED = 20_000_000
 
 
 def supplied_model(name: str, origin: Any, study: Study, cohort: Cohort) -> Model:
@@ -44,7 +42,9 @@ def supplied_model(name: str, origin: Any, study: Study, cohort: Cohort) -> Mode
     classes = onnx_file.classes_of(origin) if is_graph else getattr(origin, "classes_", None)
     positive = positive_columns(name, classes, study, cohort)
     predictor = (_graph_predictor if is_graph else _object_predictor)(name, origin, spellings, positive, matrix, study)
-    return Model(name, settings, cohort, matrix.in_batches(predictor.predict), inputs, predictor, None, own_columns)
+    risks = matrix.in_batches(predictor.predict)
+    check_direction(name, classes, risks, study, cohort)
+    return Model(name, settings, cohort, risks, inputs, predictor, None, own_columns)
 
 
 def _own_names(estimator: Any, features: list[str]) -> list[str]:
@@ -53,68 +53,40 @@ def _own_names(estimator: Any, features: list[str]) -> list[str]:
 
 def _object_spellings(name: str, estimator: Any, study: Study, cohort: Cohort) -> list[Spelling]:
     features = study.models[name].features
-    names = _own_names(estimator, features)
-    feature_of = dict(zip(names, features, strict=True))
+    feature_of = dict(zip(_own_names(estimator, features), features, strict=True))
+    names = dict(enumerate(column_names(estimator) or feature_of))
     known: dict[str | None, list[Any]] = defaultdict(list)
-    for own, values in known_values(estimator, dict(enumerate(column_names(estimator) or names))):
-        if own in feature_of:
-            original = cohort.originals[feature_of[own]]
-            column = original.cells if original.typed else cohort.table[feature_of[own]]
-            values = _whole_names(name, values, column, feature_of[own])
+    for own, values in known_values(estimator, names):
         known[own] = list(dict.fromkeys([*known[own], *values]))
     words = {value for value in known[None] if isinstance(value, str)}
-    spellings = {
-        own: spell(cohort.table[feature], cohort.originals[feature], known[own], study, other_words=words)
-        for own, feature in feature_of.items()
-    }
-    return list((spellings | dict(_as_categoricals(name, estimator, spellings, known))).values())
+    listed = {header_key(column): order for column, order in study.models[name].categories.items()}
+
+    def column(own: str, *, direct: bool) -> Column:
+        tidied, original = cohort.table[feature_of[own]], cohort.originals[feature_of[own]]
+        speller = partial(spell, tidied, original, study=study, other_words=words)
+        return Column(feature_of[own], tidied, original, speller, listed.get(header_key(own)), direct)
+
+    native: dict[str, Spelling] = {}
+    not_encoded = {header_key(own): own for own in feature_of if not any(map(pd.notna, known[own]))}
+    for step, unchanged in all_steps(estimator, names):
+        if booster := booster_of(step):
+            # A step that cannot be followed may still pass a column on under its name.
+            keys = (header_key(own.partition("__")[2] or own) for own in booster.feature_names_in_ or ())
+            reached = {place: not_encoded[key] for place, key in enumerate(keys) if key in not_encoded}
+            reached |= {place: own for place, own in unchanged.items() if own in feature_of}
+            columns = {place: column(own, direct=place in unchanged) for place, own in sorted(reached.items())}
+            native |= {reached[place]: spelling for place, spelling in native_spellings(name, booster, columns)}
+    _check_listed(name, study, [spelling for spelling in native.values() if spelling.dtype == "category"])
+    return [native.get(own) or column(own, direct=True).spell(known[own]) for own in feature_of]
 
 
-def _as_categoricals(
-    name: str, estimator: Any, spellings: dict[str, Spelling], known: dict[str | None, list[Any]]
-) -> Iterator[tuple[str, Spelling]]:
-    """LightGBM and XGBoost take their own categories only in pandas' categorical type."""
-    *earlier, last = steps_of(estimator)
-    if hasattr(last, "calibrated_classifiers_"):
-        *earlier, last = *earlier, *steps_of(members_of(last)[0])
-    names = list(spellings)
-    typed = any(isinstance(own.dtype, pd.CategoricalDtype) for own in spellings.values())
-    for place, order in ({} if earlier or typed else lightgbm_categories(last)).items():
-        yield names[place], replace(spellings[names[place]], dtype=pd.CategoricalDtype(order))
-    if is_xgboost(last):
-        booster = last.get_booster()
-        # XGBoost's own categories reach it unchanged, as the only step or through steps that keep their names.
-        reached = [own.partition("__")[2] or own for own in booster.feature_names or ()] if earlier else names
-        for own, kind, stored in zip(reached, booster.feature_types or (), stored_categories(last), strict=False):
-            if kind == "c" and own in spellings:
-                whole = stored and ([value for value in known[own] if not pd.isna(value)][: len(stored)] or stored)
-                yield own, _for_xgboost(name, spellings[own], whole, alone=not earlier)
-
-
-def _whole_names(name: str, order: list[Any], column: pd.Series, feature: str) -> list[Any]:
-    whole = completed(order, column.dropna().unique().tolist())
-    if whole is None and isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) == len(order):
-        return column.cat.categories.tolist()
-    if whole is None:
+def _check_listed(name: str, study: Study, categorical: list[Spelling]) -> None:
+    used = {header_key(spelling.feature.name) for spelling in categorical}
+    if unused := [column for column in study.models[name].categories if header_key(column) not in used]:
         raise InputError(
-            f"models.{name}: XGBoost saved only part of the names of the categories of {quote(feature)}, as it does "
-            "when they have accents or other non-English letters. Pass `data=` with the column in the categorical "
-            "type on which the model was fitted, or fit it on number codes."
+            f"models.{name}.categories: {quote(unused[0])} is not an input that reaches XGBoost or LightGBM as it "
+            "is. Check its name, or remove it."
         )
-    return whole
-
-
-def _for_xgboost(name: str, spelling: Spelling, order: list[Any] | None, *, alone: bool) -> Spelling:
-    if order:
-        # XGBoost 3.2 would silently score a category that it never saw as the next one in the alphabet.
-        return replace(spelling, dtype=pd.CategoricalDtype(order), closed=True)
-    if alone and spelling.has_text and not isinstance(spelling.dtype, pd.CategoricalDtype):
-        raise InputError(
-            f"models.{name}: the model knows the categories of {quote(spelling.feature.name)} only by number, and a "
-            "guess at their order could give wrong risks. Give the column as those numbers, or fit the model on a "
-            "DataFrame with XGBoost 3.1 or later, which saves their names."
-        )
-    return spelling
 
 
 def _object_predictor(
@@ -125,14 +97,44 @@ def _object_predictor(
     all_names = column_names(estimator) or (None if hasattr(estimator, "n_features_in_") else features)
     layout = Layout(spellings, _own_names(estimator, features), all_names)
 
-    def run(rows: np.ndarray) -> np.ndarray:
+    def run(layout: Layout, rows: np.ndarray) -> np.ndarray:
         return risk_among(name, estimator.predict_proba(layout.table(rows)), positive)
 
-    guarded = guard(name, run, [spelling.feature for spelling in spellings], matrix)
+    guarded = guard(name, partial(run, layout), [spelling.feature for spelling in spellings], matrix)
+    if all_names == features and column_names(estimator) is None and (order := other_order(estimator, features)):
+        _check_order(guarded, partial(run, replace(layout, all_names=order)), order, matrix[:ROWS_TOGETHER])
+    if type(estimator).__name__ == "XGBoost" and estimator.missing is None:
+        rows = matrix[:: 1 + len(matrix) * len(features) // CELLS_SEARCHED]
+        _check_missing_code(name, estimator, rows[~np.isnan(guarded(rows))], layout, study)
     return FittedObject(estimator, layout, positive, guarded, study.seed)
 
 
+def _check_order(guarded: Guarded, reordered: Run, order: list[str], rows: np.ndarray) -> None:
+    """A function may hand its columns, by position, to a model that was fitted on them in another order."""
+    risks = guarded(rows)
+    if (np.abs(replace(guarded, run=reordered)(rows) - risks) > SAME_WITHIN).any():
+        raise InputError(
+            f"models.{guarded.name}.features: the model takes its columns by position, and holds their names in "
+            f"another order: {quote_some(order, len(order))}. List them so, or have it select them by name."
+        )
+
+
+def _check_missing_code(name: str, model: Any, rows: np.ndarray, layout: Layout, study: Study) -> None:
+    from generator.models.boosters.xgboost_missing import doubtful_code
+
+    numbers = model.numbers(layout.table(rows))
+    declared = pd.to_numeric(pd.Series(study.data.missing, dtype=object), errors="coerce").dropna().tolist()
+    if found := doubtful_code(model, numbers, declared):
+        code, place = found
+        raise InputError(
+            f"models.{name}.missing: {quote(layout.spellings[place].feature.name)} holds {code:g}, and XGBoost does "
+            f"not save whether it was fitted to take that for a missing value. Set `missing = {code:g}` if it was"
+            f'{", or on a sparse matrix" if code == 0 else ""}, and otherwise `missing = "none"`.'
+        )
+
+
 def _graph_spellings(name: str, graph: onnx.ModelProto, study: Study, cohort: Cohort) -> list[Spelling]:
+    _check_listed(name, study, [])
     table = cohort.table[study.models[name].features]
     known = onnx_file.known_strings(graph, onnx_file.input_columns(name, graph, list(table)), table)
     return [
@@ -148,7 +150,7 @@ def _graph_predictor(
     export = onnx_file.export_for(name, graph, columns, spellings, positive)
     try:
         session = runner(export)
-    except Exception as error:  # onnxruntime's errors have no common class.
+    except runtime_errors() as error:
         raise InputError(f"models.{name}.file: onnxruntime cannot open it: {first_line(error)}.") from None
     inputs = [spelling.feature for spelling in spellings]
     return OnnxGraph(

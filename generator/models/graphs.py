@@ -53,38 +53,38 @@ def tree_graph(ensemble: Ensemble, width: int) -> onnx.ModelProto:
         for name in ("nodes_values", "target_weights", "base_values"):
             fields[f"{name}_as_tensor"] = numpy_helper.from_array(np.array(fields.pop(name), dtype=float))
     trees = helper.make_node("TreeEnsembleRegressor", ["answers"], ["for"], domain="ai.onnx.ml", n_targets=1, **fields)
-    head = _graph([trees, *_both_classes(ensemble.unit)], "answers", precision, len(terms))
+    head = graph_of([trees, *both_classes(ensemble.unit)], "answers", precision, len(terms))
     return behind(terms, width, head, "questions")
 
 
 def linear_graph(slopes: np.ndarray, intercepts: np.ndarray) -> onnx.ModelProto:
     """A logistic regression. `slopes` has one row, or one for each of three or more classes."""
     nodes = [
-        _constant("slopes", slopes.T.astype(float)),
-        _constant("intercepts", np.asarray(intercepts, dtype=float)),
+        constant("slopes", slopes.T.astype(float)),
+        constant("intercepts", np.asarray(intercepts, dtype=float)),
         helper.make_node("MatMul", ["prepared", "slopes"], ["products"]),
         helper.make_node("Add", ["products", "intercepts"], ["sums"]),
         helper.make_node("Cast", ["sums"], ["for"], to=TensorProto.FLOAT),
-        *(_both_classes("log-odds") if len(slopes) == 1 else [helper.make_node("Softmax", ["for"], ["probabilities"])]),
+        *(both_classes("log-odds") if len(slopes) == 1 else [helper.make_node("Softmax", ["for"], ["probabilities"])]),
     ]
-    return _graph(nodes, "prepared", TensorProto.DOUBLE, slopes.shape[1])
+    return graph_of(nodes, "prepared", TensorProto.DOUBLE, slopes.shape[1])
 
 
-def _both_classes(unit: Unit) -> list[onnx.NodeProto]:
+def both_classes(unit: Unit) -> list[onnx.NodeProto]:
     """From `for`, the second class's log-odds or probability, to both classes' probabilities."""
     return [
         helper.make_node("Sigmoid" if unit == "log-odds" else "Identity", ["for"], ["second"]),
-        _constant("one", np.ones(1, dtype=np.float32)),
+        constant("one", np.ones(1, dtype=np.float32)),
         helper.make_node("Sub", ["one", "second"], ["first"]),
         helper.make_node("Concat", ["first", "second"], ["probabilities"], axis=1),
     ]
 
 
-def _constant(name: str, values: np.ndarray) -> onnx.NodeProto:
+def constant(name: str, values: np.ndarray) -> onnx.NodeProto:
     return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(values))
 
 
-def _graph(nodes: list[onnx.NodeProto], entry: str, precision: int, width: int) -> onnx.ModelProto:
+def graph_of(nodes: list[onnx.NodeProto], entry: str, precision: int, width: int) -> onnx.ModelProto:
     takes = helper.make_tensor_value_info(entry, precision, [None, width])
     gives = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [None, None])
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", TREE_OPSET)]

@@ -14,6 +14,7 @@ from generator.models.inputs import Input, in_few_calls, varied
 
 Run = Callable[[np.ndarray], np.ndarray]
 ROWS_TO_TRY = 40
+ROWS_TOGETHER, INPUTS_TRIED, SAME_WITHIN = 200, 100, 1e-4
 MOST_FAILURES = 2_000
 CELLS_A_BATCH = 2_000_000
 
@@ -46,7 +47,23 @@ def guard(name: str, run: Run, inputs: list[Input], matrix: Encoded) -> Guarded:
     # Missing values are tried apart, because many models reject every one.
     needed = np.isnan(_by_halves(name, run, np.where(np.eye(len(row), dtype=bool), np.nan, row), [], np.inf))
     tried = zip(codes, risks, needed.tolist(), strict=True)
-    return Guarded(name, run, [np.append(values[np.isnan(risk)], [np.nan] * need) for values, risk, need in tried])
+    guarded = Guarded(name, run, [np.append(values[np.isnan(risk)], [np.nan] * need) for values, risk, need in tried])
+    _check_rows_are_independent(guarded, matrix[:: max(len(matrix) // ROWS_TOGETHER, 1)])
+    return guarded
+
+
+def _check_rows_are_independent(guarded: Guarded, rows: np.ndarray) -> None:
+    """A model that scales, ranks or numbers categories by the rows in hand has no risks of its own."""
+    together = guarded(rows)
+    # Without an input's lowest value, its range, its mean and the numbers of its categories all change.
+    without_lowest = (column != np.fmin.reduce(column) for column in rows.T[:INPUTS_TRIED])
+    for some in (np.argsort(together)[len(rows) // 4 :], *without_lowest):
+        if (np.abs(guarded(rows[some]) - together[some]) > SAME_WITHIN).any():
+            raise InputError(
+                f"models.{guarded.name}: its risk for a row changes from run to run, or with the rows that are scored "
+                'beside it, as after `astype("category")` or scaling by their mean. Fix those categories or numbers '
+                "in the model, or put its predictions in a column and use `scores`."
+            )
 
 
 def _accepted_row(name: str, run: Run, matrix: Encoded) -> np.ndarray:
@@ -71,7 +88,7 @@ def _by_halves(
             return run(matrix).reshape(len(matrix))
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # The model is anyone's code.
+    except Exception as error:  # The model is anyone's code, and may reject a row with an error of its own.
         failures.append(error.with_traceback(None))
     if len(failures) > most:
         raise _cannot_score(name, "hundreds of rows", failures)

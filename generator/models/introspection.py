@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.models.estimators import is_xgboost
-from generator.models.xgboost_categories import stored_categories
+from generator.models.boosters import booster_of
 
 # The attribute in which each of these holds the model that gives its probabilities.
 WRAPPERS = {
@@ -41,7 +40,10 @@ def members_of(estimator: Any) -> list[Any]:
 
 def column_names(estimator: Any) -> list[str] | None:
     for holder in (estimator, steps_of(estimator)[0]):
-        if (names := getattr(holder, "feature_names_in_", None)) is not None:
+        names = getattr(holder, "feature_names_in_", None)
+        if names is None and (booster := booster_of(holder)):
+            names = booster.feature_names_in_
+        if names is not None:
             return [str(name) for name in names]
     return None
 
@@ -60,36 +62,32 @@ def used_columns(estimator: Any) -> list[str] | None:
     return [name for name in names if name in used]
 
 
-def known_values(estimator: Any, names: Names) -> Iterator[tuple[str | None, list[Any]]]:
-    """The values that the model knows for an input, in its order and spelling. None is a column that a step changed."""
+def all_steps(estimator: Any, names: Names) -> Iterator[tuple[Any, Names]]:
+    """Every step at any depth, with the inputs that reach it unchanged."""
     for step in steps_of(estimator):
         for _, branch, columns in _branches(step, names):
-            yield from known_values(branch, columns)
+            yield from all_steps(branch, columns)
         for member in members_of(step):
-            yield from known_values(member, names)
-        yield from ((names.get(place), values) for place, values in _own_values(step).items() if values)
+            yield from all_steps(member, names)
+        yield step, names
         names = _passed_on(step, names)
 
 
-def lightgbm_categories(step: Any) -> dict[int, list[Any]]:
-    """By place, the categories of the columns that LightGBM was given in pandas' categorical type."""
-    booster = getattr(step, "booster_", None)
-    orders = getattr(booster, "pandas_categorical", None)
-    places = booster.params.get("categorical_column", ()) if booster and orders else ()
-    return dict(zip(places, orders, strict=True)) if orders and len(places) == len(orders) else {}
+def known_values(estimator: Any, names: Names) -> Iterator[tuple[str | None, list[Any]]]:
+    """The values that an encoder knows for an input, in its order and spelling. None is a column that was changed."""
+    for step, reached in all_steps(estimator, names):
+        yield from ((reached.get(place), values) for place, values in _own_values(step).items() if values)
 
 
 def _own_values(step: Any) -> dict[int, Any]:
     if hasattr(step, "categories_"):
         return {place: np.asarray(values).tolist() for place, values in enumerate(step.categories_)}
-    if is_xgboost(step):
-        return dict(enumerate(stored_categories(step)))
     if getattr(step, "is_categorical_", None) is not None:
         encoded = _own_values(step._preprocessor.named_transformers_["encoder"]).values()
         return dict(zip(np.flatnonzero(step.is_categorical_).tolist(), encoded, strict=True))
     if _is_imputer(step) and (isinstance(step.missing_values, str) or pd.isna(step.missing_values)):
         return {place: [step.missing_values] for place in range(step.n_features_in_)}
-    return lightgbm_categories(step)
+    return {}
 
 
 def _passed_on(step: Any, names: Names) -> Names:

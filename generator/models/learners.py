@@ -153,9 +153,7 @@ class TrainedPipeline:
 
     @property
     def description(self) -> str:
-        from generator.models.estimators import describe_estimator
-
-        return describe_estimator(self.estimator)
+        return self._stages().estimator.description
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         with _one_thread():
@@ -164,10 +162,11 @@ class TrainedPipeline:
     def explainers(self, typical: np.ndarray) -> list[Explainer]:
         return [self._stages().explainer(typical) or black_box(self.predict, typical)]
 
-    def to_onnx(self, typical: np.ndarray) -> OnnxExport | None:
+    def to_onnx(self, typical: np.ndarray) -> OnnxExport:
         return self._stages().to_onnx(typical)
 
     def _stages(self) -> Any:
+        from generator.models.estimators import Estimator
         from generator.models.staged import Stages
 
-        return Stages(self.inputs, self.preparation.transform, self.estimator, [1], self.predict)
+        return Stages(self.inputs, self.preparation.transform, Estimator(self.estimator), [1], self.predict)

@@ -1,6 +1,5 @@
 """A model as the audits see it."""
 
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,10 +8,11 @@ import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
+from generator.models.complaints import NoCopy
 from generator.models.encoded import Encoded
 from generator.models.flagging import Cut, find_cut
 from generator.models.inputs import Input
-from generator.models.onnx_check import TOLERANCE, CheckedExport, checked_export
+from generator.models.onnx_check import CheckedExport, checked_export
 from generator.models.protocols import Learner, Predictor
 from generator.stats.sorting import order_by
 from generator.study import schema
@@ -87,27 +87,26 @@ class Model:
         filled = np.cumsum(self.cohort.weights[rows])
         return self.matrix[rows[np.searchsorted(filled, (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS * filled[-1])]]
 
-    @cached_property
+    @property
     def export(self) -> CheckedExport | None:
         """None for scores alone, and for a user's own model that has no faithful ONNX copy."""
+        return None if isinstance(self.export_or_reason, str) else self.export_or_reason
+
+    @cached_property
+    def export_or_reason(self) -> CheckedExport | str:
         if self.predictor is None:
-            return None
+            return "Only the scores were supplied."
         scored = ~np.isnan(self.scores)
-        # A converter or the runtime may fail in any way on a model that was made elsewhere.
-        with nullcontext() if self.learner else suppress(Exception):
+        try:
             export = self.predictor.to_onnx(self.typical)
-            found = export and checked_export(
-                export, self.predictor, self.inputs, self.matrix.take(scored), self.scores[scored]
-            )
-            if found and found.largest_difference <= TOLERANCE:
-                return found
-            if self.learner:
-                size = f" by up to {found.largest_difference:.2g}" if found else ""
-                raise InputError(
-                    f"models.{self.name}: its ONNX export differs from it{size}, so the what-if form would show wrong "
-                    "risks. Upgrade onnxruntime, or audit its scores with `scores`."
-                )
-        return None
+            return checked_export(export, self.predictor, self.inputs, self.matrix.take(scored), self.scores[scored])
+        except NoCopy as reason:
+            if self.learner is None:
+                return str(reason)
+            raise InputError(
+                f"models.{self.name}: its what-if form would be wrong. {reason} Upgrade onnxruntime, or audit its "
+                "scores with `scores`."
+            ) from None
 
     def cut_for(self, scores: np.ndarray) -> Cut:
         """Where this model's flag rule would cut other scores for the same rows."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from generator.models.complaints import NoCopy
 from generator.models.encoded import Encoded
 from generator.models.inputs import Input, in_few_calls, varied
 from generator.models.protocols import Feed, OnnxExport, Predictor, Source
@@ -37,11 +38,26 @@ def checked_export(
         [None if np.isnan(v) else int(v) for v, risk in zip(feature.open_choices, own, strict=False) if np.isnan(risk)]
         for feature, own in zip(inputs, expected, strict=True)
     ]
-    run, matrix, wanted = runner(export), np.concatenate(trials), np.concatenate(expected)
+    matrix, wanted = np.concatenate(trials), np.concatenate(expected)
     known = ~np.isnan(wanted)
-    outputs = np.concatenate([scored.in_batches(run), *([run(matrix[known])] if known.any() else [])])
+    try:
+        run = runner(export)
+        outputs = np.concatenate([scored.in_batches(run), *([run(matrix[known])] if known.any() else [])])
+    except runtime_errors():
+        raise NoCopy("The model’s copy in ONNX, the format that a browser runs, fails to run.") from None
     differences = np.abs(outputs[:, export.positive].sum(axis=1) - np.append(risks, wanted[known]))
-    return CheckedExport(export, float(np.nan_to_num(differences, nan=1).max()), refused)
+    largest = float(np.nan_to_num(differences, nan=1).max())
+    if largest > TOLERANCE:
+        raise NoCopy("The model’s copy in ONNX, the format that a browser runs, does not give the same risks.")
+    return CheckedExport(export, largest, refused)
+
+
+def runtime_errors() -> tuple[type[Exception], ...]:
+    """What onnxruntime raises for a graph or an input that it cannot take. They have no common class."""
+    from onnxruntime.capi import onnxruntime_pybind11_state as state
+
+    names = ("Fail", "InvalidArgument", "InvalidGraph", "InvalidProtobuf", "NotImplemented", "RuntimeException")
+    return ValueError, RuntimeError, *(getattr(state, name) for name in names)
 
 
 def session_of(graph: bytes) -> Any:

@@ -1,6 +1,7 @@
 """What an ONNX graph takes and gives."""
 
 import re
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -24,6 +25,8 @@ TYPES: dict[int, str] = {
     TensorProto.STRING: "string",
 }
 CATEGORY_LISTS = ("cats_strings", "keys_strings")
+# Every supported runtime reads these.
+IR_VERSION, COMMON_OPSET = 10, 21
 
 
 def input_names(model: onnx.ModelProto) -> list[str] | None:
@@ -86,6 +89,7 @@ def export_for(
 ) -> OnnxExport:
     """A copy that takes any number of rows and gives only a tensor of probabilities, as a browser needs."""
     model = deepcopy(model)
+    _state_lowest_versions(model)
     graph, output = model.graph, _probabilities(name, model)
     kept = [node for node in graph.node if node.op_type != "ZipMap" and not _passes_on_a_map(node, model)]
     for field in ("node", "output", "value_info"):
@@ -103,6 +107,32 @@ def export_for(
         sources = [_source(name, place, spellings[place], dtype) for place in columns[entry.name]]
         feeds.append(Feed(entry.name, sources, dtype, flat=len(tensor.shape.dim) == 1))
     return OnnxExport(model.SerializeToString(), feeds, output, positive)
+
+
+def messages(message: Any) -> Iterator[Any]:
+    """Every part of a graph, at any depth."""
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from messages(part)
+
+
+def _state_lowest_versions(model: onnx.ModelProto) -> None:
+    """A file bears the versions of the library that saved it, which runtimes refuse until they have caught up.
+
+    The opset is lowered only as far as leaves every operator in it the same.
+    """
+    model.ir_version = min(model.ir_version, IR_VERSION)
+    for opset in model.opset_import:
+        if not opset.domain and COMMON_OPSET < opset.version <= onnx.defs.onnx_opset_version() and not model.functions:
+            used = {part.op_type for part in messages(model) if isinstance(part, onnx.NodeProto) and not part.domain}
+            changed = [
+                schema.since_version
+                for schema in onnx.defs.get_all_schemas_with_history()
+                if schema.name in used and not schema.domain and schema.since_version <= opset.version
+            ]
+            opset.version = max([COMMON_OPSET, *changed])
 
 
 def _source(name: str, place: int, spelling: Spelling, dtype: str) -> Source:

@@ -71,7 +71,8 @@ class Predictor(Protocol):
     def explainers(self, typical: np.ndarray) -> list[Explainer]:
         """The methods that may fit, the best first. The last always does."""
 
-    def to_onnx(self, typical: np.ndarray) -> OnnxExport | None: ...
+    def to_onnx(self, typical: np.ndarray) -> OnnxExport:
+        """Raises `NoCopy` if there can be none."""
 
 
 class Learner(Protocol):

@@ -70,6 +70,7 @@ def spell(
     *,
     other_words: Collection[str] = (),
     is_text: bool = False,
+    is_category: bool = False,
 ) -> Spelling:
     """`known` are the model's values for the column. It knows `other_words` in columns that cannot be identified."""
     name, vocabulary = str(column.name), [value for value in known if not pd.isna(value)]
@@ -80,7 +81,8 @@ def spell(
         cells = read_back(cells, column, words if vocabulary else other_words, is_text=is_text)
         dtype = cells.dtype if cells.dtype == bool else None
     is_number = is_numeric_dtype(cells) or infer_dtype(cells) in NUMBER_TYPES
-    feature = describe(column, name, "category" if is_text or vocabulary or not is_number else study.column(name).kind)
+    is_category = is_category or is_text or bool(vocabulary) or not is_number
+    feature = describe(column, name, "category" if is_category else study.column(name).kind)
     if feature.categories is None:
         return _number(feature, column, cells, dtype)
     rows, forms = _forms(cells, column, vocabulary)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from generator.models.estimators import as_numbers, explainer_of, graph_of
+from generator.models.complaints import Opaque
+from generator.models.estimators import Estimator
 from generator.models.inputs import Input, in_few_calls, varied
 from generator.models.protocols import Explainer, OnnxExport
 from generator.models.terms import Term, behind, export_of
@@ -26,13 +27,13 @@ class Stages:
 
     inputs: list[Input]
     prepare: Callable[[np.ndarray], Any]
-    estimator: Any
+    estimator: Estimator
     positive: list[int]
     scores: Callable[[np.ndarray], np.ndarray]
 
     def explainer(self, typical: np.ndarray) -> Explainer | None:
         """None unless the estimator has a method of its own, and no prepared column mixes inputs."""
-        inner = explainer_of(self.estimator, self.prepare(typical))
+        inner = self.estimator.explainer(self.prepare(typical))
         owners = self._owners(typical) if inner else None
         if inner is None or owners is None:
             return None
@@ -52,23 +53,23 @@ class Stages:
 
         return replace(inner, explain=explain)
 
-    def to_onnx(self, typical: np.ndarray) -> OnnxExport | None:
-        """None unless each prepared column is a straight line or a look-up on one input."""
+    def to_onnx(self, typical: np.ndarray) -> OnnxExport:
+        """Each prepared column must be a straight line or a look-up on one input."""
         owners = self._owners(typical)
         if owners is None:
-            return None
+            raise Opaque
         terms = [Term(0, value, [value]) for value in self._numbers(typical[:1])[0]]
         for source, (values, prepared) in enumerate(self._trials(typical)):
             for column in np.flatnonzero(owners == source):
                 term = _term(source, self.inputs[source], values, prepared[:, column])
                 if term is None:
-                    return None
+                    raise Opaque
                 terms[column] = term
-        graph = behind(terms, len(self.inputs), graph_of(self.estimator, self.prepare(typical)), "preparation")
+        graph = behind(terms, len(self.inputs), self.estimator.graph(self.prepare(typical)), "preparation")
         return export_of(graph, len(self.inputs), self.positive)
 
     def _numbers(self, matrix: np.ndarray) -> np.ndarray:
-        return as_numbers(self.prepare(matrix), self.estimator)
+        return self.estimator.numbers(self.prepare(matrix))
 
     def _trials(self, typical: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each input, the values that the model accepts, and what each is prepared as."""

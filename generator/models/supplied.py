@@ -3,16 +3,20 @@
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
+from generator.errors import InputError
 from generator.models import onnx_file
 from generator.models.black_box import black_box
-from generator.models.estimators import converted, describe_estimator, slowness_of
+from generator.models.boosters import estimator_of
+from generator.models.browser_runtime import check_in_browser
+from generator.models.complaints import MISFITS, Opaque
+from generator.models.estimators import Estimator, converted
 from generator.models.guarded import Guarded
 from generator.models.introspection import members_of, steps_of
 from generator.models.protocols import Explainer, OnnxExport
@@ -46,46 +50,54 @@ class FittedObject:
     predict: Guarded
     seed: int
 
+    @cached_property
+    def _last(self) -> Estimator:
+        return estimator_of(steps_of(self.estimator)[-1])
+
     @property
     def description(self) -> str:
-        return describe_estimator(steps_of(self.estimator)[-1])
+        return self._last.description
 
     def explainers(self, typical: np.ndarray) -> list[Explainer]:
         steps, own = steps_of(self.estimator), None
-        # The steps are anyone's code, and may fail in any way when they are studied.
-        with suppress(Exception):
-            own = self._stages(len(steps) - 1).explainer(typical) if len(steps[-1].classes_) == 2 else None
-        slowness = 1 + sum(slowness_of(steps_of(member)[-1]) for member in members_of(steps[-1]) or [steps[-1]])
+        with suppress(Opaque), warnings.catch_warnings(action="ignore"):
+            own = self._stages(len(steps) - 1).explainer(typical)
+        members = [Estimator(steps_of(member)[-1]) for member in members_of(steps[-1]) or [steps[-1]]]
+        slowness = 1 + sum(member.slowness for member in members)
         return [*([own] if own else []), black_box(self.predict, typical, self.seed, slowness)]
 
-    def to_onnx(self, typical: np.ndarray) -> OnnxExport | None:
+    def to_onnx(self, typical: np.ndarray) -> OnnxExport:
         """As many steps as possible are studied from outside, and the rest are left to skl2onnx."""
         for count in reversed(range(len(steps_of(self.estimator)))):
-            with suppress(Exception):
-                if export := self._stages(count).to_onnx(typical):
-                    return export
+            with suppress(Opaque), warnings.catch_warnings(action="ignore"):
+                return self._stages(count).to_onnx(typical)
         return self._converted_whole()
 
     def _stages(self, count: int) -> Stages:
         steps, inputs = steps_of(self.estimator), [spelling.feature for spelling in self.layout.spellings]
-        rest = steps[-1] if count == len(steps) - 1 else make_pipeline(*steps[count:])
+        rest = self._last if count == len(steps) - 1 else Estimator(make_pipeline(*steps[count:]))
         return Stages(inputs, partial(self._prepare, steps[:count]), rest, self.positive, self.predict)
 
     def _prepare(self, steps: list[Any], matrix: np.ndarray) -> Any:
         table = self.layout.table(matrix)
-        with warnings.catch_warnings(action="ignore"):
-            for step in steps:
-                table = step.transform(table)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                for step in steps:
+                    table = step.transform(table)
+        except MISFITS:
+            # The rows with which a step is studied are made up, and it may reject them.
+            raise Opaque from None
         return table
 
     def _converted_whole(self) -> OnnxExport:
-        from skl2onnx.common.data_types import FloatTensorType, StringTensorType
-
         spellings = self.layout.spellings
-        kinds = [(StringTensorType if own.has_text else FloatTensorType)([None, 1]) for own in spellings]
-        graph = converted(self.estimator, list(zip(self.layout.names, kinds, strict=True)))
+        inputs = [(name, own.has_text, 1) for name, own in zip(self.layout.names, spellings, strict=True)]
+        graph = converted(self.estimator, inputs)
         columns = {entry.name: [place] for place, entry in enumerate(graph.graph.input)}
-        return onnx_file.export_for(self.predict.name, graph, columns, spellings, self.positive)
+        try:
+            return onnx_file.export_for(self.predict.name, graph, columns, spellings, self.positive)
+        except InputError:
+            raise Opaque from None
 
 
 @dataclass(frozen=True)
@@ -100,4 +112,5 @@ class OnnxGraph:
         return [black_box(self.predict, typical, self.seed, 1 + len(self.export.graph) / 1e6)]
 
     def to_onnx(self, typical: np.ndarray) -> OnnxExport:
+        check_in_browser(self.export.graph)
         return self.export

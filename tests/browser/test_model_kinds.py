@@ -2,7 +2,10 @@
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -11,7 +14,7 @@ from xgboost import XGBClassifier
 
 import generator
 from tests.cohorts import FEATURES, study
-from tests.models.kinds import fitted, gappy_patients, preparation, to_onnx
+from tests.models.kinds import CATEGORIES, NUMBERS, fitted, gappy_patients, preparation, to_onnx
 
 GIVES = "risk => Math.abs(document.querySelector('#what-if output').dataset.risk - risk) < 1e-5"
 
@@ -28,7 +31,36 @@ def onnx_with_strings(table, folder):
     return {"file": folder / "model.onnx"}, None
 
 
+def onnx_of_the_newest_versions(table, folder):
+    graph = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 21]> risk (float[N, 1] lab) => (float[N, 1] p) <float[1] w = {0.1}> {
+            gap = IsNaN(lab)
+            filled = Where(gap, w, lab)
+            margin = Mul(filled, w)
+            p = Sigmoid(margin)
+        }""")
+    graph.ir_version, graph.opset_import[0].version = onnx.IR_VERSION, onnx.defs.onnx_opset_version()
+    onnx.save(graph, folder / "model.onnx")
+    return {"file": folder / "model.onnx", "features": ["lab"]}, None
+
+
+def lightgbm_file(table, folder):
+    inputs = table[FEATURES].astype(dict.fromkeys(CATEGORIES, "category"))
+    model = LGBMClassifier(n_estimators=9, min_child_samples=5, min_data_per_group=5, n_jobs=1, verbose=-1)
+    model.fit(inputs, table.event).booster_.save_model(folder / "model.txt")
+    return {"file": folder / "model.txt"}, None
+
+
+def catboost_pipeline(table, folder):
+    filled = (SimpleImputer(strategy="constant", fill_value="none"), CATEGORIES), ("passthrough", NUMBERS)
+    model = CatBoostClassifier(30, cat_features=[0, 1, 2], verbose=0, thread_count=1, allow_writing_files=False)
+    return {}, {"m": fitted(table, make_column_transformer(*filled), model)}
+
+
 KINDS = {
+    "lightgbm": lightgbm_file,
+    "catboost": catboost_pipeline,
+    "newest onnx": onnx_of_the_newest_versions,
     "logistic": lambda table, folder: ({"train": "logistic", "features": FEATURES}, None),
     "forest": lambda table, folder: (
         {"train": "forest", "features": FEATURES, "params": {"n_estimators": 5, "min_samples_leaf": 2}},
@@ -58,6 +90,8 @@ def test_the_form_reproduces_pythons_risk(visit, tmp_path, kind):
     controls.first.focus()
     page.wait_for_function(GIVES, arg=model.scores[row])
     for name, value in [("lab", 7.25), ("ward", 0), ("lab", np.nan), ("ward", np.nan)]:
+        if name not in names:
+            continue
         control, typed = controls.nth(names.index(name)), "" if np.isnan(value) else str(value)
         control.select_option(value=typed) if name == "ward" else control.fill(typed)
         values[0, names.index(name)] = value

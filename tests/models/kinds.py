@@ -53,3 +53,18 @@ def converter():
 
 def to_onnx(*arguments, **options):
     return converter().to_onnx(*arguments, **options)
+
+
+def from_file(table, folder, model=None, **settings):
+    """As `audited`, but through a CSV file, which has none of the table's types."""
+    table.to_csv(folder / "export.csv", index=False)
+    sections = {"data": {"path": folder / "export.csv"}} | settings.pop("sections", {})
+    return audited(None, model, sections=sections, **settings)
+
+
+def assert_gives(case, risks, within=1e-7):
+    np.testing.assert_allclose(case.primary.scores, risks, rtol=0, atol=within)
+
+
+def why_no_form(case):
+    return case["limitations"].set_index("feature").reason["What-if form"]

@@ -5,10 +5,12 @@ import pickle
 import joblib
 import numpy as np
 import onnx
+import onnx.parser
 import pandas as pd
 import pytest
 import skops.io
 import xgboost
+from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
@@ -17,8 +19,18 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 import generator
 from generator.models import black_box
+from generator.models.onnx_check import runtime_errors, session_of
 from tests.cohorts import FEATURES, patients, study
-from tests.models.kinds import NUMBERS, assert_adds_up, audited, fitted, gappy_patients, preparation, to_onnx
+from tests.models.kinds import (
+    NUMBERS,
+    assert_adds_up,
+    audited,
+    fitted,
+    gappy_patients,
+    preparation,
+    to_onnx,
+    why_no_form,
+)
 
 OWN_ORDER = {
     "race": pd.CategoricalDtype(["White", "Other", "Hispanic", "Black", "Asian"]),
@@ -217,3 +229,21 @@ def test_a_file_that_is_no_model_gets_one_plain_message(tmp_path, name, content)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(generator.InputError, match=r"^models\.m\.file: [^\n]*$"):
         audited(patients(50), file=tmp_path / name)
+
+
+def test_onnx_that_only_pythons_runtime_can_run_is_audited_without_a_form(tmp_path):
+    # `Cast` changed in this opset, which the browser's runtime does not have yet.
+    graph = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 28]> risk (double[N, 1] lab) => (float[N, 1] p) {
+            single = Cast <to = 1> (lab)
+            p = Sigmoid(single)
+        }""")
+    try:
+        session_of(graph.SerializeToString())
+    except runtime_errors():
+        pytest.skip("nor has this onnxruntime")
+    onnx.save(graph, tmp_path / "model.onnx")
+    table = patients(100)
+    case = audited(table, file=tmp_path / "model.onnx", features=["lab"])
+    np.testing.assert_allclose(case.primary.scores, expit(table.lab), atol=1e-6)
+    assert case.primary.export is None and "runtime for browsers lacks" in why_no_form(case)

@@ -21,7 +21,16 @@ import generator
 from generator.models import black_box
 from generator.models.introspection import steps_of
 from tests.cohorts import FEATURES, patients, study
-from tests.models.kinds import CATEGORIES, NUMBERS, assert_adds_up, audited, fitted, gappy_patients, preparation
+from tests.models.kinds import (
+    CATEGORIES,
+    NUMBERS,
+    assert_adds_up,
+    audited,
+    converter,
+    fitted,
+    gappy_patients,
+    preparation,
+)
 
 TREES, LINEAR = "exact tree SHAP", "exact linear SHAP"
 ORDINAL = make_column_transformer((OrdinalEncoder(), CATEGORIES), remainder=RobustScaler())
@@ -50,6 +59,8 @@ def assert_same_risks(case, expected):
 def test_a_pipeline_is_scored_explained_and_exported_but_never_changed(kind, monkeypatch):
     monkeypatch.setattr(black_box, "BACKGROUND_ROWS", 4)
     steps, unit, method, has_form = PIPELINES[kind]
+    if kind in ("bayes", "mixing", "curved"):
+        converter()
     table = gappy_patients()
     model = fitted(table, *steps)
     expected, before = model.predict_proba(table[FEATURES])[:, 1], pickle.dumps(model)

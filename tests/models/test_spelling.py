@@ -130,7 +130,8 @@ def test_a_saved_model_gets_the_exports_code_for_not_recorded(tmp_path, monkeypa
     model.save_model(tmp_path / "model.json")
     write = {"t.csv": pd.DataFrame.to_csv, "t.parquet": pd.DataFrame.to_parquet, "t.xlsx": pd.DataFrame.to_excel}[file]
     write(table[::-1], tmp_path / file, index=False)
-    settings = study({"file": tmp_path / "model.json"}, data={"path": tmp_path / file, "missing": missing})
+    saved = {"file": tmp_path / "model.json", "missing": "none"}
+    settings = study(saved, data={"path": tmp_path / file, "missing": missing})
     own = model.predict_proba(table[["lab", "visits"]])[:, 1]
     for data in (None, table):
         assert generator.audit(settings, data=data)._case.primary.scores == pytest.approx(own)

@@ -63,7 +63,7 @@ def test_a_drifted_export_fails_the_build(monkeypatch):
         BoostedTrees, "to_onnx", lambda self, rows: export(replace(self, booster=self.booster[:9]), rows)
     )
     case = audited(patients(300), train="xgboost", features=FEATURES, params=SMALL["xgboost"])
-    with pytest.raises(generator.InputError, match="ONNX export differs"):
+    with pytest.raises(generator.InputError, match="does not give the same risks"):
         case["onnx_checks"]
 
 

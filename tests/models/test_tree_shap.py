@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from generator.models import tree_shap
 from generator.models.boosted import BoostedTrees
-from generator.models.estimators import explainer_of
+from generator.models.estimators import Estimator
 
 
 @pytest.fixture(params=[0, 10**9], ids=["shared", "row by row"], autouse=True)
@@ -66,7 +66,7 @@ def test_xgboosts_contributions_equal_its_own_and_add_up_to_the_risk(params):
 def test_scikit_learns_contributions_equal_shaps_and_add_up_to_the_risk(estimator):
     matrix, outcome = examples(missing=0 if isinstance(estimator, ensemble.GradientBoostingClassifier) else 0.15)
     estimator.set_params(random_state=0).fit(matrix, outcome)
-    explainer = explainer_of(estimator, matrix)
+    explainer = Estimator(estimator).explainer(matrix)
 
     baseline, values = explainer.explain(matrix)
 
@@ -79,5 +79,5 @@ def test_scikit_learns_contributions_equal_shaps_and_add_up_to_the_risk(estimato
 def test_a_value_exactly_on_a_cut_goes_the_way_that_the_model_sends_it():
     tree = DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1])
     rows = np.array([[0.5], [0.5 + 1e-9], [0.5 + 1e-7]])
-    baseline, values = explainer_of(tree, rows).explain(rows)
+    baseline, values = Estimator(tree).explainer(rows).explain(rows)
     np.testing.assert_allclose(baseline + values[:, 0], tree.predict_proba(rows)[:, 1], atol=1e-6)

@@ -1,0 +1,145 @@
+"""A CatBoost model. It keeps only hashes of its categories."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import catboost
+import numpy as np
+import onnx
+import pandas as pd
+
+from generator.models.boosters.booster import Booster
+from generator.models.boosters.catboost_graph import Axes, oblivious_graph
+from generator.models.budgets import most_tree_rows
+from generator.models.complaints import Opaque, Refusal, first_line
+from generator.models.protocols import Explainer
+from generator.models.trees import Ensemble
+
+UNKNOWN = "\x01a category that no model has seen"
+# Of CatBoost's hash tables.
+MULTIPLIER, EMPTY_SLOT = 0x4906BA494954CB65, 2**64 - 1
+
+
+class CatBoost(Booster):
+    objectives = ("Logloss", "CrossEntropy", "Focal", "MultiClass")
+
+    def __init__(self, model: catboost.CatBoost) -> None:
+        super().__init__(model)
+        if not model.is_fitted():
+            raise Refusal("is not fitted. Call its `fit` first")
+        # A model that was merged from others, or stripped of its metadata, records no settings.
+        settings = json.loads(dict(model.get_metadata()).get("params", "{}"))
+        self.objective = settings.get("loss_function", {}).get("type", "unrecorded")
+        self.classes_ = np.asarray(model.classes_).tolist() or [0, 1]
+        self.feature_names_in_ = model.feature_names_
+        self.n_features_in_ = len(model.feature_names_)
+        self.categories = dict.fromkeys(model.get_cat_feature_indices())
+        self._is_tabular = not (model.get_text_feature_indices() or model.get_embedding_feature_indices())
+        # A code for each category that `numbers` has met.
+        self._codes: dict[int, dict[str, int]] = {place: {} for place in self.categories}
+
+    @classmethod
+    def load(cls, path: Path, form: str) -> "CatBoost":
+        try:
+            return cls(catboost.CatBoost().load_model(str(path), format=form))
+        except catboost.CatBoostError as error:
+            raise Refusal(f"cannot be read by CatBoost {catboost.__version__}: {first_line(error)}") from None
+
+    @property
+    def description(self) -> str:
+        return f"CatBoost, {self.fitted.tree_count_} trees of up to {self.fitted.get_tree_leaf_counts().max()} leaves"
+
+    def predict_proba(self, prepared: Any) -> np.ndarray:
+        return self.fitted.predict(prepared, prediction_type="Probability", thread_count=1)
+
+    def vocabularies(self, written: dict[int, list[str]]) -> dict[int, tuple[list[str], bool]]:
+        """By place: which of these words it records, and whether it records any other."""
+        longest = max(map(len, written.values()), default=0)
+        if not (longest and self._is_tabular):
+            return dict.fromkeys(written, ([], False))
+        saved = self._as_json(self._pool({at: own + [UNKNOWN] * (longest - len(own)) for at, own in written.items()}))
+        hashes = {own["value"]: own["hash"] for own in saved["features_info"].get("cat_features_hash", ())}
+        found = {}
+        for place, words in written.items():
+            recorded = _recorded_keys(saved, list(self.categories).index(place))
+            known = [word for word in words if word in hashes and _key(hashes[word]) in recorded]
+            found[place] = known, len(recorded) > len(known)
+        return found
+
+    def numbers(self, prepared: Any) -> np.ndarray:
+        if not self._is_tabular:
+            raise Opaque
+        if not self.categories:
+            return super().numbers(prepared)
+        table = pd.DataFrame(prepared).set_axis(range(self.n_features_in_), axis=1)
+        for place, codes in self._codes.items():
+            rows, values = pd.factorize(table[place], use_na_sentinel=False)
+            table[place] = np.array([codes.setdefault(str(value), len(codes)) for value in values])[rows]
+        return super().numbers(table)
+
+    def ensemble(self, prepared: Any) -> Ensemble | None:
+        """Its splits may ask about several inputs at once, which no `Tree` can."""
+        return None
+
+    def explainer(self, prepared: Any) -> Explainer | None:
+        if self.objective == "MultiClass":
+            return None
+        # It explains only a model whose sums are not rescaled.
+        plain, (scale, bias) = self.fitted.copy(), self.fitted.get_scale_and_bias()
+        plain.set_scale_and_bias(1.0, 0.0)
+
+        def explain(numbers: np.ndarray) -> tuple[float, np.ndarray]:
+            columns = dict(enumerate(numbers.T))
+            for place, codes in self._codes.items():
+                columns[place] = np.array(list(codes), dtype=object)[columns[place].astype(int)]
+            values = scale * plain.get_feature_importance(self._pool(columns), type="ShapValues", thread_count=1)
+            return values[0, -1] + bias, values[:, :-1]
+
+        steps = self.fitted.get_tree_leaf_counts().sum()
+        return Explainer("log-odds", "exact tree SHAP", explain, most_tree_rows(steps))
+
+    def graph(self, prepared: Any) -> onnx.ModelProto:
+        if self.objective == "MultiClass" or "oblivious_trees" not in (saved := self._as_json()):
+            raise Opaque
+        words = {place: [*codes, UNKNOWN] for place, codes in self._codes.items()}
+        return oblivious_graph(saved, words, self._answers)
+
+    def _answers(self, axes: Axes, splits: list[tuple[int, int]]) -> list[np.ndarray]:
+        """For each split, given by its tree and depth: its answer to every combination of the axes' values."""
+        grid = pd.MultiIndex.from_product([range(len(values)) for values in axes.values()])
+        columns = zip(axes.items(), grid.codes, strict=True)
+        pool = self._pool({place: np.array(values, dtype=object)[codes] for (place, values), codes in columns})
+        leaves = self.fitted.calc_leaf_indexes
+        return [leaves(pool, tree, tree + 1, thread_count=1)[:, 0] >> depth & 1 for tree, depth in splits]
+
+    def _pool(self, columns: dict[int, Any]) -> catboost.Pool:
+        """Rows that have these columns, and constants in the others."""
+        table = np.zeros((len(next(iter(columns.values()))), self.n_features_in_), dtype=object)
+        table[:, list(self.categories)] = UNKNOWN
+        for place, values in columns.items():
+            table[:, place] = values
+        return catboost.Pool(table, cat_features=list(self.categories), thread_count=1)
+
+    def _as_json(self, rows: catboost.Pool | None = None) -> dict[str, Any]:
+        """With `rows`, it gives the hash of each category in them."""
+        with TemporaryDirectory() as folder:
+            self.fitted.save_model(path := str(Path(folder, "model.json")), format="json", pool=rows)
+            return json.loads(Path(path).read_bytes())
+
+
+def _recorded_keys(saved: dict[str, Any], number: int) -> set[int]:
+    """Of the categorical input with this number: the categories that it splits on, or has statistics for."""
+    features = saved["features_info"]
+    keys = set(map(_key, features["categorical_features"][number].get("values", ())))
+    for statistic in features.get("ctrs", ()):
+        if [part.get("cat_feature_index") for part in statistic["elements"]] == [number]:
+            table = saved["ctr_data"][statistic["identifier"]]
+            keys.update(map(int, table["hash_map"][:: table["hash_stride"]]))
+    return keys - {EMPTY_SLOT}
+
+
+def _key(hashed: int) -> int:
+    """Where a table of statistics keeps the category with this hash, which it reads as a signed number."""
+    return MULTIPLIER**2 * ((hashed + 2**31) % 2**32 - 2**31) % 2**64
