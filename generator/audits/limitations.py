@@ -134,12 +134,8 @@ def _patient_pages(model: Model, case: Case) -> Iterator[Limitation]:
                 "",
             )
         if model.export is None:
-            yield (
-                "What-if form",
-                "The model could not be copied into a form that runs in a browser and gives the same risks, so the "
-                "form is left out.",
-                THE_MODEL,
-            )
+            setting = "" if model.settings.file else THE_MODEL
+            yield "What-if form", f"{model.export_or_reason} So the form is left out.", setting
     if model.learner is None:
         yield (
             "Refits",

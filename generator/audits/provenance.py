@@ -19,7 +19,7 @@ from generator.study.schema import Study
 
 PACKAGES = (
     *("clinaudit", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu"),
-    *("onnxruntime", "skl2onnx", "altair"),
+    *("lightgbm", "catboost", "onnxruntime", "skl2onnx", "altair"),
 )
 
 
