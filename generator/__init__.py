@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from generator.record.comparing import diff
     from generator.record.verifying import verify
 
+__version__ = "0.2.0.dev0"
 __all__ = ["InputError", "Report", "audit", "check", "diff", "verify"]
 _HOMES = {"check": "record.checking", "diff": "record.comparing", "verify": "record.verifying"}
 

@@ -5,11 +5,11 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
-from importlib.metadata import version
 from types import SimpleNamespace
 
 import pytest
 
+from generator import __version__
 from generator.cli import terminal
 
 STUDY = """
@@ -83,7 +83,7 @@ def test_a_path_that_the_system_refuses_gets_a_message(tmp_path):
 
 
 def test_it_tells_its_version(tmp_path):
-    assert clinaudit("--version", cwd=tmp_path).stdout == f"clinaudit {version('clinaudit')}\n"
+    assert clinaudit("--version", cwd=tmp_path).stdout == f"clinaudit {__version__}\n"
 
 
 def test_serve_answers_only_to_this_machines_names(small_site):

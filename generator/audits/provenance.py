@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from generator import __version__
 from generator.audits.case import Case
 from generator.built.manifest import ModelRecord, Provenance, sha256, sha256_of
 from generator.errors import InputError
@@ -18,8 +19,8 @@ from generator.models.model import Model
 from generator.study.schema import Study
 
 PACKAGES = (
-    *("clinaudit", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu"),
-    *("lightgbm", "catboost", "onnxruntime", "skl2onnx", "altair"),
+    *("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu"),
+    *("lightgbm", "catboost", "onnxruntime", "onnxruntime-gpu", "skl2onnx", "altair"),
 )
 
 
@@ -36,7 +37,8 @@ def provenance(case: Case) -> Provenance:
         settings_sha256=sha256_of(settings),
         settings=settings,
         models={name: _record(model) for name, model in case.models.items()},
-        versions={name: found.version for name in PACKAGES for found in metadata.distributions(name=name)},
+        versions={"clinaudit": __version__}
+        | {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)},
     )
 
 

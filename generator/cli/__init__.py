@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from generator import __version__
 from generator.cli.build import build
 from generator.cli.check import check
 from generator.cli.diff import diff
@@ -35,9 +36,7 @@ app.add_typer(host, name="host")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"clinaudit {version('clinaudit')}")
+        typer.echo(f"clinaudit {__version__}")
         raise typer.Exit
 
 

@@ -96,6 +96,8 @@ def _about_tables(found: "Recomputed") -> Iterator[str]:
         f"The version differs: {name} was {then} and is {now}.": True for name, (then, now) in found.versions.items()
     }
     yield from (f"  {cause}" for cause, holds in causes.items() if holds)
+    if found.different and "clinaudit" in found.versions:
+        yield "  Tables change between versions of clinaudit. To confirm these, use the version that built the site."
     if not any(causes.values()):
         yield "  Nothing that the manifest records of the data, study, models and versions differs."
     yield "Pages, exports and the PDF are checked against the manifest only, and are not made again."

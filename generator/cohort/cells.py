@@ -181,7 +181,8 @@ def _plainly_spelt(text: pd.Series) -> pd.Series:
 
 
 def _spelling_keys(text: pd.Series) -> pd.Series:
-    return text.str.lower().str.replace(r"(\pL)\.$", r"\1", regex=True)
+    folded = text.str.lower()
+    return folded.mask(matches(folded, r"(?s:.*)\pL\."), folded.str[:-1])
 
 
 def _has_codes(text: pd.Series) -> bool:

@@ -118,15 +118,16 @@ def _origins(then: Provenance, now: Provenance, *, tables_agree: bool) -> dict[s
         return [key for key in sorted({*before, *after}) if before.get(key) != after.get(key)]
 
     same_rows, columns = then.rows_sha256 == now.rows_sha256, changed_columns(then, now)
-    # A public edition has only the hash of its published counts.
-    data = (not same_rows or bool(columns)) if now.columns else then.cohort_sha256 != now.cohort_sha256
+    # A public edition has only hashes of its published figures, which another clinaudit may round in another way.
+    comparable = bool(now.columns) or then.versions.get("clinaudit") == now.versions["clinaudit"]
+    data = (not same_rows or bool(columns)) if now.columns else comparable and then.cohort_sha256 != now.cohort_sha256
 
     def is_other(name: str) -> bool:
         before, after = then.models.get(name), now.models.get(name)
         if before is None or after is None or before.file_sha256 != after.file_sha256:
             return True
         # Other data gives any model other scores, and another processor may change their last digits.
-        return not (data or after.file_sha256) and (after.origin == "scores" or not tables_agree)
+        return comparable and not (data or after.file_sha256) and (after.origin == "scores" or not tables_agree)
 
     versions = differing(then.versions, now.versions)
     return {

@@ -64,6 +64,9 @@ def test_a_released_site_is_still_tied_to_its_study():
     assert {"groups", "predictions"} <= {*found.identical, *found.close}
 
 
-def test_a_released_public_edition_is_still_tied_to_its_study():
-    found = generator.verify(RELEASE / "site.zip", study=RELEASE / "audit.toml", jobs=1).recomputed
-    assert (found.data, found.settings, found.models) == (False, [], [])
+def test_another_way_of_rounding_is_not_taken_for_other_data(rebuilt):
+    output = run("verify", RELEASE / "site.zip", "--study", RELEASE / "audit.toml", "--jobs", 1)[1]
+    assert "use the version that built the site" in output
+    assert [part for part in ("data", "study", "model") if f"The {part} differs" in output] == []
+    table = generator.diff(RELEASE / "site.zip", rebuilt / "site").table
+    assert table.loc[table["kind"] == "data", "change"].tolist() == ["unknown"]

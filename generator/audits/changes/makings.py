@@ -69,10 +69,11 @@ def _scale(facts: pd.Series) -> str:
 
 def _data(old: Snapshot, new: Snapshot) -> Row:
     before, after = old.provenance, new.provenance
-    if old.rounded and new.rounded:
+    # Another version may round the same counts in another way.
+    if old.rounded and new.rounded and before.versions.get("clinaudit") == after.versions.get("clinaudit"):
         return {"change": "counts" if _counts_differ(old, new) else "same_counts"}
     if old.rounded or new.rounded:
-        return {"change": "rows" if abs(old.size - new.size) > ROUNDING else "unknown"}
+        return {"change": "rows" if abs(old.size - new.size) > ROUNDING + 1 else "unknown"}
     if before.rows_sha256 != after.rows_sha256:
         return {"change": "rows"}
     changed = changed_columns(before, after)
