@@ -1,21 +1,18 @@
-"""The best next step for each main finding: the remedy measured to work best, or else a plain step for its kind."""
+"""The next step for each conclusion: the remedy measured to work best, or else a plain step for its kind and cause."""
 
-from dataclasses import replace
+from typing import Any
 
 from markupsafe import Markup
 
-from generator.pages.remedy_results import Results
-from generator.pages.site import Headline, NextStep, Site
+from generator.pages.remedy_results import Results, advice_for
+from generator.pages.site import NextStep, Site
 
 
-def with_next_step(site: Site, line: Headline) -> Headline:
-    """A kind of finding that templates/sentences/steps.html does not know gets no step rather than a wrong one."""
-    say, (attribute, group) = site.sentences("steps"), line.about
-    advice = site.row("remedy_advice", model=line.model, kind=line.tone, attribute=attribute, group=group)
+def next_step(site: Site, conclusion: Any) -> NextStep:
+    say, advice = site.sentences("steps"), advice_for(site, conclusion)
     if advice:
         results = Results.of(site, advice)
-        text, path = say.measured(results, advice), results.path
+        text, path = say.measured(results, advice, conclusion), results.path
     else:
-        text, path = say.plain(line.tone, attribute, group), ""
-    text = Markup(" ".join(text.split()))
-    return replace(line, step=NextStep(text, path)) if text else line
+        text, path = say.plain(conclusion), ""
+    return NextStep(Markup(" ".join(text.split())), path)

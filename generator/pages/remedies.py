@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from generator.pages.next_steps import next_step
 from generator.pages.remedy_figures import RemedyFigures
 from generator.pages.remedy_results import FIRST_PATH, NO_CHANGE, Results
 from generator.pages.site import File, PageKind, Site
@@ -15,9 +16,8 @@ def files(site: Site) -> Iterator[File]:
         first = own.advice[0].yardstick if own.advice else "own"
         names = dict.fromkeys([first, *(row.yardstick for row in rows)])
         main, *others = (RemedyFigures(Results(site, own.model, own.attribute, name)) for name in names)
-        yield site.page(
-            "remedies.html", own.path, figures=main, other_figures=others, by_own=RemedyFigures(own), trials=trials
-        )
+        shown = {"figures": main, "other_figures": others, "by_own": RemedyFigures(own), "trials": trials}
+        yield site.page("remedies.html", own.path, next_step=next_step, **shown)
 
 
 KIND = PageKind("remedies", "Remedies", "What to do", FIRST_PATH, files, "remedies")

@@ -30,22 +30,16 @@ class RemedyFigures:
         start = tried.index(advised[0]) if advised else 0
         return Slider("Remedy", [self.name(remedy) for remedy in tried], [], start, shared=True)
 
-    def benefit(self) -> Figure:
-        rows = [self.results.measure(remedy, "sensitivity") for remedy in (NO_CHANGE, *self.results.tried)]
+    def benefit(self, group: str | None = None) -> Figure:
+        rows = self._for_each_remedy("sensitivity", group)
         dots = [self._in_points(row, row.change, row.change_low, row.change_high) for row in rows[1:]]
         dots.insert(0, self._in_points(rows[0], rows[0].change, math.nan, math.nan))
         return dot_figure(dots, Axis.points("Change in cases found"), SOURCE, heading="Remedy", marker=(0, "no change"))
 
-    def gaps(self, metric: str) -> Figure:
-        rows = self._for_each_remedy(metric, self.results.focus)
-        dots = [self._in_points(row, row.gap, row.gap_low, row.gap_high) for row in rows]
-        axis = Axis.points("Gap in cases found" if metric == "sensitivity" else "Gap in false alarms")
-        return dot_figure(dots, axis, SOURCE, heading="Remedy", marker=(0, "no gap"))
-
-    def calibration(self, group: str | None) -> Figure:
-        rows = self._for_each_remedy("observed_to_expected", group)
+    def calibration(self, metric: str, group: str | None) -> Figure:
+        rows = self._for_each_remedy(metric, group)
         dots = [Dot(self.name(r.remedy), r.estimate, r.low, r.high, hollow=r.remedy == NO_CHANGE) for r in rows]
-        axis = Axis.plain(METRICS["observed_to_expected"].label, (1,))
+        axis = Axis.plain(METRICS[metric].label, (1,))
         return dot_figure(dots, axis, SOURCE, heading="Remedy", marker=(1, "risks are right"))
 
     def before_and_after(self, metric: str) -> Figure:

@@ -6,11 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core.conclusions import Direction
 from generator.pages.site import Site
-from generator.words.vocabulary import EVERYONE
+from generator.words.vocabulary import EVERYONE, NOT_SHOWN
 
 NO_CHANGE, NEW_THRESHOLD = "none", "threshold"
 FIRST_PATH = "remedies.html"
+
+
+def advice_for(site: Site, conclusion: Any) -> Any:
+    """None unless remedies were tried for this row of `conclusions`."""
+    keys = ("model", "attribute", "group", "kind", "direction")
+    return site.row("remedy_advice", **{key: getattr(conclusion, key) for key in keys})
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Results:
 
     @cached_property
     def groups(self) -> list[str]:
-        return [group for remedy, name, group in self._moves if remedy == NO_CHANGE and name != EVERYONE]
+        return [group for remedy, name, group in self._moves if (remedy, name) == (NO_CHANGE, self.attribute)]
 
     def moves(self, remedy: str, group: str | None = None) -> Any:
         """For everyone, without a group. None if the edition cannot name the group."""
@@ -56,10 +63,45 @@ class Results:
     def measure(self, remedy: str, metric: str, group: str | None = None) -> Any:
         return self._measures.get((remedy, *self._cell(group), metric))
 
+    def effect(self, advice: Any) -> tuple[Any, Any]:
+        """The measure that the advice was judged by, before and after. Either is None if the edition lacks it."""
+        by_others = (advice.metric, advice.direction) == ("sensitivity", Direction.TOO_HIGH)
+        cell = (EVERYONE, EVERYONE) if by_others else (advice.attribute, advice.group)
+        before, after = (self._measures.get((name, *cell, advice.metric)) for name in (NO_CHANGE, advice.remedy))
+        return before, after
+
+    def before(self, row: Any) -> Any:
+        return self._measures[NO_CHANGE, row.attribute, row.group, row.metric]
+
+    def cases_found(self, remedy: str) -> list[Any]:
+        """For each group and site that the remedy was judged in."""
+        rows = [row for row in self._measures.values() if (row.remedy, row.metric) == (remedy, "sensitivity")]
+        return [row for row in rows if row.attribute != EVERYONE]
+
     def worse_off(self, remedy: str) -> list[Any]:
-        """The groups of whose cases it is shown to find fewer."""
-        rows = [self.measure(remedy, "sensitivity", group) for group in self.groups]
-        return [row for row in rows if row.direction < 0]
+        """The groups and sites of whose cases it is shown to find fewer."""
+        return [row for row in self.cases_found(remedy) if row.direction < 0]
+
+    def judged_elsewhere(self, remedy: str) -> bool:
+        return any(row.attribute != self.attribute for row in self.cases_found(remedy))
+
+    def levelled_down(self, remedy: str) -> list[Any]:
+        """The groups whose gap to the reference it closes mainly by a loss to one or the other."""
+        return [row for row in self.cases_found(remedy) if row.levels_down and row.attribute == self.attribute]
+
+    def withholds_losses(self, remedy: str) -> bool:
+        unnamed = self.site.row("groups", group=NOT_SHOWN)
+        return bool(unnamed) or any(getattr(row, "withheld", False) for row in self.cases_found(remedy))
+
+    @cached_property
+    def conclusions(self) -> list[Any]:
+        """One row for each finding on this model that is about this attribute, or has its advice on this page."""
+        rows = {row.finding: row for row in reversed(self.site.rows("conclusions", model=self.model)) if self._is_own(row)}
+        return [rows[number] for number in sorted(rows)]
+
+    def _is_own(self, conclusion: Any) -> bool:
+        advice = advice_for(self.site, conclusion)
+        return advice.by == self.attribute if advice else conclusion.attribute == self.attribute
 
     def having(self, column: str, value: object, group: str | None = None) -> list[str]:
         """The remedies with this verdict on the cases found."""
@@ -73,7 +115,7 @@ class Results:
         """The group of the first finding, or else the one whose gap in cases found is clearest."""
         rows = {group: self.measure(NO_CHANGE, "sensitivity", group) for group in self.groups}
         gaps = {group: row for group, row in rows.items() if pd.notna(row.gap)}
-        named = [row.group for row in self.advice if row.attribute != EVERYONE and row.group in gaps]
+        named = [row.group for row in self.conclusions if row.attribute == self.attribute and row.group in gaps]
         clearest = max(gaps, key=lambda group: max(gaps[group].gap_low, -gaps[group].gap_high), default=None)
         return named[0] if named else clearest
 

@@ -5,7 +5,7 @@ from tests.browser.test_site import PATIENT
 def test_the_switch_redraws_before_and_after(visit, address, small_demo):
     page = visit(address + "remedies.html")
     wait_for_charts(page)
-    rows = small_demo.report.tables["remedy_measures"].query("model == 'readmission' and group == 'Black'")
+    rows = small_demo.report.tables["remedy_measures"].query("model == 'readmission' and by == 'race' and group == 'Black'")
     rates = rows.query("metric == 'sensitivity'").set_index("remedy").estimate
     chart = page.locator(".switched .chart svg").first
     for label, remedy in {
@@ -15,7 +15,7 @@ def test_the_switch_redraws_before_and_after(visit, address, small_demo):
         page.get_by_label(label).check()
         chart.get_by_text(f"{rates[remedy]:.0%}").first.wait_for()
         assert page.locator(".switched [data-position]:visible").count() == 1
-    assert page.locator(".switched h3:visible").inner_text().startswith("Recalibrate the risks by race")
+    assert page.locator(".switched h3:visible").inner_text().startswith("If you recalibrate the risks by race")
 
 
 def test_a_patients_switch_tells_their_risk_flag_and_grade(visit, address, small_demo):

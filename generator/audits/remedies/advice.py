@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.remedies.concerns import Concern
-from generator.audits.remedies.fitting import NO_CHANGE
+from generator.audits.remedies.fitting import NO_CHANGE, USE_THE_MODELS_INPUTS
 from generator.audits.remedies.trial import Remedy
 from generator.cohort.cohort import EVERYONE
+from generator.core.conclusions import Direction, Kind
 from generator.stats.intervals import Z95, divide
 from generator.stats.significance import holm, two_sided
 from generator.stats.verdicts import ALPHA
@@ -16,53 +17,48 @@ from generator.study.schema import Materiality
 def best_remedy(concern: Concern, measured: pd.DataFrame, remedies: dict[str, Remedy], margins: Materiality) -> str:
     """`measured` holds one trial's measures by one yardstick.
 
-    Of the remedies that work about as well as the best, one that needs no lottery is preferred, then one that
-    does not need the attribute, then the one that finds the most cases.
+    Of the remedies that work, one that does not need the attribute is preferred, then one with no rule for each
+    group, then one with no lottery, then the one that finds the most cases.
     """
-    if concern.kind == "reliance":
+    if concern.kind == Kind.RELIANCE:
         blind = remedies.get("without_inputs")
         return "without_inputs" if blind and not blind.needs_attribute else ""
-    measured = measured[measured["remedy"].isin(list(remedies))].set_index("remedy")
-    own = measured[(measured["attribute"] == concern.attribute) & (measured["group"] == concern.group)]
-    own = own[own["metric"] == concern.metric]
+    names = [name for name in remedies if name == NO_CHANGE or concern.only in ("", name)]
+    measured = measured[measured["remedy"].isin(names) & (measured["metric"].isin([concern.metric, "sensitivity"]))]
+
+    def rows(attribute: str, group: str, metric: str) -> pd.DataFrame:
+        chosen = (measured["attribute"] == attribute) & (measured["group"] == group) & (measured["metric"] == metric)
+        return measured[chosen].set_index("remedy")
+
+    own, found = rows(concern.attribute, concern.group, concern.metric), rows(EVERYONE, EVERYONE, "sensitivity")
     if NO_CHANGE not in own.index:
         return ""
-    if concern.metric == "observed_to_expected":
-        left = _errors_left(own, concern, margins)
-    elif concern.kind == "label":
-        left = _shortfalls_left(own, margins)
+    if concern.metric == "sensitivity":
+        # Where a group's ranks run too high, it is the others who stand to gain.
+        working = _finding_more(found if concern.direction == Direction.TOO_HIGH else own, found)
     else:
-        left = _gaps_left(own, margins)
-    found = measured[(measured["attribute"] == EVERYONE) & (measured["metric"] == "sensitivity")]["estimate"]
-    return min(
-        left.index[left <= left.min() + 1],
-        key=lambda name: (remedies[name].by_lottery, remedies[name].needs_attribute, -found[name]),
-        default="",
-    )
+        whole = 1 if concern.attribute == EVERYONE else rows(EVERYONE, EVERYONE, concern.metric)["estimate"]
+        working = _putting_right(own["estimate"] / whole, margins)
+
+    def drawbacks(name: str) -> tuple[bool, bool, bool, float]:
+        remedy = remedies[name]
+        return remedy.needs_attribute, name not in USE_THE_MODELS_INPUTS, remedy.by_lottery, -found["estimate"][name]
+
+    return min(working, key=drawbacks, default="")
 
 
-def _beyond_chance(own: pd.DataFrame, name: str) -> np.ndarray:
-    """Adjusted over the remedies tried. The limit nearer to zero gives the standard error."""
-    near = np.where(own[name] > 0, own[f"{name}_low"], own[f"{name}_high"])
-    p = two_sided(divide(Z95 * own[name].to_numpy(), np.abs(own[name].to_numpy() - near)))
-    return holm(np.where(own.index == NO_CHANGE, np.nan, p)) < ALPHA
+def _finding_more(own: pd.DataFrame, everyone: pd.DataFrame) -> pd.Index:
+    """The remedies that are shown to find more of these cases, by half as much as any does, and not fewer in all.
+
+    A gap that closes because others lose counts for nothing. The test is adjusted over the remedies tried.
+    """
+    gain = own["change"].drop(NO_CHANGE)
+    p = two_sided(divide(Z95 * gain.to_numpy(), (gain - own["change_low"][gain.index]).to_numpy()))
+    gain = gain[(holm(p) < ALPHA) & (gain > 0) & (everyone["direction"][gain.index] >= 0)]
+    return gain.index[gain >= gain.max() / 2]
 
 
-def _gaps_left(own: pd.DataFrame, margins: Materiality) -> pd.Series:
-    """For the remedies that are shown to halve the gap or make it too small to matter, what remains of it."""
-    left = own["gap"].abs()
-    enough = (left < min(margins.points, left[NO_CHANGE])) | (left <= left[NO_CHANGE] / 2)
-    return left[_beyond_chance(own, "gap_change") & enough] / margins.points
-
-
-def _shortfalls_left(own: pd.DataFrame, margins: Materiality) -> pd.Series:
-    """A label's fault is to miss a group's sickest, so a remedy must find more of them. It may overtake the rest."""
-    shortfall = (-own["gap"]).clip(lower=0).fillna(0)
-    return shortfall[_beyond_chance(own, "change") & (own["change"] > 0)] / margins.points
-
-
-def _errors_left(own: pd.DataFrame, concern: Concern, margins: Materiality) -> pd.Series:
+def _putting_right(ratios: pd.Series, margins: Materiality) -> pd.Index:
     """Risks are put right if their error is at least halved, and is then too small to matter."""
-    ratio = own["estimate"] / (own["estimate"] - own["gap"]) if concern.kind == "disparity" else own["estimate"]
-    left = np.log(ratio.where(ratio > 0)).abs() / np.log(margins.ratio)
-    return left[(left < 1) & (left <= left[NO_CHANGE] / 2)]
+    left = np.log(ratios.where(ratios > 0)).abs() / np.log(margins.ratio)
+    return left.index[(left < 1) & (left <= left[NO_CHANGE] / 2) & (left.index != NO_CHANGE)]

@@ -1,10 +1,11 @@
-"""What the other audits found that a remedy might address, and so which models and attributes to try remedies on."""
+"""The conclusions that a remedy might address, and so which models and attributes to try remedies on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from generator.audits.case import Case
-from generator.audits.findings import DIRECTNESS
 from generator.cohort.cohort import EVERYONE
+from generator.core.conclusions import Cause, Direction, Kind
 from generator.study.schema import Study
 
 MOST_TRIALS = 6
@@ -12,37 +13,39 @@ MOST_TRIALS = 6
 
 @dataclass(frozen=True)
 class Concern:
+    """A row of `conclusions`, with the measure by which a remedy for it is judged."""
+
     model: str
     attribute: str
     group: str
-    kind: str  # "disparity", "label", "miscalibrated" or "reliance"
+    kind: str
+    direction: str
     metric: str
+    only: str  # the one remedy that may be advised, or "" for any
 
 
 def concerns(case: Case) -> list[Concern]:
-    """The gravest kind first, and within a kind the widest gap."""
-    table = case["findings"].query("leads and second_attribute == ''")
-    faults = sorted(table.itertuples(), key=lambda row: (DIRECTNESS.index(row.metric), -abs(row.gap)))
-    leads = {(row.model, row.attribute, row.group) for row in faults}
-    found = [Concern(row.model, row.attribute, row.group, "disparity", row.metric) for row in faults]
-    if "enrolment" in case:
-        losses = case["enrolment"].query("significant and gap < 0")
-        # Losses by later attributes often echo the first.
-        losses = losses[losses["attribute"] == min(losses["attribute"], key=list(case.study.groups).index, default="")]
-        rows = sorted(losses.itertuples(), key=lambda row: row.gap * row.n)
-        found += [Concern(row.model, row.attribute, row.group, "label", "sensitivity") for row in rows]
-    checks = case["calibration_checks"].query("verdict in ('risk_too_low', 'risk_too_high')")
-    overall = {(row.model, row.verdict) for row in checks.itertuples() if row.attribute == EVERYONE}
-    found += [
-        Concern(row.model, row.attribute, row.group, "miscalibrated", "observed_to_expected")
-        for row in checks.itertuples()
-        if (row.model, row.attribute, row.group) not in leads
-        and (row.attribute == EVERYONE or (row.model, row.verdict) not in overall)
-    ]
-    if "reliance" in case:
-        rows = sorted(case["reliance"].query("notable").itertuples(), key=lambda row: -abs(row.effect))
-        found += [Concern(row.model, row.attribute, row.group, "reliance", "sensitivity") for row in rows]
+    """Only a fault of the model's is one: a remedy would hide a fault of the data, and may be wrong for any other."""
+    # An error that everyone shares, or a site's, is no reason for a rule that differs by group.
+    only = dict.fromkeys(case.study.groups, "") | {case.study.data.site: "recalibrate_by_site", EVERYONE: "recalibrate"}
+    found = []
+    for row in case["conclusions"].itertuples():
+        if row.cause == Cause.MODEL and row.attribute in only and (metric := _metric(case, row)):
+            remedy = only[row.attribute] if row.kind == Kind.MISCALIBRATED else ""
+            found.append(Concern(row.model, row.attribute, row.group, row.kind, row.direction, metric, remedy))
     return found
+
+
+def _metric(case: Case, conclusion: Any) -> str:
+    """It is empty for a conclusion that no remedy here bears on."""
+    if conclusion.kind in (Kind.LABEL_CHOICE, Kind.RELIANCE):
+        return "" if conclusion.direction == Direction.PROXY else "sensitivity"
+    if conclusion.kind != Kind.MISCALIBRATED:
+        return ""
+    is_shift = conclusion.direction in (Direction.TOO_LOW, Direction.TOO_HIGH)
+    if case.models[conclusion.model].probabilities:
+        return "observed_to_expected" if is_shift else "calibration_slope"
+    return "sensitivity" if is_shift else ""
 
 
 def standing_subjects(study: Study) -> list[tuple[str, str]]:
@@ -58,6 +61,6 @@ def subjects(case: Case) -> dict[tuple[str, str], list[Concern]]:
     attribute = standing[0][1]
     chosen: dict[tuple[str, str], list[Concern]] = {subject: [] for subject in standing}
     for concern in concerns(case):
-        by = attribute if concern.attribute == EVERYONE else concern.attribute
+        by = concern.attribute if concern.attribute in case.study.groups else attribute
         chosen.setdefault((concern.model, by), []).append(concern)
     return dict(list(chosen.items())[:MOST_TRIALS])

@@ -1,15 +1,18 @@
 """What a remedy changes, group by group, against the unremedied model on the same rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from generator.audits.breakdowns import sites_of
+from generator.audits.remedies.concerns import Concern
 from generator.audits.remedies.fitting import other_label
 from generator.audits.remedies.trial import Remedy, Trial
 from generator.audits.subgroups import Block, Partition, partitions
 from generator.cohort.outcomes import top_cut
-from generator.stats.calibration import calibrated_risk, observed_to_expected
+from generator.core.conclusions import Kind
+from generator.stats.calibration import calibrated_risk, calibration_slope, log_odds, observed_to_expected
 from generator.stats.cells import Cells
 from generator.stats.intervals import Estimate, difference
 from generator.stats.paired import paired_difference
@@ -22,6 +25,8 @@ class Yardstick:
     trial: Trial
     name: str
     outcome: np.ndarray
+    # Whether it divides patients by the study's other attributes and by site, and not by the trial's attribute.
+    elsewhere: bool = False
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -33,7 +38,13 @@ class Yardstick:
 
     @cached_property
     def partitions(self) -> list[Partition]:
-        return list(partitions(self.trial.case.cohort, self.rows, only=self.trial.attribute.name))
+        case, own = self.trial.case, self.trial.attribute.name
+        if not self.elsewhere:
+            return list(partitions(case.cohort, self.rows, only=own))
+        sites = case.once(sites_of)
+        attributes = case.cohort.attributes | ({sites.name: sites} if sites else {})
+        others = {name: attribute for name, attribute in attributes.items() if name != own}
+        return list(partitions(replace(case.cohort, attributes=others), self.rows))[1:]
 
     @cached_property
     def denominators(self) -> dict[str, np.ndarray]:
@@ -66,6 +77,11 @@ def yardsticks(trial: Trial) -> list[Yardstick]:
     return [yardstick for yardstick in found if yardstick.rows.any()]
 
 
+def yardstick_for(concern: Concern) -> str:
+    """A model's own outcome cannot judge a remedy for its label."""
+    return "need" if concern.kind == Kind.LABEL_CHOICE else "own"
+
+
 def moves(yardstick: Yardstick, name: str, remedy: Remedy, partition: Partition) -> Block:
     """Counts of rows. Each NAME_people is the smallest count of people that NAME would let a reader work towards."""
     cells, event = partition.cells, yardstick.event
@@ -83,7 +99,8 @@ def moves(yardstick: Yardstick, name: str, remedy: Remedy, partition: Partition)
         columns |= {way: cells.rows(moved), f"cases_{way}": cells.rows(moved & event)}
         people[way] = fewest(moved, stayed)
         people[f"cases_{way}"] = fewest(*(side & part for side in (event, ~event) for part in (moved, stayed)))
-    pooled = remedy.pooled if remedy.pooled is not None and partition.attributes else np.zeros(cells.count, dtype=bool)
+    is_own = partition.name == yardstick.trial.attribute.name
+    pooled = remedy.pooled if remedy.pooled is not None and is_own else np.zeros(cells.count, dtype=bool)
     return partition.block(
         yardstick.trial.model.name,
         **yardstick.keys(name),
@@ -98,7 +115,8 @@ def measures(yardstick: Yardstick, name: str, remedy: Remedy) -> list[Block]:
     before, after = yardstick.trial.model.flagged[rows], remedy.flagged[rows]
     risk = remedy.risk[rows] if remedy.risk is not None and remedy.own_outcome and yardstick.name == "own" else None
     if risk is not None:
-        curve = calibrated_risk(risk, event * 1.0, yardstick.partitions[0].cells.weights, probabilities=True)
+        curve = calibrated_risk(risk, event * 1.0, yardstick.trial.case.cohort.weights[rows], probabilities=True)
+    has_slopes = any(concern.metric == "calibration_slope" for concern in yardstick.trial.concerns)
     blocks = []
     for partition in yardstick.partitions:
         cells = partition.cells
@@ -108,9 +126,12 @@ def measures(yardstick: Yardstick, name: str, remedy: Remedy) -> list[Block]:
             change = paired_difference(own, after.compress(among), before.compress(among))[0] if among.any() else rate
             blocks.append(_block(yardstick, name, partition, metric, rate, change))
         if risk is not None:
-            ratio = observed_to_expected(cells, event * 1.0, risk, curve)
-            no_change = ratio.where(np.zeros(cells.count, dtype=bool))
-            blocks.append(_block(yardstick, name, partition, "observed_to_expected", ratio, no_change))
+            ratios = {"observed_to_expected": observed_to_expected(cells, event * 1.0, risk, curve)}
+            if has_slopes:
+                ratios["calibration_slope"] = calibration_slope(cells, event * 1.0, log_odds(risk))
+            for metric, ratio in ratios.items():
+                no_change = ratio.where(np.zeros(cells.count, dtype=bool))
+                blocks.append(_block(yardstick, name, partition, metric, ratio, no_change))
     return blocks
 
 
@@ -120,15 +141,21 @@ def _block(
     references = np.full(partition.cells.count, partition.reference)
     others = np.arange(partition.cells.count) != references
     gap, gap_change = (difference(part, part[references]).where(others) for part in (estimate, change))
-    smaller = np.abs(gap.value) < np.abs(gap.value - gap_change.value)
+    before, direction = gap.value - gap_change.value, (change.low > 0) * 1 - (change.high < 0)
+    closes = (np.abs(gap.value) < np.abs(before)) & ((gap_change.low > 0) | (gap_change.high < 0))
+    # The side that moves most decides whether a gap closes by a gain or by a loss. A false alarm is a loss.
+    moved = change.value + change.value[references]
+    by_loss = moved > 0 if metric == "false_positive_rate" else moved < 0
     return partition.block(
         yardstick.trial.model.name,
         **yardstick.keys(name),
         metric=metric,
         **estimate.columns(),
         **change.columns("change", "change_"),
-        direction=(change.low > 0) * 1 - (change.high < 0),
+        direction=direction,
+        may_fall=(direction == 0) & (change.value <= -yardstick.trial.case.study.materiality.points),
         **gap.columns("gap", "gap_"),
         **gap_change.columns("gap_change", "gap_change_"),
-        narrows=smaller & ((gap_change.low > 0) | (gap_change.high < 0)),
+        narrows=closes & ~by_loss,
+        levels_down=closes & by_loss,
     )

@@ -1,6 +1,7 @@
 """The tables of remedies, and the choice of a threshold."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,16 @@ import pandas as pd
 from generator.audits.case import Audit, CannotRun, Case, stack
 from generator.audits.remedies import judging
 from generator.audits.remedies.advice import best_remedy
-from generator.audits.remedies.fitting import other_label, protected_inputs, try_remedies
+from generator.audits.remedies.fitting import NO_CHANGE, other_label, protected_inputs, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
-from generator.audits.subgroups import tabulate
+from generator.audits.subgroups import Block, tabulate
 from generator.dtypes import TEXT
 from generator.stats.cells import Cells
 from generator.stats.sorting import distinct
 from generator.stats.threshold_choice import Choice, choose_threshold
 
 NEW_THRESHOLD = "threshold"
-ADVICE_COLUMNS = ["model", "attribute", "group", "kind", "metric", "by", "yardstick", "remedy"]
+ADVICE_COLUMNS = ["model", "attribute", "group", "kind", "direction", "metric", "by", "yardstick", "remedy"]
 CHOICE_COLUMNS = ["model", "by", *(field.name for field in fields(Choice)), "tried_gap", "gap_held", "fewest_people"]
 
 
@@ -26,21 +27,15 @@ def run(case: Case) -> list[pd.DataFrame]:
     listed, moves, measures, advice, choices = [], [], [], [], []
     for trial, made in case.once(try_remedies):
         listed += [_listing(trial, name, remedy) for name, remedy in made.items()]
-        remedies = {name: remedy for name, remedy in made.items() if isinstance(remedy, Remedy)}
-        judged = dict(remedies)
+        judged = {name: remedy for name, remedy in made.items() if isinstance(remedy, Remedy)}
         if choice := _threshold_choice(trial):
             choices.append(choice[0])
             judged[NEW_THRESHOLD] = choice[1]
-        measured = {}
         for yardstick in judging.yardsticks(trial):
-            moves += [judging.moves(yardstick, *one, part) for one in judged.items() for part in yardstick.partitions]
-            blocks = [block for one in judged.items() for block in judging.measures(yardstick, *one)]
-            measured[yardstick.name] = tabulate(blocks)
-        measures.append(stack(list(measured.values())))
-        for concern in trial.concerns:
-            by = "need" if concern.kind == "label" and "need" in measured else "own"
-            best = best_remedy(concern, measured[by], remedies, case.study.materiality)
-            advice.append(asdict(concern) | {"by": trial.attribute.name, "yardstick": by, "remedy": best})
+            own_moves, own_measures, own_advice = _judged(yardstick, judged)
+            moves += own_moves
+            measures.append(own_measures)
+            advice += own_advice
     return [
         pd.DataFrame(listed),
         tabulate(moves),
@@ -48,6 +43,34 @@ def run(case: Case) -> list[pd.DataFrame]:
         pd.DataFrame(advice, columns=ADVICE_COLUMNS, dtype=TEXT),
         pd.DataFrame(choices, columns=CHOICE_COLUMNS),
     ]
+
+
+def _judged(
+    yardstick: judging.Yardstick, judged: dict[str, Remedy]
+) -> tuple[list[Block], pd.DataFrame, list[dict[str, str]]]:
+    """The moves, measures and advice of one yardstick.
+
+    A remedy that may be advised is also judged in every other attribute and at every site, to find all who lose by it.
+    """
+    trial, elsewhere = yardstick.trial, replace(yardstick, elsewhere=True)
+    concerns = [concern for concern in trial.concerns if judging.yardstick_for(concern) == yardstick.name]
+    remedies = {name: remedy for name, remedy in judged.items() if name != NEW_THRESHOLD}
+
+    @cache
+    def measures_elsewhere(name: str) -> list[Block]:
+        return judging.measures(elsewhere, name, judged[name]) if name in judged else []
+
+    blocks = [block for one in judged.items() for block in judging.measures(yardstick, *one)]
+    advice = []
+    for concern in concerns:
+        measured = tabulate([*blocks, *measures_elsewhere(NO_CHANGE), *measures_elsewhere(concern.only)])
+        best = best_remedy(concern, measured, remedies, trial.case.study.materiality)
+        advice.append(asdict(concern) | yardstick.keys(best))
+    advised = [name for name in remedies if any(row["remedy"] == name for row in advice)]
+    widely = [NO_CHANGE, *advised] if advised else []
+    moves = [judging.moves(yardstick, *one, part) for one in judged.items() for part in yardstick.partitions]
+    moves += [judging.moves(elsewhere, name, judged[name], part) for name in widely for part in elsewhere.partitions]
+    return moves, tabulate([*blocks, *(block for name in widely for block in measures_elsewhere(name))]), advice
 
 
 def _listing(trial: Trial, name: str, made: Remedy | CannotRun) -> dict[str, Any]:
@@ -94,6 +117,6 @@ AUDIT = Audit(
     "Trying remedies",
     ("remedies", "remedy_moves", "remedy_measures", "remedy_advice", "threshold_choice"),
     run,
-    needs=("findings", "reliance", "enrolment"),
+    needs=("conclusions",),
     page="remedies",
 )
