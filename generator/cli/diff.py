@@ -32,10 +32,13 @@ def diff(
                 "editions, or set CI=false if this log is private."
             )
     print_line(compared.summary, style="bold")
-    for models, texts in by_models(compared.lines).items():
+    for models, lines in by_models(compared.lines).items():
         heading = f"{'Models' if len(models) > 1 else 'Model'} {', '.join(models)}" if models else "Data and settings"
         print_line(heading, style="bold", spaced=True)
-        for text in texts:
-            print_line(f"- {text}")
+        evidence = [line for line in lines if line.is_evidence]
+        for line in lines:
+            if evidence and line is evidence[0]:
+                print_line("  The evidence:")
+            print_line(f"{'  -' if line.is_evidence else '-'} {line.text}")
     for note in compared.notes:
         print_line(note, style="dim", spaced=True)

@@ -14,6 +14,9 @@ from generator.dtypes import TEXT
 from generator.words.vocabulary import NOT_SHOWN
 
 
+NAMING = ["conclusion", "verdict", "limit", "cohort"]
+
+
 def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Nothing of `table` is used: the two public editions are compared afresh, as any reader could."""
     now = snapshot_of(gate.case, "public", public_provenance(gate), gate.public)
@@ -23,8 +26,10 @@ def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     attributes, groups = (
         public[name] + (PAIR + public[f"second_{name}"]).where(paired, "") for name in ("subject", "level")
     )
-    unnamed = public["kind"].isin(["verdict", "limit", "cohort"]) & (groups != "") & ~gate.may_name(attributes, groups)
+    unnamed = public["kind"].isin(NAMING) & (groups != "") & ~gate.may_name(attributes, groups)
     public.loc[unnamed, ["level", "second_subject", "second_level"]] = NOT_SHOWN, "", ""
+    # An earlier title may name that group beside others.
+    public.loc[public["title"].isin(public["title"][unnamed]), "title"] = ""
     return public
 
 

@@ -16,6 +16,11 @@ class Line:
     change: str
     text: str
 
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it is about the comparisons and measures that lie behind the conclusions."""
+        return self.kind in ("verdict", "inconclusive", "standing", "measure", "tests")
+
     def __str__(self) -> str:
         return self.text
 
@@ -30,14 +35,14 @@ def worded(say: Any, rows: list[Any]) -> list[Line]:
     return [Line(row.model, row.kind, row.change, plain_text(say.line(row))) for row in rows]
 
 
-def by_models(lines: list[Line]) -> dict[tuple[str, ...], list[str]]:
-    """Each sentence under the models that it is true of. Those on a card or cohort that they share are given once."""
-    models_of: dict[tuple[str, str], list[str]] = {}
+def by_models(lines: list[Line]) -> dict[tuple[str, ...], list[Line]]:
+    """Each sentence once, under the models that it is true of. Only a card or a cohort is shared among several."""
+    alike: dict[tuple[str, str], list[Line]] = {}
     for line in lines:
-        models_of.setdefault((line.text, "" if line.kind in ("card", "cohort") else line.model), []).append(line.model)
-    found: dict[tuple[str, ...], list[str]] = {}
-    for (text, _), models in models_of.items():
-        found.setdefault(tuple(filter(None, dict.fromkeys(models))), []).append(text)
+        alike.setdefault((line.text, "" if line.kind in ("card", "cohort") else line.model), []).append(line)
+    found: dict[tuple[str, ...], list[Line]] = {}
+    for same in alike.values():
+        found.setdefault(tuple(dict.fromkeys(line.model for line in same if line.model)), []).append(same[0])
     return dict(sorted(found.items(), key=lambda item: (bool(item[0]), -len(item[0]))))
 
 

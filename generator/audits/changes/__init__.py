@@ -6,6 +6,7 @@ from generator.audits.case import Audit, CannotRun, Case
 from generator.audits.changes.approved import approved_for
 from generator.audits.changes.cards import changed_cards
 from generator.audits.changes.cohorts import changed_cohort
+from generator.audits.changes.conclusions import changed_conclusions
 from generator.audits.changes.makings import changed_flags, makings
 from generator.audits.changes.measures import moved_measures
 from generator.audits.changes.snapshot import Row, Snapshot, snapshot_of
@@ -14,7 +15,7 @@ from generator.audits.provenance import provenance
 from generator.audits.typed_table import typed_table
 from generator.built.manifest import Kind
 
-TEXT = "model kind change limit subject level second_subject second_level metric before after"
+TEXT = "model kind change limit subject level second_subject second_level metric before after title"
 NUMBERS = "old new minimum maximum p_adjusted"
 
 
@@ -31,12 +32,15 @@ def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:
     if old is None:
         return _table([{"kind": "audit", "change": "withheld"}])
     audit = {"kind": "audit", "change": "compared", "subject": old.digest, "level": old.provenance.built_on.isoformat()}
-    parts = (makings, changed_cohort, changed_flags, changed_cards, changed_limits, changed_verdicts, moved_measures)
-    return _table([audit | {"before": old.kind, "after": new.kind}, *(row for part in parts for row in part(old, new))])
+    parts = (changed_conclusions, makings, changed_cohort, changed_flags, changed_cards)
+    evidence = (changed_limits, changed_verdicts, moved_measures)
+    rows = [row for part in (*parts, *evidence) for row in part(old, new)]
+    return _table([audit | {"before": old.kind, "after": new.kind}, *rows])
 
 
 def _table(rows: list[Row]) -> pd.DataFrame:
-    return typed_table([dict.fromkeys(TEXT.split(), "") | row for row in rows], text=TEXT, numbers=NUMBERS)
+    blank = dict.fromkeys(TEXT.split(), "") | {"partly": False}
+    return typed_table([blank | row for row in rows], text=TEXT, numbers=NUMBERS, truths="partly")
 
 
 AUDIT = Audit("Comparing with the approved audit", ("changes",), run)

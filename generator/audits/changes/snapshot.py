@@ -35,11 +35,13 @@ COLUMNS = {
     "policy": ("model limit subject level metric status", "minimum maximum"),
     "models": ("model probabilities", "flag_top threshold"),
     "row_counts": ("step", "n"),
+    "conclusions": ("model kind attribute group direction cause severity subject title", ""),
+    "answers": ("model attribute group answer", "shift low high missed_at_most"),
     "dates": ("first last", ""),
     "drift_periods": ("period length", ""),
 }
 # A site has these only if its study, and the version that built it, gave them.
-OPTIONAL = ("policy", "dates", "drift_periods")
+OPTIONAL = ("policy", "conclusions", "answers", "dates", "drift_periods")
 TRUTHS = ("explained", "probabilities")
 DATES = {"dates": ["first", "last"], "drift_periods": ["period"]}
 
@@ -57,6 +59,11 @@ class Snapshot:
     @property
     def rounded(self) -> bool:
         return self.kind == "public"
+
+    @property
+    def has_conclusions(self) -> bool:
+        """Version 0.1.0 drew none, and called gaps explained more readily."""
+        return "conclusions" in self.tables and "answers" in self.tables
 
     @property
     def size(self) -> float:
@@ -80,6 +87,13 @@ class Snapshot:
 
 def shared_models(old: Snapshot, new: Snapshot) -> list[str]:
     return [name for name in new.provenance.models if name in old.provenance.models]
+
+
+def rows_by_key(side: Snapshot, name: str, keys: tuple[str, ...], models: list[str]) -> dict[Any, Any]:
+    """A table's rows for these models. One that was added or removed is told once, and not row by row."""
+    table = side.tables.get(name, pd.DataFrame(columns=list(keys)))
+    rows = table[table["model"].isin(models)].itertuples(index=False)
+    return {tuple(getattr(row, key) for key in keys): row for row in rows}
 
 
 def snapshot_of(case: Case, kind: Kind, record: Provenance, table: Callable[[str], pd.DataFrame]) -> Snapshot:

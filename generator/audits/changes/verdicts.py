@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from generator.audits.changes.measures import Side, interval_test
-from generator.audits.changes.snapshot import Row, Snapshot, shared_models
+from generator.audits.changes.snapshot import Row, Snapshot, rows_by_key, shared_models
 from generator.audits.findings import DIRECTNESS
+from generator.core.conclusions import Answer
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA, DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 from generator.study.policy_scope import required_sections
@@ -18,19 +18,24 @@ LIMIT = ("model", "limit", "subject", "level", "metric")
 EXPLAINED = "explained"
 GAPS = (DISPARITY, EXPLAINED)
 # In the order in which they are told.
-CHANGES = ("new", "worse", "unsettled", "eased", "resolved", "less_certain")
+CHANGES = ("new", "worse", "unexplained", "unsettled", "reassessed", "eased", "resolved", "less_certain")
 # Each of a published gap's two terms may be rounded to a hundredth.
 ROUNDED_GAP = 0.01
 
 
 def changed_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Row]:
-    before, after = (_by_key(side, "findings", COMPARISON, old, new) for side in (old, new))
+    before, after = (rows_by_key(side, "findings", COMPARISON, shared_models(old, new)) for side in (old, new))
     wider, rows = _widened(before, after, old, new), []
+    answers = rows_by_key(new, "answers", COMPARISON[:3], shared_models(old, new))
     for key in after | before:
         then, now = before.get(key), after.get(key)
         change = "worse" if key in wider else _change(then, now)
+        if change in ("unexplained", "eased") and old.has_conclusions != new.has_conclusions:
+            change = "reassessed"
+        elif change == "unexplained" and key[:3] in answers and answers[key[:3]].answer == Answer.PROBLEM:
+            change = "worse"
         # A pair is told only for a disparity of its own.
-        told = now if change in ("new", "worse") else then
+        told = now if change in ("new", "worse", "unexplained") else then
         if change and told and not (told.second_attribute and (told.folded_under or change == "less_certain")):
             names = {"model": told.model, "subject": told.first_attribute, "level": told.first_group}
             names |= {"second_subject": told.second_attribute, "second_level": told.second_group, "metric": told.metric}
@@ -63,7 +68,7 @@ def _change(then: Any, now: Any) -> str:
         return "new"
     if before in GAPS and after not in GAPS:
         return "resolved" if after == NO_MATERIAL_GAP else "unsettled"
-    moves = {(EXPLAINED, DISPARITY): "worse", (DISPARITY, EXPLAINED): "eased"}
+    moves = {(EXPLAINED, DISPARITY): "unexplained", (DISPARITY, EXPLAINED): "eased"}
     return (moves | {(NO_MATERIAL_GAP, INCONCLUSIVE): "less_certain"}).get((before, after), "")
 
 
@@ -84,7 +89,7 @@ def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: 
 
 
 def changed_limits(old: Snapshot, new: Snapshot) -> Iterator[Row]:
-    before, after = (_by_key(side, "policy", LIMIT, old, new) for side in (old, new))
+    before, after = (rows_by_key(side, "policy", LIMIT, shared_models(old, new)) for side in (old, new))
     for key, row in (before | after).items():
         states = {"before": before[key].status if key in before else "", "after": row.status if key in after else ""}
         bounds = [(side[key].minimum, side[key].maximum) for side in (before, after) if key in side]
@@ -104,10 +109,3 @@ def changed_limits(old: Snapshot, new: Snapshot) -> Iterator[Row]:
 
 def _card_sections(side: Snapshot) -> set[str]:
     return set(required_sections(side.listed("policy.card_sections")))
-
-
-def _by_key(side: Snapshot, name: str, keys: tuple[str, ...], old: Snapshot, new: Snapshot) -> dict[Any, Any]:
-    """A model that was added or removed is told once, and not verdict by verdict."""
-    table = side.tables.get(name, pd.DataFrame(columns=list(keys)))
-    rows = table[table["model"].isin(shared_models(old, new))].itertuples(index=False)
-    return {tuple(getattr(row, key) for key in keys): row for row in rows}
