@@ -13,7 +13,6 @@ from generator.disclosure.rounding import enough
 from generator.dtypes import TEXT
 from generator.words.vocabulary import NOT_SHOWN
 
-
 NAMING = ["conclusion", "verdict", "limit", "cohort"]
 
 

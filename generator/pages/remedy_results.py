@@ -96,7 +96,9 @@ class Results:
     @cached_property
     def conclusions(self) -> list[Any]:
         """One row for each finding on this model that is about this attribute, or has its advice on this page."""
-        rows = {row.finding: row for row in reversed(self.site.rows("conclusions", model=self.model)) if self._is_own(row)}
+        rows = {
+            row.finding: row for row in reversed(self.site.rows("conclusions", model=self.model)) if self._is_own(row)
+        }
         return [rows[number] for number in sorted(rows)]
 
     def _is_own(self, conclusion: Any) -> bool:

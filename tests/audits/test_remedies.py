@@ -112,9 +112,37 @@ def test_recalibrating_by_setting_mends_a_fault_that_lies_with_a_hospital():
     table.loc[:19, "hospital"] = "Annex"
     table["score"] = expit(logit(table.true_risk) - (table.hospital == "North"))
     tables = tables_of(table, data={"site": "hospital"})
-    assert tables["remedy_advice"].set_index("group").remedy["Black"] == "recalibrate_by_site"
+    assert tables["remedy_advice"][["group", "remedy"]].to_numpy().tolist() == [["North", "recalibrate_by_site"]]
     listed = tables["remedies"].set_index("remedy").loc["recalibrate_by_site"]
     assert (listed.needs_attribute, listed.pooled_sites) == (False, 1)
+
+
+def test_a_remedy_that_needs_no_attribute_is_preferred_where_it_works():
+    """The model learnt from records that lack most of Black patients' events, and is judged on whole ones."""
+    table = patients(12_000).assign(part=lambda rows: np.where(rows.index % 2, "train", "test"))
+    table["event"] = table.event.mask((table.part == "train") & (table.race == "Black") & (table.index % 5 < 3), 0)
+    tables = tables_of(table, {"train": "logistic", "features": FEATURES}, split={"column": "part"})
+    ratio = measure(tables, "recalibrate_by_group", "observed_to_expected", "Black").estimate
+    assert ratio == pytest.approx(1, abs=0.03)
+    advice = tables["remedy_advice"].query("kind == 'miscalibrated' and group == 'Black'")
+    assert advice.remedy.item() == "without_inputs"
+
+
+def test_a_gap_that_closes_by_a_loss_is_levelled_down_and_is_not_said_to_narrow():
+    table = patients(10_000)
+    table["race"] = np.where((table.true_risk > 0.3) & (table.index % 3 == 0), "Black", "White")
+    tables = tables_of(table)
+    after = measure(tables, "equal_sensitivity", "sensitivity", "Black")
+    assert measure(tables, "none", "sensitivity", "Black").gap > 0.1 > 2 * abs(after.gap)
+    assert (after.direction, after.levels_down, after.narrows) == (-1, True, False)
+    assert tables["remedy_advice"].empty
+
+
+def test_risks_that_are_too_spread_out_are_judged_by_their_slope():
+    tables = tables_of(patients(6000).assign(score=lambda rows: expit(2 * logit(rows.score) + 0.9)))
+    advice = tables["remedy_advice"][["group", "metric", "remedy"]]
+    assert advice.to_numpy().tolist() == [["all", "calibration_slope", "recalibrate"]]
+    assert measure(tables, "recalibrate", "calibration_slope", "all").estimate == pytest.approx(1, abs=0.05)
 
 
 def test_ranks_can_be_remedied_too():
@@ -122,7 +150,8 @@ def test_ranks_can_be_remedied_too():
     tables = tables_of(table, {"scores": "score", "scale": "rank", "flag": {"threshold": -50}})
     assert measure(tables, "none", "sensitivity", "Black").gap < -0.2
     assert all(abs(measure(tables, remedy, "sensitivity", "Black").gap) < 0.07 for remedy in BY_RULE)
-    assert decisions(tables).recalibrate_by_group.sum() == (table.score >= -50).sum()
+    assert decisions(tables).recalibrate_by_group.sum() == tables["predictions"].flagged.sum()
+    assert tables["remedy_advice"][["group", "remedy"]].to_numpy().tolist() == [["Black", "recalibrate_by_group"]]
 
 
 def test_a_label_that_records_unequal_care_is_best_mended_by_its_partner():
@@ -138,7 +167,7 @@ def test_a_label_that_records_unequal_care_is_best_mended_by_its_partner():
         models=models,
         label_choice={"models": ["need", "cost"], "need": "event"},
     )
-    advice = tables["remedy_advice"].query("kind == 'label'")
+    advice = tables["remedy_advice"].query("kind == 'label_choice'")
     assert advice[["model", "group", "yardstick", "remedy"]].to_numpy().tolist() == [
         ["cost", "Black", "need", "other_label"]
     ]

@@ -5,7 +5,9 @@ from tests.browser.test_site import PATIENT
 def test_the_switch_redraws_before_and_after(visit, address, small_demo):
     page = visit(address + "remedies.html")
     wait_for_charts(page)
-    rows = small_demo.report.tables["remedy_measures"].query("model == 'readmission' and by == 'race' and group == 'Black'")
+    rows = small_demo.report.tables["remedy_measures"].query(
+        "model == 'readmission' and by == 'race' and group == 'Black'"
+    )
     rates = rows.query("metric == 'sensitivity'").set_index("remedy").estimate
     chart = page.locator(".switched .chart svg").first
     for label, remedy in {

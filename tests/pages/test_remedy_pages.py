@@ -1,14 +1,19 @@
 """What the Remedies page, the overview and a patient's page say."""
 
-from markupsafe import Markup
+import re
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
 
 import generator
+from generator.core.conclusions import Cause, Direction, Kind
 from generator.disclosure import edition
 from generator.pages import catalogue
-from generator.pages.next_steps import with_next_step
-from generator.pages.site import Headline
-from tests.cohorts import patients, study
-from tests.pages.reading import broken_links, read_pages, slips
+from generator.pages.next_steps import next_step
+from tests.cohorts import FEATURES, patients, study
+from tests.pages.reading import Page, broken_links, read_pages, slips
 
 
 def build(folder, table, pages=("remedies",), **sections):
@@ -25,11 +30,11 @@ def test_a_planted_fault_leads_from_the_overview_to_its_remedy_in_both_editions(
     table = patients(4000, black_scores_lowered_by=1)
     table.loc[:39, "race"] = "Rare"
     written, editions = build(tmp_path, table, ["remedies", "patients"], data={"sensitivity": "confidential"})
-    assert "Next step: Recalibrate the risks by race." in written.findings[0]
+    assert "Recalibrate the risks by race." in " ".join(written.findings)
     for pages in editions.values():
-        assert "Next step. Recalibrate the risks by race." in pages["index.html"].text
+        assert "Recalibrate the risks by race." in pages["index.html"].text
         text = pages["remedies.html"].text
-        assert "What worked best was to recalibrate the risks by race." in text
+        assert "underestimates risk for Black patients, compared with others. Recalibrate the risks by race." in text
         assert "miss more cases among White" in text and "may be unlawful" in text
         assert "too few cases among Rare patients for a rule of their own" in text
         assert "No threshold meets both aims. The nearest is" in text
@@ -44,12 +49,75 @@ def test_with_nothing_found_the_page_says_so_first_and_advises_nothing(tmp_path)
     assert "The highest threshold that meets both aims is" in text
 
 
-def test_without_the_page_a_finding_gets_a_plain_step_and_an_unknown_kind_gets_none():
-    report = generator.audit(study(site={"pages": []}), data=patients(3000, black_scores_lowered_by=1.5))
-    site = catalogue.site_of(edition(report.tables, "open"))
-    step = site.headlines[0].step
-    assert (step.text.startswith("Review these patients’ records"), step.path) == (True, "")
-    assert with_next_step(site, Headline(1, "new", Markup("a"), Markup("b"), "", "m")).step is None
+def site_of(table, model=None, kind="open", pages=("remedies",), **sections):
+    report = generator.audit(study(model, site={"pages": list(pages)}, **sections), data=table)
+    return catalogue.site_of(edition(report.tables, kind))
+
+
+def steps(site):
+    return {(row.kind, row.group): next_step(site, row).text.striptags() for row in site.rows("conclusions")}
+
+
+def page_text(site):
+    kind = next(kind for kind in site.kinds if kind.name == "remedies")
+    return Page(next(iter(kind.files(site))).content.decode()).text
+
+
+def test_without_the_page_a_finding_gets_a_plain_step():
+    site = site_of(patients(3000, black_scores_lowered_by=1.5), pages=[])
+    step = next_step(site, site.row("conclusions"))
+    assert (step.text.startswith("Have clinicians review these patients’ records"), step.path) == (True, "")
+
+
+def test_every_conclusion_has_a_step_and_only_a_fault_of_the_models_changes_the_model():
+    site = site_of(patients(3000, black_scores_lowered_by=1.5), pages=[])
+    row = site.row("conclusions")
+    for kind, cause, direction, about in product(Kind, Cause, Direction, [("all", "all"), ("race", "Black")]):
+        other = row._replace(kind=kind, cause=cause, direction=direction, attribute=about[0], group=about[1])
+        text = next_step(site, other).text
+        assert text.endswith(".")
+        assert cause == Cause.MODEL or not re.search("(?i)recalibrat|retrain", text)
+
+
+def test_advice_names_those_who_would_lose_in_every_attribute():
+    """Women's risk is higher, and dropping the protected inputs drops sex along with race."""
+    table = patients(9000)
+    risk = expit(logit(table.true_risk) + 1.0 * (table.race == "Black") + 0.8 * (table.sex == "Female") - 0.6)
+    table["event"] = (np.random.default_rng(2).random(len(table)) < risk).astype(float)
+    site = site_of(table, {"train": "logistic", "features": FEATURES})
+    rates = site.table("remedy_measures", by="race", metric="sensitivity").set_index(["remedy", "group"]).estimate
+    for group, phrase in {"Black": "Black patients", "Female": "female patients"}.items():
+        now, then = (round(100 * rates[remedy, group]) for remedy in ("none", "without_inputs"))
+        assert then < now - 5
+        assert f"{phrase} ({then} found of every 100, not {now})" in steps(site)["reliance", "Black"]
+    text = page_text(site)
+    assert re.search(r"No remedy is shown to find more cases among Black patients; \w+ find fewer", text)
+    assert "levelling down, and no gain" in text and "narrow the gap for" not in text
+
+
+@pytest.mark.parametrize("kind", ["open", "public"])
+def test_an_error_of_everyones_or_of_a_sites_is_never_mended_by_race(kind):
+    table = patients(8000)
+    table["hospital"] = np.where((table.race == "Black") == (table.index % 10 > 0), "North", "South")
+    data = {"site": "hospital", "sensitivity": "open" if kind == "open" else "confidential"}
+    faults = {"all": (1, "Recalibrate the risks. "), "North": (table.hospital == "North", "in each care setting. ")}
+    for group, (reached, advice) in faults.items():
+        site = site_of(table.assign(score=expit(logit(table.true_risk) - reached)), kind=kind, data=data)
+        assert advice in steps(site)["miscalibrated", group]
+        assert not any("by race" in step for step in steps(site).values())
+        assert steps(site)["miscalibrated", group] in page_text(site)
+    assert "miss more cases among" in page_text(site) and "patients at South (" in steps(site)["miscalibrated", "North"]
+
+
+def test_outcomes_lost_unequally_get_no_remedy_and_the_page_says_so():
+    table = patients(10_000)
+    lost = np.random.default_rng(3).random(len(table)) < np.where(table.race == "Black", 0.65, 0.2)
+    site = site_of(table.assign(event=table.event.mask(lost & (table.event == 0))))
+    assert ("data_problem", "Black") in steps(site) and not site.rows("remedy_advice")
+    assert not any(re.search("(?i)recalibrat|retrain", step) for step in steps(site).values())
+    text = page_text(site)
+    assert "No remedy on this page is advised" in text and "data that is in doubt" in text
+    assert "nothing to remedy" not in text and "Worked best" not in text
 
 
 def test_the_demos_patient_pages_have_their_remedies_and_stay_small(small_site):

@@ -1,8 +1,10 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from statsmodels.stats.proportion import proportions_ztest
 
 import generator
@@ -13,7 +15,7 @@ from generator.audits.provenance import provenance
 from generator.disclosure import gate_of
 from generator.pages.changes import worded
 from generator.pages.downloads import to_csv
-from generator.pages.plain_text import sentences
+from generator.pages.plain_text import plain_text, sentences
 from generator.study.loading import load_study
 from tests.cohorts import patients, study
 from tests.pages.reading import Page, slips
@@ -46,6 +48,8 @@ def test_a_planted_regression_appears_between_any_editions(audits, old, new, abo
     status, printed = run("diff", audits.old / old, audits.new / new)
     assert status == 0
     assert about_the_model in printed
+    assert "One finding is new or worse." in printed
+    assert printed.index("New problem. The model underestimates risk for Black") < printed.index("The evidence:")
     assert "New. Sensitivity for Black patients: was inconclusive, now an unexplained disparity." in printed
     assert "Worse. Observed ÷ expected for Black patients rose" in printed
     # The verdict on the eight Zanzibari patients, and so the limit that counts it, is withheld from the public.
@@ -86,13 +90,62 @@ def test_a_disparity_is_resolved_only_when_it_is_ruled_out():
     assert change(patients(6000, seed=1, black_scores_lowered_by=-1.2)) == "new"
 
 
+def told(old, new):
+    table = compare(old, new)
+    rows, say = list(table.itertuples(index=False)), sentences("changes", load_study(study(), has_data=True), "open")
+    return table, " ".join([plain_text(say.summary(rows)), *map(str, worded(say, rows))])
+
+
+@pytest.mark.parametrize("kind", ["open", "public"])
+def test_a_conclusion_is_resolved_only_when_the_answer_is_clear(kind):
+    biased, sound = snapshot(patients(6000, black_scores_lowered_by=1), kind), snapshot(patients(12_000, seed=1), kind)
+
+    def change(old, new, words):
+        found = changes(old, new, "conclusion").query("level == 'Black'")
+        assert words in told(old, new)[1]
+        return found.change.tolist()
+
+    title = "The model underestimates risk for Black patients"
+    assert change(sound, biased, f"New problem. {title}") == ["new"]
+    assert change(biased, sound, f"Resolved. The earlier audit found: “{title}") == ["resolved"]
+    assert change(biased, biased, "No finding is new or worse; one remains.") == ["remains"]
+    few, without = patients(600, seed=1), patients(3000, seed=1).query("race != 'Black'")
+    for table in (few, without):
+        assert change(biased, snapshot(table, kind), "one is no longer found, but not ruled out") == ["unsettled"]
+    graver = snapshot(patients(6000, seed=1, black_scores_lowered_by=2.2), kind)
+    assert change(biased, graver, f"Worse. {title}") == ["worse"]
+    assert change(graver, biased, f"Still a problem. {title}") == ["remains"]
+    assert "less_certain" in set(changes(sound, snapshot(few, kind), "answer").change)
+
+
+def test_groups_that_shared_a_finding_are_told_apart_when_they_fare_differently():
+    table = patients(12_000)
+    lowered = [table.race.isin(races) for races in (["Black", "Hispanic"], ["Hispanic"])]
+    old, new = (snapshot(table.assign(score=expit(logit(table.score) - rows))) for rows in lowered)
+    assert changes(old, new, "conclusion").set_index("level").change.to_dict() == {
+        "Hispanic": "remains",
+        "Black": "resolved",
+    }
+    assert "Resolved, for Black patients. The earlier audit found" in told(old, new)[1]
+
+
+def test_a_gap_is_not_worse_because_an_audit_without_conclusions_called_it_explained():
+    new = snapshot(patients(4000, black_scores_lowered_by=1))
+    tables = {name: table for name, table in new.tables.items() if name not in ("conclusions", "answers")}
+    lenient = tables["findings"].assign(explained=tables["findings"].verdict == "disparity")
+    table, text = told(replace(new, tables=tables | {"findings": lenient}), new)
+    assert set(table.query("kind == 'verdict'").change) == {"reassessed"}
+    assert set(table.query("kind == 'conclusion'").change) == {"found"}
+    assert "drew no conclusions" in text and "No gap between groups is new or worse" in text and "Worse" not in text
+
+
 def test_the_summary_says_when_a_wider_margin_may_be_all_that_resolved_a_gap():
     table = regressed_patients()
     old, lenient = snapshot(table), snapshot(table, materiality={"points": 0.5, "ratio": 5})
     summary = sentences("changes", load_study(study(), has_data=True), "open").summary
     for new in (old, lenient):
-        told = "The size of gap that matters was changed" in summary(list(compare(old, new).itertuples()))
-        assert told == (new is lenient)
+        is_told = "The size of gap that matters was changed" in summary(list(compare(old, new).itertuples()))
+        assert is_told == (new is lenient)
 
 
 def test_requiring_fewer_card_sections_loosens_that_limit():
