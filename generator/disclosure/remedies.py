@@ -3,14 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from generator.audits.case import stack
 from generator.audits.remedies.concerns import standing_subjects
 from generator.audits.remedies.fitting import NO_CHANGE
+from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import KEYS, Gate, beside
 from generator.disclosure.performance import LIMITS, estimate_of
 from generator.stats.intervals import difference
 
 TRIAL_KEYS = [*KEYS, "by", "yardstick", "remedy"]
+RATIOS = ("observed_to_expected", "calibration_slope")
 COUNTS = ("n", "cases", "flagged", "found", "gained", "lost", "cases_gained", "cases_lost")
 
 
@@ -22,6 +25,22 @@ def _of_told_trials(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     return table[kept].reset_index(drop=True)
 
 
+def _of_told_advice(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
+    """Advice brings rows of its own, in the other attributes or for the slope, which would give it away likewise."""
+    table, advice = _of_told_trials(gate, table), gate.public("remedy_advice")
+
+    def among(rows: pd.DataFrame, *keys: str) -> np.ndarray:
+        return pd.MultiIndex.from_frame(table[list(keys)]).isin(pd.MultiIndex.from_frame(rows[list(keys)]))
+
+    advised = advice[advice["remedy"] != ""]
+    advised = stack([advised, advised.assign(remedy=NO_CHANGE)])
+    kept = (table["attribute"] == table["by"]) | (table["attribute"] == EVERYONE)
+    kept |= among(advised, "model", "by", "yardstick", "remedy")
+    if "metric" in table:
+        kept &= (table["metric"] != "calibration_slope") | among(advice, "model", "by", "metric")
+    return table[kept].reset_index(drop=True)
+
+
 def remedies(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table = _of_told_trials(gate, table)
     names = ["model", "by", "remedy", "tried", "needs_attribute", "by_lottery", "without", "label", "reason", "setting"]
@@ -30,23 +49,21 @@ def remedies(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def remedy_advice(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    """Advice repeats a verdict on its group, and on the reference too if it is about a disparity."""
-    references = table.assign(group=gate.references(table["attribute"]))
-    told = gate.may_judge(table, against_rest=False) & ((table["kind"] != "disparity") | gate.may_judge(references))
-    return table.loc[told, [*KEYS, "kind", "metric", "by", "yardstick", "remedy"]]
+    """Advice repeats a conclusion, which is a verdict on its group and on everyone else."""
+    return table.loc[gate.may_judge(table), [*KEYS, "kind", "direction", "metric", "by", "yardstick", "remedy"]]
 
 
 def remedy_moves(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    table = _of_told_trials(gate, table)
+    table = _of_told_advice(gate, table)
     counts = {name: gate.round.count(table[name], rounding.enough(table[f"{name}_people"])) for name in COUNTS}
     return table[[*TRIAL_KEYS, "pooled"]].assign(**counts)
 
 
 def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Changes and gaps are worked out again from the public rates. A large group keeps its direction."""
-    table, moves = _of_told_trials(gate, table), gate.borderline(gate.case["remedy_moves"])
+    table, moves = _of_told_advice(gate, table), gate.borderline(gate.case["remedy_moves"])
     heads, metric, keys = beside(table, moves, TRIAL_KEYS), table["metric"], [*TRIAL_KEYS, "metric"]
-    everyone, is_ratio = (metric == "flag_rate").to_numpy(), (metric == "observed_to_expected").to_numpy()
+    everyone, is_ratio = (metric == "flag_rate").to_numpy(), metric.isin(RATIOS).to_numpy()
     shown = rounding.enough(np.where(everyone, heads["flagged_people"], heads["found_people"]))
     others, exact = heads["n"] - heads["cases"], [table[name] for name in LIMITS]
     rows = np.select([everyone, metric == "sensitivity"], [heads["n"], heads["cases"]], others)
@@ -70,7 +87,9 @@ def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     return public.assign(
         **rounding.named(("change", "change_low", "change_high"), changes),
         direction=table["direction"] * told,
-        narrows=table["narrows"] & told & of_reference,
+        may_fall=table["may_fall"] & change.notna(),
+        **{name: table[name] & told & of_reference for name in ("narrows", "levels_down")},
+        withheld=~told,
         **{name: values.round(4) for name, values in gap.columns("gap", "gap_").items()},
     )
 
