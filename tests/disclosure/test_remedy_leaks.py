@@ -69,7 +69,7 @@ def test_a_solver_cannot_pin_down_a_small_number_who_gain_or_lose(both, remedy):
                 "cases_gained": gained & atoms.case,
                 "cases_lost": lost & atoms.case,
             }
-        for row in public["remedy_moves"].query("remedy == @name").itertuples():
+        for row in public["remedy_moves"].query("remedy == @name and attribute != 'ward'").itertuples():
             own = (atoms.race == row.group) | (row.group == "all")
             shown = {column: getattr(row, column) for column in masks if pd.notna(getattr(row, column))}
             rules += [(own & masks[column], count - 4, count + 4) for column, count in shown.items()]
@@ -78,7 +78,7 @@ def test_a_solver_cannot_pin_down_a_small_number_who_gain_or_lose(both, remedy):
     rows, low, high = (np.array(part, dtype=float) for part in zip(*rules, strict=True))
     known = {"constraints": LinearConstraint(rows, low, high), "bounds": Bounds(0, np.inf), "integrality": 1}
     tried = 0
-    for row in exact["remedy_moves"].query("remedy == @remedy and group != 'all'").itertuples():
+    for row in exact["remedy_moves"].query("remedy == @remedy and attribute == 'race'").itertuples():
         for column in ("gained", "lost", "cases_gained", "cases_lost"):
             if 1 <= (truth := getattr(row, column)) <= 10:
                 wanted = ((atoms.race == row.group) & masks[column]).to_numpy(float)
@@ -94,3 +94,16 @@ def test_people_who_move_are_counted_not_their_visits():
     keys = ["remedy", "group"]
     rows = exact["remedy_moves"].query("remedy != 'none'").set_index(keys).query("13 <= lost <= 50")
     assert len(rows) and public["remedy_moves"].set_index(keys).lost[rows.index].isna().all()
+
+
+def test_the_rows_that_advice_brings_are_withheld_with_it():
+    table = patients(4000)
+    table["race"] = np.where((table.true_risk > 0.45) & (table.index % 9 == 0), "Few", "White")
+    table.loc[:1500, "race"] = table.race.replace("White", "Black")
+    table["score"] = table.score.mask(table.race == "Few", table.score / 5)
+    public, exact = editions(table, site="ward")
+    assert (table.race == "Few").sum() < 95
+    assert exact["remedy_advice"].query("remedy != ''").group.tolist() == ["Few"]
+    assert "ward" in set(exact["remedy_moves"].attribute)
+    assert public["remedy_advice"].empty
+    assert set(public["remedy_moves"].attribute) == set(public["remedy_measures"].attribute) == {"all", "race"}

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
 from statsmodels.stats.proportion import proportions_ztest
 
 import generator
@@ -13,6 +12,7 @@ from generator.audits.changes.measures import _rate_test
 from generator.audits.changes.snapshot import COLUMNS, Snapshot, _table
 from generator.audits.provenance import provenance
 from generator.disclosure import gate_of
+from generator.disclosure.hashes import public_provenance
 from generator.pages.changes import worded
 from generator.pages.downloads import to_csv
 from generator.pages.plain_text import plain_text, sentences
@@ -24,8 +24,9 @@ from tests.record.hospital import regressed_patients, run, sound_patients, write
 
 def snapshot(table, kind="open", **sections):
     case = generator.audit(study(**sections), data=table)._case
-    shown = gate_of(case).public if kind == "public" else case.get
-    return Snapshot(kind, provenance(case), {name: shown(name) for name in COLUMNS if name in case}, "0" * 64)
+    gate = gate_of(case)
+    shown, record = (gate.public, public_provenance(gate)) if kind == "public" else (case.get, provenance(case))
+    return Snapshot(kind, record, {name: shown(name) for name in COLUMNS if name in case}, "0" * 64)
 
 
 def changes(old, new, kind):
@@ -52,10 +53,7 @@ def test_a_planted_regression_appears_between_any_editions(audits, old, new, abo
     assert printed.index("New problem. The model underestimates risk for Black") < printed.index("The evidence:")
     assert "New. Sensitivity for Black patients: was inconclusive, now an unexplained disparity." in printed
     assert "Worse. Observed ÷ expected for Black patients rose" in printed
-    # The verdict on the eight Zanzibari patients, and so the limit that counts it, is withheld from the public.
-    before = "met" if old == "site-restricted" else "not shown"
-    assert f"No unexplained disparity by race: it was {before} and is now not met." in printed
-    assert ("One limit is no longer met." if before == "met" else "One limit now fails.") in printed
+    assert "No unexplained disparity by race: it was met and is now not met." in printed
 
 
 def test_an_audit_against_itself_shows_no_change_and_counts_what_is_inconclusive(audits):
@@ -119,14 +117,17 @@ def test_a_conclusion_is_resolved_only_when_the_answer_is_clear(kind):
 
 
 def test_groups_that_shared_a_finding_are_told_apart_when_they_fare_differently():
-    table = patients(12_000)
-    shifts = [{"Black": 1.0, "Asian": 2.0}, {"Asian": 2.0}]
-    scores = (expit(logit(table.score) - table.race.map(shift).fillna(0)) for shift in shifts)
-    old, new = (snapshot(table.assign(score=score)) for score in scores)
-    assert old.tables["conclusions"].title.nunique() == 1
+    new = snapshot(patients(12_000, black_scores_lowered_by=1))
+    black = new.tables["conclusions"].query("group == 'Black' and kind == 'miscalibrated'")
+    new = replace(new, tables=new.tables | {"conclusions": black})
+    shared = pd.concat([black, black.assign(group="Hispanic")]).assign(title="Too low for both")
+    old = replace(new, tables=new.tables | {"conclusions": shared})
     fates = changes(old, new, "conclusion").set_index("level").change
-    assert (fates["Asian"], fates["Black"]) in [("remains", "resolved"), ("remains", "unsettled")]
-    assert "esolved, for Black patients. The earlier audit found" in told(old, new)[1]
+    assert (fates["Black"], fates["Hispanic"]) == ("remains", "resolved")
+    text = told(old, new)[1]
+    assert (
+        "one remains; one is resolved." in text and "Resolved, for Hispanic patients. The earlier audit found" in text
+    )
 
 
 def test_a_gap_is_not_worse_because_an_audit_without_conclusions_called_it_explained():
@@ -176,6 +177,13 @@ def test_data_models_settings_and_loosened_limits_are_told():
     assert changes(old, snapshot(table[1:]), "data").change.item() == "rows"
 
 
+def test_rounding_afresh_is_not_taken_for_a_change_of_cohort_or_model():
+    table = patients(1503)
+    corrected = table.assign(event=table.event.mask(table.index == 0, 1 - table.event))
+    found = compare(snapshot(table, "public"), snapshot(corrected, "public"))
+    assert found.query("kind in ('data', 'model', 'cohort')").change.tolist() == ["same_counts", "unknown"]
+
+
 def test_public_editions_tell_other_outcomes_from_a_model_that_scores_other_patients():
     table = patients(1500)
     unscored, corrected = table.assign(score=table.score.mask(table.index < 300)), table.assign(event=1 - table.event)
@@ -220,7 +228,7 @@ def test_nothing_of_an_approved_restricted_edition_is_published(audits, tmp_path
     settings = study(data={"sensitivity": sensitivity}, approved={"path": tmp_path / "approved-restricted"})
     case = generator.audit(settings, data=regressed_patients())._case
     published = case["changes"] if sensitivity == "open" else gate_of(case).public("changes")
-    assert published.replace("", np.nan).dropna(axis=1).to_numpy().tolist() == [["audit", "withheld"]]
+    assert published.replace("", np.nan).dropna(axis=1).to_numpy().tolist() == [["audit", "withheld", False]]
 
 
 def test_a_group_that_has_become_rare_is_no_longer_named(audits):

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from generator.audits.changes.makings import ROUNDING, changed_settings
+from generator.audits.changes.makings import STEP, changed_settings
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
 from generator.cohort.cohort import EVERYONE
 from generator.words.vocabulary import NOT_SHOWN
@@ -28,7 +28,7 @@ def changed_cohort(old: Snapshot, new: Snapshot) -> Iterator[Row]:
 
 
 def _counts(old: Snapshot, new: Snapshot) -> Iterator[Row]:
-    slack = ROUNDING + 1 if old.rounded or new.rounded else 0
+    slack = STEP if old.rounded or new.rounded else 0
     counts = {("", "size"): (old.size, new.size), ("", "excluded"): (_excluded(old), _excluded(new))}
     for model in shared_models(old, new):
         before, after = (side.overall(model, "prevalence") for side in (old, new))
@@ -36,8 +36,10 @@ def _counts(old: Snapshot, new: Snapshot) -> Iterator[Row]:
             counts[model, "evaluated"] = before["n"], after["n"]
         counts[model, "cases"] = before["events"], after["events"]
     for (model, change), (then, now) in counts.items():
-        # Two public editions hide by one rule, so a count that only one of them hides has changed.
-        if abs(now - then) > slack or (old.rounded == new.rounded and np.isnan(then) != np.isnan(now)):
+        # A hidden count is a small one. It has changed if the other is large, or is 0 in a public edition.
+        known = np.fmax(then, now)
+        far_from_hidden = known > 3 * STEP + slack or (known == 0 and old.rounded == new.rounded)
+        if abs(now - then) > slack or (np.isnan(then) != np.isnan(now) and far_from_hidden):
             yield {"model": model, "change": change, "old": then, "new": now}
 
 

@@ -6,12 +6,13 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
+from generator.audits.changes.measures import scores_moved
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
 from generator.built.manifest import Provenance
 from generator.built.settings import public_settings
 
-# A published count is within this of the true one.
-ROUNDING = 4
+# Each release rounds afresh, so one count may be published as two that are this far apart.
+STEP = 5
 # The score at which a top share begins is told if it moved by this part of itself.
 MOVED_CUT = 0.1
 
@@ -73,7 +74,7 @@ def _data(old: Snapshot, new: Snapshot) -> Row:
     if old.rounded and new.rounded and before.versions.get("clinaudit") == after.versions.get("clinaudit"):
         return {"change": "counts" if _counts_differ(old, new) else "same_counts"}
     if old.rounded or new.rounded:
-        return {"change": "rows" if abs(old.size - new.size) > ROUNDING + 1 else "unknown"}
+        return {"change": "rows" if abs(old.size - new.size) > STEP else "unknown"}
     if before.rows_sha256 != after.rows_sha256:
         return {"change": "rows"}
     changed = changed_columns(before, after)
@@ -85,8 +86,10 @@ def _counts_differ(old: Snapshot, new: Snapshot) -> bool:
     keys = ["attribute", "group"]
     sizes = pd.merge(*(side.tables["groups"][[*keys, "n"]] for side in (old, new)), on=keys)
     outcomes = (side.tables["metrics"].query("metric == 'prevalence'") for side in (old, new))
-    cases = pd.merge(*(table[["model", *keys, "n", "events"]] for table in outcomes), on=["model", *keys, "n"])
-    return bool((sizes["n_x"] - sizes["n_y"]).abs().sum() + (cases["events_x"] - cases["events_y"]).abs().sum())
+    cases = pd.merge(*(table[["model", *keys, "n", "events"]] for table in outcomes), on=["model", *keys])
+    alike = cases[(cases["n_x"] - cases["n_y"]).abs() <= STEP]
+    moves = pd.concat([sizes["n_x"] - sizes["n_y"], alike["events_x"] - alike["events_y"]])
+    return bool((moves.abs() > STEP).any())
 
 
 def changed_columns(before: Provenance, after: Provenance) -> list[str]:
@@ -104,8 +107,10 @@ def _model(old: Snapshot, new: Snapshot, name: str, data: str) -> str:
         return "same_file" if before.file_sha256 == after.file_sha256 else "file"
     if before.scores_sha256 == after.scores_sha256:
         return "same_results" if new.rounded else "same"
-    if data in ("same", "same_counts"):
-        return "results" if new.rounded else "scores"
+    if data == "same":
+        return "scores"
+    if data == "same_counts":
+        return "results" if scores_moved(old, new, name) else "unknown"
     if before.origin != after.origin:
         return "origin"
     return "retrained" if after.origin == "trained" and data != "unknown" else "unknown"

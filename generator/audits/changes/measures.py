@@ -13,7 +13,7 @@ import pandas as pd
 from generator.audits.changes.snapshot import Row, Snapshot
 from generator.cohort.cohort import EVERYONE
 from generator.stats.intervals import Z95, divide, wilson_size
-from generator.stats.significance import EXPECTED_CASES, count_test, holm_in_halves, two_sided
+from generator.stats.significance import EXPECTED_CASES, count_test, holm, holm_in_halves, two_sided
 from generator.stats.verdicts import ALPHA
 
 KEYS = ["model", "attribute", "group", "metric"]
@@ -67,6 +67,13 @@ def moved_measures(old: Snapshot, new: Snapshot) -> Iterator[Row]:
         figures = {"old": row.before, "new": row.estimate, "p_adjusted": row.p_adjusted}
         rows.append({"kind": "measure", "change": _change(row.metric, *figures.values()), **names, **figures})
     yield from sorted(rows, key=lambda row: CHANGES.index(row["change"]))
+
+
+def scores_moved(old: Snapshot, new: Snapshot, model: str) -> bool:
+    """Whether a measure that no flag rule touches moved beyond chance and rounding, for any group."""
+    before, after = _matched(old, new)
+    own = ((after["model"] == model) & after["metric"].isin(["auroc", "mean_risk"])).to_numpy()
+    return bool((holm(interval_test(_side(before, old.rounded), _side(after, new.rounded))[own]) < ALPHA).any())
 
 
 def _change(metric: str, old: float, new: float, p_adjusted: float) -> str:
