@@ -1,10 +1,11 @@
-"""One dtype for text on every supported pandas, with none of the caller's pandas options changed."""
+"""The same text and copies on every supported pandas, with none of the caller's pandas options changed."""
 
 import numpy as np
 import pandas as pd
 
 # What pandas 3 calls "str". Under that name, pandas 2 turns a missing value into the word "nan".
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
+COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 def infer_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from generator.audits.decisions import with_decisions
 from generator.cohort.cohort import Cohort
-from generator.dtypes import TEXT, infer_text
+from generator.dtypes import COPIES_ON_WRITE, TEXT, infer_text
 from generator.models.model import Model
 from generator.progress import Progress
 from generator.study.schema import Study
@@ -91,8 +91,8 @@ class Case(Mapping[str, pd.DataFrame]):
             self._run(self._audit_of(name))
         if name in self.skipped:
             raise KeyError(f"this study has no table `{name}`: {self.skipped[name].reason}")
-        # A caller may edit its table, which must not change the site. Values are copied only when they are written to.
-        return self._tables[name].copy(deep=False)
+        # A caller may edit its table, which must not change the site.
+        return self._tables[name].copy(deep=not COPIES_ON_WRITE)
 
     def __iter__(self) -> Iterator[str]:
         return (name for audit in self.audits for name in audit.finished if name in self)

@@ -140,7 +140,7 @@ class Tidier:
         if keys.nunique() == spellings.nunique():
             return spellings
         totals = sizes.groupby(spellings, observed=True).sum().rename_axis("text").reset_index(name="size")
-        totals = totals.assign(key=_spelling_keys(totals["text"]), shouts=totals["text"].str.isupper())
+        totals = totals.assign(key=_spelling_keys(totals["text"]), shouts=totals["text"] == totals["text"].str.upper())
         winners = totals.sort_values(["size", "shouts", "text"], ascending=[False, True, True]).drop_duplicates("key")
         merged = keys.map(winners.set_index("key")["text"])
         changes = sorted(set(zip(spellings[merged != spellings], merged[merged != spellings], strict=True)))

@@ -53,7 +53,7 @@ def check_direction(name: str, classes: Any, risks: np.ndarray, study: Study, co
     held = sorted(labels.dropna().unique().tolist())
     if len(held) != 2 or set(map(value_key, held)) <= {*YES, *NO}:
         return
-    means = pd.Series(risks).groupby(had).mean()
+    means = pd.Series(risks).groupby(had, observed=True).mean()
     if (had[(labels == held[0]).to_numpy(bool, na_value=False)] == 1).any() and means.get(1, 1) < means.get(0, 0):
         raise InputError(
             f"models.{name}: its classes are only numbered, and class 1 seems to be {quote(held[1])}, not "
