@@ -6,24 +6,34 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
+from markupsafe import escape
 
+from generator.core.conclusions import Direction, Kind, Severity
 from generator.core.drift import INPUT_MEASURES, USUAL_OUTCOME_DAYS
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
-from generator.pages.site import File, Headline, PageKind, Site
-from generator.pages.timeline import period_name, timeline_figure
+from generator.pages.next_steps import next_step
+from generator.pages.site import File, Headline, NextStep, PageKind, Site
+from generator.pages.timeline import timeline_figure
 from generator.words import formats
-from generator.words.vocabulary import EVERYONE, METRICS, MISSING
+from generator.words.formats import period_name
+from generator.words.vocabulary import EVERYONE, METRICS, MISSING, TRACKED, Vocabulary
 
 MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
 RATES = ("mean_risk", "prevalence", "flag_rate", "sensitivity")
 WHOLE = {"attribute": EVERYONE, "site": ""}
-LABELS = {name: metric.label for name, metric in METRICS.items()} | {
-    "score_percentile": "Average percentile of the score",
-    "unscored": "Share with no score",
-    "sensitivity_gap": "Gap in sensitivity",
-    "false_positive_rate_gap": "Gap in false-positive rate",
-}
+
+
+@dataclass(frozen=True)
+class Change:
+    """The conclusions that tell of one change, one for each model that it concerns, and the alerts behind them."""
+
+    conclusions: list[Any]
+    alerts: list[Any]
+
+    @property
+    def lead(self) -> Any:
+        return self.conclusions[0]
 
 
 @dataclass(frozen=True)
@@ -36,16 +46,46 @@ class History:
         return [row for row in self.site.rows("drift_periods") if row.period]
 
     @cached_property
-    def findings(self) -> list[list[Any]]:
-        """Each is its leading alert and then those that follow it. Those that harm the model, and last, come first."""
+    def changes(self) -> list[Change]:
+        """In the order of `conclusions`, which puts problems first."""
+        told: dict[tuple[str, ...], list[Any]] = {}
+        for row in self.site.rows("conclusions"):
+            if row.kind in (Kind.WORSENED, Kind.INPUT_SHIFT):
+                is_input = row.kind == Kind.INPUT_SHIFT and row.subject not in (*METRICS, *TRACKED)
+                told.setdefault((row.title, "" if is_input else row.model), []).append(row)
+        return [
+            Change(rows, next((story for story in self._stories if self._tells(rows[0], story[0])), []))
+            for rows in told.values()
+        ]
+
+    @property
+    def other_alerts(self) -> list[list[Any]]:
+        """The stories that led to no conclusion of their own. Those that last come first."""
+        told = [change.alerts for change in self.changes]
+        return [story for story in self._stories if not any(story is own for own in told)]
+
+    @property
+    def immature(self) -> list[Any]:
+        return self.site.rows("conclusions", direction=Direction.IMMATURE_OUTCOMES.value)
+
+    @cached_property
+    def _stories(self) -> list[list[Any]]:
+        """Each is its leading alert and then those that follow it."""
         stories: dict[int, list[Any]] = {}
         for row in self.site.rows("drift_alerts"):
             stories.setdefault(row.finding, []).append(row)
-        return sorted(stories.values(), key=lambda rows: (not rows[0].ongoing, not self.harms(rows)))
+        return sorted(stories.values(), key=lambda rows: not rows[0].ongoing)
 
-    @staticmethod
-    def harms(rows: list[Any]) -> bool:
-        return rows[0].harms
+    def _tells(self, conclusion: Any, alert: Any) -> bool:
+        """A public edition's alerts can be by quarter, with numbers and first periods of their own."""
+        scope = (self.site.study.data.site, alert.site) if alert.site else (alert.attribute, alert.group)
+        return (
+            (conclusion.subject, conclusion.attribute, conclusion.group) == (alert.subject, *scope)
+            and (self.is_input(alert) or conclusion.model == alert.model)
+            and conclusion.source in (0, alert.finding)
+            and (conclusion.kind == Kind.WORSENED) == alert.harms
+            and conclusion.until == ("" if alert.ongoing else alert.until)
+        )
 
     @property
     def outcome_days(self) -> int:
@@ -61,10 +101,10 @@ class History:
         rows = self.site.rows("drift", measure=measure, model=model, **WHOLE)
         return next((row for row in reversed(rows) if pd.notna(row.p_adjusted)), None)
 
-    def alert(self, measures: list[str], model: str = "") -> Any:
-        """The foremost alert about any of these measures, of one model or of any."""
-        rows = (row for story in self.findings for row in story if row.measure in measures)
-        return next((row for row in rows if model in ("", row.model)), None)
+    def about(self, measures: list[str], model: str = "") -> Change | None:
+        """The foremost change in any of these measures, of one model or of any."""
+        changes = (change for change in self.changes if change.lead.subject in measures)
+        return next((change for change in changes if model in ("", change.lead.model)), None)
 
     def attribute_to_chart(self, model: str) -> str | None:
         """The attribute whose gap changed, or else the first that could be tested."""
@@ -83,7 +123,7 @@ class History:
 
     def label(self, row: Any) -> str:
         if row.measure not in INPUT_MEASURES:
-            return LABELS[row.measure]
+            return Vocabulary.tracked(row.measure)
         return self.site.sentences("drift").input_label(row).striptags()
 
     def value(self, row: Any, value: float) -> str:
@@ -91,6 +131,9 @@ class History:
             return METRICS["sensitivity"].gap_text(value)
         unit = self.site.study.column(row.subject).unit * (row.measure in ("mean", "spread"))
         return formats.with_unit(self._axis(row).form(value), unit)
+
+    def step(self, change: Change) -> NextStep:
+        return next_step(self.site, change.lead)
 
     def change(self, alert: Any) -> Figure:
         """The figure that changed, where it changed and, beside that, at each site."""
@@ -102,12 +145,17 @@ class History:
         return self._by_scope([track | scope for scope in scopes], self._axis(alert))
 
     def rates(self, model: str) -> Figure:
-        tracks = {LABELS[name]: self.site.rows("drift", measure=name, model=model, **WHOLE) for name in RATES}
+        tracks = {
+            Vocabulary.tracked(name): self.site.rows("drift", measure=name, model=model, **WHOLE) for name in RATES
+        }
         return self._figure(tracks, Axis(f"Share of {self.site.words.rows}"), "Measure")
 
     def by_model(self, measure: str) -> Figure:
         """A panel for each model that has the measure, on one scale."""
-        study, axis = self.site.study, Axis.plain(LABELS[measure], (0.5, 1) if measure == "auroc" else (0.75, 1.25))
+        study, axis = (
+            self.site.study,
+            Axis.plain(Vocabulary.tracked(measure), (0.5, 1) if measure == "auroc" else (0.75, 1.25)),
+        )
         titles = {name: study.model_label(name) if len(study.models) > 1 else "" for name in study.models}
         tracks = {
             title: self.site.rows("drift", measure=measure, model=name, **WHOLE) for name, title in titles.items()
@@ -117,14 +165,18 @@ class History:
     def calibration_by_site(self, model: str) -> Figure:
         track = {"measure": "observed_to_expected", "model": model, "attribute": EVERYONE}
         sites = filter(None, self.site.table("drift", **track)["site"].unique())
-        return self._by_scope([track | {"site": name} for name in sites], Axis.plain(LABELS[track["measure"]], (1,)))
+        return self._by_scope(
+            [track | {"site": name} for name in sites], Axis.plain(Vocabulary.tracked(track["measure"]), (1,))
+        )
 
     def gaps(self, model: str, attribute: str) -> Figure:
         track = {"measure": "sensitivity_gap", "model": model, "attribute": attribute}
         tested = self.site.table("drift", **track).dropna(subset="p_adjusted")["group"].unique()
         groups = sorted(tested, key=lambda group: group == MISSING)
         tracks = {group: self.site.rows("drift", **track, group=group) for group in groups[:MOST_PANELS]}
-        return self._figure(tracks, Axis.points(LABELS["sensitivity_gap"]), self.site.words.attribute(attribute))
+        return self._figure(
+            tracks, Axis.points(Vocabulary.tracked("sensitivity_gap")), self.site.words.attribute(attribute)
+        )
 
     def watched(self, *, inputs: bool) -> Table:
         """Each figure for everyone, in the reference and in the latest period, with the alerts about it anywhere."""
@@ -203,15 +255,13 @@ def files(site: Site) -> Iterator[File]:
 
 
 def headlines(site: Site) -> list[Headline]:
-    """Only the foremost change is told, and none that has ended."""
     history, say = History(site), site.sentences("drift")
-    lasting = [rows for rows in history.findings if rows[0].ongoing]
-    if not lasting:
-        return []
-    rows, harms = lasting[0], history.harms(lasting[0])
-    title, text = say.title(history, rows[0]), say.text(history, rows) + say.others(len(lasting) - 1)
-    rank, tone = (12, "decay") if harms else (32, "drift")
-    return [Headline(rank, tone, title, text, KIND.path, rows[0].model)]
+    return [
+        Headline(rank, tone, escape(change.lead.title), say.text(history, change.alerts), KIND.path, change.lead.model)
+        for change in history.changes
+        for rank, tone in [(12, "decay") if change.lead.severity == Severity.PROBLEM else (32, "drift")]
+        if not change.lead.until
+    ]
 
 
 KIND = PageKind("drift", "Drift", "What to do", "drift.html", files, "drift", headlines)

@@ -1,22 +1,13 @@
 """Line charts whose horizontal axis is a run of named periods."""
 
 import copy
-import re
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
 from generator.pages.figures import Axis, Figure, Line, line_figure
 
 # The end labels lie flush with the ends, so this is a label and a half of six letters, such as "30 Dec".
 PIXELS_A_LABEL = 66
-
-
-def period_name(period: str) -> str:
-    if re.fullmatch(r"\d{4}-\d\d(-\d\d)?", period):
-        day = date.fromisoformat(f"{period}-01"[:10])
-        return f"{day:%b %Y}" if len(period) < 10 else f"{day.day} {day:%b %Y}"
-    return period.replace("Q", " Q")
 
 
 def timeline_figure(lines: list[Line], periods: list[str], y_axis: Axis, source: str, *, heading: str) -> Figure:

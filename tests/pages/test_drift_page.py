@@ -1,5 +1,7 @@
 """The drift page follows every model."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,36 @@ def test_a_pooled_alert_is_published_as_the_average_of_its_published_periods():
     assert (alert.model, alert.pooled, alert.harms) == ("b", True, True)
     assert alert.estimate == pytest.approx(np.average(shown.estimate, weights=shown.n), abs=0.005)
     assert "Its AUROC averaged" in Page(page_of(tables, "public")[0]).text
+
+
+@pytest.mark.parametrize("kind", ["public", "restricted"])
+def test_each_conclusion_is_told_in_its_own_words_with_its_alert_s_figures(two_decay, kind):
+    changes = drift.History(site_of(edition(two_decay, kind))).changes
+    assert {(change.lead.model, change.alerts[0].model, change.alerts[0].measure) for change in changes} == {
+        ("a", "a", "observed_to_expected"),
+        ("b", "b", "auroc"),
+    }
+    text = Page(page_of(two_decay, kind)[0]).text
+    assert "Worsening Local model The model has underestimated risk since 2025 Q1 Observed ÷ expected" in text
+    assert "Worsening Ward model The model has ranked patients less well since 2025 Q3 Its AUROC" in text
+
+
+def test_a_fall_in_immature_outcomes_is_not_blamed_on_the_model():
+    table = sound_models()
+    table["event"] &= np.random.default_rng(2).uniform(0, 240, len(table)) < (table.day.max() - table.day).dt.days
+    tables = generator.audit(STUDY, data=table).tables
+    assert tables["drift_alerts"].harms.any()
+    html, lead = page_of(tables, "restricted")
+    assert lead.startswith("The most recent outcomes are incomplete.")
+    assert "not the model’s fault" in lead
+    assert "drift.outcome_days" in lead
+    assert not re.search(r"works less well|Worsening|[Rr]ecalibrate the", Page(html).text)
+
+
+def test_an_input_that_several_models_share_is_one_change():
+    table = sound_models()
+    table["lab"] = np.random.default_rng(2).normal(size=len(table)) + (table.day >= "2025-01-01")
+    models = {name: model | {"features": ["lab"] * (name != "c")} for name, model in STUDY["models"].items()}
+    html, lead = page_of(generator.audit(STUDY | {"models": models}, data=table).tables, "restricted")
+    assert "no loss of accuracy is shown. Lab has shifted since 2025 Q1 (local and ward models)." in lead
+    assert html.count("<h3>") == 1
