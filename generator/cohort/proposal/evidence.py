@@ -58,11 +58,17 @@ def reads_as_risk(risks: pd.Series, labels: np.ndarray) -> bool:
     )
 
 
-def explained(columns: pd.DataFrame, labels: np.ndarray) -> float:
-    """The adjusted R² of a linear regression of the outcome on the columns."""
+def explained(columns: pd.DataFrame, labels: np.ndarray, *, without_closest: bool = False) -> float:
+    """The adjusted R² of a linear regression of the outcome on the columns.
+
+    An outcome depends a little on many things, and a habit or a treatment much on one: hence `without_closest`.
+    """
     rows = _sample(labels)
     parts = [part for name in columns for part in _regressors(columns[name].iloc[rows])][:MOST_PREDICTORS]
-    design, outcome = np.column_stack([np.ones(len(rows)), *parts]), labels[rows]
+    outcome = labels[rows]
+    if without_closest:
+        parts = sorted(parts, key=lambda part: abs(part @ (outcome - outcome.mean())) / (part.std() or 1))[:-1]
+    design = np.column_stack([np.ones(len(rows)), *parts])
     weights, _, rank, _ = np.linalg.lstsq(design, outcome, rcond=None)
     if len(rows) <= rank + 1 or not outcome.var():
         return 0.0

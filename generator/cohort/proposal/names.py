@@ -55,7 +55,7 @@ WEIGHT = _words(r"(survey|sampl\w*|person|design) ?(weight|wt)s?|wt(mec|int)\w*|
 
 _AGE = f"{AGE_WORD}|edad|idade|età|alter|leeftijd|wiek|ålder|usia|umur|возраст|年龄|年齢"
 _SEX = "sex[eo]?|gender|female|male|riagendr|género|genre|geschlecht|sesso|geslacht|płeć|cinsiyet|пол|性别|性別"
-_RACE = r"race|ridreth\d?|raza|raça"
+_RACE = r"race(c|cd|cat|eth|grp)?|ridreth\d?|raza|raça"
 _ETHNICITY = r"ethnic\w*|hispanic|etnia|ethnie"
 _BESIDE = rf"{WHOSE_OR_WHEN}|bene|at|in|on|y|yrs?|years?|group|band|dem|is|c|cd|code|ident|desc|name|birth|legal"
 AGE, SEX, RACE = _words(_AGE), _words(_SEX), _words(_RACE)
@@ -70,7 +70,7 @@ A_RACE = _words("^(white|black|asian|caucasian|african american|pacific islander
 BOX_PREFIX = _words(f"{_RACE}|{_BESIDE}|yn|flag")
 # In the order in which they are proposed.
 ATTRIBUTES = (
-    RACE,
+    re.compile(f"{RACE.pattern}|{A_RACE.pattern}"),
     _words(_ETHNICITY),
     SEX,
     AGE,
@@ -96,7 +96,7 @@ LABEL = _words(_LABEL)
 RESULT = _words(
     rf"^(status|results?|resultado|ergebnis|diagnos\w+|response|case|cens\w*|{_RECOVERY})$|(vital|patient) status"
 )
-_EVENT = rf"({_DEATH}|{_READMISSION}|{_SURVIVAL})\d*d?|event[os]?|relapsed?|recur\w*|no ?show|deteriorat\w*"
+_EVENT = rf"({_DEATH}|{_READMISSION}|{_SURVIVAL})\d*d?|event[os]?|relapsed?|rec+ur\w*|no ?show|deteriorat\w*"
 _CONDITION = r"sepsis|cancer|diabet\w+|stroke|aki|complications?|icu|disease|infection|failure|attack|chd|cvd|falls?"
 # A condition that may arise during the stay.
 COMPLICATION = _words("^(sepsis|aki|complications?|icu( transfer)?)( (yn|flag))?$")
@@ -151,7 +151,8 @@ MAYBE_PREDICTION = re.compile(
 MEASUREMENT = _words(
     r"pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"
     r"phq\d*|gad\d*|mmse|[tz] score|bmi|weight|height|[sd]?bp|pressure|pulse|rate|temp\w*|(s[ap]|fi)o2|glucose|"
-    r"(hb)?a1c|chol\w*|creat\w*|lactate|trop\w*|albumin|bili\w*|h(a?emo)?g?(lo)?b(in)?|count|ratio|level|size|dose|lab"
+    r"(hb)?a1c|chol\w*|creat\w*|lactate|trop\w*|albumin|bili\w*|h(a?emo)?g?(lo)?b(in)?|count|ratio|level|size|dose|lab|"
+    r"time|days|hours|years?|duration|length|distance|visits|num(ber)?"
 )
 PERCENT = re.compile(r"%|\b(pct|percent|percentage|porcentaje|prozent)\b")
 RANK = _words("percentile|pctl|quantile|decile|rank")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from generator.cohort.identifiers import FIRST_ROWS, Repeat, could_identify, find_repeats
+from generator.cohort.identifiers import FIRST_ROWS, Repeat, could_identify, find_repeats, personal_columns
 from generator.cohort.proposal import names
 from generator.cohort.proposal.attributes import MOST_GROUPS, find_attributes, holds_codes, race_boxes
 from generator.cohort.proposal.evidence import ordering
@@ -88,7 +88,7 @@ def propose(path: Path) -> Proposal:
         "patient": patient and _patient_doubt(patient),
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
         **{f"score {quote(score.column)}": score.doubt for score in (scores.chosen or scores.possible)[:MOST_MODELS]},
-        "groups": _group_doubt(attributes, boxes),
+        "groups": _group_doubt(found, attributes, boxes),
         "inputs": outcome and _input_doubt(table[features], outcome),
     }
     return Proposal(
@@ -177,7 +177,10 @@ def _patient_doubt(patient: Repeat) -> str:
     return "" if patient.is_named else "it was chosen because rows that share it agree in sex, age or race"
 
 
-def _group_doubt(attributes: dict[str, list[float]], boxes: dict[str, str]) -> str:
+def _group_doubt(found: Survey, attributes: dict[str, list[float]], boxes: dict[str, str]) -> str:
+    unread = [name for name in personal_columns(found.raw.cells).values() if "text" in found.unusable.get(name, "")]
+    if unread:
+        return f"{quote_some(unread)} could not be read as a group; the study file says why"
     if any(label.split()[-1].isdigit() for label in boxes.values()):
         return "the tick boxes for race are numbered, so give each its name"
     return "" if attributes else "no column looked like race, sex or age"

@@ -148,6 +148,8 @@ def _score(found: Survey, column: pd.Series, outcome: Target | None) -> Score:
     if labels is not None and reads_as_risk(column / 100, labels) and distinct >= FEWEST_SCORE_VALUES:
         doubt = "its values read as percentages; if they are points, it is a `rank`"
         return replace(score, scale="percent", doubt=doubt)
+    if high <= 30 and not (column % 1).any():
+        return replace(score, doubt="it was taken for points, and may be only an input of the model that you mean")
     return replace(score, doubt="it was read as a `rank`; if it is a risk out of 100, its scale is `percent`")
 
 

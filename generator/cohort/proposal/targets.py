@@ -87,7 +87,7 @@ def is_named_in(name: str, text: str) -> bool:
     """`sepsis` is named in `sepsis_risk`, and `HeartDisease` in `heart-disease-2020`."""
     words = [word for word in names.words_of(name).split() if len(word) > 2 and word.isalpha()]
     within = names.words_of(text).split()
-    return bool(words) and all(any(other[:6] == word[:6] for other in within) for word in words)
+    return bool(words) and all(any(other[:5] == word[:5] for other in within) for word in words)
 
 
 def _name_points(found: Survey, name: str) -> int:
@@ -124,17 +124,21 @@ def _followed_by_scores(targets: list[Target], scores: pd.DataFrame) -> list[str
 
 
 def _hints(found: Survey, table: pd.DataFrame, targets: list[Target]) -> dict[str, int]:
-    """The points for coming last, being alone, having a period or a time of follow-up, and depending on the rest."""
+    """The points for lying at an end, being alone, having a period or a follow-up, and depending on the rest."""
     is_followed_up = any(found.says(names.FOLLOW_UP, name) for name in table)
+    ends = (*table.columns[-1:], *found.table.columns[:1])
     hints = {}
     for name, is_open in ((target.column, target.is_open) for target in targets):
         is_status, is_alone = is_followed_up and found.says(names.RESULT, name), len(targets) == 1 and not is_open
-        signs = (name == table.columns[-1], is_alone, found.says(names.HORIZON, name), is_status)
-        hints[name] = HINT * sum(signs)
+        hints[name] = HINT * sum((name in ends, is_alone, found.says(names.HORIZON, name), is_status))
     if len(targets) > 1:
         likeliest = sorted(targets, key=lambda each: -hints[each.column] - _name_points(found, each.column))
-        fits = {each.column: explained(table.drop(columns=each.column), each.labels) for each in likeliest[:20]}
-        hints[max(fits, key=lambda name: fits[name])] += 1
+        fits = {
+            each.column: explained(table.drop(columns=each.column), each.labels, without_closest=True)
+            for each in likeliest[: 2 * MOST_CANDIDATES]
+        }
+        best, second, *_ = sorted(fits, key=lambda name: -fits[name])
+        hints[best] += HINT if fits[best] > 1.25 * max(fits[second], 0.02) else 1
     return hints
 
 
