@@ -246,7 +246,7 @@ def test_an_unnamed_column_that_sums_up_the_others_is_left_open():
     assert "QZX" in edit('{ choose = ["QZX"] }', '"QZX"').table
 
 
-@pytest.mark.parametrize("name", ["fio2", "x9", "pain_score", "prednisone_dose", "pred_fev1"])
+@pytest.mark.parametrize("name", ["fio2", "x9", "pain_score", "prednisone_dose", "totChol", "pred_fev1"])
 def test_a_measurement_from_0_to_1_is_no_score(name):
     proposed, output = proposal(BASE.assign(lab=(LARGE.lab - 1) / 9, died=EVENT).rename(columns={"lab": name}))
     assert name in proposed["models"]["baseline"]["features"]
@@ -332,9 +332,9 @@ def test_the_files_name_or_a_score_singles_out_an_outcome_to_confirm(file, score
     assert (list(proposed["outcomes"]), "To confirm - outcome" in output) == (["PCOS (Y/N)"], True)
 
 
-@pytest.mark.parametrize(("name", "values"), [("outcome", EVENT + 1), ("censored", 1 - EVENT)])
+@pytest.mark.parametrize(("name", "values"), [("outcome", EVENT + 1), ("censored", 1 - EVENT), ("status", 1 - EVENT)])
 def test_codes_that_do_not_say_which_is_the_event_are_left_open(name, values):
-    proposal(BASE.assign(**{name: values}))
+    proposal(BASE.assign(time=400 * COIN[2] / (1 + EVENT), **{name: values}))
     assert f"outcomes.{name}.positive: this is still open" in refusal()
 
 

@@ -81,7 +81,7 @@ ATTRIBUTES = (
 
 _DEATH = (
     r"dea(d|ths?)|died|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|defunción|óbito|"
-    "décès|décédée?|decesso|deceduto|tod|tot|verstorben|overleden|zgon|смерть|умер|死亡"
+    "décès|décédée?|decesso|deceduto|^to[dt]$|verstorben|overleden|zgon|смерть|умер|死亡"
 )
 _READMISSION = (
     r"readm\w*|rehosp\w*|reingreso|reinterna\w+|wiederaufnahme|heropname|再入院|"
@@ -144,9 +144,8 @@ POINTS_SCORE = re.compile(
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
     r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman) index\b"
 )
-MAYBE_PREDICTION = re.compile(
-    r"pred(?!n)|risk|prob(?!np|lem)|score|^p |\b(puntuacion|puntaje|punteggio|output|logit)\b"
-)
+MAYBE_PREDICTION = re.compile(r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|output|logit)\b")
+P_OF = re.compile("^p ")  # as in `p_death`, and `p_tau`
 # What is measured on a patient, or scored at the bedside to describe one.
 MEASUREMENT = _words(
     r"pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"

@@ -72,7 +72,8 @@ def propose(path: Path) -> Proposal:
     attributes |= find_attributes(found, table.drop(columns=[*scored, *boxes], errors="ignore"), people)
     # A column of 0 and 1 that is called a risk may be the label, and not a flag.
     models = [name for name in scored if table[name].nunique() > 2 or not _may_be_label(found, name)]
-    settled = [*attributes, *boxes, *models, data["site"]]
+    worded = [name for name in table.select_dtypes(TEXT) if found.says(names.PREDICTION, name)]
+    settled = [*attributes, *boxes, *models, *(name for name in worded if not _may_be_label(found, name)), data["site"]]
     outcomes = find_outcome(found, table[[name for name in table if name not in settled]], table[models], people)
     outcome = outcomes.chosen
     table = table.drop(columns=[outcome.column] if outcome else [])
@@ -88,6 +89,7 @@ def propose(path: Path) -> Proposal:
         "patient": patient and _patient_doubt(patient),
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
         **{f"score {quote(score.column)}": score.doubt for score in (scores.chosen or scores.possible)[:MOST_MODELS]},
+        "score": not scores.chosen and _worded_doubt([name for name in worded if name in features]),
         "groups": _group_doubt(found, attributes, boxes),
         "inputs": outcome and _input_doubt(table[features], outcome),
     }
@@ -175,6 +177,10 @@ def _patient_doubt(patient: Repeat) -> str:
     if patient.is_contradicted:
         return "rows that share it differ in sex, age or race"
     return "" if patient.is_named else "it was chosen because rows that share it agree in sex, age or race"
+
+
+def _worded_doubt(columns: list[str]) -> str:
+    return f"{quote_some(columns)} may be a score in words; to audit it, export it as numbers" if columns else ""
 
 
 def _group_doubt(found: Survey, attributes: dict[str, list[float]], boxes: dict[str, str]) -> str:

@@ -102,7 +102,8 @@ def _is_called_score(found: Survey, column: pd.Series) -> bool:
     if distinct > 2 and found.says(names.POINTS_SCORE, name):
         return True
     is_share = distinct > 2 and column.between(0, 1).sum() == column.count()
-    is_called = found.says(names.PREDICTION, name) or (is_share and found.says(names.MAYBE_PREDICTION, name))
+    may_be = found.says(names.MAYBE_PREDICTION, name) or found.says(names.P_OF, name)
+    is_called = found.says(names.PREDICTION, name) or (is_share and may_be)
     return is_called and not found.says(names.NOT_A_SCORE, name)
 
 

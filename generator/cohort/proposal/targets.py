@@ -154,7 +154,8 @@ def _target(found: Survey, column: pd.Series, people: np.ndarray) -> Target | No
     if is_yes_or_no(column):
         return _yes_or_no(found, column)
     positive, doubt = _adverse(found, name, recorded)
-    is_candidate = len(recorded) == 2 or points > HINT or is_named_in(name, found.file)
+    is_at_end = column.dtype.kind != "f" and name in (found.table.columns[0], found.table.columns[-1])
+    is_candidate = len(recorded) == 2 or points > HINT or is_at_end or is_named_in(name, found.file)
     if not (is_candidate or any(names.says(names.DEATH, value) for value in values)) or not recorded:
         return None
     if positive and set(positive) <= set(values):
@@ -169,7 +170,10 @@ def _yes_or_no(found: Survey, column: pd.Series) -> Target | None:
     yes, no = (sorted(map(cell_text, column[is_among(column, side)].unique())) for side in (YES, NO))
     if target is None or not no:
         return target
-    if found.says(names.CENSORING, name):
+    # An event ends follow-up, so those who were followed for longer are likelier to be the survivors.
+    times = (found.table[own] for own in found.table.select_dtypes("number") if found.says(names.FOLLOW_UP, own))
+    outlasts = found.says(names.RESULT, name) and any(ordering(time, target.labels).runs_forwards for time in times)
+    if outlasts or found.says(names.CENSORING, name):
         return replace(target, rule=target.rule | {"positive": {CHOOSE: [*no, *yes]}})
     if _is_good_news(found, name):
         doubt = f"{quote(name)} names the good result, so {quote_some(no)} was taken for the outcome"
@@ -197,7 +201,8 @@ def _adverse(found: Survey, name: str, values: list[str]) -> tuple[list[str], st
     bad = [value for value in values if value not in good and names.says(names.BAD_RESULT, value)]
     if len(values) > 2:
         soonest = [value for value in values if value.startswith("<")] if good else []
-        positive = bad or soonest
+        denied = [value for value in values if any(_negates(other, value) for other in values)]
+        positive = bad or soonest or denied
         return positive, f"of its {len(values)} values, only {quote_some(positive)} was taken for the outcome"
     keys = {match_key(value): value for value in values}
     paired = [keys[first] for first, second in OPPOSITES if {first, second} == set(keys)]
@@ -212,9 +217,13 @@ def _adverse(found: Survey, name: str, values: list[str]) -> tuple[list[str], st
 
 
 def _is_good_value(value: str, values: list[str]) -> bool:
-    """`notckd` is the negation of `ckd`."""
-    is_negation = any(match_key(value) in (f"no{key}", f"not{key}", f"non{key}") for key in map(match_key, values))
-    return (is_negation or names.says(names.NEGATION, value)) != names.says(names.GOOD_RESULT, value)
+    is_negation = names.says(names.NEGATION, value) or any(_negates(value, other) for other in values)
+    return is_negation != names.says(names.GOOD_RESULT, value)
+
+
+def _negates(value: str, other: str) -> bool:
+    """As `nondiabetic` does `diabetic`."""
+    return match_key(value) in (prefix + match_key(other) for prefix in ("no", "not", "non"))
 
 
 def _as_scored(target: Target, column: pd.Series, scores: pd.DataFrame, people: np.ndarray) -> Target:
