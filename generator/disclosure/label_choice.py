@@ -81,11 +81,12 @@ def displacement(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for model in settings.models[1:]:
         after = contest.enrolled[model, settings.top]
         masks = {"lost": before & ~after, "gained": after & ~before, "sickest": sickest}
+        masks |= {f"not_{name}": ~mask for name, mask in masks.items()}
         for way in ("lost", "gained"):
             masks |= {f"sickest_{way}": masks[way] & sickest, f"others_{way}": masks[way] & ~sickest}
         frames.append(gate.headcount(model, contest.rows, masks))
     heads = beside(table, stack(frames))
-    shown = {name: all_large(heads, name) for name in ("lost", "gained", "sickest")}
+    shown = {name: all_large(heads, name, f"not_{name}") for name in ("lost", "gained", "sickest")}
     shown |= {f"sickest_{way}": all_large(heads, f"sickest_{way}", f"others_{way}") for way in ("lost", "gained")}
     common = rounding.enough(contest.partitions[0].cells.persons(sickest))[0]
     return table[KEYS].assign(
@@ -108,11 +109,15 @@ def matched_means(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for (model, measure), own in table.groupby(["model", "measure"], sort=False, observed=True):
         bins = quantile_bins(contest.scores(model) if model else contest.column(need), contest.weights, CURVE_BINS)
         masks, unit = _spread(contest, measure)
-        per_bin = [{name: mask & (bins == code) for name, mask in masks.items()} for code in range(CURVE_BINS)]
+        # A bin that held nearly all of a group would tell each member's score.
+        per_bin = [
+            {name: mask & (bins == code) for name, mask in masks.items()} | {"elsewhere": bins != code}
+            for code in range(CURVE_BINS)
+        ]
         heads = stack(
             [gate.headcount(model, contest.rows, chosen).assign(bin=code) for code, chosen in enumerate(per_bin)]
         )
-        shown = all_large(beside(own, heads, [*KEYS, "bin"]), *masks)
+        shown = all_large(beside(own, heads, [*KEYS, "bin"]), *masks, "elsewhere")
         figures = gate.round.coarse(*(own[name] for name in names), rows=own["n"], shown=shown, reach=unit)
         level = gate.round.coarse(*[own["level"]] * 3, rows=own["n"], shown=shown, reach=_spread(contest, need)[1])[0]
         public = own[[*KEYS, "measure", "bin"]].assign(level=rounding.figures(level), n=gate.round.count(own["n"]))

@@ -82,8 +82,8 @@ def test_a_site_is_judged_on_the_same_terms_as_a_group():
 
 
 def test_a_small_site_has_no_direction_without_its_figures():
-    table = patients(1500).assign(clinic=np.repeat(["Annexe", "North", "South"], [40, 760, 700]))
-    table.loc[:37, "event"] = 1
+    table = patients(1500).assign(clinic=np.repeat(["Annexe", "North", "South"], [90, 710, 700]))
+    table.loc[:84, "event"] = 1
     gate = gate_for(table, data={"site": "clinic"})
     for tables, direction in ((gate.case.__getitem__, 1), (gate.public, 0)):
         assert tables("site_outcomes").query("site == 'Annexe'").direction.tolist() == [direction]
@@ -120,9 +120,9 @@ def test_remedies_are_not_shown_to_have_been_tried_for_a_withheld_finding():
 
 def test_nothing_is_said_of_a_group_of_which_few_were_evaluated(tmp_path):
     table = patients(1500)
-    table.loc[:27, ["race", "event"]] = ["Rare", 1]
+    table.loc[:23, ["race", "event"]] = ["Rare", 1]
     settings = study(
-        {"train": "logistic", "features": FEATURES},
+        {"train": "xgboost", "features": FEATURES},
         data={"sensitivity": "confidential"},
         site={"pages": ["remedies", "population"], "patients": 1},
     )
@@ -141,3 +141,31 @@ def test_nothing_is_said_of_a_group_of_which_few_were_evaluated(tmp_path):
     assert "more cases among Rare" not in pages["remedies.html"].text
     assert "more cases among Rare" in read_pages(tmp_path / "site-restricted")["remedies.html"].text
     assert all("verdicts on groups of fewer than 100" in pages[name].text for name in ("index.html", "remedies.html"))
+
+
+def test_no_table_tells_what_became_of_a_small_group_or_site():
+    """Whether all or none of them had the outcome, and whichever model flags them, their public rows are the same."""
+    told, size = [], 24
+    for cases, score, other in ((size, 0.4, 0.01), (0, 0.01, 0.9), (size // 2, 0.9, 0.9)):
+        table = with_rare_group(size, cases, score).assign(day=dated_patients(1500).day, cost=lambda rows: rows.lab)
+        table["clinic"] = np.where(table.race == "Rare", "Rare", np.resize(["North", "South"], len(table)))
+        table.loc[table.race == "Rare", "true_risk"] = other
+        models = {"m": MODEL, "b": MODEL | {"scores": "true_risk"}}
+        gate = gate_for(
+            table,
+            data={"site": "clinic", "time": "day"},
+            models={name: own | {"outcome": "event"} for name, own in models.items()},
+            label_choice={"models": ["m", "b"], "need": "visits", "measures": ["cost"]},
+            policy=LIMITS,
+        )
+        rows = {}
+        for name in (name for name in gate.rules if name in gate.case):
+            public = gate.public(name)
+            about = public.astype(object).isin(["Rare"]).any(axis=1)
+            # The sizes are public anyway. Which thresholds and models appear follows from the large groups.
+            own = public[about].drop(columns=["model", "n", "people", "evaluated", "threshold"], errors="ignore")
+            own = own.drop(columns="share") if name == "groups" else own
+            rows[name] = own.drop_duplicates().to_csv(index=False)
+        told.append(rows)
+    assert told[0]["findings"].count("Rare") > 5
+    assert {name: seen for name in told[0] if len(seen := {rows[name] for rows in told}) > 1} == {}
