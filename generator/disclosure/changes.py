@@ -36,6 +36,8 @@ def dates(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The first and last day are each one patient's, so these are the first and last quarter with enough people."""
     days = row_dates(gate.case)
     people = pd.Series(gate.case.cohort.people, gate.case.cohort.table.index)[days.index]
-    counts = people.groupby(days.dt.to_period("Q"), observed=True).nunique()
+    # A study that keeps to years, as Safe Harbor asks, must give no quarter here either.
+    length = "Y" if gate.case.study.drift.period == "year" else "Q"
+    counts = people.groupby(days.dt.to_period(length), observed=True).nunique()
     quarters = [str(quarter) for quarter in counts.index[enough(counts)]]
     return pd.DataFrame({"first": quarters[:1], "last": quarters[-1:]}, dtype=TEXT)

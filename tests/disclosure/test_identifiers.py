@@ -1,5 +1,7 @@
 """Small areas, ages over 89 and identifiers, in columns whose names say nothing."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit
@@ -108,3 +110,11 @@ def test_sites_and_drifting_inputs_are_too_and_the_owner_is_told():
     assert restricted.tables["drift"].query("subject == 'x2' and measure == 'mean'").estimate.max() < 1935
     assert public.tables["drift"].query("subject == 'x2' and measure == 'mean'").empty
     assert any("leaves out 2 groups of `x3`" in note for note in restricted.notes)
+
+
+def test_a_study_by_years_publishes_no_quarter():
+    table = dated_patients(3000)
+    table.loc[table.day > table.day.quantile(0.8), "score"] /= 3
+    public = edition(gate_for(table, data={"time": "day"}, drift={"period": "year"}).case, "public").tables
+    assert len(public["dates"]) and len(public["drift_alerts"])
+    assert [name for name, own in public.items() if re.search(r"\d{4}.?Q\d|\b20\d\d-\d\d", own.to_csv())] == []

@@ -164,7 +164,7 @@ def test_no_table_tells_what_became_of_a_small_group_or_site():
             about = public.astype(object).isin(["Rare"]).any(axis=1)
             # The sizes are public anyway. Which thresholds and models appear follows from the large groups.
             own = public[about].drop(columns=["model", "n", "people", "evaluated", "threshold"], errors="ignore")
-            own = own.drop(columns="share") if name == "groups" else own
+            own = own.drop(columns="share") if name in ("groups", "answers") else own
             rows[name] = own.drop_duplicates().to_csv(index=False)
         told.append(rows)
     assert told[0]["findings"].count("Rare") > 5
