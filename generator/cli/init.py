@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from generator.cli.arguments import DEFAULT_STUDY
+from generator.cli.discretion import discreet_errors, discreet_problems
 from generator.cli.terminal import console, plain_errors, print_list
 from generator.errors import InputError
 
@@ -29,7 +30,8 @@ def init(
     with plain_errors():
         if os.path.lexists(DEFAULT_STUDY):
             raise InputError(f"{DEFAULT_STUDY} already exists. Move it away, or run this in another folder.")
-        found = _proposal(data, source)
+        with discreet_errors(None):
+            found = _proposal(data, source)
         from generator.cohort.proposal.files import lies_here, write_files
 
         written = ", ".join(write_files(DEFAULT_STUDY, data, source, found))
@@ -41,8 +43,8 @@ def init(
         console.print(f"Wrote {written}." + f" Rows to audit: {rows:,}." * bool(rows))
     if not lies_here(data):
         console.print("\nThe data lies outside this folder and its .gitignore: keep it out of git yourself.")
-    print_list("To confirm", getattr(found, "doubts", []))
-    print_list("To settle before building", problems)
+    print_list("To confirm", discreet_problems(getattr(found, "doubts", [])))
+    print_list("To settle before building", discreet_problems(problems))
     doubts = "guesses" if source == "table" else "settings"
     console.print(f"\nCheck the {doubts} in {DEFAULT_STUDY}, above all the outcome. Then run: clinaudit build")
 

@@ -37,7 +37,7 @@ def test_too_few_patients_fail_and_a_confidential_study_prints_nothing_of_them(t
     path = write_study(tmp_path, sound_patients()[:60], gap)
     status, printed = run("check", path)
     assert status == 3
-    assert "UNDETERMINED No unexplained disparity" in printed
+    assert "NOT SHOWN No unexplained disparity" in printed
     assert "NOT SHOWN Positive predictive value" in printed
     assert "Zanzibari" not in printed + repr(generator.check(path))
 
@@ -59,7 +59,7 @@ def test_in_ci_an_error_does_not_quote_confidential_data(tmp_path):
 def test_in_ci_a_mistake_in_the_study_does_not_quote_the_data_either(tmp_path, mistake):
     table = sound_patients()[:200].assign(id=[f"MRN-{number}" for number in range(200)])
     path = write_study(tmp_path, table, mistake)
-    table.to_csv(tmp_path / "patients.csv", index=False, header=False)
+    table.rename(columns={"id": "MRN-0"}).to_csv(tmp_path / "patients.csv", index=False)
     assert "MRN-0" in run("check", path)[1]
     status, printed = run("check", path, ci="true")
     assert status == 2
