@@ -32,13 +32,11 @@ def diff(
                 "editions, or set CI=false if this log is private."
             )
     print_line(compared.summary, style="bold")
-    for models, lines in by_models(compared.lines).items():
-        heading = f"{'Models' if len(models) > 1 else 'Model'} {', '.join(models)}" if models else "Data and settings"
-        print_line(heading, style="bold", spaced=True)
-        evidence = [line for line in lines if line.is_evidence]
-        for line in lines:
-            if evidence and line is evidence[0]:
-                print_line("  The evidence:")
-            print_line(f"{'  -' if line.is_evidence else '-'} {line.text}")
+    for is_evidence, prefix in ((False, ""), (True, "The evidence: ")):
+        for models, lines in by_models([line for line in compared.lines if line.is_evidence == is_evidence]).items():
+            heading = f"{'Models' if len(models) > 1 else 'Model'} {', '.join(models)}"
+            print_line(prefix + heading if models else "Data and settings", style="bold", spaced=True)
+            for line in lines:
+                print_line(f"- {line.text}")
     for note in compared.notes:
         print_line(note, style="dim", spaced=True)

@@ -82,6 +82,12 @@ class Results:
         """The groups and sites of whose cases it is shown to find fewer."""
         return [row for row in self.cases_found(remedy) if row.direction < 0]
 
+    def flagged_less(self, remedy: str) -> list[Any]:
+        """The groups and sites that are shown to lose flags, apart from those that are worse off."""
+        named = {(EVERYONE, EVERYONE), *((row.attribute, row.group) for row in self.worse_off(remedy))}
+        rows = [row for row in self._measures.values() if (row.remedy, row.metric) == (remedy, "flag_rate")]
+        return [row for row in rows if row.direction < 0 and (row.attribute, row.group) not in named]
+
     def judged_elsewhere(self, remedy: str) -> bool:
         return any(row.attribute != self.attribute for row in self.cases_found(remedy))
 

@@ -40,7 +40,13 @@ def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
 def _outline(site: Snapshot) -> Study:
     """As much of a study as it takes to name its groups."""
     names, settings = site.tables["groups"]["attribute"].unique(), site.provenance.settings
+
+    def group(name: str) -> Group:
+        start = f"groups.{name}.phrases."
+        phrases = {key.removeprefix(start): text for key, text in settings.items() if key.startswith(start)}
+        return Group(phrase=settings.get(f"groups.{name}.phrase"), phrases=phrases)
+
     return Study.model_construct(
-        groups={name: Group(phrase=settings.get(f"groups.{name}.phrase")) for name in names},
+        groups={name: group(name) for name in names},
         columns={name: Column(label=settings.get(f"columns.{name}.label")) for name in names},
     )

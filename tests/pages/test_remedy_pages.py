@@ -109,6 +109,12 @@ def test_an_error_of_everyones_or_of_a_sites_is_never_mended_by_race(kind):
     assert "miss more cases among" in page_text(site) and "patients at South (" in steps(site)["miscalibrated", "North"]
 
 
+def test_a_slight_error_is_no_reason_for_a_rule_by_group():
+    site = site_of(patients(40_000, black_scores_lowered_by=0.27), groups={"race": {}})
+    assert (site.row("conclusions", kind="miscalibrated").severity, site.rows("remedy_advice")) == ("watch", [])
+    assert "not shown to be large enough" in steps(site)["miscalibrated", "Black"]
+
+
 def test_outcomes_lost_unequally_get_no_remedy_and_the_page_says_so():
     table = patients(10_000)
     lost = np.random.default_rng(3).random(len(table)) < np.where(table.race == "Black", 0.65, 0.2)

@@ -123,10 +123,11 @@ def test_groups_that_shared_a_finding_are_told_apart_when_they_fare_differently(
     shared = pd.concat([black, black.assign(group="Hispanic")]).assign(title="Too low for both")
     old = replace(new, tables=new.tables | {"conclusions": shared})
     fates = changes(old, new, "conclusion").set_index("level").change
-    assert (fates["Black"], fates["Hispanic"]) == ("remains", "resolved")
+    assert (fates["Black"], fates["Hispanic"]) == ("remains", "unsettled")
     text = told(old, new)[1]
     assert (
-        "one remains; one is resolved." in text and "Resolved, for Hispanic patients. The earlier audit found" in text
+        "one remains; one is no longer found" in text
+        and "Not resolved, for Hispanic patients. The earlier audit found" in text
     )
 
 

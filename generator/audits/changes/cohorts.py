@@ -87,10 +87,11 @@ def _rules(old: Snapshot, new: Snapshot) -> Iterator[Row]:
 def _mix(old: Snapshot, new: Snapshot) -> Iterator[Row]:
     before, after = _shares(old), _shares(new)
     attributes = {key[0] for key in before} & {key[0] for key in after}
+    slack = STEP / min(old.size, new.size) if old.rounded or new.rounded else 0
     for attribute, group in after | before:
         then, now = (side.get((attribute, group), np.nan) for side in (before, after))
         low, high = sorted(np.nan_to_num([then, now]))
-        if attribute in attributes and high - low >= (SMALL_MOVE if high >= 2 * low else LARGE_MOVE):
+        if attribute in attributes and high - low - slack >= (SMALL_MOVE if high >= 2 * low else LARGE_MOVE):
             yield {"change": "mix", "subject": attribute, "level": group, "old": then, "new": now}
 
 

@@ -13,8 +13,8 @@ from generator.built.settings import public_settings
 
 # Each release rounds afresh, so one count may be published as two that are this far apart.
 STEP = 5
-# The score at which a top share begins is told if it moved by this part of itself.
-MOVED_CUT = 0.1
+# The score at which a top share begins is told if it moved by this part of itself, which rounding cannot do.
+MOVED_CUT = 0.15
 
 
 def makings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
@@ -28,7 +28,9 @@ def makings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
         }
         yield {"model": name, "kind": "model", "change": change or _model(old, new, name, data["change"]), **origins}
     yield from changed_settings(old, new)
-    yield from _differing("software", old.provenance.versions, new.provenance.versions)
+    # A package that only one audit lists may only have gone unrecorded in the other.
+    software = _differing("software", old.provenance.versions, new.provenance.versions)
+    yield from (row for row in software if row["before"] and row["after"])
 
 
 def changed_settings(old: Snapshot, new: Snapshot) -> Iterator[Row]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from generator.audits.case import Case
 from generator.cohort.cohort import EVERYONE
-from generator.core.conclusions import Cause, Direction, Kind
+from generator.core.conclusions import Cause, Direction, Kind, Severity
 from generator.study.schema import Study
 
 MOST_TRIALS = 6
@@ -41,6 +41,9 @@ def _metric(case: Case, conclusion: Any) -> str:
     if conclusion.kind in (Kind.LABEL_CHOICE, Kind.RELIANCE):
         return "" if conclusion.direction == Direction.PROXY else "sensitivity"
     if conclusion.kind != Kind.MISCALIBRATED:
+        return ""
+    # A slight error is no reason to treat groups differently.
+    if conclusion.severity == Severity.WATCH and conclusion.attribute not in (EVERYONE, case.study.data.site):
         return ""
     is_shift = conclusion.direction in (Direction.TOO_LOW, Direction.TOO_HIGH)
     if case.models[conclusion.model].probabilities:
