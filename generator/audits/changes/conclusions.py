@@ -31,7 +31,7 @@ def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Row]:
         return
     answers = [rows_by_key(side, "answers", GROUP, shared_models(old, new)) for side in (old, new)]
     before, after = (_by_identity(side, shared_models(old, new)) for side in (old, new))
-    rows, wider = [], _widened(*answers, old, new)
+    rows, wider, fates = [], _widened(*answers, old, new), defaultdict(set)
     for key in after | before:
         then, now, group = before.get(key), after.get(key), key[:3]
         # A gap that risk now explains is told by what was wrong.
@@ -43,7 +43,11 @@ def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Row]:
             change = change if old.has_conclusions else "found"
             rows.append({"kind": "conclusion", "change": change, **about, "title": told.title})
             rows[-1] |= {"before": states[0], "after": states[1]}
-    yield from sorted(_marked(rows), key=lambda row: (CHANGES.index(row["change"]), row["after"] != Severity.PROBLEM))
+            for side in filter(None, (then, now)):
+                fates[side.model, side.title].add(change)
+    # A title may name several groups. `partly` says that they did not all fare alike.
+    rows = [row | {"partly": len(fates[row["model"], row["title"]]) > 1} for row in rows]
+    yield from sorted(rows, key=lambda row: (CHANGES.index(row["change"]), row["after"] != Severity.PROBLEM))
     yield from _changed_answers(*answers, told={(row["model"], row["subject"], row["level"]) for row in rows})
 
 
@@ -91,14 +95,6 @@ def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: 
     then, now = side(before, old.rounded), side(after, new.rounded)
     grew = (holm(interval_test(then, now)) < ALPHA) & (np.abs(now.value) > np.abs(then.value))
     return {keys[at]: Direction.TOO_LOW if now.value[at] > 0 else Direction.TOO_HIGH for at in np.flatnonzero(grew)}
-
-
-def _marked(rows: list[Row]) -> list[Row]:
-    """A title may name several groups. `partly` says that they did not all fare alike."""
-    fates = defaultdict(set)
-    for row in rows:
-        fates[row["model"], row["title"]].add((row["change"], row["before"], row["after"]))
-    return [row | {"partly": len(fates[row["model"], row["title"]]) > 1} for row in rows]
 
 
 def _changed_answers(before: dict[Any, Any], after: dict[Any, Any], told: set[Any]) -> Iterator[Row]:
