@@ -121,6 +121,16 @@ def test_another_approved_audit_in_the_same_place_runs_the_audits(project, tmp_p
     assert not project.build()
 
 
+def test_a_card_that_is_edited_after_approval_is_reported_whatever_the_cache_holds(project, tmp_path):
+    project.settings["site"]["pages"] = ["model-cards"]
+    generator.audit(project.settings).write(tmp_path / "approved")
+    project.settings["approved"] = {"path": str(tmp_path / "approved")}
+    project.build()
+    write(tmp_path / "content" / "card.md", "## Purpose\nTo refuse visits.")
+    project.build()
+    assert "It said: “To plan visits.”" in (tmp_path / "site" / CARD).read_text("utf-8")
+
+
 def test_a_site_that_was_tampered_with_is_mended(project, tmp_path):
     project.build()
     site = tmp_path / "site"
