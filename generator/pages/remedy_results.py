@@ -66,9 +66,9 @@ class Results:
     def effect(self, advice: Any) -> tuple[Any, Any]:
         """The measure that the advice was judged by, before and after. Either is None if the edition lacks it."""
         by_others = (advice.metric, advice.direction) == ("sensitivity", Direction.TOO_HIGH)
-        cell = (EVERYONE, EVERYONE) if by_others else (advice.attribute, advice.group)
-        before, after = (self._measures.get((name, *cell, advice.metric)) for name in (NO_CHANGE, advice.remedy))
-        return before, after
+        attribute, group = (EVERYONE, EVERYONE) if by_others else (advice.attribute, advice.group)
+        before = self._measures.get((NO_CHANGE, attribute, group, advice.metric))
+        return before, self._measures.get((advice.remedy, attribute, group, advice.metric))
 
     def before(self, row: Any) -> Any:
         return self._measures[NO_CHANGE, row.attribute, row.group, row.metric]

@@ -29,8 +29,9 @@ def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Row]:
         yield {"kind": "conclusions", "change": "uncompared", **sides}
     if not new.has_conclusions:
         return
-    answers = [rows_by_key(side, "answers", GROUP, shared_models(old, new)) for side in (old, new)]
-    before, after = (_by_identity(side, shared_models(old, new)) for side in (old, new))
+    models = shared_models(old, new)
+    answers = rows_by_key(old, "answers", GROUP, models), rows_by_key(new, "answers", GROUP, models)
+    before, after = _by_identity(old, models), _by_identity(new, models)
     rows, wider, fates = [], _widened(*answers, old, new), defaultdict(set)
     for key in after | before:
         then, now, group = before.get(key), after.get(key), key[:3]

@@ -110,7 +110,8 @@ def read_snapshot(path: Path) -> Snapshot:
     """Refuses a site that does not verify."""
     paths = {table_path(name): name for name in COLUMNS}
     site = read_site(path, wanted=lambda file: file in paths or is_card(file))
-    manifest, tables, cards = sound_manifest(site), {}, {}
+    manifest, tables = sound_manifest(site), {}
+    cards: dict[str, dict[str, str]] = {}
     for file in dict.fromkeys([*paths, *site.contents]):
         try:
             if file not in paths:
