@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from generator.errors import InputError
+from generator.resources import VERSION
 
 if TYPE_CHECKING:
     from generator.api import Report, audit
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from generator.record.comparing import diff
     from generator.record.verifying import verify
 
-__version__ = "0.2.0.dev0"
+__version__ = VERSION
 __all__ = ["InputError", "Report", "audit", "check", "diff", "verify"]
 _HOMES = {"check": "record.checking", "diff": "record.comparing", "verify": "record.verifying"}
 

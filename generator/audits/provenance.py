@@ -11,11 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from generator import __version__
 from generator.audits.case import Case
 from generator.built.manifest import ModelRecord, Provenance, sha256, sha256_of
 from generator.errors import InputError
 from generator.models.model import Model
+from generator.resources import VERSION
 from generator.study.schema import Study
 
 PACKAGES = (
@@ -37,7 +37,7 @@ def provenance(case: Case) -> Provenance:
         settings_sha256=sha256_of(settings),
         settings=settings,
         models={name: _record(model) for name, model in case.models.items()},
-        versions={"clinaudit": __version__}
+        versions={"clinaudit": VERSION}
         | {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)},
     )
 
