@@ -68,3 +68,11 @@ def test_diff_compares_only_public_editions(built):
     assert run("diff", public, public, ci="true")[0] == run("diff", restricted, restricted)[0] == 0
     status, printed = run("diff", restricted, restricted, ci="true")
     assert (status, "Compare the public editions" in printed) == (2, True)
+
+
+def test_init_does_not_quote_the_data_either(tmp_path, monkeypatch):
+    export().assign(age=lambda rows: rows.age.mask(rows.index == 1, 4471)).to_csv(tmp_path / "rows.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    for ci in ("", "true"):
+        assert ("4471" in run("init", "rows.csv", ci=ci)[1]) == (not ci)
+        (tmp_path / "audit.toml").unlink()

@@ -65,6 +65,17 @@ def test_a_large_group_that_is_never_flagged_keeps_its_finding_and_fails_the_lim
     assert "Rare" in set(gate.public("remedy_advice").group)
 
 
+def test_the_verdicts_that_a_large_group_keeps_leave_its_hidden_count_open():
+    told = []
+    for found in (0, 3, 9, 12):
+        table = with_rare_group(200, 80, score=0.1)
+        table.loc[: found - 1, "score"] = 0.4
+        gate = gate_for(table, policy=LIMITS)
+        assert gate.public("confusion").query("group == 'Rare'").true_positives.isna().all()
+        told.append(gate.public("findings").query("group == 'Rare' and metric == 'sensitivity'").verdict.item())
+    assert told == ["disparity"] * 4
+
+
 def test_a_small_groups_verdict_cannot_be_read_backwards_from_a_large_ones():
     table = with_rare_group(14, 14).assign(race=lambda rows: rows.race.where(rows.race == "Rare", "White"))
     gate = gate_for(table, groups={"race": {"reference": "Rare"}})
