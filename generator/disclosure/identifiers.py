@@ -89,7 +89,7 @@ class ColumnValues:
         if re.search(r"\d{5}", self.name):
             return True
         if self._is_category:
-            return len(self._levels) > MOST_PLAIN_CATEGORIES or (
+            return len(self._levels) > MOST_PLAIN_CATEGORIES or bool(
                 np.mean([_is_code(level) or bool(re.fullmatch(r"\D{0,4}\d{4}", level)) for level in self._levels]) > 0.5
             )
         # A date of birth that is kept as a number has no known zero.
