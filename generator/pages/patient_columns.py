@@ -149,7 +149,7 @@ def waterfalls(patients: PatientTables, inputs: list[Any], labels: list[str], te
 def multipliers(log_odds: np.ndarray) -> np.ndarray:
     hundredths, places = np.unique(np.rint(np.exp(np.clip(log_odds, -9, 9)) * 100), return_inverse=True)
     texts = [f"× {value / 100:.2f}" if value else "× under 0.01" for value in hundredths]
-    return np.array(texts, dtype=object)[places]
+    return np.array(texts, dtype=object)[places.reshape(log_odds.shape)]
 
 
 def _first(steps: list[list], chosen: np.ndarray, most: int) -> list[list]:
