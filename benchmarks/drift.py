@@ -166,8 +166,9 @@ def _result(scenario: str, measure: str, target: str, share: float, cohorts: int
 
 
 def publish(rows: list[dict[str, Any]]) -> None:
-    lines = [f"| {row['scenario']} | {row['measure']} | {row['target']} | {row['clinaudit']:.1%} |\n" for row in rows]
-    table = "| Scenario | Measure | Target | Measured |\n|---|---|---|---|\n" + "".join(lines)
+    line = "| {scenario} | {measure} | {target} | {clinaudit:.1%} | {cohorts} |\n"
+    table = "| Scenario | Measure | Target | Measured | Cohorts |\n|---|---|---|---|---|\n"
+    table += "".join(line.format(**row) for row in rows)
     print(table)
     DOCS.write_text(error_rates.GENERATED.sub(lambda _: table, DOCS.read_text("utf-8")), "utf-8")
     others = json.loads(error_rates.FIGURES.read_text("utf-8"))
