@@ -258,6 +258,8 @@ def test_a_measurement_from_0_to_1_is_no_score(name):
     [
         ({"braden_score": (23 - 15 * LARGE.score).round()}, "models.main.scores"),
         ({"risk": LARGE.score.mask(SMOKER == 1, -1)}, "models.risk.scale"),
+        ({"risk": LARGE.score.astype(str).mask(SMOKER == 1, "not scored")}, "models.main.scores"),
+        ({"x9": LARGE.score, "readmitted": SMOKER}, "models.main.scores"),
         ({"risk_pct": LARGE.score / 10}, "models.risk_pct.scale"),
     ],
 )
@@ -341,6 +343,7 @@ def test_codes_that_do_not_say_which_is_the_event_are_left_open(name, values):
 def test_identifiers_and_what_follows_the_outcome_are_no_inputs():
     numbers = {"x1": np.random.default_rng(0).permutation(3000) * 211 + 100_000, "x2": 1_500_000_000 + LARGE.age % 30}
     later = {"time": 400 * COIN[2] / (1 + EVENT), "los": LARGE.visits + 2, "x3": EVENT * (1 + COIN[2])}
+    later["x5"] = EVENT * SMOKER
     proposed, _ = proposal(BASE.assign(**numbers, **later, died=EVENT))
     assert proposed["models"]["baseline"]["features"] == ["race", "sex", "age", "visits", "lab"]
 
@@ -364,6 +367,11 @@ def test_an_id_whose_rows_are_unlike_one_person_is_left_open():
     proposal(BASE.assign(id=PERSON, died=EVENT))
     assert "data.patient: this is still open. Which column names the patient?" in refusal()
     assert edit('patient = { choose = ["id"] }', 'not_patient = "id"').people.max() == 2999
+
+
+def test_an_age_in_days_is_given_its_unit():
+    proposed, output = proposal(BASE.assign(age=365 * LARGE.age, died=EVENT))
+    assert (proposed["columns"]["age"]["unit"], "To settle" in output) == ("days", False)
 
 
 def test_names_in_another_language_and_sex_by_its_values():

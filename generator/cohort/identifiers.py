@@ -115,7 +115,7 @@ def personal_columns(table: pd.DataFrame) -> dict[str, str]:
 def holds_sexes(column: pd.Series) -> bool:
     if column.dtype.kind != "O":
         return False
-    commonest = [str(value) for value in column.head(1000).value_counts().index[:2]]
+    commonest = as_text(column.head(1000)).value_counts().index[:2]
     return all(any(names.says(sex, value) for value in commonest) for sex in (names.FEMALE, names.MALE))
 
 
@@ -214,7 +214,7 @@ def _agreements(traits: dict[str, Trait], pairs: Pairs) -> dict[str, Agreement]:
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each row's place among the column's distinct values, or -1 where it has none; and those values as text."""
-    codes, distinct = pd.factorize(column.astype(TEXT) if column.dtype == object else column)
+    codes, distinct = pd.factorize(as_text(column) if column.dtype.kind in "OSV" else column)
     text = as_text(pd.Series(distinct)).str.removesuffix(".0")
     places, values = pd.factorize(text.mask(text.str.lower().isin(PLACEHOLDERS)))
     return np.append(places, -1)[codes], pd.Series(values, dtype=TEXT)

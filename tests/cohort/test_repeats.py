@@ -97,6 +97,11 @@ def test_a_column_is_searched_though_its_name_is_empty_or_used_twice(names, told
         cohort(table, tmp_path / "claims.csv")
 
 
+def test_unread_columns_of_bytes_lists_and_records_do_no_harm(tmp_path):
+    table = patients(300).assign(scan=[b"\xff"] * 300, codes=[[1, 2]] * 300, visit=[{"a": 1}] * 300)
+    assert len(cohort(table)) == len(cohort(table, tmp_path / "stays.parquet")) == 300
+
+
 def test_rows_that_are_excluded_do_not_count():
     table = CLAIMS.assign(x7=PERSON, again=pd.Series(PERSON).duplicated())
     assert len(cohort(table, exclude={"again": [True]})) == len(set(PERSON))

@@ -58,6 +58,14 @@ def reads_as_risk(risks: pd.Series, labels: np.ndarray) -> bool:
     )
 
 
+def marks_cases(column: pd.Series, labels: np.ndarray) -> bool:
+    """Whether one of two values is held only by those with the outcome, as `died_in_hospital` is within `died`."""
+    if column.nunique() > 2:
+        return False
+    sides = pd.Series(labels, column.index).groupby(column, observed=True).agg(["mean", "count"])
+    return bool(((sides["mean"] >= 0.995) & (np.nanmean(labels) ** sides["count"] < 1e-9)).any())
+
+
 def explained(columns: pd.DataFrame, labels: np.ndarray, *, without_closest: bool = False) -> float:
     """The adjusted R² of a linear regression of the outcome on the columns.
 

@@ -80,7 +80,7 @@ ATTRIBUTES = (
 )
 
 _DEATH = (
-    r"dea(d|ths?)|died|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|defunción|óbito|"
+    r"(hosp|icu|cv)?(dea(d|ths?)|died|mort)|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|defunción|óbito|"
     "décès|décédée?|decesso|deceduto|^to[dt]$|verstorben|overleden|zgon|смерть|умер|死亡"
 )
 _READMISSION = (
@@ -120,7 +120,7 @@ FOLLOW_UP = _words(
     "^((|[dprs]|fu|rfs|surv|event|obs) ?time|n? ?days|months)$|(time|days|months|years) (to|until)|os|[dpr]fs|fu"
 )
 DEATH = _words(rf"({_DEATH}|{_SURVIVAL})\d*d?")
-END_OF_STAY = _words(r"los|length of stay|disch\w*|disposition")
+END_OF_STAY = _words(r"[sh]?los|length of stay|disch\w*|disposition")
 GOOD_NEWS = _words(rf"({_SURVIVAL})\d*d?|{_RECOVERY}|discharged home")
 GOOD_RESULT = _words(rf"{_SURVIVAL}|{_RECOVERY}|living|free|negativ[eo]?|absen(t|ce)|control|censor(ed)?|home")
 FREE = _words("free")
@@ -144,7 +144,7 @@ POINTS_SCORE = re.compile(
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
     r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman) index\b"
 )
-MAYBE_PREDICTION = re.compile(r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|output|logit)\b")
+MAYBE_PREDICTION = re.compile(r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|logit)\b|^output$")
 P_OF = re.compile("^p ")  # as in `p_death`, and `p_tau`
 # What is measured on a patient, or scored at the bedside to describe one.
 MEASUREMENT = _words(

@@ -10,9 +10,9 @@ import pandas as pd
 from generator.cohort.identifiers import FIRST_ROWS, Repeat, could_identify, find_repeats, personal_columns
 from generator.cohort.proposal import names
 from generator.cohort.proposal.attributes import MOST_GROUPS, find_attributes, holds_codes, race_boxes
-from generator.cohort.proposal.evidence import ordering
+from generator.cohort.proposal.evidence import marks_cases, ordering
 from generator.cohort.proposal.scores import Score, find_scores, named_scores
-from generator.cohort.proposal.survey import Survey, survey
+from generator.cohort.proposal.survey import MIXED, Survey, survey
 from generator.cohort.proposal.targets import Outcomes, Target, find_outcome, is_named_in
 from generator.cohort.proposal.wording import column_label, outcome_wording, value_labels
 from generator.cohort.splitting import TEST, TRAIN
@@ -24,6 +24,7 @@ from generator.study.values import is_among
 
 MOST_ATTRIBUTES = 4
 MOST_MODELS = 4
+OLDEST_MONTHS = 1500
 # An input that orders patients this well alone may have been recorded after the outcome.
 SUSPECT_AUROC = 0.9
 
@@ -79,7 +80,7 @@ def propose(path: Path) -> Proposal:
     table = table.drop(columns=[outcome.column] if outcome else [])
     left_out |= _known_later(found, table.drop(columns=[*scored, *attributes], errors="ignore"), outcomes, people)
 
-    scores = find_scores(found, table[[name for name in table if name not in left_out]], outcome, outcomes.named)
+    scores = find_scores(found, table[[name for name in table if name not in left_out]], outcomes)
     left_out |= scores.left_out | {score.column: "may be a further score" for score in scores.chosen[MOST_MODELS:]}
     features = [name for name in table if name not in (*left_out, *(score.column for score in scores.chosen))]
     groups = attributes or {name: [] for name in features if table[name].nunique() <= MOST_GROUPS}
@@ -164,7 +165,9 @@ def _known_later(found: Survey, table: pd.DataFrame, outcomes: Outcomes, people:
         is_part = outcome and is_named_in(outcome.column, name) and not found.says(names.MAYBE_PREDICTION, name)
         if (is_later or is_part) and not found.says(names.PAST, name):
             later.setdefault(name, "may be known only later")
-    leaks = find_leaks(table, outcome.labels, people) if outcome else {}
+    if outcome is None:
+        return later
+    leaks = [*find_leaks(table, outcome.labels, people), *(n for n in table if marks_cases(table[n], outcome.labels))]
     return later | dict.fromkeys(leaks, "gives the outcome away (a leak)")
 
 
@@ -184,7 +187,7 @@ def _worded_doubt(columns: list[str]) -> str:
 
 
 def _group_doubt(found: Survey, attributes: dict[str, list[float]], boxes: dict[str, str]) -> str:
-    unread = [name for name in personal_columns(found.raw.cells).values() if "text" in found.unusable.get(name, "")]
+    unread = [name for name in personal_columns(found.raw.cells).values() if found.unusable.get(name) == MIXED]
     if unread:
         return f"{quote_some(unread)} could not be read as a group; the study file says why"
     if any(label.split()[-1].isdigit() for label in boxes.values()):
@@ -201,6 +204,9 @@ def _input_doubt(inputs: pd.DataFrame, outcome: Target) -> str:
 def _columns(found: Survey, groups: list[str], features: list[str]) -> dict[str, dict[str, str]]:
     unlabelled = [name for name in groups if name not in found.raw.variable_labels]
     columns = {name: {"label": label} for name in unlabelled if (label := column_label(name))}
+    for name in (name for name in groups if found.says(names.PLAIN_AGE, name)):
+        if found.table[name].dtype.kind == "f" and found.table[name].median() > OLDEST_MONTHS:
+            columns.setdefault(name, {})["unit"] = "days"
     for name in features:
         if holds_codes(found.table[name], name):
             columns.setdefault(name, {})["kind"] = "category"

@@ -8,11 +8,15 @@ import pandas as pd
 
 from generator.cohort.proposal import names
 from generator.cohort.proposal.evidence import explained, ordering, reads_as_risk
-from generator.cohort.proposal.survey import Survey
-from generator.cohort.proposal.targets import MOST_LEVELS, Target, is_named_in
+from generator.cohort.proposal.survey import MIXED, Survey
+from generator.cohort.proposal.targets import MOST_LEVELS, Outcomes, Target, is_named_in
 from generator.study.open_choices import CHOOSE
 
 FEWEST_SCORE_VALUES = 10
+USEFUL_AUROC = 0.7
+SCALES = ["probability", "percent", "rank"]
+GUESSED = "it is called a score and goes with the outcome, but it may be a measurement"
+UNNAMED = "its name does not say that it is a score, but its values read as the outcome's risks"
 # A model's score says about as much of the outcome as all the columns together, and a measurement says less. These are
 # the shares of that which an unnamed column must reach: if it reads as a risk, and if it does not.
 AS_A_RISK, AS_A_SUMMARY = 0.6, 0.9
@@ -41,36 +45,56 @@ def named_scores(found: Survey, table: pd.DataFrame) -> list[str]:
     return sorted(called, key=lambda name: (_order(found, table[name]), found.says(names.POINTS_SCORE, name)))
 
 
-def find_scores(found: Survey, table: pd.DataFrame, outcome: Target | None, rivals: list[str]) -> Scores:
-    """`table` has the named scores and the would-be inputs, and `rivals` names the table's other outcomes."""
-    called = named_scores(found, table)
+def find_scores(found: Survey, table: pd.DataFrame, outcomes: Outcomes) -> Scores:
+    """`table` has the named scores and the would-be inputs."""
+    called, outcome = named_scores(found, table), outcomes.chosen
     numbers = [name for name in table.select_dtypes("number") if name not in called and table[name].nunique() > 2]
     unmeasured = [name for name in numbers if not _is_measurement(found, name)]
     maybe = [name for name in unmeasured if found.says(names.MAYBE_PREDICTION, name)]
-    if outcome is None:
-        chosen = [_score(found, table[name], None) for name in called]
-        return Scores(chosen, [] if chosen else [_score(found, table[name], None) for name in maybe], {})
-    scores = _judged(found, table[called], outcome, rivals)
-    if scores.chosen or scores.possible or not unmeasured:
-        extra = [name for name in maybe if scores.chosen and ordering(table[name], outcome.labels).runs_forwards]
-        return replace(scores, chosen=[*scores.chosen, *(_guessed(found, table[name], outcome) for name in extra)])
-    orders = {name: ordering(table[name], outcome.labels) for name in unmeasured}
-    forwards = [name for name in maybe if orders[name].runs_forwards]
+    linked = [name for name in maybe if outcome and ordering(table[name], outcome.labels).runs_forwards]
+    guessed = [replace(_score(found, table[name], outcome), doubt=GUESSED) for name in linked]
+    if called and outcome:
+        judged = _judged(found, table[called], outcome, outcomes.named)
+        return replace(judged, chosen=judged.chosen + guessed) if judged.chosen else judged
+    if called:
+        return Scores([_score(found, table[name], None) for name in called], [], {})
+    if unread := _unread(found):
+        return Scores([], unread, {})
     # Many columns that end in `score` are a questionnaire's answers.
-    if 0 < len(forwards) == len(maybe) < 3 and not outcome.is_open:
-        return Scores([_guessed(found, table[name], outcome) for name in forwards], [], {})
-    best = max(orders, key=lambda name: orders[name].strength)
-    is_related = orders[best].runs_forwards or orders[best].runs_backwards
-    if is_related and table[best].nunique() >= FEWEST_SCORE_VALUES:
-        share = _share_explained(table, best, outcome.labels)
-        is_risk = reads_as_risk(table[best], outcome.labels) and orders[best].runs_forwards
-        if is_risk and share >= AS_A_RISK:
-            doubt = "its name does not say that it is a score, but its values read as the outcome's risks"
-            return Scores([Score(best, "probability", has_tiers=False, doubt=doubt)], [], {})
-        is_scaled = table[best].min() >= 0 and table[best].max() <= 1
-        if share >= (AS_A_RISK if is_scaled or is_risk else AS_A_SUMMARY):
-            maybe = list(dict.fromkeys([best, *maybe]))
+    if outcome and not outcome.is_open and 0 < len(linked) == len(maybe) < 3:
+        return Scores(guessed, [], {})
+    if likeliest := outcome or next(iter(outcomes.others), None):
+        risk, others = _by_contents(table, unmeasured, likeliest.labels)
+        if risk and outcome:
+            return Scores([Score(risk, "probability", has_tiers=False, doubt=UNNAMED)], [], {})
+        maybe = list(dict.fromkeys([*others, *maybe]))
     return Scores([], [_score(found, table[name], outcome) for name in maybe], {})
+
+
+def _by_contents(table: pd.DataFrame, columns: list[str], labels: np.ndarray) -> tuple[str | None, list[str]]:
+    """The column that holds the outcome's risks, if one plainly does; and all that may be scores."""
+    orders = {name: ordering(table[name], labels) for name in columns if table[name].nunique() >= FEWEST_SCORE_VALUES}
+    related = [name for name, order in orders.items() if order.runs_forwards or order.runs_backwards]
+    if not related:
+        return None, []
+    best, numbers = max(related, key=lambda name: orders[name].strength), table.select_dtypes("number")
+    scaled = [name for name in numbers if numbers[name].nunique() > 2 and numbers[name].dropna().between(0, 1).all()]
+    share = _share_explained(table, best, labels)
+    if share >= AS_A_RISK and orders[best].runs_forwards and reads_as_risk(table[best], labels):
+        return best, [best]
+    possible = [best] if share >= (AS_A_RISK if best in scaled else AS_A_SUMMARY) else []
+    # Where many columns lie from 0 to 1 they have been rescaled. Where few do, one that orders well may be a risk.
+    if len(scaled) <= numbers.shape[1] / 3:
+        possible += [name for name in related if name in scaled and orders[name].strength >= USEFUL_AUROC]
+    return None, possible
+
+
+def _unread(found: Survey) -> list[Score]:
+    """Columns that are called scores but have words among their numbers, as in `<1%` or `not scored`."""
+    patterns = (names.PREDICTION, names.POINTS_SCORE, names.MAYBE_PREDICTION)
+    mixed = [name for name, reason in found.unusable.items() if reason == MIXED and not _is_measurement(found, name)]
+    called = [name for name in mixed if any(found.says(pattern, name) for pattern in patterns)]
+    return [Score(name, {CHOOSE: SCALES}, has_tiers=False, doubt=f"it holds {MIXED}") for name in called]
 
 
 def _judged(found: Survey, called: pd.DataFrame, outcome: Target, rivals: list[str]) -> Scores:
@@ -82,6 +106,8 @@ def _judged(found: Survey, called: pd.DataFrame, outcome: Target, rivals: list[s
             left_out[name] = "a score that falls as the risk rises; to audit it, add a column that holds its negative"
         elif any(is_named_in(rival, name) for rival in rivals) and not is_named_in(outcome.column, name):
             left_out[name] = "a score for another outcome"
+        elif _names_another_event(found, name, outcome.column):
+            score = replace(score, doubt="its name speaks of another event than the outcome")
         elif not (order.runs_forwards or outcome.is_open):
             score = replace(score, doubt="it shows no clear link to the outcome")
         if name in left_out:
@@ -116,9 +142,9 @@ def _order(found: Survey, column: pd.Series) -> int:
     return 2 if column.nunique() == 2 else int(_score(found, column, None).scale == "rank")
 
 
-def _guessed(found: Survey, column: pd.Series, outcome: Target) -> Score:
-    doubt = "it is called a score and goes with the outcome, but it may be a measurement"
-    return replace(_score(found, column, outcome), doubt=doubt)
+def _names_another_event(found: Survey, score: str, outcome: str) -> bool:
+    both_events = found.says(names.EVENT, score) and found.says(names.EVENT, outcome)
+    return both_events and found.says(names.DEATH, score) != found.says(names.DEATH, outcome)
 
 
 def _score(found: Survey, column: pd.Series, outcome: Target | None) -> Score:
@@ -131,7 +157,7 @@ def _score(found: Survey, column: pd.Series, outcome: Target | None) -> Score:
         return score
     if low < 0 and column[column < 0].nunique() == 1 and low % 1 == 0 and (high <= 1 or low < -high / 10):
         doubt = "its one value below 0 may mean “no score”, and then belongs in `data.missing`"
-        return replace(score, scale={CHOOSE: ["probability", "percent", "rank"]}, doubt=doubt)
+        return replace(score, scale={CHOOSE: SCALES}, doubt=doubt)
     is_percent = found.says(names.PERCENT, name) or _has_percent_signs(found.raw.cells[name])
     if low >= 0 and high <= 1:
         fits = labels is not None and reads_as_risk(column, labels)

@@ -20,6 +20,7 @@ from generator.study.values import is_among
 
 MISSING_CODES: tuple[Cell, ...] = ("?", "-", "--", -99, -999, -9999)
 MOST_CATEGORIES = 100
+MIXED = "numbers that are mixed with text, or whose decimal mark is unclear; see `data.missing`, `data.decimal`"
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ def _is_key(column: pd.Series, name: str, *, is_called_key: bool) -> bool:
         return False
     if is_called_key:
         return distinct > min(MOST_CATEGORIES, len(column) / 4) or names.says(names.PERSON_KEY, name)
+    if names.says(names.PREDICTION, name):
+        return False
     if column.dtype.kind != "f":
         coded = matches(recorded.head(1000), r"[\w-]*\d[\w-]*|[\w+/=-]{12,}").all()
         return bool(coded and distinct > max(len(column) / 4, 20))
@@ -108,7 +111,7 @@ def _unfit(column: pd.Series, cells: pd.Series, tidier: Tidier) -> str:
     try:
         tidier.tidy(cells, Use("", str(cells.name), Need.INPUT))
     except InputError:
-        return "numbers that are mixed with text, or whose decimal mark is unclear; see `data.missing`, `data.decimal`"
+        return MIXED
     if column.dtype.kind != "f" and column.nunique() > min(MOST_CATEGORIES, max(column.count() / 4, 5)):
         return "text with too many different values"
     return ""
