@@ -224,6 +224,7 @@ def words(flags, no, yes):
     [
         ("RULE_SCORE", (LARGE.score * 12).round(), "rank"),
         ("EDI", (20 + 70 * LARGE.score).round(1), "rank"),
+        ("DEATH_SCORE", (LARGE.score * 900).round(), "rank"),
         ("x9", LARGE.score, "probability"),
         ("Riesgo", (100 * LARGE.score).round(), "percent"),
         ("risk", (100 * LARGE.score).round(1).astype(str) + "%", "percent"),

@@ -83,6 +83,16 @@ def test_one_persons_rows_are_found_at_the_end_of_an_otherwise_unique_column(row
         cohort(table, tmp_path / "claims.csv")
 
 
+def test_a_build_in_ci_is_refused_with_the_cause_and_no_value(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    CLAIMS.assign(x7=SPELLINGS["name"]).to_csv("claims.csv", index=False)
+    text = 'data.path = "claims.csv"\n[groups.race]\n[outcomes.event]\n[models.m]\noutcome = "event"\nscores = "score"'
+    (tmp_path / "audit.toml").write_text(text)
+    result = CliRunner().invoke(app, ["build"], env={"CI": "true"})
+    assert (result.exit_code, "Planted" in result.output, (tmp_path / "site").exists()) == (2, False, False)
+    assert "data.patient: one person seems to have several rows" in result.output
+
+
 def test_a_stays_number_does_not_account_for_its_patient():
     table = CLAIMS.assign(stay=2 * PERSON + np.arange(1200) % 2, x7=PERSON)
     with pytest.raises(InputError, match="`x7`"):

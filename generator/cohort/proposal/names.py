@@ -142,7 +142,7 @@ POINTS_SCORE = re.compile(
     r"\b(lace|[mnp]ews|q?sofa|apache|saps|curb|meld|qrisk|cha2ds2 ?vasc|has ?bled|edi)"
     r" ?(\d+|i+|iv|plus)?( ?(total|score|index))*$|"
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
-    r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman) index\b"
+    r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman|readm\w*|sepsis|mortality) index\b"
 )
 MAYBE_PREDICTION = re.compile(r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|logit)\b|^output$")
 P_OF = re.compile("^p ")  # as in `p_death`, and `p_tau`

@@ -89,7 +89,7 @@ def propose(path: Path) -> Proposal:
         "id": _id_doubt(found, data["id"]),
         "patient": patient and _patient_doubt(patient),
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
-        **{f"score {quote(score.column)}": score.doubt for score in (scores.chosen or scores.possible)[:MOST_MODELS]},
+        **{f"score {quote(score.column)}": score.doubt for score in scores.chosen[:MOST_MODELS] or scores.possible[:1]},
         "score": not scores.chosen and _worded_doubt([name for name in worded if name in features]),
         "groups": _group_doubt(found, attributes, boxes),
         "inputs": outcome and _input_doubt(table[features], outcome),
@@ -161,8 +161,10 @@ def _known_later(found: Survey, table: pd.DataFrame, outcomes: Outcomes, people:
     if outcome and found.says(names.DEATH, outcome.column):
         patterns.append(names.END_OF_STAY)
     for name in table:
+        if found.says(names.MAYBE_PREDICTION, name) and not found.says(names.MEASUREMENT, name):
+            continue  # `death_score` is known before any death
         is_later = any(found.says(pattern, name) for pattern in patterns)
-        is_part = outcome and is_named_in(outcome.column, name) and not found.says(names.MAYBE_PREDICTION, name)
+        is_part = outcome and is_named_in(outcome.column, name)
         if (is_later or is_part) and not found.says(names.PAST, name):
             later.setdefault(name, "may be known only later")
     if outcome is None:

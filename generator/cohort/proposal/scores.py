@@ -171,7 +171,7 @@ def _score(found: Survey, column: pd.Series, outcome: Target | None) -> Score:
     if is_percent:
         return replace(score, scale="percent")
     if found.says(names.POINTS_SCORE, name):
-        return replace(score, doubt="it is a bedside score, and may be only an input of the model that you mean")
+        return replace(score, doubt="it is a well-known score, but may be only an input of the model that you mean")
     if labels is not None and reads_as_risk(column / 100, labels) and distinct >= FEWEST_SCORE_VALUES:
         doubt = "its values read as percentages; if they are points, it is a `rank`"
         return replace(score, scale="percent", doubt=doubt)
