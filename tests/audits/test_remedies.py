@@ -6,9 +6,12 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
+from generator.audits.remedies.advice import best_remedy
+from generator.audits.remedies.concerns import Concern
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.patients import Grading, Patients
 from generator.audits.remedies.trial import FOLDS, CrossFitted, Remedy
+from generator.study.schema import Materiality
 from tests.cohorts import FEATURES, patients, study
 
 BY_RULE = ["recalibrate_by_group", "equal_sensitivity", "equalized_odds"]
@@ -126,6 +129,22 @@ def test_a_remedy_that_needs_no_attribute_is_preferred_where_it_works():
     assert ratio == pytest.approx(1, abs=0.03)
     advice = tables["remedy_advice"].query("kind == 'miscalibrated' and group == 'Black'")
     assert advice.remedy.item() == "without_inputs"
+
+
+def test_a_remedy_that_mends_one_group_by_spoiling_another_is_not_advised():
+    ratios = {"none": (1.4, 1.0), "reweigh": (1.0, 1.6), "recalibrate_by_group": (1.0, 1.0)}
+    rows = [
+        (remedy, attribute, group, metric, value, value / 1.1, value * 1.1)
+        for remedy, (black, white) in ratios.items()
+        for attribute, group, value in (("all", "all", 1.0), ("race", "Black", black), ("race", "White", white))
+        for metric in ("observed_to_expected", "sensitivity")
+    ]
+    measured = pd.DataFrame(rows, columns=["remedy", "attribute", "group", "metric", "estimate", "low", "high"])
+    concern = Concern("m", "race", "Black", "miscalibrated", "too_low", "observed_to_expected", "")
+    remedies = {name: Remedy(np.ones(1), needs_attribute=name == "recalibrate_by_group") for name in ratios}
+    assert best_remedy(concern, measured, remedies, Materiality()) == "recalibrate_by_group"
+    harmless = measured.replace({"estimate": {1.6: 1.0}})
+    assert best_remedy(concern, harmless, remedies, Materiality()) == "reweigh"
 
 
 def test_a_gap_that_closes_by_a_loss_is_levelled_down_and_is_not_said_to_narrow():

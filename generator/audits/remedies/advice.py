@@ -38,7 +38,8 @@ def best_remedy(concern: Concern, measured: pd.DataFrame, remedies: dict[str, Re
         working = _finding_more(found if concern.direction == Direction.TOO_HIGH else own, found)
     else:
         whole = 1 if concern.attribute == EVERYONE else rows(EVERYONE, EVERYONE, concern.metric)["estimate"]
-        working = _putting_right(own["estimate"] / whole, margins)
+        siblings = measured[(measured["attribute"] == concern.attribute) & (measured["metric"] == concern.metric)]
+        working = _putting_right(own["estimate"] / whole, margins).intersection(_no_worse(siblings))
 
     def drawbacks(name: str) -> tuple[bool, bool, bool, float]:
         remedy = remedies[name]
@@ -62,3 +63,10 @@ def _putting_right(ratios: pd.Series, margins: Materiality) -> pd.Index:
     """Risks are put right if their error is at least halved, and is then too small to matter."""
     left = np.log(ratios.where(ratios > 0)).abs() / np.log(margins.ratio)
     return left.index[(left < 1) & (left <= left[NO_CHANGE] / 2) & (left.index != NO_CHANGE)]
+
+
+def _no_worse(ratios: pd.DataFrame) -> pd.Index:
+    """The remedies that do not mend one group's risks by spoiling the others'. Each error counts by its precision."""
+    logs = np.log(ratios[["estimate", "low", "high"]].where(lambda figures: figures > 0))
+    errors = ((logs["estimate"] / (logs["high"] - logs["low"])) ** 2).groupby(ratios["remedy"], observed=True).sum()
+    return errors.index[errors <= errors[NO_CHANGE]]
