@@ -41,7 +41,7 @@ def as_classifier(origin: Any) -> Any:
         return booster_of(origin) or origin
     method = origin.func if isinstance(origin, partial) and not origin.args else origin
     owner, called = getattr(method, "__self__", None), getattr(method, "__name__", "")
-    if called == "predict" and hasattr(owner, "predict_proba"):
+    if called == "predict" and hasattr(owner, "predict_proba") and not getattr(origin, "keywords", None):
         raise Refusal("is a classifier's `predict`, which gives classes and not risks. Pass the classifier itself")
     if method is origin and called == "predict_proba" and owner is not None:
         return owner

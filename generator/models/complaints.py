@@ -18,7 +18,7 @@ class Opaque(NoCopy):
     """Part of a model cannot be taken apart, so it can only be run whole."""
 
     def __init__(self) -> None:
-        super().__init__("Part of the model has no counterpart in ONNX, the format that a browser runs.")
+        super().__init__("Part of the model could not be copied into ONNX, the format that a browser runs.")
 
 
 def first_line(error: Exception) -> str:

@@ -113,8 +113,8 @@ def converted(estimator: Any, inputs: list[tuple[str, bool, int]]) -> onnx.Model
             from skl2onnx.common.data_types import FloatTensorType, StringTensorType
         except ImportError:
             raise NoCopy(
-                "Copying this model for a browser needs skl2onnx, in a release that works with the installed "
-                "scikit-learn."
+                "Only skl2onnx might copy this model for a browser, and it is absent or does not work with the "
+                "installed scikit-learn."
             ) from None
         kinds = [(name, (StringTensorType if text else FloatTensorType)([None, width])) for name, text, width in inputs]
         opsets = {"": OPSET, "ai.onnx.ml": 2}

@@ -75,7 +75,10 @@ def _object_spellings(name: str, estimator: Any, study: Study, cohort: Cohort) -
             reached = {place: not_encoded[key] for place, key in enumerate(keys) if key in not_encoded}
             reached |= {place: own for place, own in unchanged.items() if own in feature_of}
             columns = {place: column(own, direct=place in unchanged) for place, own in sorted(reached.items())}
-            native |= {reached[place]: spelling for place, spelling in native_spellings(name, booster, columns)}
+            for place, spelling in native_spellings(name, booster, columns).items():
+                # An encoder in another member of an ensemble has its own spelling of a plain input.
+                if spelling.dtype == "category" or place in booster.categories or not known[reached[place]]:
+                    native[reached[place]] = spelling
     _check_listed(name, study, [spelling for spelling in native.values() if spelling.dtype == "category"])
     return [native.get(own) or column(own, direct=True).spell(known[own]) for own in feature_of]
 

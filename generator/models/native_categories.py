@@ -52,10 +52,25 @@ class Column:
         return replace(self.spell(order), dtype=pd.CategoricalDtype(order), closed=closed)
 
 
-def native_spellings(name: str, booster: Booster, columns: dict[int, Column]) -> Iterator[tuple[int, Spelling]]:
+def native_spellings(name: str, booster: Booster, columns: dict[int, Column]) -> dict[int, Spelling]:
     """By place among the booster's inputs."""
-    find = {"XGBoost": _for_xgboost, "LightGBM": _for_lightgbm, "CatBoost": _for_catboost}[type(booster).__name__]
-    return find(name, booster, columns)
+    library = type(booster).__name__
+    if library == "CatBoost":
+        return dict(_for_catboost(booster, columns))
+    found = dict((_for_xgboost if library == "XGBoost" else _for_lightgbm)(name, booster, columns))
+    others = {place: column for place, column in columns.items() if column.direct and place not in found}
+    return found | {place: _as_number(name, column) for place, column in others.items()}
+
+
+def _as_number(name: str, column: Column) -> Spelling:
+    spelling = column.spell([])
+    if spelling.has_text:
+        raise InputError(
+            f"models.{name}.categories: {quote(column.name)} holds text, but the model knows it only by number. "
+            f"{_list_them(column.name)}"
+        )
+    # In pandas' categorical type, each number would be replaced by its position.
+    return replace(spelling, dtype=None) if column.own_order else spelling
 
 
 def _for_xgboost(name: str, booster: Any, columns: dict[int, Column]) -> Iterator[tuple[int, Spelling]]:
@@ -67,7 +82,7 @@ def _for_xgboost(name: str, booster: Any, columns: dict[int, Column]) -> Iterato
         elif column.listed or (place in booster.categories and column.direct):
             order = column.listed or column.own_order
             # One that was fitted on an array was given the codes themselves.
-            if order is None and booster.feature_names_in_ is None and not column.spell([]).has_text:
+            if order is None and booster.feature_names_in_ is None:
                 continue
             if order is None or len(order) < _codes_used(booster, place):
                 known = "only by number" if order is None else f"by number, and has more than {len(order)} of them"
@@ -116,9 +131,11 @@ def _for_lightgbm(name: str, booster: Any, columns: dict[int, Column]) -> Iterat
             f"to which inputs they belong. The first is {quote_some(booster.orders[0])}. Check that the data uses the "
             f"model's own values. {_list_them('COLUMN')}"
         )
+    # Earlier steps make some of the categories, so the rest are left in the user's own types.
+    yield from ((place, column.spell([])) for place, column in columns.items() if column.direct)
 
 
-def _for_catboost(name: str, booster: Any, columns: dict[int, Column]) -> Iterator[tuple[int, Spelling]]:
+def _for_catboost(booster: Any, columns: dict[int, Column]) -> Iterator[tuple[int, Spelling]]:
     own = {place: column for place, column in columns.items() if place in booster.categories and column.direct}
     written = {place: column.written for place, column in own.items()}
     for place, (known, knows_others) in booster.vocabularies(written).items():

@@ -118,7 +118,9 @@ def test_inside_a_pipeline_or_fitted_on_an_array(tmp_path):
         assert case.primary.export is not None
 
 
-@pytest.mark.parametrize(("params", "reason"), [({"grow_policy": "Lossguide"}, "no counterpart"), ({}, "too large")])
+@pytest.mark.parametrize(
+    ("params", "reason"), [({"grow_policy": "Lossguide"}, "could not be copied"), ({}, "too large")]
+)
 def test_one_that_cannot_be_copied_is_still_explained_and_says_why(params, reason, monkeypatch):
     monkeypatch.setattr(catboost_graph, "MOST_ANSWERS", 10)
     table = examples()

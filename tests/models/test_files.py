@@ -112,7 +112,7 @@ def test_a_booster_without_names_takes_the_listed_features(tmp_path, params, met
     assert_adds_up(case, "log-odds", method)
     assert "onnx_checks" in case
     if kinds:
-        with pytest.raises(generator.InputError, match="`ward` only by number"):
+        with pytest.raises(generator.InputError, match=r"`ward` holds text.*only by number"):
             audited(table, file=tmp_path / "model.json", features=["age", "ward", "lab"])
 
 

@@ -123,13 +123,23 @@ def test_one_that_was_fitted_on_an_array_needs_its_features():
         audited(table, booster)
 
 
+def test_one_that_was_fitted_on_numbers_gets_numbers():
+    table, order = gappy_patients(), ["Male", "Female"]
+    inputs = table[["visits", "lab"]].assign(visits=table.visits + 2, sex=table.sex.map(order.index))
+    booster = classifier().fit(inputs, table.event).booster_
+    table = table.assign(visits=inputs.visits.astype("category"))
+    assert_exact(audited(table, booster, categories={"sex": order}), booster, inputs)
+    with pytest.raises(generator.InputError, match=r"models\.m\.categories: `sex` holds text"):
+        audited(table, booster)
+
+
 def test_linear_trees_keep_their_own_risks_and_say_why_they_have_no_form():
     table = gappy_patients()
     booster = classifier(linear_tree=True).fit(table[NUMBERS], table.event).booster_
     case = audited(table, booster)
     assert_gives(case, booster.predict(table[NUMBERS]))
     assert_adds_up(case, "probability", "exact SHAP")
-    assert "no counterpart in ONNX" in why_no_form(case)
+    assert "could not be copied" in why_no_form(case)
 
 
 @pytest.mark.parametrize("objective", ["regression", "poisson", "cross_entropy_lambda"])

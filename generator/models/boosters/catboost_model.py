@@ -18,6 +18,8 @@ from generator.models.protocols import Explainer
 from generator.models.trees import Ensemble
 
 UNKNOWN = "\x01a category that no model has seen"
+# Explaining a row takes as long as this many steps of our own trees, for each leaf.
+STEPS_A_LEAF = 4
 # Of CatBoost's hash tables.
 MULTIPLIER, EMPTY_SLOT = 0x4906BA494954CB65, 2**64 - 1
 
@@ -97,7 +99,7 @@ class CatBoost(Booster):
             values = scale * plain.get_feature_importance(self._pool(columns), type="ShapValues", thread_count=1)
             return values[0, -1] + bias, values[:, :-1]
 
-        steps = self.fitted.get_tree_leaf_counts().sum()
+        steps = STEPS_A_LEAF * self.fitted.get_tree_leaf_counts().sum()
         return Explainer("log-odds", "exact tree SHAP", explain, most_tree_rows(steps))
 
     def graph(self, prepared: Any) -> onnx.ModelProto:
