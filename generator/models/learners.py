@@ -118,6 +118,9 @@ class PipelineLearner:
         settings = {key: value for key, value in self.params.items() if key != "n_jobs"}
         if self.kind != "naive_bayes":
             settings = {"random_state": seed, **settings}
+        # scikit-learn 1.10 has `alpha`, the inverse, in place of `C`.
+        if "C" in settings and "alpha" in estimator_class(self.kind)().get_params():
+            settings["alpha"] = 1 / settings.pop("C") if settings["C"] else np.nan
         if self.kind == "forest" and settings.get("bootstrap", True):
             settings.setdefault("max_samples", min(len(matrix), ROWS_A_TREE))
         preparation = Preparation.fitted(self.kind, self.inputs, matrix)

@@ -88,6 +88,15 @@ class Ensemble:
         return replace(self, offset=float(total) - sum(float(tree.values[tree.leaf(column)]) for tree in self.trees))
 
 
+def level_by_level(root: dict[str, Any], left: str, right: str) -> list[dict[str, Any]]:
+    """The nodes of a tree whose children are nested under these keys. Split k's are at 2k + 1 and 2k + 2."""
+    nodes = [root]
+    for node in nodes:
+        if left in node:
+            nodes.extend([node[left], node[right]])
+    return nodes
+
+
 def from_xgboost(booster: Any) -> list[Tree]:
     saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     model = saved.get("gbtree", saved)["model"]

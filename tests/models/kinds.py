@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xgboost
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -12,6 +13,9 @@ import generator
 from tests.cohorts import FEATURES, patients, study
 
 NUMBERS, CATEGORIES = ["age", "visits", "lab"], ["race", "sex", "ward"]
+XGBOOST = tuple(map(int, xgboost.__version__.split(".")[:2]))
+# Saved models outlive the ways of training that XGBoost retires.
+RETIRED_BY_XGBOOST = pytest.mark.filterwarnings("ignore:(?s).*WARNING.* deprecated:UserWarning")
 
 
 def gappy_patients(size=300):
@@ -68,3 +72,9 @@ def assert_gives(case, risks, within=1e-7):
 
 def why_no_form(case):
     return case["limitations"].set_index("feature").reason["What-if form"]
+
+
+def unsaved(inputs):
+    """The setting `categories` for these inputs, which a model needs if the installed XGBoost saves none."""
+    columns = inputs.select_dtypes("category") if XGBOOST < (3, 1) else {}
+    return {name: column.cat.categories.tolist() for name, column in columns.items()}

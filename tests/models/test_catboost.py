@@ -118,16 +118,36 @@ def test_inside_a_pipeline_or_fitted_on_an_array(tmp_path):
         assert case.primary.export is not None
 
 
-@pytest.mark.parametrize(
-    ("params", "reason"), [({"grow_policy": "Lossguide"}, "could not be copied"), ({}, "too large")]
-)
-def test_one_that_cannot_be_copied_is_still_explained_and_says_why(params, reason, monkeypatch):
+@pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
+@pytest.mark.parametrize("params", [{"nan_mode": "Max"}, {"one_hot_max_size": 3}], ids=str)
+def test_trees_that_are_not_symmetric_add_up_although_its_own_values_do_not(policy, params):
+    table = examples()
+    model = classifier(cat_features=NATIVE, grow_policy=policy, **params).fit(table[INPUTS], table.event)
+    table.loc[::9, "age"], table.loc[7, "race"] = np.nan, "Other"
+    case = audited(table, model)
+    assert_gives(case, model.predict_proba(table[INPUTS])[:, 1])
+    assert_adds_up(case, "log-odds", "exact tree SHAP")
+    assert case.primary.export is not None
+
+
+def test_such_trees_of_one_split_give_each_input_its_own_effect():
+    table = examples()
+    model = classifier(cat_features=NATIVE, grow_policy="Depthwise", depth=1).fit(table[INPUTS], table.event)
+    own = audited(table, model)["contributions"]
+    for name in ("lab [<5]", "zip"):
+        alone = table[INPUTS].iloc[[0] * len(table)].assign(**{name: table[name].to_numpy()})
+        effect = model.predict(alone, prediction_type="RawFormulaVal")
+        assert np.ptp(effect) > 0
+        np.testing.assert_allclose(own[name] - own[name][0], effect - effect[0], atol=1e-9)
+
+
+def test_one_that_is_too_large_to_copy_is_still_explained_and_says_why(monkeypatch):
     monkeypatch.setattr(catboost_graph, "MOST_ANSWERS", 10)
     table = examples()
-    model = classifier(cat_features=NATIVE, **params).fit(table[INPUTS], table.event)
+    model = classifier(cat_features=NATIVE).fit(table[INPUTS], table.event)
     case = audited(table, model)
     assert_exact(case, model, table[INPUTS])
-    assert reason in why_no_form(case)
+    assert "too large" in why_no_form(case)
 
 
 def test_what_gives_no_risk_or_cannot_be_opened_says_why(tmp_path, monkeypatch):

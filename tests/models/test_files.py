@@ -23,15 +23,19 @@ from generator.models.onnx_check import runtime_errors, session_of
 from tests.cohorts import FEATURES, patients, study
 from tests.models.kinds import (
     NUMBERS,
+    RETIRED_BY_XGBOOST,
+    XGBOOST,
     assert_adds_up,
     audited,
     fitted,
     gappy_patients,
     preparation,
     to_onnx,
+    unsaved,
     why_no_form,
 )
 
+pytestmark = RETIRED_BY_XGBOOST
 OWN_ORDER = {
     "race": pd.CategoricalDtype(["White", "Other", "Hispanic", "Black", "Asian"]),
     "sex": pd.CategoricalDtype(["Male", "Female"]),
@@ -56,13 +60,16 @@ def test_xgboost_with_native_categories_agrees_with_itself_everywhere(tmp_path, 
     model = xgboost.XGBClassifier(**{"n_estimators": 8, "enable_categorical": True, "n_jobs": 1, **params})
     model.fit(inputs[:200], table.event[:200], eval_set=[(inputs[200:], table.event[200:])], verbose=False)
     model.save_model(tmp_path / f"model{suffix}")
-    case = audited(table.assign(ward=table.ward.str.lower()), file=tmp_path / f"model{suffix}")
+    case = audited(
+        table.assign(ward=table.ward.str.lower()), file=tmp_path / f"model{suffix}", categories=unsaved(inputs)
+    )
     assert case.primary.scores.tolist() == model.predict_proba(inputs)[:, 1].tolist()
     assert case.primary.inputs[1].categories == tuple(OWN_ORDER["race"].categories)
     assert_adds_up(case, "log-odds", "exact tree SHAP")
     assert case["onnx_checks"].largest_difference.item() < 1e-5
 
 
+@pytest.mark.skipif(XGBOOST < (3, 1), reason="it saves no categories")
 def test_xgboost_categories_may_have_accents(tmp_path):
     table, path = patients(200), tmp_path / "model.json"
 
@@ -79,8 +86,13 @@ def test_xgboost_categories_may_have_accents(tmp_path):
     assert_adds_up(case, "log-odds", "exact tree SHAP")
     renamed, expected = saved(Asian="一一", Black="二二", Hispanic="四四")
     assert audited(renamed.astype({"race": "category"}), file=path).primary.scores.tolist() == expected
+    if XGBOOST >= (3, 4):
+        assert audited(renamed, file=path).primary.scores.tolist() == expected
+        return
     with pytest.raises(generator.InputError, match="only part of the names"):
         audited(renamed, file=path)
+    listed = {"race": sorted(set(renamed.race))}
+    assert audited(renamed, file=path, categories=listed).primary.scores.tolist() == expected
 
 
 def test_a_category_that_xgboost_never_saw_is_unscored(tmp_path):
@@ -90,7 +102,8 @@ def test_a_category_that_xgboost_never_saw_is_unscored(tmp_path):
     model = xgboost.XGBClassifier(n_estimators=4, enable_categorical=True, n_jobs=1).fit(inputs, seen.event)
     model.save_model(tmp_path / "model.json")
     expected = pd.Series(model.predict_proba(inputs)[:, 1], seen.index).reindex(table.index)
-    np.testing.assert_array_equal(audited(table, file=tmp_path / "model.json").primary.scores, expected)
+    case = audited(table, file=tmp_path / "model.json", categories=unsaved(inputs))
+    np.testing.assert_array_equal(case.primary.scores, expected)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ PIPELINES = {
     "sparse": ([preparation(sparse_threshold=1), XGBClassifier(n_estimators=8, n_jobs=1)], "log-odds", TREES, True),
     "bayes": ([preparation(), GaussianNB(var_smoothing=0.1)], "probability", "exact SHAP", True),
     "mixing": ([preparation(), PCA(4), LogisticRegression()], "probability", "exact SHAP", True),
-    "curved": ([SQUARED, LogisticRegression(C=0.1)], "log-odds", LINEAR, True),
+    "curved": ([SQUARED, LogisticRegression(max_iter=1000)], "log-odds", LINEAR, True),
     "own function": ([LOGGED, LogisticRegression()], "log-odds", LINEAR, False),
 }
 
@@ -120,7 +120,7 @@ def test_values_that_the_model_tells_apart_stay_apart(tmp_path):
 @pytest.mark.parametrize(
     ("wrapped", "unit", "method"),
     [
-        (lambda model: GridSearchCV(model, {"logisticregression__C": [1]}, cv=2), "log-odds", LINEAR),
+        (lambda model: GridSearchCV(model, {"logisticregression__tol": [1e-4]}, cv=2), "log-odds", LINEAR),
         (lambda model: FixedThresholdClassifier(model, threshold=0.2), "log-odds", LINEAR),
         (lambda model: CalibratedClassifierCV(model, cv=2), "probability", "exact SHAP"),
     ],

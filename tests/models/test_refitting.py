@@ -19,6 +19,7 @@ from generator.models.inputs import Input
 from generator.models.learners import DEFAULTS, learner_named
 from generator.workers import Workers
 from tests.cohorts import FEATURES, patients, study
+from tests.models.kinds import XGBOOST
 
 INPUTS = [Input("a"), Input("b"), Input("c", tuple("uvwxyz"))]
 
@@ -36,6 +37,8 @@ def lesson(size=600):
     "params", [{}, {"max_bin": 512, "base_score": 0.2}, {"tree_method": "approx"}, {"feature_weights": [1, 9, 1]}]
 )
 def test_boosting_gives_the_model_that_xgboosts_own_classifier_does(monkeypatch, params, cells_at_once):
+    if "feature_weights" in params and XGBOOST < (3, 0):
+        pytest.skip("its classifier has no such setting")
     monkeypatch.setattr(boosting, "CELLS_AT_ONCE", cells_at_once)
     (matrix, outcome, weights), params = lesson(), {"n_estimators": 10, **params}
     own = XGBClassifier(**DEFAULTS["xgboost"] | params, random_state=3, n_jobs=1, enable_categorical=True)

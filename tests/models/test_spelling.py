@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 import generator
 from generator.cohort import originals
 from tests.cohorts import patients, study
-from tests.models.kinds import fitted
+from tests.models.kinds import fitted, unsaved
 
 ENCODER = OneHotEncoder(handle_unknown="ignore")
 FILLED = FunctionTransformer(lambda rows: rows.fillna("not known"))
@@ -52,8 +52,8 @@ def export_of(folder, values, **reading):
     return pd.read_csv(folder / "export.csv", **reading)[::-1]
 
 
-def audited_both_ways(folder, table, model):
-    settings = study({}, data={"path": folder / "export.csv", "missing": ["?", -9]})
+def audited_both_ways(folder, table, model, **own):
+    settings = study(own, data={"path": folder / "export.csv", "missing": ["?", -9]})
     return [generator.audit(settings, data=data, models={"m": model}).tables.primary for data in (None, table)]
 
 
@@ -98,7 +98,8 @@ def test_boosting_gets_its_own_categories_from_a_file(tmp_path, model):
     table = table.astype({"code": pd.CategoricalDtype([">8", ">7"]), "visits": int}).astype({"visits": "category"})
     inputs = table[["code", "lab", "visits"]]
     model.fit(inputs, table.event)
-    for audited in audited_both_ways(tmp_path, table, model):
+    categories = unsaved(inputs) if "XGB" in repr(model) else {}
+    for audited in audited_both_ways(tmp_path, table, model, categories=categories):
         assert audited.scores == pytest.approx(model.predict_proba(inputs)[:, 1])
 
 

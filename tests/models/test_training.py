@@ -44,6 +44,7 @@ def test_each_learner_comes_near_the_true_risk_and_honours_weights(kind):
     assert learner.fit(rows, outcome, 1 + 3 * outcome, 0).predict(rows).mean() > risk.mean() + 0.15
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
 def test_logistic_regression_and_its_contributions_equal_the_libraries():
     table = patients(600)
     case = audited(table, train="logistic", features=NUMBERS, params={"C": 0.05, "tol": 1e-9})

@@ -9,6 +9,9 @@ from sklearn.tree import DecisionTreeClassifier
 from generator.models import tree_shap
 from generator.models.boosted import BoostedTrees
 from generator.models.estimators import Estimator
+from tests.models.kinds import RETIRED_BY_XGBOOST
+
+pytestmark = RETIRED_BY_XGBOOST
 
 
 @pytest.fixture(params=[0, 10**9], ids=["shared", "row by row"], autouse=True)

@@ -13,9 +13,18 @@ from sklearn.compose import make_column_transformer
 import generator
 from generator.models.boosters import xgboost_file
 from tests.cohorts import patients
-from tests.models.kinds import NUMBERS, assert_adds_up, assert_gives, audited, fitted, from_file, gappy_patients
+from tests.models.kinds import (
+    NUMBERS,
+    RETIRED_BY_XGBOOST,
+    assert_adds_up,
+    assert_gives,
+    audited,
+    fitted,
+    from_file,
+    gappy_patients,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*is deprecated:UserWarning")
+pytestmark = RETIRED_BY_XGBOOST
 
 
 def trained(inputs, outcome, rounds=15, missing=np.nan, **params):

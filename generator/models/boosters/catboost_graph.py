@@ -54,7 +54,7 @@ def oblivious_graph(
     trees, (scale, [bias]) = saved["oblivious_trees"], saved["scale_and_bias"]
     asked = [[split["split_index"] for split in tree["splits"] or ()] for tree in trees]
     found_at = {index: (tree, depth) for tree, own in enumerate(asked) for depth, index in enumerate(own)}
-    subjects, by_subject = _subjects(saved["features_info"]), defaultdict(list)
+    subjects, by_subject = subjects_of(saved["features_info"]), defaultdict(list)
     for index in found_at:
         by_subject[subjects[index]].append(index)
     # A value equal to a border is not above it.
@@ -88,7 +88,7 @@ def oblivious_graph(
     return behind(terms, len(terms), graph_of(nodes, "prepared", TensorProto.FLOAT, len(terms)), "questions")
 
 
-def _subjects(features: dict[str, Any]) -> list[Subject]:
+def subjects_of(features: dict[str, Any]) -> list[Subject]:
     """What each possible split concerns, in the order of CatBoost's `split_index`."""
     numbers, categories = features.get("float_features", []), features.get("categorical_features", [])
     subjects: list[Subject] = [((f["flat_feature_index"], (cut,)),) for f in numbers for cut in f["borders"] or ()]

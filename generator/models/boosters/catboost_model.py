@@ -1,6 +1,8 @@
 """A CatBoost model. It keeps only hashes of its categories."""
 
 import json
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +14,7 @@ import pandas as pd
 
 from generator.models.boosters.booster import Booster
 from generator.models.boosters.catboost_graph import Axes, oblivious_graph
+from generator.models.boosters.catboost_trees import as_stumps, ensemble_of
 from generator.models.budgets import most_tree_rows
 from generator.models.complaints import Opaque, Refusal, first_line
 from generator.models.protocols import Explainer
@@ -34,6 +37,8 @@ class CatBoost(Booster):
         # A model that was merged from others, or stripped of its metadata, records no settings.
         settings = json.loads(dict(model.get_metadata()).get("params", "{}"))
         self.objective = settings.get("loss_function", {}).get("type", "unrecorded")
+        policy = settings.get("tree_learner_options", {}).get("grow_policy", "SymmetricTree")
+        self._is_symmetric = policy == "SymmetricTree"
         self.classes_ = np.asarray(model.classes_).tolist() or [0, 1]
         self.feature_names_in_ = model.feature_names_
         self.n_features_in_ = len(model.feature_names_)
@@ -82,12 +87,22 @@ class CatBoost(Booster):
         return super().numbers(table)
 
     def ensemble(self, prepared: Any) -> Ensemble | None:
-        """Its splits may ask about several inputs at once, which no `Tree` can."""
-        return None
+        """Of trees that are not symmetric, for the categories that have been met so far."""
+        if self._is_symmetric or self.objective == "MultiClass":
+            return None
+
+        @cache
+        def answers_for(place: int) -> np.ndarray:
+            return self._stumps.calc_leaf_indexes(self._pool({place: [*self._codes[place], UNKNOWN]}), thread_count=1)
+
+        return ensemble_of(self._saved, answers_for)
 
     def explainer(self, prepared: Any) -> Explainer | None:
-        if self.objective == "MultiClass":
+        if self.objective == "MultiClass" or not self._is_tabular:
             return None
+        if not self._is_symmetric:
+            first = super().explainer(prepared)
+            return first and replace(first, explain=self._explain_anew)
         # It explains only a model whose sums are not rescaled.
         plain, (scale, bias) = self.fitted.copy(), self.fitted.get_scale_and_bias()
         plain.set_scale_and_bias(1.0, 0.0)
@@ -103,10 +118,16 @@ class CatBoost(Booster):
         return Explainer("log-odds", "exact tree SHAP", explain, most_tree_rows(steps))
 
     def graph(self, prepared: Any) -> onnx.ModelProto:
-        if self.objective == "MultiClass" or "oblivious_trees" not in (saved := self._as_json()):
-            raise Opaque
+        if self.objective == "MultiClass" or not self._is_symmetric:
+            return super().graph(prepared)
         words = {place: [*codes, UNKNOWN] for place, codes in self._codes.items()}
-        return oblivious_graph(saved, words, self._answers)
+        return oblivious_graph(self._saved, words, self._answers)
+
+    def _explain_anew(self, numbers: np.ndarray) -> tuple[float, np.ndarray]:
+        """These rows may have brought new categories, so the trees are read again."""
+        explainer = super().explainer(numbers)
+        assert explainer is not None
+        return explainer.explain(numbers)
 
     def _answers(self, axes: Axes, splits: list[tuple[int, int]]) -> list[np.ndarray]:
         """For each split, given by its tree and depth: its answer to every combination of the axes' values."""
@@ -123,6 +144,16 @@ class CatBoost(Booster):
         for place, values in columns.items():
             table[:, place] = values
         return catboost.Pool(table, cat_features=list(self.categories), thread_count=1)
+
+    @cached_property
+    def _saved(self) -> dict[str, Any]:
+        return self._as_json()
+
+    @cached_property
+    def _stumps(self) -> catboost.CatBoost:
+        with TemporaryDirectory() as folder:
+            (path := Path(folder, "model.json")).write_text(json.dumps(as_stumps(self._saved)))
+            return catboost.CatBoost().load_model(str(path), format="json")
 
     def _as_json(self, rows: catboost.Pool | None = None) -> dict[str, Any]:
         """With `rows`, it gives the hash of each category in them."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from generator.models.boosters.booster import Booster, each_class
 from generator.models.complaints import Refusal, first_line
-from generator.models.trees import Ensemble, Tree, just_above
+from generator.models.trees import Ensemble, Tree, just_above, level_by_level
 
 
 class LightGBM(Booster):
@@ -65,13 +65,8 @@ class LightGBM(Booster):
 
     @cached_property
     def _nodes(self) -> list[list[dict[str, Any]]]:
-        """Each tree's nodes, level by level."""
-        trees = [[tree["tree_structure"]] for tree in self._saved["tree_info"]]
-        for nodes in trees:
-            for node in nodes:
-                if "left_child" in node:
-                    nodes.extend([node["left_child"], node["right_child"]])
-        return trees
+        roots = (tree["tree_structure"] for tree in self._saved["tree_info"])
+        return [level_by_level(root, "left_child", "right_child") for root in roots]
 
     @cached_property
     def _trees(self) -> list[Tree]:
