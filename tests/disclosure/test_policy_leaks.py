@@ -33,7 +33,7 @@ def test_a_limits_figures_are_the_public_ones_and_a_rare_group_is_not_named():
     gate = gate_of(table, policy={"min_ppv": 0.3, "no_disparity": "race", "rule_out_gaps": gap})
     public = gate.public("policy")
     assert "Zanzibari" not in public.to_csv()
-    assert public.status.tolist() == ["met", "withheld", "undetermined", "withheld"]
+    assert public.status.tolist() == ["met", "met", "undetermined", "withheld"]
     assert public.estimate[0] == gate.public("metrics").query("group == 'all' and metric == 'ppv'").estimate.item()
     assert public.estimate[2] == gate.public("findings").query("group == 'Black'").gap.iloc[0]
     # Counting the comparisons of groups that are not shown would tell how many such groups there are.

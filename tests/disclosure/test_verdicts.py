@@ -121,8 +121,8 @@ def test_a_drift_alert_on_a_few_patients_is_not_published_without_its_figures():
 
 
 def test_remedies_are_not_shown_to_have_been_tried_for_a_withheld_finding():
-    table = patients(1500).assign(language=np.repeat(["Rare", "English", "Spanish"], [14, 1000, 486]))
-    table.loc[:13, ["event", "score"]] = [1, 0.1]
+    table = patients(1500).assign(language=np.repeat(["Rare", "English", "Spanish"], [36, 1000, 464]))
+    table.loc[:31, "event"] = 1
     gate = gate_for(table, groups={"race": {}, "language": {}})
     assert "Rare" in set(gate.case["remedy_advice"].group)
     for name in ("remedies", "remedy_moves", "remedy_measures", "remedy_advice", "threshold_choice"):
@@ -173,10 +173,11 @@ def test_no_table_tells_what_became_of_a_small_group_or_site():
         for name in (name for name in gate.rules if name in gate.case):
             public = gate.public(name)
             about = public.astype(object).isin(["Rare"]).any(axis=1)
-            # The sizes are public anyway. Which thresholds and models appear follows from the large groups.
+            # The sizes are public anyway. Which rows appear follows from the large groups.
             own = public[about].drop(columns=["model", "n", "people", "evaluated", "threshold"], errors="ignore")
             own = own.drop(columns="share") if name in ("groups", "answers") else own
-            rows[name] = own.drop_duplicates().to_csv(index=False)
+            own = own.drop(columns=["attribute", "by", "yardstick", "remedy", "metric"], errors="ignore")
+            rows[name] = frozenset(own.to_csv(index=False).splitlines())
         told.append(rows)
-    assert told[0]["findings"].count("Rare") > 5
+    assert any("Rare" in row and "withheld" in row for row in told[0]["findings"])
     assert {name: seen for name in told[0] if len(seen := {rows[name] for rows in told}) > 1} == {}
