@@ -55,6 +55,15 @@ def _sparse_charts(table: pd.DataFrame) -> dict[str, Any]:
     return {"direction": _direction(table, 1), "exceeds": exceeds}
 
 
+def _trust_record(table: pd.DataFrame) -> dict[str, Any]:
+    """Whether, under a model's best grade, the flagged and the others both fare further apart than under its worst."""
+    known = table[table.groupby(["model", "grade"], observed=True)["outcome_rate"].transform("count") == 2]
+    sides = known.groupby(["model", "flagged"], observed=True)
+    best, worst = sides.first().reset_index(), sides["outcome_rate"].last().to_numpy()
+    apart = pd.Series(np.where(best["flagged"], best["low"] > worst, best["high"] < worst)).groupby(best["model"]).all()
+    return {"sorts_flags": table["model"].isin(apart.index[apart])}
+
+
 def _policy(table: pd.DataFrame) -> dict[str, Any]:
     """A limit is applied to the exact figures, which the rounded ones may seem to contradict."""
     misses = (table["estimate"] < table["minimum"]) | (table["estimate"] > table["maximum"])
@@ -66,6 +75,7 @@ def _policy(table: pd.DataFrame) -> dict[str, Any]:
 DECISIONS: dict[str, Callable[[pd.DataFrame], dict[str, Any]]] = {
     "decision_curves": lambda table: {"direction": _direction(table, 0)},
     "driver_shares": _drivers,
+    "findings": lambda table: {"beyond_chance": _significant(table)},
     "help_drivers": _drivers,
     "matched_ratios": lambda table: {"direction": _direction(table, 1), "significant": _significant(table)},
     "model_differences": _model_differences,
@@ -75,5 +85,6 @@ DECISIONS: dict[str, Callable[[pd.DataFrame], dict[str, Any]]] = {
     "sparse_charts": _sparse_charts,
     "sparsest_setting": lambda table: {"direction": _direction(table, 1)},
     "thinned_charts": lambda table: {"direction": _direction(table, 1)},
+    "trust_record": _trust_record,
     "training_value": lambda table: {"direction": _direction(table, 0)},
 }

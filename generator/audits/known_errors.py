@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.breakdowns import sites_of
 from generator.audits.case import Case
 from generator.audits.slices import confirmed_slices
 from generator.cohort.cohort import EVERYONE
+from generator.core.conclusions import Cause, Direction, Kind
 from generator.models.model import Model
 from generator.stats.trust import calibration_level, corrected_risk
 
@@ -19,16 +21,13 @@ def known_errors(case: Case, model: Model) -> tuple[dict[str, Any], pd.DataFrame
     """Columns for `trust_signals`, and the errors that they point to. A patient in several gets the worst."""
     errors, count = [], len(model.cohort)
     numbers, levels = np.zeros(count, dtype=int), np.zeros(count, dtype=np.int8)
-    overall = case["calibration_checks"].set_index(["model", "attribute", "group"]).loc[model.name, EVERYONE, EVERYONE]
-    # Under a top share, an error that everyone shares moves the cut with the scores.
-    cut = model.cut.score
-    if model.settings.flag.top and model.probabilities:
-        cut = corrected_risk(np.array([cut]), overall["observed"], overall["predicted"])[0]
     found = sorted(errors_and_members(case, model), key=lambda item: abs(item[0]["observed"] - item[0]["predicted"]))
     for number, (error, members) in enumerate(found, start=1):
         errors.append({"model": model.name, "error": number, **error})
         corrected = corrected_risk(model.scores, error["observed"], error["predicted"])
-        crosses = np.where(model.flagged, corrected < cut, corrected > cut) & model.probabilities
+        # Under a top share, an error that everyone shares moves the cut with the scores.
+        can_cross = model.probabilities and not (error["attribute"] == EVERYONE and model.settings.flag.top)
+        crosses = np.where(model.flagged, corrected < model.cut.score, corrected > model.cut.score) & can_cross
         level = calibration_level(members, crosses)
         worst = members & (level >= levels)
         numbers[worst], levels[worst] = number, level[worst]
@@ -36,14 +35,42 @@ def known_errors(case: Case, model: Model) -> tuple[dict[str, Any], pd.DataFrame
 
 
 def errors_and_members(case: Case, model: Model) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
-    checks = case["calibration_checks"]
-    for row in checks[
-        (checks["model"] == model.name) & checks["verdict"].str.startswith("risk_too", na=False)
+    """A group's error is set against others with the same scores, and everyone's against the model's own risks."""
+    told = _faults(case, model, Kind.MISCALIBRATED, Kind.HIDDEN_GROUP)
+    answers = case["answers"].set_index(["model", "attribute", "group"])
+    for row in told[
+        (told["source"] == 0) & told["direction"].isin([Direction.TOO_LOW, Direction.TOO_HIGH])
     ].itertuples():
-        attribute = model.cohort.attributes.get(row.attribute)
-        members = attribute.codes == attribute.groups.index(row.group) if attribute else ~np.isnan(model.scores)
-        rates = {"observed": row.observed, "predicted": row.predicted}
-        yield {"attribute": row.attribute, "group": row.group, "slice": 0, **rates}, members
+        members = _members(case, model, row)
+        if members is not None:
+            answer, judged = answers.loc[model.name, row.attribute, row.group], model.evaluated
+            stated = np.average(model.scores[judged], weights=model.cohort.weights[judged])
+            rates = {
+                "observed": answer.observed,
+                "predicted": stated if row.attribute == EVERYONE else answer.rate_at_same_score,
+            }
+            yield {"attribute": row.attribute, "group": row.group, "slice": 0, **rates}, members
     for found in confirmed_slices(case, model):
-        rates = {"observed": found.row.observed / found.row.n, "predicted": found.row.expected / found.row.n}
-        yield {"attribute": "", "group": "", "slice": found.row.slice, **rates}, found.members
+        if found.row.slice in told["source"].tolist():
+            rates = {"observed": found.row.observed / found.row.n, "predicted": found.row.expected_alike / found.row.n}
+            yield {"attribute": "", "group": "", "slice": found.row.slice, **rates}, found.members
+
+
+def unranked(case: Case, model: Model) -> np.ndarray:
+    """The rows of the groups and sites that the model is found to rank no better than chance."""
+    told = _faults(case, model, Kind.POOR_RANKING)
+    masks = [_members(case, model, row) for row in told.itertuples() if row.direction != Direction.WORSE]
+    return np.any([np.zeros(len(model.cohort), dtype=bool), *(mask for mask in masks if mask is not None)], axis=0)
+
+
+def _faults(case: Case, model: Model, *kinds: Kind) -> pd.DataFrame:
+    table = case["conclusions"]
+    return table[(table["model"] == model.name) & table["kind"].isin(kinds) & (table["cause"] == Cause.MODEL)]
+
+
+def _members(case: Case, model: Model, row: Any) -> np.ndarray | None:
+    """None for a pair of groups."""
+    if row.attribute == EVERYONE:
+        return ~np.isnan(model.scores)
+    attribute = sites_of(case) if row.attribute == case.study.data.site else model.cohort.attributes.get(row.attribute)
+    return attribute.codes == attribute.groups.index(row.group) if attribute else None

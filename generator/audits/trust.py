@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.audits.case import Audit, Case, as_categories, stack
 from generator.audits.counterfactuals import risk_at_reference
-from generator.audits.known_errors import known_errors
+from generator.audits.known_errors import known_errors, unranked
 from generator.audits.page_paths import patient_page_paths
 from generator.audits.subgroups import partitions
 from generator.dtypes import TEXT
@@ -29,7 +29,9 @@ def run(case: Case) -> list[pd.DataFrame]:
         figures = _reliance(model, at_reference) | _uncertainty(model, percentile, case) | _familiarity(model)
         calibration, known = known_errors(case, model)
         auroc = case["metrics"].query("model == @model.name and metric == 'auroc'").iloc[0]
-        figures |= calibration | {"skill": trust.skill_level(auroc["low"], auroc["high"])}
+        figures |= calibration | {
+            "skill": np.where(unranked(case, model), 2, trust.skill_level(auroc["low"], auroc["high"]))
+        }
         errors.append(known)
         levels = {name: np.where(np.isnan(model.scores), -1, figures[name]) for name in SIGNALS}
         worst = np.max(list(levels.values()), axis=0)

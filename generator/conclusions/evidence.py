@@ -1,7 +1,7 @@
 """What one model's scores and outcomes show about any set of its patients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,9 @@ class Evidence:
 
     @cached_property
     def sample(self) -> Sample:
-        return evaluation_sample(self.model)
+        """Scores that are all 0 or 1 are decisions, and it would mean nothing to call them too high or too low."""
+        sample = evaluation_sample(self.model)
+        return replace(sample, probabilities=sample.probabilities and not np.isin(sample.scores, (0, 1)).all())
 
     @cached_property
     def same_score(self) -> SameScore:

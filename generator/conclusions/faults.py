@@ -20,8 +20,8 @@ from generator.stats.verdicts import ALPHA, AUROC_MARGIN
 # Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
 LEVELS = {Family.GROUP: 0.014, Family.SITE: 0.006, Family.PAIR: 0.003}
 SHARE_FOR_SLOPES = 0.3
-# A scope that was searched for fits noise too, so it must explain this much more chi-square than a named one.
-SEARCH_COSTS = {Family.PAIR: 6.0, Family.PERIOD: 6.0, Family.HIDDEN_GROUP: 12.0}
+# A pair or a period was searched for and fits noise too, so it must explain this much more chi-square than a group.
+SEARCH_COST = 6.0
 # An error is the scope's own if this much of it remains, at this level, once the others' are allowed for.
 SHARE_LEFT, LEVEL_LEFT = 0.6, 0.01
 NEAR_CHANCE = 0.6
@@ -61,7 +61,7 @@ class Search:
             if not found or len(kept) >= MOST_FAULTS:
                 break
             kept += self._at_fault(max(found, key=lambda fault: self._merit(fault, given)), given)
-        # An early choice may have stood in for two later ones.
+        # An early choice may only have stood in for a later one.
         for fault in kept[:-1]:
             others = [other.scope for other in kept if other is not fault]
             if not (self._remains(fault, others) or self.fault(fault.scope, others)):
@@ -86,12 +86,11 @@ class Search:
         left = term_of(self.evidence.contrast(fault.scope, given), in_slope=fault.in_slope)
         return left.value / fault.term.value >= SHARE_LEFT and left.p < max(LEVEL_LEFT, 10 * fault.term.p)
 
-    def _merit(self, fault: Fault, given: Sequence[Scope]) -> float:
-        """A hidden group that holds most patients comes last: it is likelier to be the rest of a smaller one."""
-        contrast = self.evidence.contrast(fault.scope, given)
-        if fault.scope.family == Family.HIDDEN_GROUP and fault.scope.inside.mean() > 0.5:
-            return -np.inf
-        return contrast.shift.chi_square + contrast.slope.chi_square - SEARCH_COSTS.get(fault.scope.family, 0)
+    def _merit(self, fault: Fault, given: Sequence[Scope]) -> tuple[bool, float]:
+        """A hidden group can mimic several named ones, so it comes last. It displaces any that it then accounts for."""
+        contrast, family = self.evidence.contrast(fault.scope, given), fault.scope.family
+        cost = SEARCH_COST if family in (Family.PAIR, Family.PERIOD) else 0
+        return family != Family.HIDDEN_GROUP, contrast.shift.chi_square + contrast.slope.chi_square - cost
 
     def _tested(self, scope: Scope, contrast: Contrast) -> Fault | None:
         level, limit = LEVELS[scope.family] / self._tests[scope.family], np.exp(self.evidence.margins.shift)

@@ -74,16 +74,17 @@ class Judgement:
         evidence, account, shift = self.evidence, self.accounts.get(scope), self.shift(scope)
         needs_shift = scope is not self.everyone or evidence.sample.probabilities
         adjusted = self._adjusted_shift(scope)
+        ranks = evidence.auroc(scope).low > 0.5
         reasons = {
+            Reason.RANKING_NOT_SHOWN: scope is self.everyone and not ranks,
             Reason.DOUBTFUL_OUTCOMES: scope in self.unknown_outcomes.unequal
             or (scope is self.everyone and bool(self.distorted.immature_days)),
             Reason.TOLD_ELSEWHERE: self._is_touched(scope) or bool(account and account.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: scope is not self.everyone and np.isnan(shift.value) and self._has_cases(scope),
             Reason.FEW_CASES: not _is_judged(scope) or (needs_shift and np.isnan(shift.value)),
             Reason.WIDE_INTERVAL: needs_shift and not (evidence.rules_out(shift) and evidence.rules_out(adjusted)),
-            Reason.RANKING_NOT_SHOWN: not evidence.auroc(scope).low > 0.5,
         }
-        reason = next((reason for reason, holds in reasons.items() if holds), "")
+        reason = next((reason for reason, holds in reasons.items() if holds), "" if ranks else Reason.RANKING_NOT_SHOWN)
         return Answer.UNKNOWN if reason else Answer.CLEAR, reason
 
     def about(self, scope: Scope) -> Conclusion | None:

@@ -24,7 +24,9 @@ def overall_fault(scope: Scope, measures: Measures, margins: Materiality, level:
     if not measures.sample.probabilities:
         return None
     found = [_level(scope, measures, margins, level), _spread(scope, measures, margins, level)]
-    return min(filter(None, found), key=lambda fault: fault.severity != Severity.PROBLEM, default=None)
+    return max(
+        filter(None, found), key=lambda own: (own.severity == Severity.PROBLEM, own.term.chi_square), default=None
+    )
 
 
 def as_term(estimate: CellEstimate, null: float = 0.0) -> Term:

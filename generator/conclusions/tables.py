@@ -52,7 +52,7 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
 
     def missed(by: float) -> float:
         """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""
-        if scope is judged.everyone and (model.settings.flag.top or not model.probabilities):
+        if scope is judged.everyone and (model.settings.flag.top or not sample.probabilities):
             return 0.0
         beyond_curve = np.nan_to_num(shift.value) * (scope is not judged.everyone)
         return 100 * evidence.same_score.cases_moved(scope.inside, by, beyond_curve) if by > 0 else 0.0

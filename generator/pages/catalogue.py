@@ -19,7 +19,7 @@ from generator.pages import (
     remedies,
     training_data,
 )
-from generator.pages.next_steps import with_next_step
+from generator.pages.conclusions import headlines
 from generator.pages.own_pages import own_pages
 from generator.pages.site import Site
 from generator.workers import Workers
@@ -45,4 +45,4 @@ KINDS = (
 
 
 def site_of(edition: Edition, workers: Workers | None = None) -> Site:
-    return Site(edition, KINDS + own_pages(edition.study), with_next_step, workers=workers or Workers())
+    return Site(edition, KINDS + own_pages(edition.study), headlines, workers=workers or Workers())

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from generator.core.conclusions import Kind
 from generator.pages.figures import Axis, Dot, Figure, dot_figure
-from generator.pages.site import File, Headline, PageKind, Site
+from generator.pages.site import File, PageKind, Site
 from generator.words.vocabulary import EVERYONE
 
 OBSERVATIONS = "observations"
@@ -41,13 +42,10 @@ class ChartingView:
     def answer(self) -> str:
         """A key of the sentences in templates/sentences/charting.html."""
         thinning = self.thinned.verdict
-        # A setting differs in many ways, so its results are put down to charting only if the model leans on that.
-        if self.falls and "shown" in self.outcome_verdicts:
-            return "yes"
+        if found := self.site.row("conclusions", model=self.model, kind=Kind.SPARSE_CHARTS):
+            return found.direction
         if self.falls:
-            return "leans" if thinning == "large" else "slips"
-        if self.sparse.verdict == "shown":
-            return "understates"
+            return "slips"
         cleared = self.sparse.verdict == "ruled_out" and (
             thinning == "ruled_out" or self.outcome_verdicts == {"ruled_out"}
         )
@@ -112,15 +110,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("charting.html", view.path, view=view, model_tabs=tabs)
 
 
-def headlines(site: Site) -> list[Headline]:
-    say, lines = site.sentences("charting"), []
-    for view in views(site):
-        if view.answer in ("yes", "understates", "leans"):
-            rank, text = (35, say.thinning(view)) if view.answer == "leans" else (18, say.outcomes(view))
-            lines.append(Headline(rank, "charting", say.title(view), text, view.path, view.model))
-    return lines
-
-
-KIND = PageKind(
-    "charting", "Sparse charts", "Findings", "charting.html", files, "sparse_charts", headlines, announced=False
-)
+KIND = PageKind("charting", "Sparse charts", "Findings", "charting.html", files, "sparse_charts", announced=False)

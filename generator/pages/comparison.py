@@ -185,7 +185,7 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("comparison.html", pair.path, pair=pair, first=False, **shared)
 
 
-def headlines(site: Site) -> list[Headline]:
+def notes(site: Site) -> list[Headline]:
     """A rival that beats the model in use or changes whom it reaches, and a model that does not travel."""
     say, lines = site.sentences("comparison"), []
     for pair in comparisons(site):
@@ -196,12 +196,12 @@ def headlines(site: Site) -> list[Headline]:
             title, text = say.move_title(pair, pair.moves[0]), say.move_text(pair, pair.moves[0])
         else:
             continue
-        lines = [Headline(40, "comparison", title, text, pair.path, pair.model)]
+        lines = [Headline("comparison", title, text, pair.path, pair.model)]
         break
     if failure := SiteComparison(site).failure:
         title, text, path = say.transfer_title(failure), say.transfer_text(failure), f"{KIND.path}#transfer"
-        lines.append(Headline(35, "comparison", title, text, path, failure.model))
+        lines.append(Headline("comparison", title, text, path, failure.model))
     return lines
 
 
-KIND = PageKind("comparison", "Comparison", "What to do", "comparison.html", files, "comparisons", headlines)
+KIND = PageKind("comparison", "Comparison", "What to do", "comparison.html", files, "comparisons", notes)

@@ -5,10 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core.conclusions import Kind
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Table, dot_figure
-from generator.pages.site import Site
+from generator.pages.site import Headline, Site
 from generator.words import formats
 
+SITE_FAULTS = (Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.WORSENED)
 ADJUSTMENTS = {"clinical": "illness only", "social": "illness and social risk"}
 
 
@@ -33,6 +35,18 @@ class SiteComparison:
         """The move to another site that loses most: in ranking if any does, or else in calibration."""
         rows = self.site.rows("transfers", worse=True)
         return min(rows, key=lambda row: (row.metric != "auroc", -abs(row.gap)), default=None)
+
+    @property
+    def faults(self) -> list[Headline]:
+        """The findings against the first model at a site, which would otherwise be taken for the site's own."""
+        lines = self.site.findings(self.site.study.primary_model)
+        return [line for line in lines if line.attributes == (self.site.study.data.site,) and line.kind in SITE_FAULTS]
+
+    @property
+    def by_score_alone(self) -> bool:
+        """Whether the model's own score is the only measure of illness."""
+        columns = [row.column for row in self.site.rows("site_adjusters", domain="clinical")]
+        return columns == [self.site.study.models[self.site.study.primary_model].scores]
 
     def transfers(self, metric: str) -> Table:
         rows = self.site.rows("transfers", metric=metric)

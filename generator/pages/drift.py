@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from markupsafe import escape
 
-from generator.core.conclusions import Direction, Kind, Severity
+from generator.core.conclusions import Direction, Kind
 from generator.core.drift import INPUT_MEASURES, USUAL_OUTCOME_DAYS
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
 from generator.pages.next_steps import next_step
-from generator.pages.site import File, Headline, NextStep, PageKind, Site
+from generator.pages.site import File, NextStep, PageKind, Site
 from generator.pages.timeline import timeline_figure
 from generator.words import formats
 from generator.words.formats import period_name
@@ -254,14 +253,4 @@ def files(site: Site) -> Iterator[File]:
     yield site.page("drift.html", KIND.path, history=History(site), most_charted=MOST_CHARTED, most_told=MOST_TOLD)
 
 
-def headlines(site: Site) -> list[Headline]:
-    history, say = History(site), site.sentences("drift")
-    return [
-        Headline(rank, tone, escape(change.lead.title), say.text(history, change.alerts), KIND.path, change.lead.model)
-        for change in history.changes
-        for rank, tone in [(12, "decay") if change.lead.severity == Severity.PROBLEM else (32, "drift")]
-        if not change.lead.until
-    ]
-
-
-KIND = PageKind("drift", "Drift", "What to do", "drift.html", files, "drift", headlines)
+KIND = PageKind("drift", "Drift", "What to do", "drift.html", files, "drift")

@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core.conclusions import Kind
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
-from generator.pages.site import File, Headline, PageKind, Site
+from generator.pages.site import File, PageKind, Site
 from generator.words import formats
 from generator.words.slices import slice_patients
 from generator.words.vocabulary import MISSING
 
 ALL_INPUTS = ""
-MOST_INPUTS, MOST_NAMED, MOST_HEADLINES = 6, 3, 2
-MOST_OF_A_GROUP = 0.8
+MOST_INPUTS, MOST_NAMED = 6, 3
 REVEALED = ("strongly", "partly", "slightly")
 
 
@@ -36,6 +36,15 @@ class HiddenGroups:
     @cached_property
     def slices(self) -> list[Any]:
         return self.site.rows("slices", model=self.model)
+
+    @cached_property
+    def concluded(self) -> dict[int, Any]:
+        """The conclusion about each slice, worst first. One that another finding accounts for has none."""
+        return {row.source: row for row in self.site.rows("conclusions", model=self.model, kind=Kind.HIDDEN_GROUP)}
+
+    @property
+    def told(self) -> list[Any]:
+        return [self.site.row("slices", model=self.model, slice=number) for number in self.concluded]
 
     @property
     def search(self) -> Any:
@@ -170,40 +179,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("hidden-groups.html", page.path, hidden=page, model_tabs=tabs)
 
 
-def _restates_a_finding(site: Site, found: Any) -> bool:
-    """Whether a slice is most of one named group whose scores are already reported to be off in the same way."""
-    too_low = found.direction == "underestimated"
-    reported = [
-        *site.rows("calibration_checks", model=found.model, verdict="risk_too_low" if too_low else "risk_too_high"),
-        # Ranks have no calibration, so there the error shows as a gap in the cases found.
-        *(
-            site.row("metrics", model=row.model, attribute=row.attribute, group=row.group, metric="flag_rate")
-            for row in site.rows("findings", model=found.model, metric="sensitivity", verdict="disparity", leads=True)
-            if not row.explained and (row.gap < 0 if too_low else row.gap > 0)
-        ),
-    ]
-    conditions = site.rows("slice_conditions", model=found.model, slice=found.slice)
-    return any(
-        [(row.test, row.value) for row in conditions if row.column == check.attribute] == [("is", check.group)]
-        and found.n >= MOST_OF_A_GROUP * check.n
-        for check in reported
-    )
-
-
-def headlines(site: Site) -> list[Headline]:
-    """A model's clearest slices, and a protected trait that it is not given but can read from its inputs."""
-    say, lines = site.sentences("hidden"), []
-    for page in (HiddenGroups(site, model) for model in site.study.models):
-        new = [row for row in page.slices if not _restates_a_finding(site, row)]
-        for place, row in enumerate(new[:MOST_HEADLINES]):
-            title, text = say.slice_title(page, row), say.slice_text(page, row)
-            rank = 25 if place or page.model != site.study.primary_model else 14
-            lines.append(Headline(rank, "hidden", title, text, page.link, page.model))
-        strong = [row for row in page.revealed if row.revealed == "strongly" and row.protected and pd.notna(row.auroc)]
-        for row in [row for row in strong if not page.is_input(row.attribute)][:1]:
-            path = page.link and f"{page.link}#proxies"
-            lines.append(Headline(35, "proxy", say.proxy_title(row), say.proxy_text(page, row), path, page.model))
-    return lines
-
-
-KIND = PageKind("hidden-groups", "Hidden groups", "Findings", "hidden-groups.html", files, "slices", headlines)
+KIND = PageKind("hidden-groups", "Hidden groups", "Findings", "hidden-groups.html", files, "slices")

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, dot_figure, line_figure
-from generator.pages.site import File, Headline, PageKind, Site
+from generator.pages.site import File, PageKind, Site
 from generator.study.schema import LabelChoice
 from generator.words import formats
 from generator.words.vocabulary import EVERYONE, rising
@@ -196,17 +196,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("label-choice.html", comparison.path, labels=comparison, attribute_tabs=tabs)
 
 
-def headlines(site: Site) -> list[Headline]:
-    """Only the first attribute's loss is told: the others often echo it."""
-    say = site.sentences("labels")
-    for comparison in (LabelComparison(site, attribute) for attribute in site.study.groups):
-        if loss := comparison.loss:
-            text, path = (
-                say.loss_text(loss, comparison.at_baseline(loss)),
-                comparison.path * site.has(KIND.name),
-            )
-            return [Headline(15, "label", say.loss_title(loss), text, path, loss.model, (loss.attribute, loss.group))]
-    return []
-
-
-KIND = PageKind("label-choice", "Label choice", "Findings", "label-choice.html", files, "enrolment", headlines)
+KIND = PageKind("label-choice", "Label choice", "Findings", "label-choice.html", files, "enrolment")

@@ -11,6 +11,7 @@ import pandas as pd
 from jinja2 import Environment
 from markupsafe import Markup
 
+from generator.core.conclusions import Severity
 from generator.disclosure import Edition
 from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
 from generator.pages.figures import Figure
@@ -44,16 +45,17 @@ class NextStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Headline:
-    """One main finding, for the overview, the model's card and the terminal. A lower `rank` comes first."""
+    """One finding, or one note of advice, for the overview, the model's card and the terminal."""
 
-    rank: int
     tone: str  # a key of `verdict` in templates/parts.html
     title: Markup
     text: Markup
     path: str
     model: str
-    about: tuple[str, str] = ("", "")  # the attribute and group, by which its remedy is found
+    kind: str = ""
+    attributes: tuple[str, ...] = ()
     step: NextStep | None = None
+    other_models: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class PageKind:
     path: str
     files: Callable[["Site"], Iterable[File | LongFile]]
     needs: str = "metrics"
-    headlines: Callable[["Site"], list[Headline]] = lambda site: []
+    notes: Callable[["Site"], list[Headline]] = lambda site: []
     optional: bool = True
     setting: str = ""
     announced: bool = True  # whether the overview says so when it is left out
@@ -76,7 +78,7 @@ class PageKind:
 class Site:
     edition: Edition
     all_kinds: tuple[PageKind, ...]
-    with_next_step: Callable[["Site", Headline], Headline]
+    gather_headlines: Callable[["Site"], list[Headline]]
     charts: dict[str, dict[str, Any]] = field(default_factory=dict)
     drawings: dict[str, str] = field(default_factory=dict)
     workers: Workers = field(default_factory=Workers)
@@ -100,9 +102,11 @@ class Site:
 
     @cached_property
     def headlines(self) -> list[Headline]:
-        supported = [kind for kind in self.all_kinds if kind.needs in self.edition.tables]
-        lines = [self.with_next_step(self, line) for kind in supported for line in kind.headlines(self)]
-        return sorted(lines, key=lambda line: line.rank)
+        return self.gather_headlines(self)
+
+    def findings(self, model: str | None = None) -> list[Headline]:
+        """The problems and the things to watch. A gap that risk explains is neither."""
+        return [line for line in self.headlines if line.tone in tuple(Severity) and model in (None, line.model)]
 
     def table(self, name: str, /, **where: Any) -> pd.DataFrame:
         return self.lookup(name).table(where)

@@ -19,7 +19,7 @@ LEARNERS = {
     "network": "neural network",
     "lstm": "LSTM",
 }
-MOST_HEADLINES = 2
+MOST_NOTES = 2
 
 
 @dataclass(frozen=True)
@@ -202,15 +202,14 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("training-data.html", KIND.path, trial=None, refused=refused)
 
 
-def headlines(site: Site) -> list[Headline]:
+def notes(site: Site) -> list[Headline]:
     """One for each pair: that of the first learner with something to act on."""
     say, lines = site.sentences("training"), dict[tuple[str, ...], Headline]()
     for trial in experiments(site):
         if trial.advice.recruit or trial.advice.behind:
-            about = (trial.advice.attribute, trial.advice.recruit)
-            line = Headline(35, "training", say.title(trial), say.text(trial), trial.path, trial.advice.model, about)
+            line = Headline("training", say.title(trial), say.text(trial), trial.path, trial.advice.model)
             lines.setdefault(trial.pair, line)
-    return list(lines.values())[:MOST_HEADLINES]
+    return list(lines.values())[:MOST_NOTES]
 
 
-KIND = PageKind("training-data", "Training data", "Findings", "training-data.html", files, "training_advice", headlines)
+KIND = PageKind("training-data", "Training data", "Findings", "training-data.html", files, "training_advice", notes)

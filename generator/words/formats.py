@@ -1,5 +1,6 @@
 """Numbers as people read them. What is absent becomes a dash, never `nan`."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import date
@@ -49,6 +50,11 @@ def short_percent(value: float) -> str:
 
 def points(value: float) -> str:
     return fixed(100 * value, 1, signed=True)
+
+
+def odds(log_odds: float) -> str:
+    """As a multiplier: ×1.50."""
+    return ABSENT if pd.isna(log_odds) else f"×{fixed(math.exp(log_odds))}"
 
 
 def number(value: float) -> str:

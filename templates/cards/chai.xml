@@ -55,7 +55,7 @@
     <KnownBiasesOrEthicalConsiderations>{% call text() %}
       {{ card.stated("ethics") or tell.absent() }}
       <h3>Findings of the audit</h3>
-      <ul>{% for line in card.found %}<li><b>{{ line.title }}.</b> {{ line.text }}</li>{% endfor %}</ul>
+      <ul>{% for line in card.found + card.explained %}<li><b>{{ line.title }}.</b> {{ line.text }}</li>{% endfor %}</ul>
       <p>{{ tell.tallies(card) }}</p>
     {% endcall %}</KnownBiasesOrEthicalConsiderations>
     <ClinicalRiskLevel>{{ stated("risk level") }}</ClinicalRiskLevel>

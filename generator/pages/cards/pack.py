@@ -12,11 +12,11 @@ from typing import Any
 from generator.errors import InputError
 from generator.pages.cards.blocks import Block, Span, blocks_of, lines_of, printable
 from generator.pages.cards.figures import group_figure
-from generator.pages.cards.record import TONES, ModelCard
+from generator.pages.cards.record import ModelCard
+from generator.pages.conclusions import across_models
 from generator.pages.drawing import PRINT_WIDTH
 from generator.pages.logo import logo_bytes
 from generator.pages.look import palette
-from generator.pages.overview import arranged_headlines
 from generator.pages.policy import STATUSES, policy_lines
 from generator.pages.site import Site
 from generator.resources import TEMPLATES
@@ -33,7 +33,7 @@ def committee_pack(site: Site, cards: list[ModelCard]) -> bytes:
     import typst
 
     sensitivity = group_figure(site, site.study.primary_model, "sensitivity")
-    context = {"cards": cards, "findings": arranged_headlines(site), "sensitivity": sensitivity, "tones": TONES}
+    context = {"cards": cards, "findings": across_models(site.findings()), "sensitivity": sensitivity}
     context["limits"] = sorted(policy_lines(site), key=lambda line: list(STATUSES).index(line.status))
     *sheets, running = blocks_of(site.render("cards/pack.html", cards[0].path(), **context)) or [Block("")]
     if "running" not in running.style or len(running.blocks) != len(RUNNING):

@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from generator.pages.answers import Answers
 from generator.pages.authored import anchor, card_sections
 from generator.pages.cards import schema
 from generator.pages.cards.blocks import Block, blocks_of, lines_of
@@ -90,7 +91,15 @@ class ModelCard:
 
     @cached_property
     def found(self) -> list[Headline]:
-        return [line for line in self.site.headlines if line.model == self.model]
+        return self.site.findings(self.model)
+
+    @cached_property
+    def explained(self) -> list[Headline]:
+        return [line for line in self.site.headlines if (line.model, line.tone) == (self.model, "explained")]
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers(self.site, self.model)
 
     @cached_property
     def policy(self) -> list[Line]:
@@ -160,7 +169,7 @@ class ModelCard:
         site, study, say = self.site, self.site.study, self.site.sentences("cards")
         provenance = site.edition.provenance
         tables = {"rows": "row_counts", "comparisons": "findings"} | {
-            n: n for n in ("groups", "metrics", "limitations")
+            n: n for n in ("groups", "metrics", "limitations", "answers")
         }
         return schema.Card.model_validate(
             {
@@ -189,12 +198,13 @@ class ModelCard:
                 "pairs_of_attributes": self._tally(self.verdicts.pairs),
                 "findings": [
                     {
-                        "kind": line.tone,
+                        "kind": line.kind,
+                        "severity": "watch" if line.tone == "explained" else line.tone,
                         "title": line.title.striptags(),
                         "text": line.text.striptags(),
                         "next_step": line.step.text.striptags() if line.step else None,
                     }
-                    for line in self.found
+                    for line in (*self.found, *self.explained)
                 ],
                 "policy": self.policy,
                 "changes": self.changes,

@@ -108,8 +108,22 @@ class Tally(Part):
     text: str
 
 
+class Answer(Part):
+    """Whether a score means the same risk for a group as for everyone else, and ranks its patients."""
+
+    attribute: str
+    group: str
+    answer: Literal["problem", "watch", "clear", "unknown", "withheld"] = Field(description="`unknown` is not a pass.")
+    shift: Number = Field(description="Excess log-odds of the outcome at an equal score, with its 90% interval.")
+    low: Number
+    high: Number
+    missed_at_most: Number = Field(description="The most cases in 100 that the group may be losing to that shift.")
+    reason: str
+
+
 class Finding(Part):
     kind: str
+    severity: Literal["problem", "watch"]
     title: str
     text: str
     next_step: str | None
@@ -200,6 +214,7 @@ class Card(Part):
     rows: list[Step]
     groups: list[Group]
     metrics: list[Estimate]
+    answers: list[Answer]
     comparisons: list[Comparison]
     single_attributes: Tally
     pairs_of_attributes: Tally

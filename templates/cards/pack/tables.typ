@@ -1,7 +1,7 @@
 // Tables, by their class on the page.
 #import "text.typ": *
 
-#let washes = (disparity: colours.red-wash, explained: colours.yellow-wash)
+#let washes = (disparity: colours.red-wash, unexplained: colours.yellow-wash)
 
 #let widths(part, count) = {
   if styled(part, "audited") { (1.15fr, 2fr, auto, 0.95fr, 0.95fr, 1.05fr, auto) }
@@ -10,7 +10,8 @@
   else if styled(part, "narrow") { (1fr,) + (1.7cm,) * (count - 1) }
   else if styled(part, "grid") { (0.95fr,) + (1fr,) * (count - 1) }
   else if styled(part, "steps") { (1fr, 1.7fr, 1.5fr, 1.4fr, 1fr, 1fr) }
-  else if styled(part, "tallies") { (1.3fr, 1fr, 1fr, 1fr, 1.25fr, 1.1fr) }
+  else if styled(part, "tallies") { (1.3fr,) + (1fr,) * (count - 1) }
+  else if styled(part, "answers") { (1.1fr, 0.9fr, 1fr, 0.8fr, 2.4fr) }
   else if styled(part, "decisions") { (1.4fr, 1.1fr, 0.8fr, 1.7fr, 0.8fr, 1fr) }
   else if styled(part, "figures") { (if count < 5 { 2.6fr } else { 1.3fr },) + (1fr,) * (count - 1) }
   else { (1fr,) * count }
