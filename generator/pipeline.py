@@ -1,4 +1,4 @@
-"""The whole flow: study file → cohort → models → audits → disclosure → pages → publish."""
+"""The whole flow: study file → cohort → models → audits → conclusions → disclosure → pages → publish."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -42,7 +42,7 @@ def prepare(
 
 
 def audited(case: Case) -> list[Edition]:
-    """Audits → disclosure."""
+    """Audits → conclusions → disclosure."""
     from generator.audits.training_refits import start_processes
 
     start_processes(case)
