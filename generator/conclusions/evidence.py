@@ -10,6 +10,7 @@ from generator.audits.case import Case
 from generator.audits.subgroups import evaluation_sample
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
+from generator.stats.calibration import risk_bounds
 from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.same_score import Contrast, SameScore, Term
@@ -28,9 +29,11 @@ class Evidence:
 
     @cached_property
     def sample(self) -> Sample:
-        """Scores that are all 0 or 1 are decisions, and it would mean nothing to call them too high or too low."""
+        """Scores that are all 0 or 1 are decisions, and not risks. Among other scores, a 0 is a risk that was rounded."""
         sample = evaluation_sample(self.model)
-        return replace(sample, probabilities=sample.probabilities and not np.isin(sample.scores, (0, 1)).all())
+        if not sample.probabilities or np.isin(sample.scores, (0, 1)).all():
+            return replace(sample, probabilities=False)
+        return replace(sample, scores=np.clip(sample.scores, *risk_bounds(sample.scores)))
 
     @cached_property
     def same_score(self) -> SameScore:

@@ -1,0 +1,217 @@
+"""Each test plants a truth, and reads what the audit concludes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+import generator
+from benchmarks import planted_cohorts as plants
+from benchmarks.planted_cohorts import Planted, Real, SharedError, Shift, Simulated, Spoilt
+from tests.cohorts import reference_data
+from tests.conclusions.planting import answers, audit, page, told
+
+
+def lowered(by, **where):
+    def change(table):
+        rows = np.all([table[name].isin(np.atleast_1d(values)) for name, values in where.items()], axis=0)
+        return table.assign(score=expit(logit(table.score) - by * rows))
+
+    return change
+
+
+def limit(report):
+    return report.tables["policy"].status.item()
+
+
+def test_a_sound_model_is_cleared_and_every_answer_states_its_bound():
+    report = audit(Planted(sites=True, days=731), 20_000)
+    own = answers(report)
+    assert told(report) == []
+    assert set(own.attribute) == {"all", "race", "sex", "insurance", "hospital"}
+    assert set(own.answer[own.share > 0.1]) == {"clear"}
+    assert own.missed_at_most.between(0, 25).all()
+    assert limit(report) == "met"
+
+
+def test_a_small_cohort_is_not_cleared_and_does_not_meet_the_limit():
+    report = audit(patients=300)
+    assert told(report) == []
+    assert answers(report).loc["Black", ["answer", "reason"]].tolist() == ["unknown", "wide_interval"]
+    assert answers(report).loc["Other", ["answer", "reason"]].tolist() == ["unknown", "few_cases"]
+    assert answers(report).missed_at_most.notna().all()
+    assert limit(report) == "undetermined"
+
+
+@pytest.mark.parametrize("scale", ["risk", "rank", "points"])
+@pytest.mark.parametrize(("by", "direction"), [(0.8, "too_low"), (-0.8, "too_high")])
+def test_one_groups_shift_is_one_finding_and_not_its_mirror_image_too(scale, by, direction):
+    report = audit(Planted(plant=Shift(by), scale=scale), 10_000)
+    assert told(report) == [("miscalibrated", "Black", direction, "model", "problem")]
+    own = answers(report)
+    assert own.low["Black"] - 0.05 < by < own.high["Black"] + 0.05
+    assert own.answer["White"] not in ("problem", "watch")
+    assert not report.tables["findings"].query("group == 'Black'").explained.any()
+    assert limit(report) == "not_met"
+
+
+@pytest.mark.parametrize("group", ["Female", "Male"])
+@pytest.mark.parametrize(("by", "direction"), [(0.7, "too_low"), (-0.7, "too_high")])
+def test_of_two_groups_the_one_whose_risks_are_wrong_is_named(group, by, direction):
+    assert told(audit(change=lowered(by, sex=group))) == [("miscalibrated", group, direction, "model", "problem")]
+
+
+def test_two_minorities_that_are_scored_too_low_are_named_and_not_the_majority():
+    report = audit(patients=10_000, change=lowered(0.6, race=["Black", "Hispanic"]))
+    assert sorted(told(report, "group", "direction", "finding")) == [
+        ("Black", "too_low", 1),
+        ("Hispanic", "too_low", 1),
+    ]
+
+
+def test_faults_in_two_attributes_are_both_told():
+    report = audit(patients=10_000, change=lambda t: lowered(0.6, race="Black")(lowered(-0.6, insurance="Medicaid")(t)))
+    assert sorted(told(report, "group", "direction")) == [("Black", "too_low"), ("Medicaid", "too_high")]
+
+
+def test_a_fault_in_a_pair_alone_is_not_blamed_on_either_group():
+    report = audit(patients=20_000, change=lowered(1.0, race="Black", sex="Male"))
+    [(title,)] = told(report, "title")
+    assert "Black" in title
+    assert "male" in title.lower().replace("female", "")
+    assert limit(report) != "met"
+
+
+def test_a_weak_scores_bias_is_never_explained():
+    for seed in range(6):
+        report = audit(Planted(Simulated(-2.2, 0.55), Shift(0.55)), 2000, seed)
+        assert answers(report).answer["Black"] in ("problem", "watch")
+        assert not report.tables["findings"].query("group == 'Black'").explained.any()
+        assert limit(report) == "not_met"
+
+
+def test_true_risks_that_differ_are_explained_and_leave_the_group_clear():
+    report = audit(Planted(Simulated(riskier={"Black": 0.7})), 20_000)
+    assert told(report) == []
+    assert report.tables["conclusions"][["group", "cause"]].to_numpy().tolist() == [["Black", "risk"]]
+    assert (answers(report).answer["Black"], limit(report)) == ("clear", "met")
+
+
+def test_a_shift_under_the_margin_that_costs_many_flags_is_not_put_down_to_risk():
+    report = audit(Planted(plant=Shift(0.25)), 100_000)
+    assert told(report) == [("miscalibrated", "Black", "too_low", "model", "watch")]
+
+
+@pytest.mark.parametrize(
+    ("error", "direction"),
+    [
+        (SharedError(0.7), "too_high"),
+        (SharedError(1.4), "too_low"),
+        (SharedError(spread=2), "too_spread"),
+        (SharedError(spread=0.5), "too_narrow"),
+    ],
+)
+def test_an_error_that_everyone_shares_is_one_finding_about_everyone(error, direction):
+    report = audit(Planted(plant=error, sites=True))
+    assert told(report) == [("miscalibrated", "all", direction, "model", "problem")]
+    assert answers(report).answer["all"] == "problem"
+
+
+@pytest.mark.parametrize(
+    ("how", "kind", "direction"), [("shuffled", "poor_ranking", "near_chance"), ("halved", "miscalibrated", "too_low")]
+)
+def test_a_failing_site_is_named_and_the_group_that_it_serves_is_not(tmp_path, how, kind, direction):
+    report = audit(Planted(plant=Spoilt(how, "site"), sites=True), 10_000)
+    assert told(report) == [(kind, "East", direction, "model", "problem")]
+    assert answers(report).loc["East", ["attribute", "answer"]].tolist() == ["hospital", "problem"]
+    report.write(tmp_path / "site")
+    title = report.tables["conclusions"].title[0]
+    assert "patients at East" in title
+    assert title in page(tmp_path / "site")
+    assert title in page(tmp_path / "site", "comparison.html")
+    assert "than illness" not in page(tmp_path / "site", "comparison.html")
+
+
+def test_a_site_that_gives_everyone_one_score_is_a_problem():
+    report = audit(Planted(sites=True), change=lambda t: t.assign(score=t.score.mask(t.hospital == "East", 0.29)))
+    assert ("poor_ranking", "East", "problem") in told(report, "kind", "group", "severity")
+
+
+def test_patients_at_a_site_where_the_score_is_a_coin_toss_are_graded_red():
+    report = audit(Planted(plant=Spoilt("shuffled", "site"), sites=True))
+    skill = report.tables["trust_signals"].skill.astype(str)
+    assert (skill == "red").sum() == answers(report).n["East"]
+
+
+def test_two_models_that_decay_in_turn_get_one_finding_each():
+    def decay(table):
+        late = table.day >= "2025-07-01"
+        shuffled = table.true_score.mask(late, pd.Series(table.true_score.to_numpy()[::-1], table.index))
+        return table.assign(other=shuffled)
+
+    third = {"outcome": "event", "scores": "other"}
+    report = audit(
+        Planted(plant=Spoilt("halved", "time"), days=731, models=3), 10_000, 1, decay, models={"third": third}
+    )
+    assert told(report, "model", "kind", "period", "direction") == [
+        ("second", "worsened", "2025Q2", "too_low"),
+        ("third", "worsened", "2025Q3", "worse"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("population", "direction", "setting"),
+    [
+        (Planted(plant=plants.lost_to_follow_up), "unknown_outcomes", "outcomes.event.blank"),
+        (Planted(plant=plants.Immature(), days=91), "immature_outcomes", "drift.outcome_days"),
+        (Planted(plant=plants.Immature(blank=True), days=183), "immature_outcomes", "drift.outcome_days"),
+        (Planted(plant=plants.Care(0.95, 0.15)), "flag_changes_outcomes", "data.exclude"),
+    ],
+)
+def test_a_fault_in_the_data_is_named_and_the_model_is_neither_blamed_nor_recalibrated(
+    tmp_path, population, direction, setting
+):
+    report = audit(population, 10_000, site={"pages": ["remedies", "drift"]})
+    first, *rest = told(report, "kind", "direction", "setting", "cause", "severity")
+    assert first[:3] == ("data_problem", direction, setting)
+    assert {own[3:] for own in rest} <= {("data", "watch")}
+    report.write(tmp_path / "site")
+    assert setting in page(tmp_path / "site")
+    assert "ecalibrat" not in page(tmp_path / "site")
+
+
+def test_waiting_for_outcomes_settles_the_problem_that_names_the_setting():
+    assert told(audit(Planted(plant=plants.Immature(), days=91), 10_000, drift={"outcome_days": 30})) == []
+
+
+def test_a_fault_in_the_data_does_not_excuse_one_that_it_could_not_cause():
+    def blank_a_few(table):
+        return table.assign(event=table.event.mask((table.race == "Black") & (table.index % 12 == 0)))
+
+    assert ("Black", "model", "problem") in told(
+        audit(Planted(plant=Shift(0.9)), 10_000, change=blank_a_few), "group", "cause", "severity"
+    )
+    report = audit(Planted(plant=plants.Care(0.9, 0.9)), 20_000, change=lowered(0.9, insurance="Uninsured"))
+    assert ("Uninsured", "model", "problem") in told(report, "group", "cause", "severity")
+
+
+def test_true_risks_of_a_rare_outcome_rounded_to_two_decimals_are_not_miscalibrated():
+    report = audit(Planted(Simulated(-6.1)), 100_000, change=lambda table: table.assign(score=table.score.round(2)))
+    assert "all" not in {group for (group,) in told(report, "group")}
+
+
+def test_check_and_the_build_agree_on_the_limit():
+    population = Planted(plant=Spoilt("halved", "site"), sites=True, days=731)
+    table = population.draw(8000, np.random.default_rng(1))
+    study = population.study(table)
+    pd.testing.assert_frame_equal(
+        generator.check(study, data=table).table, generator.audit(study, data=table).tables["policy"]
+    )
+
+
+def test_real_stays_with_black_patients_scores_cut_by_two_fifths_fail_the_limit():
+    reference_data("diabetes130")
+    cut = lambda table: table.assign(score=table.risk * np.where(table.race == "Black", 0.6, 1))  # noqa: E731
+    report = audit(Planted(Real("Diabetes 130"), scale="rank"), 1450, change=cut)
+    assert answers(report).answer["Black"] in ("problem", "watch")
+    assert limit(report) == "not_met"
