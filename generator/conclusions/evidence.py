@@ -29,7 +29,7 @@ class Evidence:
 
     @cached_property
     def sample(self) -> Sample:
-        """Scores that are all 0 or 1 are decisions, and not risks. Among other scores, a 0 is a risk that was rounded."""
+        """Scores that are all 0 or 1 are decisions, not risks. Among other scores, a 0 is a rounded risk."""
         sample = evaluation_sample(self.model)
         if not sample.probabilities or np.isin(sample.scores, (0, 1)).all():
             return replace(sample, probabilities=False)

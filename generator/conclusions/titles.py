@@ -1,6 +1,5 @@
 """Each conclusion as one plain sentence, which every page, card and command repeats."""
 
-import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -14,7 +13,6 @@ from generator.words.slices import slice_patients
 from generator.words.vocabulary import EVERYONE, METRICS, Vocabulary
 
 MOST_GROUPS_IN_A_TITLE = 4
-SEEMS = re.compile(r"^The model (has )?((?:under|over)\w+s\b|ranks|(?<=has )\w+)")
 ERRORS = {
     Direction.TOO_LOW: "The model underestimates risk {where}",
     Direction.TOO_HIGH: "The model overestimates risk {where}",
@@ -93,12 +91,8 @@ def title_of(rows: list[Any], words: Vocabulary, conditions: list[Any]) -> str:
     }
     title = _statement(row, words, parts)
     if row.cause == Cause.DATA and row.kind != Kind.DATA_PROBLEM:
-        return f"{SEEMS.sub(_seems, title)}, which the problem in the data could explain"
+        return f"The problem in the data may make it look as if {title[0].lower()}{title[1:]}"
     return title
-
-
-def _seems(verb: re.Match[str]) -> str:
-    return "The model seems to " + (f"have {verb[2]}" if verb[1] else verb[2].removesuffix("s"))
 
 
 def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:

@@ -81,15 +81,13 @@ def test_every_conclusion_is_on_the_overview_and_on_its_models_card_in_every_for
 
 def test_no_page_tells_of_a_fault_that_is_not_a_conclusion(built):
     claim = re.compile(
-        r"[Tt]he model (?:has |somewhat |seems to )?(?:under|over)(?:estimate|state)[sd]? (?:risk|the)[^.;:]{0,25}"
+        r"the model (?:has |somewhat )?(?:(?:under|over)(?:estimate|state)[sd]?|rank(?:s|ed)) [^.;:(]{0,30}"
     )
     for edition in built[1].values():
         titles = " ".join(edition.conclusions.title).lower()
         for path, page in edition.pages.items():
-            for found in claim.findall(page.text):
-                assert any(
-                    found.lower().startswith(title.lower()[: len(found)]) for title in edition.conclusions.title
-                ), (path, found, titles)
+            text = re.sub("above the dashed line, the model", "", page.text.lower())
+            assert [found for found in claim.findall(text) if found.strip() not in titles] == [], path
 
 
 def test_no_page_reassures_against_a_conclusion(built):

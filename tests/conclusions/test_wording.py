@@ -36,7 +36,7 @@ TITLES = [
         "miscalibrated",
         "too_low",
         {"cause": "data", "severity": "watch"},
-        "The model seems to underestimate risk overall, which the problem in the data could explain",
+        "The problem in the data may make it look as if the model underestimates risk overall",
     ),
     ("poor_ranking", "worse", BLACK, "The model ranks Black patients less well than others"),
     ("poor_ranking", "near_chance", EAST, "The model ranks patients at East little or no better than chance"),
@@ -134,7 +134,8 @@ def test_every_kind_and_every_compared_measure_has_a_title_under_test():
         ("auroc", "Its AUROC is 0.{} for Black patients and 0.{} for White patients."),
         (
             "observed_to_expected",
-            "For every 100 cases that the model predicted, there were {} among Black patients and {} among White patients.",
+            "For every 100 cases that the model predicted, "
+            "there were {} among Black patients and {} among White patients.",
         ),
     ],
 )
