@@ -1,12 +1,11 @@
 """The next step for each conclusion: the remedy measured to work best, or else a plain step for its kind and cause."""
 
-from dataclasses import replace
 from typing import Any
 
 from markupsafe import Markup
 
 from generator.pages.remedy_results import Results, advice_for
-from generator.pages.site import Headline, NextStep, Site
+from generator.pages.site import NextStep, Site
 
 
 def next_step(site: Site, conclusion: Any) -> NextStep:
@@ -17,8 +16,3 @@ def next_step(site: Site, conclusion: Any) -> NextStep:
     else:
         text, path = say.plain(conclusion), ""
     return NextStep(Markup(" ".join(text.split())), path)
-
-
-def with_next_step(site: Site, line: Headline) -> Headline:
-    conclusion = site.row("conclusions", model=line.model, attribute=line.about[0], group=line.about[1])
-    return replace(line, step=next_step(site, conclusion)) if conclusion and line.about[0] else line
