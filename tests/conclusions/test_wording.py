@@ -14,9 +14,11 @@ from generator.conclusions.titles import titled
 from generator.core.conclusions import Conclusion, Kind
 from generator.disclosure import editions
 from generator.pages.catalogue import site_of
-from generator.pages.plain_text import sentences
+from generator.pages.templating import make_environment
+from generator.resources import TEMPLATES
 from generator.stats.gaps import COMPARED
 from generator.study.loading import load_study
+from generator.words.vocabulary import Vocabulary
 from tests.cohorts import FEATURES, patients, study
 from tests.conclusions.planting import answers, audit
 
@@ -108,6 +110,12 @@ def settings():
     return load_study(study(data={"site": "ward"}, **sections), table=patients(100))
 
 
+@pytest.fixture(scope="module")
+def say(settings):
+    environment = make_environment(Vocabulary(settings), TEMPLATES, site=SimpleNamespace(references={"race": "White"}))
+    return environment.get_template("sentences/findings.html").module
+
+
 @pytest.mark.parametrize(("kind", "direction", "details", "title"), TITLES)
 def test_a_conclusion_has_its_title(settings, kind, direction, details, title):
     row = {"model": "m"} | vars(Conclusion(kind, direction, "model", "problem")) | details
@@ -140,9 +148,7 @@ def test_every_kind_and_every_compared_measure_has_a_title_under_test():
     ],
 )
 @pytest.mark.parametrize(("own", "other", "word"), [(55, 70, "lower"), (70, 55, "higher")])
-def test_a_comparison_gives_each_side_its_own_figure(settings, metric, sentence, own, other, word):
-    say = sentences("findings", settings, "open")
-    say.comparison._environment.globals["site"] = SimpleNamespace(references={"race": "White"})
+def test_a_comparison_gives_each_side_its_own_figure(say, metric, sentence, own, other, word):
     figures = {"estimate": own / 100, "reference_estimate": other / 100, "gap": (own - other) / 100}
     names = {"first_attribute": "race", "first_group": "Black", "second_attribute": ""}
     row = SimpleNamespace(model="m", metric=metric, verdict="disparity", explained=False, **figures, **names)
@@ -211,9 +217,7 @@ def test_unknown_outcomes_give_the_groups_share_and_then_the_others():
 
 
 @pytest.mark.parametrize(("effect", "word"), [(0.1, "lower"), (-0.1, "raise")])
-def test_reliance_says_which_way_the_reference_would_move_the_risk(settings, effect, word):
-    say = sentences("findings", settings, "open")
-    say.comparison._environment.globals["site"] = SimpleNamespace(references={"race": "White"})
+def test_reliance_says_which_way_the_reference_would_move_the_risk(say, effect, word):
     row = SimpleNamespace(**BLACK, effect=effect, share_reversed=0.2)
     assert f"recording Black patients as White would {word} their risk by 10 points" in say.reliance_text(row)
     assert ("raises" in say.reliance_title(row)) == (effect > 0)
