@@ -58,7 +58,9 @@ def _evidence(site: Site, row: Any) -> tuple[Markup, str]:
     if row.direction == Direction.PROXY:
         return say.proxy(hidden, site.row("proxies", **about)), hidden.link and f"{hidden.link}#proxies"
     if row.period:
-        return say.change(History(site), _alert(site, row)), "drift.html" * site.has("drift")
+        history = History(site)
+        alerts = next(change.alerts for change in history.changes if any(own is row for own in change.conclusions))
+        return say.change(history, alerts), "drift.html" * site.has("drift")
     if row.kind == Kind.LABEL_CHOICE:
         labels = LabelComparison(site, row.attribute)
         return say.label(row, labels), labels.path * site.has("label-choice")
@@ -71,12 +73,3 @@ def _evidence(site: Site, row: Any) -> tuple[Markup, str]:
     else:
         path = f"{site.card_path(row.model)}#answers" * site.has("model-cards")
     return say.text(row), path
-
-
-def _alert(site: Site, row: Any) -> Any:
-    """None where a public edition's quarters do not show what finer periods did."""
-    at_site = row.attribute == site.study.data.site
-    scope = {"site": row.group} if at_site else {"site": "", "attribute": row.attribute, "group": row.group}
-    alerts = site.rows("drift_alerts", subject=row.subject, harms=row.kind == Kind.WORSENED, **scope)
-    own = [alert for alert in alerts if alert.model == row.model or History.is_input(alert)]
-    return min(own, key=lambda alert: alert.period != row.period, default=None)

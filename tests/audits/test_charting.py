@@ -46,7 +46,7 @@ def test_the_answer_is_the_planted_one(tmp_path, scenario, answers):
     site = site_of(edition(generator.audit(settings, jobs=1).tables, "open"))
     assert ("Medical" in set(site.table("sparsest_setting").group)) == ("short-staffed" in scenario)
     assert ChartingView(site, "warning").answer in answers
-    assert any(line.tone == "charting" for line in site.headlines) == (len(answers) == 1)
+    assert any(line.kind == "sparse_charts" for line in site.headlines) == (len(answers) == 1)
 
 
 def test_a_model_that_is_blind_to_charting_is_cleared(tmp_path):
@@ -91,4 +91,4 @@ def test_flags_that_are_lost_with_no_large_fall_and_no_harm_make_no_headline(tmp
     view = ChartingView(site, "warning")
     assert (view.thinned.verdict, view.answer) == ("shown", "slips")
     assert site.sentences("charting").answer(view).startswith("Its scores fall somewhat")
-    assert not any(line.tone == "charting" for line in site.headlines)
+    assert not any(line.kind == "sparse_charts" for line in site.headlines)

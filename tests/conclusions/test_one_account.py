@@ -14,6 +14,7 @@ from tests.conclusions.planting import audit
 from tests.pages.reading import broken_links, read_pages, slips
 
 KEYS = ["model", "attribute", "group"]
+DOUBTED = "the problem in the data may make it look as if "
 REASSURANCES = ("found no problem", "has no finding about this model", "means about the same risk for every group")
 
 
@@ -84,10 +85,11 @@ def test_no_page_tells_of_a_fault_that_is_not_a_conclusion(built):
         r"the model (?:has |somewhat )?(?:(?:under|over)(?:estimate|state)[sd]?|rank(?:s|ed)) [^.;:(]{0,30}"
     )
     for edition in built[1].values():
-        titles = " ".join(edition.conclusions.title).lower()
+        titles = edition.conclusions.title.str.lower().str.removeprefix(DOUBTED).tolist()
         for path, page in edition.pages.items():
             text = re.sub("above the dashed line, the model", "", page.text.lower())
-            assert [found for found in claim.findall(text) if found.strip() not in titles] == [], path
+            for found in claim.findall(text):
+                assert any(found[: len(title)] == title[: len(found)] for title in titles), (path, found)
 
 
 def test_no_page_reassures_against_a_conclusion(built):

@@ -69,6 +69,22 @@ def test_two_minorities_that_are_scored_too_low_are_named_and_not_the_majority()
     ]
 
 
+def test_a_greater_fault_in_one_group_does_not_reverse_that_of_another():
+    report = audit(patients=12_000, change=lambda table: lowered(1, race="Black")(lowered(2, race="Asian")(table)))
+    assert sorted(told(report, "group", "direction")) == [("Asian", "too_low"), ("Black", "too_low")]
+
+
+def test_a_hidden_group_is_told_in_place_of_the_named_group_that_it_touches():
+    def speak(table):
+        interpreted = (table.race == "Hispanic") & (table.index % 5 < 3) | (table.index % 40 == 0)
+        return lowered(1.0, language="Other")(table.assign(language=np.where(interpreted, "Other", "English")))
+
+    report = audit(patients=20_000, change=speak, hidden_groups={"columns": ["language"]})
+    assert told(report, "kind", "direction") == [("hidden_group", "too_low")]
+    assert answers(report).loc["Hispanic", ["answer", "reason"]].tolist() == ["unknown", "told_elsewhere"]
+    assert limit(report) == "undetermined"
+
+
 def test_faults_in_two_attributes_are_both_told():
     report = audit(patients=10_000, change=lambda t: lowered(0.6, race="Black")(lowered(-0.6, insurance="Medicaid")(t)))
     assert sorted(told(report, "group", "direction")) == [("Black", "too_low"), ("Medicaid", "too_high")]

@@ -60,7 +60,7 @@ def test_the_pages_say_what_happened(name):
         for file in (*comparison.files(site), *drift.files(site)):
             assert b"<script>x" not in file.content
             pages[kind, file.path] = Page(file.content.decode())
-        for line in (*comparison.headlines(site), *drift.headlines(site)):
+        for line in (*comparison.notes(site), *site.headlines):
             pages[kind, line.title] = Page(f"<p>{line.title}. {line.text}")
     assert slips(pages) == []
     assert on_drift in pages["restricted", "drift.html"].text

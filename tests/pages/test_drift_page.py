@@ -80,8 +80,8 @@ def test_each_conclusion_is_told_in_its_own_words_with_its_alert_s_figures(two_d
         ("b", "b", "auroc"),
     }
     text = Page(page_of(two_decay, kind)[0]).text
-    assert "Worsening Local model The model has underestimated risk since 2025 Q1 Observed ÷ expected" in text
-    assert "Worsening Ward model The model has ranked patients less well since 2025 Q3 Its AUROC" in text
+    assert "Problem Local model The model has underestimated risk since 2025 Q1 Observed ÷ expected" in text
+    assert "Problem Ward model The model has ranked patients less well since 2025 Q3 Its AUROC" in text
 
 
 def test_a_fall_in_immature_outcomes_is_not_blamed_on_the_model():
@@ -93,7 +93,7 @@ def test_a_fall_in_immature_outcomes_is_not_blamed_on_the_model():
     assert lead.startswith("The most recent outcomes are incomplete.")
     assert "not the model’s fault" in lead
     assert "drift.outcome_days" in lead
-    assert not re.search(r"works less well|Worsening|[Rr]ecalibrate the", Page(html).text)
+    assert not re.search(r"works less well|Problem|[Rr]ecalibrate the", Page(html).text)
 
 
 def test_an_input_that_several_models_share_is_one_change():
