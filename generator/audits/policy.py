@@ -80,7 +80,11 @@ def range_status(estimate: float, low: float, high: float, minimum: float, maxim
 
 def _no_disparity(case: Case, model: str, attribute: str) -> Row:
     standing = Standing.of(case["answers"], case["findings"], model, attribute)
-    return {"limit": "no_disparity", "subject": attribute, "status": standing.status, **standing.counts}
+    row = {"limit": "no_disparity", "subject": attribute, "status": standing.status, **standing.counts}
+    flags = case.models[model].flagged[case.models[model].evaluated]
+    if standing.status == MET and flags.all() == flags.any():
+        return row | {"status": UNDETERMINED, "reason": "the model flags nobody, or everybody"}
+    return row
 
 
 @dataclass(frozen=True)

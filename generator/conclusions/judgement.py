@@ -77,6 +77,7 @@ class Judgement:
         ranks = evidence.auroc(scope).low > 0.5
         reasons = {
             Reason.RANKING_NOT_SHOWN: scope is self.everyone and not ranks,
+            Reason.NOBODY_EVALUATED: not scope.people,
             Reason.DOUBTFUL_OUTCOMES: scope in self.unknown_outcomes.unequal
             or (scope is self.everyone and bool(self.distorted.immature_days)),
             Reason.TOLD_ELSEWHERE: self._is_touched(scope) or bool(account and account.cause != Cause.RISK),

@@ -19,7 +19,7 @@ from generator.models.model import Model
 from generator.stats.sorting import distinct
 
 # Nothing is concluded about fewer people than this, however many rows they have.
-FEWEST_PEOPLE = 20
+FEWEST_PEOPLE = 13
 
 
 class Family(Enum):

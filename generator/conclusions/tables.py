@@ -63,7 +63,7 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         "group": scope.group,
         "answer": str(answer),
         **dict(zip(("shift", "low", "high"), (shift.value, *shift.limits()), strict=True)),
-        "missed_at_most": np.ceil(missed(np.nan_to_num(highest, nan=np.inf))),
+        "missed_at_most": np.ceil(missed(np.nan_to_num(highest, nan=np.inf))) if scope.people else 100.0,
         "cause": str(own.cause if own else Cause.DATA if reason == Reason.DOUBTFUL_OUTCOMES else ""),
         "reason": str(reason),
         "n": len(weights),

@@ -47,6 +47,7 @@ class Answer(StrEnum):
 class Reason(StrEnum):
     """Why an answer is `unknown`."""
 
+    NOBODY_EVALUATED = "nobody_evaluated"
     FEW_CASES = "few_cases"  # a shift cannot be estimated
     WIDE_INTERVAL = "wide_interval"  # a shift is neither shown nor ruled out
     RANKING_NOT_SHOWN = "ranking_not_shown"

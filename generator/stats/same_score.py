@@ -15,13 +15,15 @@ from generator.stats.calibration import curve_knots, curve_scale
 from generator.stats.logistic import RIDGE, Fit, expit, fit_logistic, natural_spline, spline_knots
 from generator.stats.measures import Sample
 from generator.stats.significance import two_sided
-from generator.stats.sorting import numbered
+from generator.stats.sorting import distinct, numbered
 
 Z90 = float(ndtri(0.95))
 # Rows are pooled in bands of nearly equal score, so that a fit takes no longer for a million rows than for a thousand.
 BANDS = 48
 # The least Fisher information on which a term is estimated: about that of 5 cases for a shift, and 25 for a slope.
 LEAST_INFORMATION, LEAST_FOR_SLOPE = 4.0, 20.0
+# On less, it is estimated only if its chi-square is this large, as when every patient of a small group is missed.
+GLARING = 25.0
 
 
 @dataclass(frozen=True)
@@ -81,15 +83,21 @@ class Bands:
         influence, noise = inverse[-1] @ terms, risk * (1 - risk)
         # The larger of the modelled and the sandwich variance: the sandwich alone is too small in small groups.
         modelled = self._squared_weights @ (influence**2 * noise)
-        design_effect = max(modelled, self._sandwich(influence, risk)) / (self.totals @ (influence**2 * noise) or 1)
+        naive = self.totals @ (influence**2 * noise)
+        design_effect = max(modelled, self._sandwich(influence, risk)) / naive if naive > 0 else 1.0
         # Where a group has no cases, though many were expected, only the fit without the term shows the evidence.
         null_risk = expit(without.log_odds)
         null_information = (terms * (self.totals * null_risk * (1 - null_risk))) @ terms.T + ridge * np.eye(len(terms))
         information = 1 / min(inverse[-1, -1], np.linalg.inv(null_information)[-1, -1])
-        if not information >= least * design_effect > 0:
-            return Term(), fit
         gain = fit.log_likelihood(self.events, self.totals) - without.log_likelihood(self.events, self.totals)
+        is_thin = not information >= least * design_effect
+        if is_thin and self.people is not None:
+            # So few people's own variance cannot be trusted, so each counts as one row.
+            own = self.people[terms[-1].take(self.codes) != 0]
+            design_effect = max(design_effect, len(own) / max(len(distinct(own)), 1))
         value, chi_square = float(fit.coefficients[-1]), max(2 * gain, 1e-12) / design_effect
+        if is_thin and not chi_square > GLARING:
+            return Term(), fit
         error = np.sqrt(inverse[-1, -1] * design_effect)
         if inverse[-1, -1] > 1:
             # With hardly a case, Wald's error is far too large, so it is taken from the test.

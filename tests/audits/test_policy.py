@@ -70,10 +70,9 @@ def test_a_gap_that_risk_explains_meets_no_disparity_but_is_not_ruled_out():
     assert limits(table, no_disparity="sex", rule_out_gaps=gap).status.tolist() == ["met", "not_met"]
 
 
-def test_no_disparity_is_undetermined_when_every_comparison_is():
+def test_no_disparity_is_undetermined_while_a_large_group_is_not_cleared():
     [found] = limits(patients(900), no_disparity="race").itertuples()
-    assert found.inconclusive == found.comparisons
-    assert (found.status, found.reason) == ("undetermined", "no comparison reached a verdict")
+    assert (found.status, found.disparities) == ("undetermined", 0)
 
 
 def test_a_threshold_that_flags_nobody_is_no_clean_bill():

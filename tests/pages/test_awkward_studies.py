@@ -59,13 +59,17 @@ def thin_groups(table):
 
 
 CASES = {
-    "thin groups": ({}, thin_groups, "cannot be estimated"),
+    "thin groups": ({}, thin_groups, "Too few cases to tell"),
     "flags nobody": ({"flag": {"threshold": 0.9999}}, lambda table: table, "The model flags nobody"),
     "flags everybody": ({"flag": {"threshold": 0.0}}, lambda table: table, "The model flags everybody"),
     "backwards": ({}, lambda table: table.assign(score=1 - table.score), "The score runs backwards"),
-    "one score": ({}, lambda table: table.assign(score=0.3), "inconclusive"),
+    "one score": ({}, lambda table: table.assign(score=0.3), "little or no better than chance"),
     "ranks": ({"scale": "rank"}, lambda table: table.assign(score=table.score * 1e4 - 900), "a score of"),
-    "unscored": ({}, lambda table: table.assign(score=table.score.mask(table.race == "Asian")), "cannot be estimated"),
+    "unscored": (
+        {},
+        lambda table: table.assign(score=table.score.mask(table.race == "Asian")),
+        "None of them has both a score",
+    ),
     "tiny": ({}, lambda table: table.head(12), "too few patients"),
     "one group": ({}, lambda table: table.assign(race="White"), "no two groups"),
 }
@@ -123,5 +127,5 @@ def test_a_hidden_group_that_is_just_a_named_group_is_told_once(tmp_path, sensit
     report, editions = build(tmp_path, settings, patients(20_000, black_scores_lowered_by=0.7))
     assert report.tables["slices"].rule.str.contains("Black").any()
     for pages in editions.values():
-        assert "One finding needs attention" in pages["index.html"].text
+        assert "The audit found one problem." in pages["index.html"].text
         assert "Black" in pages["hidden-groups.html"].text

@@ -47,7 +47,6 @@ def in_python(source):
 def test_no_template_or_page_module_tests_a_p_value_or_an_interval():
     root = TEMPLATES.parent
     templates = [*TEMPLATES.rglob("*.html"), *TEMPLATES.rglob("*.xml"), *CONTENT.rglob("*.md")]
-    templates.remove(TEMPLATES / "population.html")
     # A heading's `{#id}` is Markdown's, and is gone before Jinja reads the page.
     sources = {path: re.sub(r"\{#[\w-]+}", "", path.read_text("utf-8")) for path in templates}
     found = [(path, line) for path, source in sources.items() for line in in_template(source)]

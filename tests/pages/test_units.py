@@ -16,7 +16,18 @@ from tests.pages.reading import Page
 COUNT_OF_PATIENTS = re.compile(
     r"(?:(?<![\d–.,])\d[\d,]*|% of(?: all| the)?|Share of) (?:(?!records)[\w-]+ ){0,2}patients"
 )
-KINDS = ("hidden-groups", "label-choice", "remedies", "training-data", "help", "places", "comparison", "drift")
+KINDS = (
+    "overview",
+    "population",
+    "hidden-groups",
+    "label-choice",
+    "remedies",
+    "training-data",
+    "help",
+    "places",
+    "comparison",
+    "drift",
+)
 
 
 @pytest.fixture(scope="module")

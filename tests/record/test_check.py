@@ -10,14 +10,10 @@ from tests.pages.reading import Page
 from tests.record.hospital import STUDY, run, sound_patients, write_study
 
 
-def test_a_sound_model_passes_and_is_told_how_much_was_inconclusive(tmp_path):
+def test_a_sound_model_passes_and_is_told_what_was_ruled_out(tmp_path):
     status, printed = run("check", write_study(tmp_path, sound_patients()))
-    findings = generator.audit(tmp_path / "audit.toml").tables["findings"].query("group != 'Zanzibari'")
     assert status == 0
-    assert (
-        f"No unexplained disparity was found, but {(findings.verdict == 'inconclusive').sum()} of 15 comparisons were"
-        in printed
-    )
+    assert "A shift large enough to matter is ruled out for every group large enough to show." in printed
     assert "Passed. Both limits set beforehand are met." in printed
     assert sorted(path.name for path in tmp_path.iterdir()) == ["audit.toml", "patients.csv"]
 

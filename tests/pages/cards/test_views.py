@@ -11,6 +11,7 @@ import xmlschema
 from sklearn.metrics import roc_auc_score
 
 from generator.study.card_text import OPTIONAL_SECTIONS, SECTIONS
+from generator.words.formats import spelled
 from generator.words.vocabulary import METRICS
 from tests.cohorts import patients, reference_data
 from tests.pages.cards.views import CHAI, build, squeezed
@@ -104,9 +105,17 @@ def test_every_view_counts_the_inconclusive_comparisons(views):
     assert count > 1
     assert views.json["single_attributes"]["inconclusive"] == count
     assert views.chai_results["Inconclusive comparisons"]["value"] == count
-    for text in [*views.texts.values(), views.pages[2]]:
+    for text in views.texts.values():
         assert f"and {count} were inconclusive" in text
-    assert f"{count} of its {len(singles)} main comparisons were inconclusive" in views.pages[0]
+
+
+def test_every_view_counts_the_groups_that_were_not_cleared(views):
+    answers = table_of(views, "answers").query("attribute != 'all'")
+    count = spelled((answers.answer == "unknown").sum())
+    assert count != "no"
+    assert [row["answer"] for row in views.json["answers"][1:]] == answers.answer.tolist()
+    for text in [*views.texts.values(), views.pages[0], views.pages[2]]:
+        assert f"{count} could not be cleared" in text
 
 
 def test_every_view_shows_each_limit(views):
