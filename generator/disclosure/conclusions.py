@@ -13,6 +13,7 @@ from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside
 from generator.disclosure.performance import has_few_scores
 from generator.dtypes import TEXT
+from generator.words.vocabulary import NOT_SHOWN
 
 SHIFT, AUROC = ("shift", "low", "high"), ("auroc", "auroc_low", "auroc_high")
 PUBLIC = [*FIRST_COLUMNS, "against", "until", "subject", "setting"]
@@ -42,7 +43,7 @@ def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     known = beside(table.assign(metric="auroc"), gate.public("metrics"), [*KEYS, "metric"])[["estimate", "low", "high"]]
     # Cases near the threshold are counted by their risk, so no count follows from these.
     missed, at_most = (coarse(table[name] / 100, table["n"]) for name in ("missed", "missed_at_most"))
-    return table[KEYS].assign(
+    public = table[KEYS].assign(
         answer=table["answer"].where(judged, Answer.WITHHELD.value),
         **rounding.named(SHIFT, shift),
         missed_at_most=np.minimum(np.ceil(100 * at_most[2].round(6)), 100),
@@ -56,6 +57,10 @@ def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         # A figure that is rounded twice tells more than either rounding, so a group's is the one in `metrics`.
         **rounding.named(AUROC, np.where(known["estimate"].notna() & shown, known.to_numpy(float).T, area)),  # type: ignore[arg-type]
     )
+    # No other table tells that sites were left out, and without them the model could read as clear everywhere.
+    sites = by_site[~gate.may_name(by_site["attribute"], by_site["group"])][["model", "attribute"]].drop_duplicates()
+    unnamed = sites.assign(group=NOT_SHOWN, answer=Answer.WITHHELD.value, cause="", reason="")
+    return stack([public, unnamed]) if len(unnamed) else public
 
 
 def conclusions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import generator
 from generator.disclosure import edition, gate_of
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
+from tests.pages.reading import read_pages, slips
 
 TRACTS = [17031010100 + 200 * number for number in range(10)]
 # The model fails the patients with the first value.
@@ -118,3 +119,18 @@ def test_a_study_by_years_publishes_no_quarter():
     public = edition(gate_for(table, data={"time": "day"}, drift={"period": "year"}).case, "public").tables
     assert len(public["dates"]) and len(public["drift_alerts"])
     assert [name for name, own in public.items() if re.search(r"\d{4}.?Q\d|\b20\d\d-\d\d", own.to_csv())] == []
+
+
+def test_a_model_that_fails_at_a_site_which_cannot_be_named_does_not_read_as_clear(tmp_path):
+    table = patients(9000).assign(x1=np.resize(["North", "South", "60614"], 9000))
+    table.loc[table.x1 == "60614", "score"] /= 3
+    settings = study(data={"sensitivity": "confidential", "site": "x1"}, site={"pages": ["model-cards"]})
+    report = generator.audit(settings, data=table)
+    assert "60614" in set(report.tables["conclusions"].group)
+    assert gate_of(report.tables).public("answers").query("group == 'Groups not shown'").answer.tolist() == ["withheld"]
+    report.write(tmp_path / "site")
+    pages = read_pages(tmp_path / "site")
+    assert "judged only in the restricted edition" in pages["index.html"].text
+    assert "They cannot be named here" in pages["index.html"].text
+    assert not any("60614" in page.text for page in pages.values())
+    assert slips(pages) == []
