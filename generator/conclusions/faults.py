@@ -63,7 +63,7 @@ class Search:
             kept += self._at_fault(max(found, key=lambda fault: self._merit(fault, given)), given)
         # An early choice may only have stood in for a later one.
         for fault in kept[:-1]:
-            others = [other.scope for other in kept if other is not fault]
+            others = [other.scope for other in kept if other is not fault and not _mirrors(other, fault)]
             if not (self._remains(fault, others) or self.fault(fault.scope, others)):
                 kept.remove(fault)
         # Past the limit, what is left is told as it stands.
@@ -182,6 +182,11 @@ class Search:
             if not np.isnan(self.evidence.contrast(scope).shift.value):
                 tests[scope.family] = tests.get(scope.family, 0) + (0.5 if sizes[scope.attribute] == 2 else 1)
         return {family: max(tests.get(family, 0), 1) for family in LEVELS}
+
+
+def _mirrors(hidden: Fault, named: Fault) -> bool:
+    """A hidden group that errs the other way is the rest of the patients, and no account of a named group's error."""
+    return hidden.kind == Kind.HIDDEN_GROUP and not named.in_slope and hidden.term.value * named.term.value < 0
 
 
 def ranking_direction(auroc_high: float) -> Direction:

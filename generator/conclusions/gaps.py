@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,32 +24,30 @@ class Gap:
     reference: np.ndarray
     rows: pd.DataFrame
 
-    @property
+    @cached_property
     def disparities(self) -> pd.DataFrame:
         return self.rows[self.rows["verdict"] == DISPARITY]
 
-    def comes_from_risk(self) -> bool:
-        """Whether a fault that matters is ruled out, against the reference too, and none accounts for the gap."""
-        evidence, inside, metrics = self.evidence, self.scope.inside, set(self.disparities["metric"])
-        if "observed_to_expected" in metrics or not evidence.rules_out(evidence.contrast(self.scope).shift):
-            return False
+    @cached_property
+    def unexplained(self) -> pd.DataFrame:
+        """The disparities that differences in risk are not shown to account for."""
+        evidence, inside, rows = self.evidence, self.scope.inside, self.disparities
+        if not (evidence.rules_out(evidence.contrast(self.scope).shift) and evidence.auroc(self.scope).low > 0.5):
+            return rows
         against = evidence.same_score.contrast(inside, among=inside | self.reference)
+        if not evidence.rules_out(against.shift):
+            return rows
         limit, (flattest, steepest) = np.exp(evidence.margins.shift), against.slope.limits()
-        ranks_worse = (self.disparities["gap"][self.disparities["metric"] == "auroc"] < 0).tolist()
-        return (
-            evidence.rules_out(against.shift)
-            and evidence.auroc(self.scope).low > 0.5
-            and all(flattest > 1 / limit if worse else steepest < limit for worse in ranks_worse)
-            and not self._departs()
-            and not (metrics & set(FLAG_RATES) and against.shift.p < ALPHA and self._is_half_of(against.shift.value))
-        )
-
-    def _departs(self) -> bool:
-        """Whether a gap differs from the one that equal meanings of a score would give, by enough to matter."""
-        rows, margins = self.disparities, self.evidence.margins
-        departure = (rows["gap"] - rows["expected_gap"]).abs()
-        least = Margins.of(rows["metric"].to_numpy(), margins.points, margins.ratio).points
-        return bool(((rows["p_departure"] < ALPHA / len(rows)) & (departure >= least)).any())
+        least = Margins.of(rows["metric"].to_numpy(), evidence.margins.points, evidence.margins.ratio).points
+        shift_moves_flags = against.shift.p < ALPHA and self._is_half_of(against.shift.value)
+        doubts = [
+            rows["metric"] == "observed_to_expected",
+            (rows["metric"] == "auroc") & ~np.where(rows["gap"] < 0, flattest > 1 / limit, steepest < limit),
+            rows["metric"].isin(FLAG_RATES) & shift_moves_flags,
+            # The gap is not the one that equal meanings of a score would give.
+            (rows["p_departure"] < ALPHA / len(rows)) & ((rows["gap"] - rows["expected_gap"]).abs() >= least),
+        ]
+        return rows[np.any(doubts, axis=0)]
 
     def _is_half_of(self, shift: float) -> bool:
         """Whether putting the shift right would close half of the gap in sensitivity."""

@@ -13,6 +13,7 @@ from generator.conclusions.distorted_outcomes import DistortedOutcomes
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.faults import LEVEL_LEFT, SHARE_LEFT, Fault, Search, term_of
 from generator.conclusions.gaps import Gap
+from generator.conclusions.labels import label_conclusions
 from generator.conclusions.overall import as_term, overall_fault
 from generator.conclusions.scopes import Family, Scope
 from generator.conclusions.unknown_outcomes import UnknownOutcomes
@@ -59,10 +60,11 @@ class Judgement:
             *(blanks.conclusion(scope, has_misled=misled) for scope in about_blanks),
             *self.distorted.conclusions(),
             *told.values(),
+            *self._label.values(),
             *(
                 account.conclusion
                 for scope, account in self.accounts.items()
-                if account.scope is scope and scope not in told
+                if account.scope is scope and account.conclusion.kind == Kind.UNEQUAL_ERRORS
                 if scope.family != Family.PAIR or account.cause != Cause.RISK
             ),
         ]
@@ -82,7 +84,7 @@ class Judgement:
             or (scope is self.everyone and bool(self.distorted.immature_days)),
             Reason.TOLD_ELSEWHERE: self._is_touched(scope) or bool(account and account.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: scope is not self.everyone and np.isnan(shift.value) and self._has_cases(scope),
-            Reason.FEW_CASES: not _is_judged(scope) or (needs_shift and np.isnan(shift.value)),
+            Reason.FEW_CASES: not scope.is_judged or (needs_shift and np.isnan(shift.value)),
             Reason.WIDE_INTERVAL: needs_shift and not (evidence.rules_out(shift) and evidence.rules_out(adjusted)),
         }
         reason = next((reason for reason, holds in reasons.items() if holds), "" if ranks else Reason.RANKING_NOT_SHOWN)
@@ -92,7 +94,8 @@ class Judgement:
         """The conclusion that makes the scope's answer a problem, or one to watch."""
         account = self.accounts.get(scope)
         own_gap = account and account.scope is scope and account.cause != Cause.RISK
-        return self._told.get(scope) or (account.conclusion if account and own_gap else None)
+        found = [self._told.get(scope), self._by_label.get(scope), account.conclusion if account and own_gap else None]
+        return min(filter(None, found), key=lambda own: own.severity != Severity.PROBLEM, default=None)
 
     def shift(self, scope: Scope) -> Term:
         """For everyone, who have no others, this is the calibration intercept."""
@@ -118,6 +121,15 @@ class Judgement:
     def _has_cases(self, scope: Scope) -> bool:
         outcome = self.evidence.sample.outcome
         return bool(scope.inside.all() or min(outcome[scope.inside].sum(), (1 - outcome[scope.inside]).sum()) >= 50)
+
+    @cached_property
+    def _label(self) -> dict[Scope, Conclusion]:
+        return label_conclusions(self.evidence, self.named)
+
+    @cached_property
+    def _by_label(self) -> dict[Scope, Conclusion]:
+        """A score that matches a label which fails a group fails that group too."""
+        return {scope: own for scope, own in self._label.items() if own.severity == Severity.PROBLEM}
 
     @cached_property
     def unknown_outcomes(self) -> UnknownOutcomes:
@@ -148,7 +160,7 @@ class Judgement:
         pairs = self.comparisons[(self.comparisons["second_attribute"] != "") & self.comparisons["p_adjusted"].notna()]
         with_gaps = [scope for scope in self.gaps if scope.family == Family.PAIR]
         count = len(pairs.drop_duplicates(["attribute", "group"]))
-        return Search(self.evidence, [*filter(_is_judged, self.named.values()), *with_gaps], count)
+        return Search(self.evidence, [*(own for own in self.named.values() if own.is_judged), *with_gaps], count)
 
     def _searched(self) -> list[Scope]:
         case, model = self.evidence.case, self.evidence.model
@@ -207,7 +219,7 @@ class Judgement:
         keys = set(zip(found["attribute"], found["group"], strict=True))
         singles = [scope for key, scope in self.named.items() if key in keys]
         gaps = {}
-        for scope in filter(_is_judged, (*singles, *scopes.pair_scopes(model, found, self.named))):
+        for scope in (own for own in (*singles, *scopes.pair_scopes(model, found, self.named)) if own.is_judged):
             rows = table[(table["attribute"] == scope.attribute) & (table["group"] == scope.group)]
             reference = np.all([own.inside for own in self._references(rows)], axis=0)
             gaps[scope] = Gap(self.evidence, scope, reference, rows)
@@ -224,7 +236,7 @@ class Judgement:
 
     @cached_property
     def _from_risk(self) -> set[Scope]:
-        return {scope for scope, gap in self.gaps.items() if gap.comes_from_risk()}
+        return {scope for scope, gap in self.gaps.items() if gap.unexplained.empty}
 
     @cached_property
     def accounts(self) -> dict[Scope, Account]:
@@ -235,7 +247,7 @@ class Judgement:
 
     def _accounts_of(self, gap: Gap, earlier: dict[Scope, Account]) -> Iterator[Account]:
         """From the most telling: a fault on either side, a parent's gap, risk, a fault elsewhere, the data."""
-        scope, told, parents = gap.scope, self._told, self._parents(gap.rows)
+        scope, told, parents = gap.scope, self._by_label | self._told, self._parents(gap.rows)
         references = self._references(gap.rows)
         differing = [side for pair in zip(parents, references, strict=True) if pair[0] is not pair[1] for side in pair]
         yield from (Account(told[side].cause, told[side], side) for side in (scope, *differing) if side in told)
@@ -258,12 +270,9 @@ class Judgement:
 
     @staticmethod
     def _own_account(gap: Gap, cause: Cause) -> Account:
-        lead = min(gap.disparities.itertuples(), key=lambda row: PLAINNESS.index(row.metric))
+        rows = gap.disparities if gap.unexplained.empty else gap.unexplained
+        lead = min(rows.itertuples(), key=lambda row: PLAINNESS.index(row.metric))
         direction = Direction.HIGHER if lead.gap > 0 else Direction.LOWER
         about = {"subject": lead.metric, "against": lead.reference}
         conclusion = gap.scope.conclusion(Kind.UNEQUAL_ERRORS, direction, cause, Severity.WATCH, **about)
         return Account(cause, conclusion, gap.scope)
-
-
-def _is_judged(scope: Scope) -> bool:
-    return scope.people >= scopes.FEWEST_PEOPLE

@@ -1,4 +1,4 @@
-"""What the other audits' tables show to be wrong: with the set-up, the label, the inputs or the charts."""
+"""What the other audits' tables show to be wrong: with the set-up, the inputs or the charts."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +17,7 @@ SET_UP_CAUTIONS = ("leak_by_values", "leak_by_missingness", "too_good", "flags_n
 
 
 def from_other_audits(case: Case, judged: Judgement) -> Iterator[Conclusion]:
-    for find in (_set_up, _label, _sparse_charts, _reliance, _proxies, _shifts):
+    for find in (_set_up, _sparse_charts, _reliance, _proxies, _shifts):
         yield from find(case, judged)
 
 
@@ -31,20 +31,6 @@ def _set_up(case: Case, judged: Judgement) -> Iterator[Conclusion]:
             key = "features" if row.feature else "flag" if row.kind.startswith("flags") else ""
             about = {"subject": row.feature, "setting": key and f"models.{row.model}.{key}"}
             yield judged.everyone.conclusion(Kind.DATA_PROBLEM, row.kind, Cause.DATA, Severity.PROBLEM, **about)
-
-
-def _label(case: Case, judged: Judgement) -> Iterator[Conclusion]:
-    """A group's loss of places is a problem if it is also sicker than its reference at equal scores.
-
-    Only the first attribute's losses are told, since the others often echo them.
-    """
-    losses = [row for row in _own_rows(case, "enrolment", judged) if row.significant and row.gap < 0]
-    ratios = _own_rows(case, "matched_ratios", judged) if losses else []
-    sicker = {(row.attribute, row.group) for row in ratios if row.low > 1}
-    for row in (row for row in losses if row.attribute == losses[0].attribute):
-        is_sicker = (row.attribute, row.group) in sicker
-        verdict = (Cause.MODEL, Severity.PROBLEM) if is_sicker else (Cause.UNKNOWN, Severity.WATCH)
-        yield judged.named[row.attribute, row.group].conclusion(Kind.LABEL_CHOICE, Direction.LOWER, *verdict)
 
 
 def _sparse_charts(case: Case, judged: Judgement) -> Iterator[Conclusion]:

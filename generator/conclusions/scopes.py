@@ -52,6 +52,10 @@ class Scope:
         return people_in(self.model, self.members & self.model.evaluated)
 
     @property
+    def is_judged(self) -> bool:
+        return self.people >= FEWEST_PEOPLE
+
+    @property
     def key(self) -> tuple[str, str]:
         return self.attribute, self.group
 

@@ -114,9 +114,7 @@ def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
             return _change(row, words, "" if is_everyone else f" for {who}")
         case Kind.LABEL_CHOICE:
             assert words.study.label_choice is not None
-            return (
-                f"Its label enrols fewer {who} than that of the {words.model(words.study.label_choice.models[0])} model"
-            )
+            return f"The model enrols fewer {who} than the {words.model(words.study.label_choice.models[0])} model does"
         case Kind.RELIANCE if row.direction == Direction.PROXY:
             return f"{words.attribute(row.attribute)} is not an input, but the inputs reveal it"
         case Kind.RELIANCE:

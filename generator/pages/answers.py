@@ -61,4 +61,4 @@ class Answers:
             return severities[0]
         if self.site.edition.kind == "public" and self.is_partial:
             return Answer.WITHHELD
-        return Answer.CLEAR if all(row.answer == Answer.CLEAR for row in (self.overall, *self.rows)) else Answer.UNKNOWN
+        return Answer.CLEAR if all(row.answer == Answer.CLEAR for row in (self.overall, *self.rows)) else "none"

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits import drift, performance, policy, slices
+from generator.audits import drift, label_choice, performance, policy, slices
 from generator.audits.case import Case
 from generator.audits.preparing import prepared_case
 from generator.conclusions import tables
@@ -60,7 +60,15 @@ def check(
         )
     by_group = bool(limits.no_disparity or limits.rule_out_gaps)
     measures = performance.VERDICTS_AUDIT if by_group else performance.WHOLE_COHORT_AUDIT
-    audits = (measures, drift.AUDIT, slices.AUDIT, tables.FINDINGS_AUDIT, tables.ANSWERS_AUDIT, policy.AUDIT)
+    audits = (
+        measures,
+        drift.AUDIT,
+        slices.AUDIT,
+        label_choice.AUDIT,
+        tables.FINDINGS_AUDIT,
+        tables.ANSWERS_AUDIT,
+        policy.AUDIT,
+    )
     case = prepared_case(
         settings, audits, Workers(jobs or os.cpu_count() or 1), progress, data, models or {}, _needed_models(settings)
     )
@@ -69,10 +77,10 @@ def check(
 
 
 def _needed_models(study: Study) -> list[str] | None:
-    # Drift's alerts are adjusted over every model, and can account for a group's gap.
+    """Drift's alerts are adjusted over every model, and they and the other labels can change a group's answer."""
     limits = study.policy
-    reads_drift = limits.no_drift or (study.data.time and (limits.no_disparity or limits.rule_out_gaps))
-    return None if reads_drift else list(bound_models(study))
+    reads_others = (limits.no_disparity or limits.rule_out_gaps) and (study.data.time or study.label_choice)
+    return None if limits.no_drift or reads_others else list(bound_models(study))
 
 
 def _told(case: Case) -> tuple[list[Line], str]:

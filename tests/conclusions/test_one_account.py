@@ -106,7 +106,9 @@ def test_no_page_reassures_against_a_conclusion(built):
 
 def test_the_answers_the_evidence_and_the_limits_follow_the_conclusions(built):
     edition = built[1]["restricted"]
-    about_scores = edition.faults[edition.faults.kind.isin(["miscalibrated", "poor_ranking", "unequal_errors"])]
+    about_scores = edition.faults[
+        edition.faults.kind.isin(["miscalibrated", "poor_ranking", "unequal_errors", "label_choice"])
+    ]
     told = edition.answers.merge(about_scores[[*KEYS, "severity"]], how="left").fillna({"severity": ""})
     assert told.answer.where(told.answer.isin(["problem", "watch"]), "").tolist() == told.severity.tolist()
     explained = edition.findings[edition.findings.explained & (edition.findings.second_attribute == "")]

@@ -89,7 +89,7 @@ TITLES = [
     ("reliance", "higher", BLACK, "Race itself raises the scores of Black patients"),
     ("reliance", "lower", BLACK, "Race itself lowers the scores of Black patients"),
     ("reliance", "proxy", BLACK, "Race is not an input, but the inputs reveal it"),
-    ("label_choice", "lower", BLACK, "Its label enrols fewer Black patients than that of the need model"),
+    ("label_choice", "lower", BLACK, "The model enrols fewer Black patients than the need model does"),
     ("sparse_charts", "yes", {}, "The model takes sparse charting for low risk"),
     ("sparse_charts", "understates", {}, "Sparsely observed patients are scored too low"),
     ("sparse_charts", "leans", {}, "Scores fall when a patient is observed less often"),

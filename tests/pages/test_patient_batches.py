@@ -49,7 +49,7 @@ def test_remembered_text_is_never_taken_for_html_with_the_same_letters():
 
 def test_a_table_written_in_pieces_is_the_same_csv(monkeypatch):
     table = pd.DataFrame({"id": ["=1+1", "b", None, "d", "e"], "risk": [0.1, None, None, None, 1 / 3], "n": range(5)})
-    [whole] = downloads.csv_pieces(table)
+    whole = b"".join(downloads.csv_pieces(table))
     monkeypatch.setattr(downloads, "CELLS_A_PIECE", 6)
     assert b"".join(downloads.csv_pieces(table)) == whole
-    assert list(downloads.csv_pieces(table[:0])) == [b'"id","risk","n"\n']
+    assert b"".join(downloads.csv_pieces(table[:0])).decode("utf-8-sig") == '"id","risk","n"\n'
