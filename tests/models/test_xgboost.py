@@ -55,6 +55,14 @@ def test_a_code_for_missing_is_asked_for_and_then_used(tmp_path, code, params):
         assert case.primary.export is not None
 
 
+def test_a_code_close_to_the_real_values_is_noticed_from_the_trees(tmp_path):
+    table = patients(400).assign(grade=lambda t: (t.lab - 2).round().clip(1, 5).where(t.index % 5 > 0, 9))
+    booster, own = trained(table[["grade", "age"]], table.event, missing=9)
+    with pytest.raises(generator.InputError, match="`grade` holds 9"):
+        audited(table, booster)
+    assert_gives(audited(table, booster, missing=9), own)
+
+
 @pytest.mark.parametrize("method", ["hist", "exact", "approx"])
 def test_zero_is_in_doubt_after_a_sparse_matrix_but_not_after_a_table(tmp_path, method):
     table = gappy_patients(400).assign(heart=lambda t: 1.0 * (t.ward == "Cardiac"), old=lambda t: 1.0 * (t.age > 60))

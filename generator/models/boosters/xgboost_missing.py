@@ -32,6 +32,8 @@ def doubtful_code(model: XGBoost, numbers: np.ndarray, declared: Collection[floa
         zeros, has_gaps = (column == 0).mean(), np.isnan(column).any()
         if zeros > (COMMON if has_gaps else 0) and _met_gaps(splits[place], values):
             codes.append(0)
+        if not has_gaps and _sends_gaps_both_ways(splits[place]):
+            codes += [end for end in values[[0, -1]] if _may_be_code(end, column)]
         suspects = dict.fromkeys(map(float, codes), place) | suspects
     for code, place in suspects.items():
         if any(_splits_off(code, splits[other], values) for other, values in held.items()):
@@ -55,17 +57,25 @@ def _set_apart(values: np.ndarray, column: np.ndarray) -> list[float]:
     """The lowest or highest value, if it is a whole number that recurs, and the only negative one or far from all."""
     found = []
     for end, nearest in ((values[0], values[1]), (values[-1], values[-2])) if len(values) > 2 else ():
-        if end % 1 == 0 and (column == end).sum() > 1:
+        if _may_be_code(end, column):
             low, high = np.nanquantile(column[column != end], [0.1, 0.9])
             if end < 0 <= nearest or abs(end - nearest) > FAR * max(high - low, abs(nearest) / 4, 1):
                 found.append(end)
     return found
 
 
+def _may_be_code(value: float, column: np.ndarray) -> bool:
+    return value % 1 == 0 and (column == value).sum() > 1
+
+
+def _sends_gaps_both_ways(splits: set[tuple[float, bool]]) -> bool:
+    return len({left for _, left in splits}) > 1
+
+
 def _met_gaps(splits: set[tuple[float, bool]], values: np.ndarray) -> bool:
     """Without gaps in training, all splits send them the same way, and none has all the values on one side."""
     beyond = any(cut <= values[0] or cut >= 2 * values[-1] for cut, _ in splits)
-    return beyond or len({left for _, left in splits}) > 1
+    return beyond or _sends_gaps_both_ways(splits)
 
 
 def _splits_off(code: float, splits: set[tuple[float, bool]], values: np.ndarray) -> bool:

@@ -72,7 +72,7 @@ class XGBoost(Booster):
 
     def check_objective(self) -> None:
         super().check_objective()
-        if int(self._sizes["num_target"]) > 1:
+        if int(self._sizes.get("num_target", 1)) > 1:
             raise Refusal("predicts several outcomes at once. Put one's risks in a column, and use `scores`")
 
     def order_of(self, place: int, number: int, held: pd.Index) -> list[Any] | None:
