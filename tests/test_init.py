@@ -349,6 +349,11 @@ def test_identifiers_and_what_follows_the_outcome_are_no_inputs():
     assert proposed["models"]["baseline"]["features"] == ["race", "sex", "age", "visits", "lab"]
 
 
+def test_an_input_that_behaves_like_days_of_follow_up_is_to_be_confirmed():
+    _, output = proposal(BASE.assign(x1=(900 * COIN[2] / (1 + 3 * EVENT)).round(), died=EVENT, risk=LARGE.score))
+    assert "inputs: `x1` follows the outcome so closely" in output
+
+
 PERSON = np.arange(3000) // 3
 CLAIMS = BASE.assign(**BASE[["race", "sex", "age"]].iloc[PERSON].reset_index(drop=True), died=EVENT)
 

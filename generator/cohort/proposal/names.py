@@ -80,7 +80,7 @@ ATTRIBUTES = (
 )
 
 _DEATH = (
-    r"(hosp|icu|cv)?(dea(d|ths?)|died|mort)|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|defunción|óbito|"
+    r"(hosp|icu|cv)?(dea(d|ths?)|died?|mort)|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|defunción|óbito|"
     "décès|décédée?|decesso|deceduto|^to[dt]$|verstorben|overleden|zgon|смерть|умер|死亡"
 )
 _READMISSION = (
@@ -108,7 +108,7 @@ PLAIN_OUTCOME = _only(
     "flag|ind|value|true|actual|observed|status",
 )
 HORIZON = re.compile(
-    r"(\d|\b(one|two|five|ten)) ?(d|days?|dias|j|jours|tage|h|hours?|hrs?|mo?|months?|y|yrs?|years?)\b"
+    r"(\d|\b(one|two|five|ten)) ?(d|days?|dias|j|jours|tage|h|hours?|hrs?|mo?|months?|y|yrs?|years?)\b|\bday ?\d\d"
 )
 CENSORING = _words(r"cens\w*")
 MEDICINE = _words("meds?|medications?|drugs?|rx")
@@ -117,12 +117,14 @@ PAST = _words(r"prior|prev\w*|past|history|hx|baseline|tm1|last|family|relatives
 FUTURE = _words(rf"next|future|post|follow ?up|{_DEATH}|{_READMISSION}|{_SURVIVAL}|outcome")
 # How long a patient was followed, which ends when the event comes.
 FOLLOW_UP = _words(
-    "^((|[dprs]|fu|rfs|surv|event|obs) ?time|n? ?days|months)$|(time|days|months|years) (to|until)|os|[dpr]fs|fu"
+    "^((|[dprs]|fu|rfs|surv|event|obs) ?time|n? ?days|months)$|(time|days|months|years) (to|until)|os|[dpr]fs|fu|lenfol"
 )
 DEATH = _words(rf"({_DEATH}|{_SURVIVAL})\d*d?")
 END_OF_STAY = _words(r"[sh]?los|length of stay|disch\w*|disposition")
 GOOD_NEWS = _words(rf"({_SURVIVAL})\d*d?|{_RECOVERY}|discharged home")
-GOOD_RESULT = _words(rf"{_SURVIVAL}|{_RECOVERY}|living|free|negativ[eo]?|absen(t|ce)|control|censor(ed)?|home")
+GOOD_RESULT = _words(
+    rf"{_SURVIVAL}|{_RECOVERY}|live[ds]?|living|free|negativ[eo]?|absen(t|ce)|control|censor(ed)?|home"
+)
 FREE = _words("free")
 _YES = "yes|ja|oui|sí|sim|tak|да|是"
 AFFIRMATION = _words(f"^({_YES})$")
@@ -140,7 +142,7 @@ PREDICTION = _words(rf"{_PREDICTED}|risk|riesgo|risque|\w*risiko|risco|rischio|�
 # A points score that is used to predict, unlike a pain score or one of the score's own parts.
 POINTS_SCORE = re.compile(
     r"\b(lace|[mnp]ews|q?sofa|apache|saps|curb|meld|qrisk|cha2ds2 ?vasc|has ?bled|edi)"
-    r" ?(\d+|i+|iv|plus)?( ?(total|score|index))*$|"
+    r" ?(\d+|i+|iv|plus)?( ?(total|score|index|first))*$|"
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
     r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman|readm\w*|sepsis|mortality) index\b"
 )
@@ -148,7 +150,7 @@ MAYBE_PREDICTION = re.compile(r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacio
 P_OF = re.compile("^p ")  # as in `p_death`, and `p_tau`
 # What is measured on a patient, or scored at the bedside to describe one.
 MEASUREMENT = _words(
-    r"pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"
+    r"quality|pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"
     r"phq\d*|gad\d*|mmse|[tz] score|bmi|weight|height|[sd]?bp|pressure|pulse|rate|temp\w*|(s[ap]|fi)o2|glucose|"
     r"(hb)?a1c|chol\w*|creat\w*|lactate|trop\w*|albumin|bili\w*|h(a?emo)?g?(lo)?b(in)?|count|ratio|level|size|dose|lab|"
     r"time|days|hours|years?|duration|length|distance|visits|num(ber)?"

@@ -26,7 +26,7 @@ MOST_ATTRIBUTES = 4
 MOST_MODELS = 4
 OLDEST_MONTHS = 1500
 # An input that orders patients this well alone may have been recorded after the outcome.
-SUSPECT_AUROC = 0.9
+SUSPECT_AUROC, FOLLOW_UP_AUROC = 0.9, 0.2
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def propose(path: Path) -> Proposal:
 
     scored = named_scores(found, table)
     race, boxes = race_boxes(found)
-    attributes = {race: []} if boxes else {}
+    attributes: dict[str, list[float]] = {race: []} if boxes else {}
     attributes |= find_attributes(found, table.drop(columns=[*scored, *boxes], errors="ignore"), people)
     # A column of 0 and 1 that is called a risk may be the label, and not a flag.
     models = [name for name in scored if table[name].nunique() > 2 or not _may_be_label(found, name)]
@@ -199,8 +199,11 @@ def _group_doubt(found: Survey, attributes: dict[str, list[float]], boxes: dict[
 
 def _input_doubt(inputs: pd.DataFrame, outcome: Target) -> str:
     numbers = inputs.select_dtypes("number")
-    strong = [name for name in numbers if ordering(numbers[name], outcome.labels).strength >= SUSPECT_AUROC]
-    return f"{quote_some(strong)} alone nearly gives the outcome; remove what is recorded after it" if strong else ""
+    orders = {name: ordering(numbers[name], outcome.labels) for name in numbers}
+    # Days of follow-up run high, and are much fewer for those who had the outcome.
+    days = [name for name in numbers if numbers[name].max() > 300 and orders[name].auroc <= FOLLOW_UP_AUROC]
+    strong = [name for name in numbers if name in days or orders[name].strength >= SUSPECT_AUROC]
+    return f"{quote_some(strong)} follows the outcome so closely that it may be recorded after it" if strong else ""
 
 
 def _columns(found: Survey, groups: list[str], features: list[str]) -> dict[str, dict[str, str]]:
