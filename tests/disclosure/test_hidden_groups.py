@@ -48,7 +48,7 @@ def test_small_groups_have_no_proxy_or_gap_figures():
 
 @pytest.mark.parametrize(
     ("size", "lead"),
-    [(4000, "Risk is underestimated for patients aged 60 or more whose ward is “<b>ICU”."), (60, "cannot tell")],
+    [(4000, "underestimates risk for patients aged 60 or more whose ward is “<b>ICU”,"), (60, "cannot tell")],
 )
 def test_both_editions_read_well(tmp_path, size, lead):
     table = patients(size).replace({"ward": {"Cardiac": "<b>ICU"}})
@@ -66,7 +66,8 @@ def test_a_named_group_that_a_rank_misses_is_one_finding_and_not_two(tmp_path):
     report = generator.audit(settings, data=patients(4000, black_scores_lowered_by=1.2))
     report.write(tmp_path / "site")
     pages = read_pages(tmp_path / "site")
-    restated = "Scores run too low for patients whose race is “Black”"
-    assert restated in pages["hidden-groups.html"].text
-    assert "misses Black patients more often" in pages["index.html"].text
+    restated = "patients whose race is “Black”"
+    assert restated.lower() in pages["hidden-groups.html"].text.lower()
+    assert "found one problem" in pages["index.html"].text
+    assert "underestimates risk for Black patients" in pages["index.html"].text
     assert restated not in pages["index.html"].text
