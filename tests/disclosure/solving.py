@@ -81,3 +81,10 @@ def fewest_who_left(before, after, chosen):
     rows, low, high = map(np.array, zip(*learnt, strict=True))
     rules = {"constraints": LinearConstraint(rows, low, high), "bounds": Bounds(0, np.inf), "integrality": 1}
     return round(milp(np.r_[np.zeros(len(chosen)), chosen.to_numpy(float)], **rules).fun)
+
+
+def cells_behind_the_moves(before, after):
+    """Taking every count that moved for one that changed: the cells to which one patient who left could belong."""
+    then, now = ({row.tobytes(): high for row, low, high in side.constraints if low >= 13} for side in (before, after))
+    moved = [np.frombuffer(row) == 1 for row in then.keys() & now.keys() if then[row] != now[row]]
+    return set(before.atoms.loc[np.all(moved, axis=0), ["race", "sex", "event"]].itertuples(index=False, name=None))

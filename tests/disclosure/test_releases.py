@@ -4,23 +4,36 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from generator.disclosure.gate import Gate
 from generator.disclosure.rounding import Rounder
 from tests.cohorts import patients
 from tests.dated import dated_patients
-from tests.disclosure.solving import Reader, fewest_who_left, public_tables
+from tests.disclosure.solving import Reader, cells_behind_the_moves, fewest_who_left, public_tables
 
 MODEL = {"scores": "score", "features": ["lab"], "flag": {"threshold": 0.35}}
 COUNTED = ("confusion", "metrics", "thresholds")
+
+
+def readers(table, gone):
+    return [
+        Reader(public_tables(rows, *COUNTED, model=MODEL), table.race.unique(), table.sex.unique(), len(rows), 0.35)
+        for rows in (table, table.drop(index=gone))
+    ]
+
+
+def test_the_counts_that_move_fit_no_one_patient_as_they_would_under_a_lasting_secret(monkeypatch):
+    table = patients(1200)
+    her = table.query("race == 'Black' and event == 1 and score > 0.5").iloc[0]
+    assert cells_behind_the_moves(*readers(table, her.name)) == set()
+    monkeypatch.setattr(Gate, "round", Rounder("a" * 16))
+    assert {(race, event) for race, _, event in cells_behind_the_moves(*readers(table, her.name))} == {("Black", 1)}
 
 
 @pytest.mark.parametrize("leaving", [1, 3])
 def test_a_solver_cannot_place_the_patients_who_left(leaving):
     table = patients(1200)
     gone = table.query("race != 'White'").groupby("race").head(1).head(leaving)
-    before, after = (
-        Reader(public_tables(rows, *COUNTED, model=MODEL), table.race.unique(), table.sex.unique(), len(rows), 0.35)
-        for rows in (table, table.drop(index=gone.index))
-    )
+    before, after = readers(table, gone.index)
     for patient in gone.itertuples():
         for column in ("race", "sex", "event")[: 3 if leaving == 1 else 1]:
             assert fewest_who_left(before, after, before.atoms[column] == getattr(patient, column)) == 0
