@@ -1,9 +1,8 @@
 """How often drift alerts are raised on stable data, and how often a planted shift is found.
 
-`python -m benchmarks.drift` rewrites its rows of content/error-rates.json, and its table in the docs.
+`python -m benchmarks.drift` rewrites its table in the docs.
 """
 
-import json
 import zlib
 from dataclasses import dataclass
 from itertools import product
@@ -16,6 +15,7 @@ from scipy.special import expit
 import generator
 from benchmarks import error_rates
 
+SEED = 1
 DOCS = error_rates.ROOT / "docs/comparison-and-drift.md"
 COHORTS = 400
 QUARTERS = pd.period_range("2024Q1", periods=8, freq="Q")
@@ -161,7 +161,7 @@ def simulate_decay(decay: Decay, cohorts: int, seed: int) -> dict[str, Any]:
 
 
 def _result(scenario: str, measure: str, target: str, share: float, cohorts: int, *, met: bool) -> dict[str, Any]:
-    figures = {"clinaudit": share, "four_fifths_rule": None, "cohorts": cohorts, "met": met}
+    figures = {"clinaudit": share, "cohorts": cohorts, "met": met}
     return {"scenario": scenario, "measure": measure, "target": target, **figures}
 
 
@@ -171,13 +171,11 @@ def publish(rows: list[dict[str, Any]]) -> None:
     table += "".join(line.format(**row) for row in rows)
     print(table)
     DOCS.write_text(error_rates.GENERATED.sub(lambda _: table, DOCS.read_text("utf-8")), "utf-8")
-    others = json.loads(error_rates.FIGURES.read_text("utf-8"))
-    error_rates.publish([row for row in others if row["measure"] not in (FALSE_ALERT, FOUND, FALSE_HARM, NAMED)] + rows)
 
 
 def main() -> int:
-    rows = [simulate(scenario, COHORTS, error_rates.SEED) for scenario in SCENARIOS]
-    rows += [simulate_decay(decay, COHORTS, error_rates.SEED) for decay in DECAYS]
+    rows = [simulate(scenario, COHORTS, SEED) for scenario in SCENARIOS]
+    rows += [simulate_decay(decay, COHORTS, SEED) for decay in DECAYS]
     publish(rows)
     return 0 if all(row["met"] for row in rows) else 1
 

@@ -1,11 +1,13 @@
 """How often the conclusions and the intervals are wrong, on cohorts whose truth is known.
 
-`python -m benchmarks.error_rates` rewrites content/error-rates.json and the tables in docs/statistics.md.
+`python -m benchmarks.error_rates` rewrites content/error-rates.json and the tables in docs/statistics.md. Its
+real patients come from the folder that CLINAUDIT_REFERENCE_DATA names.
 With words after it, it runs only the scenarios whose titles hold them, on other seeds, and writes nothing.
 """
 
 import json
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 import generator
 from benchmarks import error_rates_scoring as scoring
@@ -177,16 +180,20 @@ def as_markdown(rows: list[Row]) -> str:
     def table(header: list[str], lines: list[list[str]]) -> str:
         return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *lines])
 
-    def cells(row: Row) -> list[str]:
-        target = row["target"] + ("" if row["met"] else " (**missed**)")
-        shares = map(share, (row["clinaudit"], row["four_fifths_rule"]))
-        return [row["scenario"], row["measure"], target, *shares, f"{row['cohorts']:,}"]
+    def cells(measure: str, own: pd.DataFrame) -> list[str]:
+        ranked = own.sort_values("clinaudit", ascending=own["target"].iloc[0].startswith("at least"), kind="stable")
+        worst, values = ranked.iloc[0], own["clinaudit"]
+        spread = " to ".join(dict.fromkeys(map(share, (values.min(), values.max()))))
+        missed = [f"{row.scenario} ({share(row.clinaudit)})" for row in ranked.itertuples() if not row.met]
+        weakest = "**Missed:** " + ". ".join(missed) if missed else worst["scenario"]
+        return [measure, worst["target"], spread, str(len(own)), weakest]
 
+    by_measure = [cells(str(name), own) for name, own in pd.DataFrame(rows).groupby("measure", sort=False)]
     by_metric = pd.DataFrame([row["by_metric"] | {"of": row["measure"]} for row in rows if "by_metric" in row])
     lowest = by_metric.groupby("of", sort=False).min()
     coverage = [[f"`{metric}`", *map(share, values)] for metric, values in lowest.items()]
     return (
-        table(["Scenario", "Measure", "Target", "clinaudit", "80% rule", "Cohorts"], list(map(cells, rows)))
+        table(["Measure", "Target", "Measured", "Scenarios", "Worst"], by_measure)
         + "\nEach metric's lowest coverage in any scenario:\n\n"
         + table(["Metric", "Value, in `metrics`", "Gap, in `findings`"], coverage)
     )
@@ -197,14 +204,20 @@ def publish(rows: list[Row]) -> None:
     DOCS.write_text(GENERATED.sub(lambda _: as_markdown(rows), DOCS.read_text("utf-8")), "utf-8")
 
 
+def measured(scenario: Scenario, seed: int) -> list[Row]:
+    rows = list(simulate(scenario, scenario.cohorts, seed))
+    for row in rows:
+        print(f"{row['scenario']}: {row['measure']}: {row['clinaudit']:.1%} ({row['target']})", flush=True)
+    return rows
+
+
 def main() -> int:
-    rows = []
-    for scenario in SCENARIOS:
-        for row in simulate(scenario, scenario.cohorts, SEED):
-            print(f"{row['scenario']}: {row['measure']}: {row['clinaudit']:.1%} ({row['target']})", flush=True)
-            rows.append(row)
-    measures = {row["measure"] for row in rows}
-    publish(rows + [row for row in json.loads(FIGURES.read_text("utf-8")) if row["measure"] not in measures])
+    words = sys.argv[1:]
+    chosen = [scenario for scenario in SCENARIOS if all(word in scenario.title for word in words)]
+    runs = Parallel(n_jobs=-1, batch_size=1)(delayed(measured)(own, TRIAL_SEED if words else SEED) for own in chosen)
+    rows = [row for run in runs for row in run]
+    if not words:
+        publish(rows)
     return 0 if all(row["met"] for row in rows) else 1
 
 

@@ -11,6 +11,7 @@ from scipy.stats import binom
 import generator
 from benchmarks import error_rates
 from benchmarks import error_rates_scoring as scoring
+from benchmarks import planted_scoring as judged
 from benchmarks.error_rates_cohorts import Population
 
 COHORTS = 20
@@ -30,30 +31,29 @@ def plausible(row, rate):
     return row["clinaudit"] <= binom.ppf(0.98, COHORTS, rate) / COHORTS
 
 
-def test_without_bias_alarms_are_rare_and_intervals_cover():
+def test_without_bias_intervals_cover():
     rows = quick("No bias", population=Population(stays=2.5, weight_spread=0.5), patients=600)
-    assert plausible(rows[scoring.FALSE_ALARM.name], 0.05)
-    assert plausible(rows[scoring.FALSE_MISCALIBRATION.name], 0.05)
-    assert rows[scoring.FALSE_ALARM.name]["four_fifths_rule"] > 0.9
     assert all(rows[measure.name]["clinaudit"] > 0.92 for measure in scoring.COVERAGE)
 
 
-def test_true_risks_are_seldom_blamed():
-    assert plausible(quick("True risks, which differ by race, age", patients=2000)[scoring.FALSE_BLAME.name], 0.05)
+def test_true_risks_are_seldom_blamed_though_the_four_fifths_rule_always_blames_them():
+    row = quick("True risks that differ", patients=1500)[judged.ANY_PROBLEM.name]
+    assert plausible(row, 0.05)
+    assert row["four_fifths_rule"] > 0.9
 
 
-def test_planted_bias_is_found_and_seldom_excused():
-    found, excused = quick("One group's scores 0.5").values()
+def test_a_planted_shift_is_found_and_bounded_and_seldom_cleared():
+    found, cleared, bounded = quick("A shift of 0.5").values()
     assert found["clinaudit"] >= 0.75
-    assert plausible(excused, 0.1)
+    assert plausible(cleared, 0.05)
+    assert bounded["clinaudit"] >= 0.85
 
 
 def test_the_true_values_are_those_of_a_large_cohort():
     population = Population(riskier={"Male": 0.4}, lowered={"Black": 0.5}, tied=True)
-    metrics = generator.audit(population.study(), data=population.draw(40_000, np.random.default_rng(0))).tables[
-        "metrics"
-    ]
-    truth, rows = population.truth(), metrics[metrics.group.isin(["all", "Black", "Male"])]
+    table = population.draw(40_000, np.random.default_rng(0))
+    metrics = generator.audit(population.study(table), data=table).tables["metrics"]
+    truth, rows = population.truth(table), metrics[metrics.group.isin(["all", "Black", "Male"])]
     errors = (rows.estimate - [truth[key] for key in zip(rows.group, rows.metric, strict=True)]) / rows.standard_error
     assert errors.abs().max() < 3.5
 
