@@ -24,6 +24,9 @@ SHARE_FOR_SLOPES = 0.3
 SEARCH_COST = 6.0
 # An error is the scope's own if this much of it remains, at this level, once the others' are allowed for.
 SHARE_LEFT, LEVEL_LEFT = 0.6, 0.01
+# A hidden group was picked on these same rows, so it passes a second test on them too easily.
+LEVEL_IF_FOUND = 0.0001
+MOST_OF_A_GROUP = 0.8
 NEAR_CHANCE = 0.6
 MOST_FAULTS = 16
 
@@ -63,11 +66,11 @@ class Search:
             kept += self._at_fault(max(found, key=lambda fault: self._merit(fault, given)), given)
         # An early choice may only have stood in for a later one.
         for fault in kept[:-1]:
-            others = [other.scope for other in kept if other is not fault and not _mirrors(other, fault)]
+            others = [other.scope for other in kept if other is not fault and self._may_displace(other, fault)]
             if not (self._remains(fault, others) or self.fault(fault.scope, others)):
                 kept.remove(fault)
         # Past the limit, what is left is told as it stands.
-        return kept + found
+        return [fault for fault in kept + found if not self._restates(fault, kept)]
 
     def fault(self, scope: Scope, given: Sequence[Scope] = ()) -> Fault | None:
         """The scope's error beyond those of the scopes `given`, if it has one that is beyond chance and matters."""
@@ -84,7 +87,27 @@ class Search:
         if np.isnan(fault.term.value):
             return not given or np.any([other.inside for other in given], axis=0)[fault.scope.inside].mean() < 0.9
         left = term_of(self.evidence.contrast(fault.scope, given), in_slope=fault.in_slope)
-        return left.value / fault.term.value >= SHARE_LEFT and left.p < max(LEVEL_LEFT, 10 * fault.term.p)
+        level = LEVEL_IF_FOUND if fault.kind == Kind.HIDDEN_GROUP else LEVEL_LEFT
+        return left.value / fault.term.value >= SHARE_LEFT and left.p < max(level, 10 * fault.term.p)
+
+    def _may_displace(self, other: Fault, fault: Fault) -> bool:
+        """A hidden group is no account of a named one if it errs the other way, or has nearly all of its cases."""
+        if other.kind != Kind.HIDDEN_GROUP or fault.scope.found:
+            return True
+        cases = (self.evidence.sample.weights * self.evidence.sample.outcome)[fault.scope.inside]
+        restates = cases @ other.scope.inside[fault.scope.inside] >= MOST_OF_A_GROUP * cases.sum()
+        return not restates and (fault.in_slope or not other.term.value * fault.term.value < 0)
+
+    def _restates(self, fault: Fault, kept: Sequence[Fault]) -> bool:
+        """Whether a pair or a hidden group lies within named groups that err the same way, and nearly as much."""
+        if fault.scope.family not in (Family.PAIR, Family.HIDDEN_GROUP) or fault.in_slope:
+            return False
+        inside = fault.scope.inside
+        alike = [own for own in kept if own.scope in self._named and own.direction == fault.direction]
+        alike = [own for own in alike if own.scope.inside[inside].any()]
+        if not alike or np.any([own.scope.inside[inside] for own in alike], axis=0).mean() < MOST_OF_A_GROUP:
+            return False
+        return abs(fault.term.value) < max(abs(own.term.value) for own in alike) + self.evidence.margins.shift
 
     def _merit(self, fault: Fault, given: Sequence[Scope]) -> tuple[bool, float]:
         """A hidden group can mimic several named ones, so it comes last. It displaces any that it then accounts for."""
@@ -112,8 +135,15 @@ class Search:
         moved = self.evidence.same_score.cases_moved(scope.inside, shift.value, shift.value)
         if not matters and self.evidence.rules_out(shift) and moved < margins.points:
             return None
+        if contrast.extrapolated and not self._risks_are_off(scope, shift):
+            return None
         direction = Direction.TOO_LOW if shift.value > 0 else Direction.TOO_HIGH
         return Fault(scope, Kind.MISCALIBRATED, direction, Severity.PROBLEM if matters else Severity.WATCH, shift)
+
+    def _risks_are_off(self, scope: Scope, shift: Term) -> bool:
+        """Whether the scope's own risks bear out a shift that rests on extending the others' curve."""
+        ratio = self.evidence.measures(scope.inside).observed_to_expected.at(0)
+        return ratio.low > 1 if shift.value > 0 else ratio.high < 1
 
     def _poor_ranking(self, scope: Scope, flatter: bool, level: float) -> Direction | None:
         """A lower AUROC alone is no fault, since patients who are alike are hard to rank. Chance at a site is one."""
@@ -182,11 +212,6 @@ class Search:
             if not np.isnan(self.evidence.contrast(scope).shift.value):
                 tests[scope.family] = tests.get(scope.family, 0) + (0.5 if sizes[scope.attribute] == 2 else 1)
         return {family: max(tests.get(family, 0), 1) for family in LEVELS}
-
-
-def _mirrors(hidden: Fault, named: Fault) -> bool:
-    """A hidden group that errs the other way is the rest of the patients, and no account of a named group's error."""
-    return hidden.kind == Kind.HIDDEN_GROUP and not named.in_slope and hidden.term.value * named.term.value < 0
 
 
 def ranking_direction(auroc_high: float) -> Direction:

@@ -1,6 +1,5 @@
 """What lies behind a disparity between a group and its reference."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,13 +53,16 @@ class Gap:
         gap = self.rows.loc[self.rows["metric"] == "sensitivity", "expected_gap"].iloc[0]
         return gap * shift < 0 and self.evidence.same_score.cases_moved(self.scope.inside, shift, shift) > abs(gap) / 2
 
-    def is_accounted_for(self, faults: Sequence[Scope]) -> bool:
-        """Whether the two sides differ in how many of them these faults reach, and the gap halves beyond that reach."""
-        reached, weights = np.any([fault.inside for fault in faults], axis=0), self.evidence.sample.weights
-        sides = self.scope.inside, self.reference
-        own, other = (np.average(reached[side], weights=weights[side]) for side in sides)
-        if abs(own - other) < self.evidence.margins.points:
+    def imbalance(self, fault: Scope) -> float:
+        """How much more of one side than of the other a fault reaches."""
+        sides, weights = (self.scope.inside, self.reference), self.evidence.sample.weights
+        own, other = (np.average(fault.inside[side], weights=weights[side]) for side in sides)
+        return float(abs(own - other))
+
+    def is_accounted_for(self, fault: Scope) -> bool:
+        """Whether a fault reaches the two sides unequally, and the gap halves beyond its reach."""
+        if self.imbalance(fault) < self.evidence.margins.points:
             return False
-        beyond = self.evidence.measures(*(side & ~reached for side in sides))
+        beyond = self.evidence.measures(self.scope.inside & ~fault.inside, self.reference & ~fault.inside)
         left = [-np.diff(beyond[row.metric].value[:2])[0] / row.gap for row in self.disparities.itertuples()]
         return not any(share > 0.5 for share in left)

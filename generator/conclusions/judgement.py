@@ -11,7 +11,7 @@ from generator.audits.findings import DIRECTNESS
 from generator.conclusions import scopes
 from generator.conclusions.distorted_outcomes import DistortedOutcomes
 from generator.conclusions.evidence import Evidence
-from generator.conclusions.faults import LEVEL_LEFT, SHARE_LEFT, Fault, Search, term_of
+from generator.conclusions.faults import LEVEL_IF_FOUND, LEVEL_LEFT, SHARE_LEFT, Fault, Search, term_of
 from generator.conclusions.gaps import Gap
 from generator.conclusions.labels import label_conclusions
 from generator.conclusions.overall import as_term, overall_fault
@@ -21,8 +21,6 @@ from generator.core.conclusions import Answer, Cause, Conclusion, Direction, Kin
 from generator.stats.same_score import Term
 from generator.stats.verdicts import ALPHA, DISPARITY
 
-# A hidden group or a period was picked on these same rows, so it passes a second test on them too easily.
-LEVEL_IF_FOUND = 0.0001
 # A gap is told by the measure that a reader feels most, which is not always the one nearest to its cause.
 PLAINNESS = ("sensitivity", "false_positive_rate", *DIRECTNESS)
 
@@ -64,8 +62,7 @@ class Judgement:
             *(
                 account.conclusion
                 for scope, account in self.accounts.items()
-                if account.scope is scope and account.conclusion.kind == Kind.UNEQUAL_ERRORS
-                if scope.family != Family.PAIR or account.cause != Cause.RISK
+                if self.tells(scope) and account.conclusion.kind == Kind.UNEQUAL_ERRORS
             ),
         ]
 
@@ -89,6 +86,13 @@ class Judgement:
         }
         reason = next((reason for reason, holds in reasons.items() if holds), "" if ranks else Reason.RANKING_NOT_SHOWN)
         return Answer.UNKNOWN if reason else Answer.CLEAR, reason
+
+    def tells(self, scope: Scope) -> bool:
+        """Whether a disparity is a conclusion of its own. Pairs are many, so theirs needs a sign of a shift."""
+        account = self.accounts[scope]
+        if scope.family != Family.PAIR or account.conclusion.kind != Kind.UNEQUAL_ERRORS:
+            return account.scope is scope
+        return account.scope is scope and account.cause != Cause.RISK and self.shift(scope).p < ALPHA
 
     def about(self, scope: Scope) -> Conclusion | None:
         """The conclusion that makes the scope's answer a problem, or one to watch."""
@@ -205,8 +209,18 @@ class Judgement:
             doubted = self._blanks_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
             cause = Cause.UNKNOWN if fault.direction in (Direction.HIGHER, Direction.LOWER) else Cause.MODEL
             verdict = (Cause.DATA, Severity.WATCH) if doubted else (cause, fault.severity)
-            told[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, *verdict)
+            figures = self._figures(fault) if fault.scope.family == Family.PAIR and not fault.in_slope else {}
+            told[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, *verdict, **figures)
         return told
+
+    def _figures(self, fault: Fault) -> dict[str, float]:
+        """A pair has no row of `answers`, so its conclusion holds its outcome rate and that of others like it."""
+        contrast = self.evidence.contrast(fault.scope)
+        return {
+            "estimate": contrast.observed,
+            "reference": contrast.rate_at(),
+            "fewest_people": fault.scope.fewest_people,
+        }
 
     def _blanks_could_cause(self, fault: Fault) -> bool:
         return not fault.in_slope and self.unknown_outcomes.could_cause(fault.scope, fault.term)
@@ -258,9 +272,10 @@ class Judgement:
             yield inherited[0] if inherited else self._own_account(gap, Cause.RISK)
         # A pair that only repeats its parent's gap has too few patients to be cleared as the parent was.
         yield from (replace(account, cause=Cause.UNKNOWN) for account in inherited)
-        for fault in self.faults:
-            if gap.is_accounted_for([fault.scope]):
-                yield Account(told[fault.scope].cause, told[fault.scope], fault.scope)
+        is_displaced = self._named_search.fault(scope) is not None
+        for other in sorted((fault.scope for fault in self.faults), key=gap.imbalance, reverse=True):
+            if is_displaced or gap.is_accounted_for(other):
+                yield Account(told[other].cause, told[other], other)
         by_blanks = self.unknown_outcomes.could_cause(scope, self.shift(scope))
         yield self._own_account(gap, Cause.DATA if by_blanks else Cause.UNKNOWN)
 

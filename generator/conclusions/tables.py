@@ -12,9 +12,9 @@ from generator.audits.typed_table import typed_table
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.other_audits import from_other_audits
-from generator.conclusions.scopes import Scope, people_in
+from generator.conclusions.scopes import Scope
 from generator.conclusions.titles import titled
-from generator.core.conclusions import Cause, Kind, Reason, Severity
+from generator.core.conclusions import Cause, Direction, Kind, Reason, Severity
 from generator.dtypes import TEXT
 from generator.stats.intervals import Z95
 from generator.stats.verdicts import DISPARITY
@@ -39,7 +39,7 @@ def run_answers(case: Case) -> list[pd.DataFrame]:
 def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
     evidence, shift, area = judged.evidence, judged.shift(scope), judged.evidence.auroc(scope)
     model, sample, (answer, reason) = evidence.model, evidence.sample, judged.answer(scope)
-    rows, weights, own = scope.members & model.evaluated, sample.weights[scope.inside], judged.about(scope)
+    weights, own = sample.weights[scope.inside], judged.about(scope)
     if scope is judged.everyone:
         alike, slope = math.nan, evidence.whole["calibration_slope"].value[0]
     else:
@@ -71,10 +71,10 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         "share": weights.sum() / sample.weights.sum(),
         "observed": np.average(sample.outcome[scope.inside], weights=weights) if len(weights) else math.nan,
         "rate_at_same_score": alike,
-        "missed": math.nan if math.isnan(shift.value) else missed(shift.value),
+        "missed": missed(shift.value) if own and own.direction == Direction.TOO_LOW else math.nan,
         "slope": slope,
         **dict(zip(("auroc", "auroc_low", "auroc_high"), area, strict=False)),
-        "fewest_people": min(people_in(model, rows & (model.outcome == value)) for value in (0, 1)),
+        "fewest_people": scope.fewest_people,
     }
 
 
@@ -89,7 +89,7 @@ def _findings(judged: Judgement) -> pd.DataFrame:
     folded, own = np.full(len(table), "", object), np.zeros(len(table), bool)
     for scope, account in judged.accounts.items():
         rows = table.index.isin(judged.gaps[scope].disparities.index)
-        causes[rows], own[rows] = str(account.cause), account.scope is scope and account.cause != Cause.RISK
+        causes[rows], own[rows] = str(account.cause), judged.tells(scope) and account.cause != Cause.RISK
         if account.scope is not scope and table["second_attribute"][rows].iloc[0]:
             folded[rows] = account.scope.attribute or table["first_attribute"][rows].iloc[0]
     table = table.assign(

@@ -5,7 +5,7 @@ that a model makes for everyone is not theirs, and scores need not be risks.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,7 @@ class Contrast:
     # For each band of these rows: its share of their weight, and the others' log-odds at its scores.
     shares: np.ndarray
     log_odds_if_alike: np.ndarray
+    extrapolated: bool = False
 
     def rate_at(self, shift: float = 0.0) -> float:
         """The outcome rate that these rows would have with that shift."""
@@ -129,8 +130,20 @@ class SameScore:
     def contrast(
         self, inside: np.ndarray, *, among: np.ndarray | None = None, given: Sequence[np.ndarray] = ()
     ) -> Contrast:
-        """The rows `inside` against the others `among`. Each set of rows `given` has a level and a slope of its own."""
+        """The rows `inside` against the others `among`. Each set of rows `given` has a level and a slope of its own.
+
+        Where few others have such risks, a flexible curve would bend to these rows alone, so a straight one is used.
+        """
+        if self.sample.probabilities and self._is_apart(inside, slice(None) if among is None else among):
+            return replace(self._contrast(inside, among, given, self._knots[:1]), extrapolated=True)
         return self._contrast(inside, among, given, self._knots)
+
+    def _is_apart(self, inside: np.ndarray, rows: np.ndarray | slice) -> bool:
+        """Whether half of these rows lie in a far tail of the scores, where they outnumber the others."""
+        scale, inside = self._scale[rows], inside[rows]
+        own, others = scale[inside], scale[~inside]
+        middle = np.median(own) if len(own) else np.nan
+        return bool(min((others <= middle).sum(), (others >= middle).sum()) < min(len(own) / 2, len(others) / 20))
 
     def jump(self, among: np.ndarray) -> Term:
         """The step in the log-odds of the outcome at the flag's threshold: a regression discontinuity."""

@@ -98,6 +98,17 @@ def test_a_fault_in_a_pair_alone_is_not_blamed_on_either_group():
     assert limit(report) != "met"
 
 
+@pytest.mark.parametrize("divisor", [8, 30])
+def test_a_group_whose_risks_lie_below_everyone_elses_is_still_a_problem(divisor):
+    report = audit(patients=1500, change=lambda t: t.assign(score=t.score.mask(t.race == "Asian", t.score / divisor)))
+    assert told(report) == [("miscalibrated", "Asian", "too_low", "model", "problem")]
+
+
+def test_a_group_whose_true_risks_lie_below_everyone_elses_is_no_problem():
+    report = audit(Planted(Simulated(riskier={"Black": -3})), 20_000)
+    assert "problem" not in set(report.tables["conclusions"].severity)
+
+
 def test_a_weak_scores_bias_is_never_explained():
     for seed in range(6):
         report = audit(Planted(Simulated(-2.2, 0.55), Shift(0.55)), 2000, seed)
