@@ -22,12 +22,13 @@ NARROWER_SCOPE_COST = 4.0
 
 @dataclass(frozen=True)
 class DistortedOutcomes:
-    """`suspects` are the scopes with an error that their unflagged patients do not show."""
+    """`suspects` are the scopes with an error that their unflagged patients do not show. `others` have any other."""
 
     evidence: Evidence
     everyone: Scope
     named: Sequence[Scope]
-    suspects: Sequence[Scope] = ()
+    suspects: Sequence[Scope]
+    others: Sequence[Scope]
 
     @cached_property
     def trusted(self) -> np.ndarray:
@@ -53,12 +54,14 @@ class DistortedOutcomes:
     @cached_property
     def flag_effect(self) -> tuple[Scope, Term] | None:
         """Where outcomes drop most clearly at the threshold, among everyone and the groups of a tenth or more."""
-        scopes = [scope for scope in self.named if 10 * scope.inside.sum() >= len(scope.inside)]
+        scopes = [
+            scope for scope in self.named if 10 * scope.inside.sum() >= len(scope.inside) and scope not in self.others
+        ]
         drops = []
         for scope in (self.everyone, *scopes):
             level = FLAG_LEVEL / (2 if scope is self.everyone else 2 * len(scopes))
             level = LEVEL_FOR_SUSPECTS if scope in self.suspects else level
-            jump = self.evidence.same_score.jump(scope.inside & self._mature)
+            jump = self.evidence.same_score.jump(scope.inside & self._mature, [own.inside for own in self.others])
             if jump.p / 2 < level and jump.value <= -np.log(self.evidence.margins.ratio) and self._falls(scope):
                 drops.append((jump.chi_square + NARROWER_SCOPE_COST * (scope is self.everyone), scope, jump))
         return max(drops, key=lambda drop: drop[0])[1:] if drops else None

@@ -10,11 +10,13 @@ from generator.audits.case import Case
 from generator.audits.subgroups import evaluation_sample
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
-from generator.stats.calibration import risk_bounds
+from generator.stats.calibration import log_odds, risk_bounds
 from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.same_score import Contrast, SameScore, Term
 from generator.study.schema import Materiality
+
+LEVEL_FOR_SCORES = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,22 @@ class Evidence:
         if key not in self._contrasts:
             self._contrasts[key] = self.same_score.contrast(scope.inside, given=[other.inside for other in given])
         return self._contrasts[key]
+
+    def shift(self, scope: Scope) -> Term:
+        """For everyone, who have no others, this is the calibration intercept."""
+        if scope.family == Family.EVERYONE:
+            return Term.of(self.whole["calibration_intercept"].at(0))
+        return self.contrast(scope).shift
+
+    def lowers_or_raises(self, scope: Scope, shift: Term) -> bool:
+        """Whether the scope's scores clearly differ from others', and a shift that may matter is half of the reason.
+
+        Which way to look follows from the scores alone, so the shift needs far less proof than where any might do.
+        """
+        if not (shift.p / 2 < LEVEL_FOR_SCORES and scope.is_judged) or self.rules_out(shift):
+            return False
+        gap = Term.between(self.measures(scope.inside).cells.mean(log_odds(self.sample.curve)))
+        return gap.p < LEVEL_FOR_SCORES / 10 and shift.value / gap.value < -0.5
 
     def rules_out(self, shift: Term) -> bool:
         """The equivalence test: whether the whole 90% interval of a shift is too small to matter."""

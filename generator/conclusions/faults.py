@@ -19,11 +19,13 @@ from generator.stats.verdicts import ALPHA, AUROC_MARGIN
 
 # Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
 LEVELS = {Family.GROUP: 0.014, Family.SITE: 0.006, Family.PAIR: 0.003}
-SHARE_FOR_SLOPES = 0.3
+SHARE_FOR_SLOPES, SHARE_IF_MASKED = 0.3, 0.2
 # A pair or a period was searched for and fits noise too, so it must explain this much more chi-square than a group.
 SEARCH_COST = 6.0
 # An error is the scope's own if this much of it remains, at this level, once the others' are allowed for.
-SHARE_LEFT, LEVEL_LEFT = 0.6, 0.01
+SHARE_LEFT, LEVEL_LEFT = 0.6, 0.001
+# For a second look at an error that is already found.
+LEVEL_TO_CONFIRM = 0.01
 # A hidden group was picked on these same rows, so it passes a second test on them too easily.
 LEVEL_IF_FOUND = 0.0001
 MOST_OF_A_GROUP = 0.8
@@ -74,14 +76,23 @@ class Search:
 
     def fault(self, scope: Scope, given: Sequence[Scope] = ()) -> Fault | None:
         """The scope's error beyond those of the scopes `given`, if it has one that is beyond chance and matters."""
+        if scope.parents and not self._differs_from_parents(scope):
+            return None
         alone = self._confirmed(scope) if scope.found else self._tested(scope, self.evidence.contrast(scope))
         if not given:
             return alone
-        adjusted = None if scope.found else self._tested(scope, self.evidence.contrast(scope, given))
+        # An error that shows only once others are allowed for has had two chances, and needs more proof.
+        share = 1 if alone else SHARE_IF_MASKED
+        adjusted = None if scope.found else self._tested(scope, self.evidence.contrast(scope, given), share)
         # Poor ranking is judged on the AUROC, which is not adjusted.
         if adjusted and not np.isnan(adjusted.term.value):
             return adjusted
         return alone if alone and self._remains(alone, given) else None
+
+    def _differs_from_parents(self, pair: Scope) -> bool:
+        """Otherwise the pair is only the part of a group in which that group's error happens to show most."""
+        contrasts = [self.evidence.contrast(pair, [parent]) for parent in pair.parents]
+        return all(own.shift.p < LEVEL_TO_CONFIRM or own.slope.p < LEVEL_TO_CONFIRM for own in contrasts)
 
     def _remains(self, fault: Fault, given: Sequence[Scope]) -> bool:
         if np.isnan(fault.term.value):
@@ -115,8 +126,8 @@ class Search:
         cost = SEARCH_COST if family in (Family.PAIR, Family.PERIOD) else 0
         return family != Family.HIDDEN_GROUP, contrast.shift.chi_square + contrast.slope.chi_square - cost
 
-    def _tested(self, scope: Scope, contrast: Contrast) -> Fault | None:
-        level, limit = LEVELS[scope.family] / self._tests[scope.family], np.exp(self.evidence.margins.shift)
+    def _tested(self, scope: Scope, contrast: Contrast, share: float = 1) -> Fault | None:
+        level, limit = share * LEVELS[scope.family] / self._tests[scope.family], np.exp(self.evidence.margins.shift)
         tilted = contrast.slope.p < SHARE_FOR_SLOPES * level and not 1 / limit < contrast.slope.value < limit
         tilt = term_of(contrast, in_slope=True)
         if direction := self._poor_ranking(scope, tilted and tilt.value < 0, SHARE_FOR_SLOPES * level):
@@ -161,7 +172,7 @@ class Search:
         contrast, found = self.evidence.contrast(scope), scope.found
         if scope.family == Family.HIDDEN_GROUP:
             direction = Direction.TOO_LOW if found.direction == "underestimated" else Direction.TOO_HIGH
-            severity = Severity.PROBLEM if found.p_adjusted < LEVEL_LEFT else Severity.WATCH
+            severity = Severity.PROBLEM if found.p_adjusted < LEVEL_TO_CONFIRM else Severity.WATCH
             return Fault(scope, Kind.HIDDEN_GROUP, direction, severity, contrast.shift)
         if found.measure == "auroc":
             direction, term = Direction.WORSE, term_of(contrast, in_slope=True)
@@ -215,6 +226,6 @@ class Search:
 
 
 def ranking_direction(auroc_high: float) -> Direction:
-    if auroc_high < 0.5:
+    if auroc_high < 0.5 - AUROC_MARGIN / 2:
         return Direction.BACKWARDS
     return Direction.NEAR_CHANCE if auroc_high < NEAR_CHANCE else Direction.WORSE

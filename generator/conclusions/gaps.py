@@ -1,27 +1,46 @@
 """What lies behind a disparity between a group and its reference."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from generator.audits.findings import DIRECTNESS
 from generator.conclusions.evidence import Evidence
-from generator.conclusions.scopes import Scope
+from generator.conclusions.scopes import Family, Scope, pair_scopes
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.stats.same_score import Term
 from generator.stats.verdicts import ALPHA, DISPARITY, Margins
 
 # Each is the share flagged among some of the group, so a shift in its scores moves it directly.
 FLAG_RATES = ("sensitivity", "false_positive_rate")
+# About the level at which a disparity is found among all of a model's comparisons.
+LEVEL_BEYOND = 0.001
+# A gap is told by the measure that a reader feels most, which is not always the one nearest to its cause.
+PLAINNESS = (*FLAG_RATES, *DIRECTNESS)
 
 
 @dataclass(frozen=True)
 class Gap:
-    """A group or pair with a disparity. `rows` are all of its comparisons, and `reference` marks evaluated rows."""
+    """A group or pair with a disparity. `rows` are its comparisons with those who are in all its `references`."""
 
     evidence: Evidence
     scope: Scope
-    reference: np.ndarray
+    references: Sequence[Scope]
     rows: pd.DataFrame
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        return np.all([own.inside for own in self.references], axis=0)
+
+    def conclusion(self, cause: Cause) -> Conclusion:
+        rows = self.disparities if self.unexplained.empty else self.unexplained
+        lead = min(rows.itertuples(), key=lambda row: PLAINNESS.index(row.metric))
+        direction = Direction.HIGHER if lead.gap > 0 else Direction.LOWER
+        about = {"subject": lead.metric, "against": lead.reference}
+        return self.scope.conclusion(Kind.UNEQUAL_ERRORS, direction, cause, Severity.WATCH, **about)
 
     @cached_property
     def disparities(self) -> pd.DataFrame:
@@ -60,9 +79,29 @@ class Gap:
         return float(abs(own - other))
 
     def is_accounted_for(self, fault: Scope) -> bool:
-        """Whether a fault reaches the two sides unequally, and the gap halves beyond its reach."""
+        """Whether a fault reaches the two sides unequally, and the gap is not shown beyond its reach."""
         if self.imbalance(fault) < self.evidence.margins.points:
             return False
+        # A hidden group that is no worse than the rest of this group is only the group again.
+        if (
+            fault.family == Family.HIDDEN_GROUP
+            and not self.evidence.contrast(fault, [self.scope]).shift.p < LEVEL_BEYOND
+        ):
+            return False
         beyond = self.evidence.measures(self.scope.inside & ~fault.inside, self.reference & ~fault.inside)
-        left = [-np.diff(beyond[row.metric].value[:2])[0] / row.gap for row in self.disparities.itertuples()]
-        return not any(share > 0.5 for share in left)
+        for row in self.disparities.itertuples():
+            left = Term.between(beyond[row.metric])
+            if left.value / row.gap > 0.5 and left.p < LEVEL_BEYOND:
+                return False
+        return True
+
+
+def gaps_of(evidence: Evidence, table: pd.DataFrame, named: dict[tuple[str, str], Scope]) -> Iterator[Gap]:
+    """From one model's comparisons. Single groups come before pairs."""
+    found, attributes = table[table["verdict"] == DISPARITY], evidence.case.cohort.attributes
+    keys = set(zip(found["attribute"], found["group"], strict=True))
+    references = {name: named[name, own.groups[own.reference]] for name, own in attributes.items()}
+    for scope in (*(own for key, own in named.items() if key in keys), *pair_scopes(evidence.model, found, named)):
+        if scope.is_judged:
+            rows = table[(table["attribute"] == scope.attribute) & (table["group"] == scope.group)]
+            yield Gap(evidence, scope, [references[own.attribute] for own in scope.parents or [scope]], rows)

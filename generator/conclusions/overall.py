@@ -6,7 +6,6 @@ from generator.conclusions.faults import NEAR_CHANCE, Fault, ranking_direction
 from generator.conclusions.scopes import Scope
 from generator.core.conclusions import Direction, Kind, Severity
 from generator.stats.gaps import calibration_test
-from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures
 from generator.stats.same_score import Term
 from generator.stats.verdicts import AUROC_MARGIN
@@ -29,13 +28,8 @@ def overall_fault(scope: Scope, measures: Measures, margins: Materiality, level:
     )
 
 
-def as_term(estimate: CellEstimate, null: float = 0.0) -> Term:
-    value, error = estimate.value - null, float(np.sqrt(estimate.variance))
-    return Term(value, error, (value / error) ** 2 if error > 0 else 0.0)
-
-
 def _level(scope: Scope, measures: Measures, margins: Materiality, level: float) -> Fault | None:
-    ratio, shift = measures.observed_to_expected.at(0), as_term(measures.calibration_intercept.at(0))
+    ratio, shift = measures.observed_to_expected.at(0), Term.of(measures.calibration_intercept.at(0))
     lowest, highest = 1 / margins.ratio, margins.ratio
     matters = not lowest < ratio.value < highest or abs(shift.value) >= margins.shift
     if not calibration_test(measures)[0] < level or (not matters and lowest < ratio.low and ratio.high < highest):
@@ -46,7 +40,7 @@ def _level(scope: Scope, measures: Measures, margins: Materiality, level: float)
 
 def _spread(scope: Scope, measures: Measures, margins: Materiality, level: float) -> Fault | None:
     slope = measures.calibration_slope.at(0)
-    tilt, limit = as_term(slope, 1), np.exp(margins.shift)
+    tilt, limit = Term.of(slope, 1), np.exp(margins.shift)
     if not tilt.p < level or 1 / margins.ratio < slope.value < margins.ratio:
         return None
     severity = Severity.WATCH if 1 / limit < slope.value < limit else Severity.PROBLEM

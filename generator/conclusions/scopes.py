@@ -33,7 +33,10 @@ class Family(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """`members` covers every row of the cohort. A hidden group or a period has the table row that `found` it."""
+    """`members` covers every row of the cohort. A hidden group or a period has the table row that `found` it.
+
+    A pair has its two groups as `parents`.
+    """
 
     model: Model
     family: Family
@@ -41,6 +44,7 @@ class Scope:
     attribute: str = EVERYONE
     group: str = EVERYONE
     found: Any = None
+    parents: tuple["Scope", ...] = ()
 
     @cached_property
     def inside(self) -> np.ndarray:
@@ -101,7 +105,7 @@ def pair_scopes(model: Model, disparities: pd.DataFrame, named: dict[tuple[str, 
     """Only the pairs that have a disparity."""
     for row in disparities[disparities["second_attribute"] != ""].drop_duplicates(["attribute", "group"]).itertuples():
         first, second = named[row.first_attribute, row.first_group], named[row.second_attribute, row.second_group]
-        yield Scope(model, Family.PAIR, first.members & second.members, row.attribute, row.group)
+        yield Scope(model, Family.PAIR, first.members & second.members, row.attribute, row.group, None, (first, second))
 
 
 def hidden_scopes(case: Case, model: Model) -> Iterator[Scope]:

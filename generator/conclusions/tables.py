@@ -37,7 +37,7 @@ def run_answers(case: Case) -> list[pd.DataFrame]:
 
 
 def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
-    evidence, shift, area = judged.evidence, judged.shift(scope), judged.evidence.auroc(scope)
+    evidence, shift, area = judged.evidence, judged.evidence.shift(scope), judged.evidence.auroc(scope)
     model, sample, (answer, reason) = evidence.model, evidence.sample, judged.answer(scope)
     weights, own = sample.weights[scope.inside], judged.about(scope)
     if scope is judged.everyone:

@@ -100,8 +100,12 @@ def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
     match row.kind:
         case Kind.MISCALIBRATED | Kind.HIDDEN_GROUP:
             is_shift = row.direction in LOSSES
-            slight = row.kind == Kind.MISCALIBRATED and (row.cause, row.severity) == (Cause.MODEL, Severity.WATCH)
-            title = ERRORS[row.direction].replace("The model", "The model somewhat" if slight else "The model")
+            is_watched = row.kind == Kind.MISCALIBRATED and row.severity == Severity.WATCH
+            title = ERRORS[row.direction]
+            if is_watched and row.cause == Cause.MODEL:
+                title = title.replace("The model", "The model somewhat")
+            elif is_watched and row.cause == Cause.UNKNOWN:
+                title = title.replace("The model", "The model may").replace("estimates", "estimate")
             return title.format(**parts) + (", compared with others" if is_shift and not is_everyone else "")
         case Kind.POOR_RANKING:
             return RANKINGS[row.direction].format(**parts)

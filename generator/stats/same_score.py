@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from generator.stats.calibration import curve_knots, curve_scale
+from generator.stats.intervals import CellEstimate, Estimate, difference
 from generator.stats.logistic import RIDGE, Fit, expit, fit_logistic, natural_spline, spline_knots
 from generator.stats.measures import Sample
 from generator.stats.significance import two_sided
@@ -33,6 +34,17 @@ class Term:
     value: float = np.nan
     error: float = np.nan
     chi_square: float = 0.0
+
+    @classmethod
+    def of(cls, estimate: CellEstimate, null: float = 0.0) -> "Term":
+        """An estimate's distance from `null`, with Wald's test."""
+        value, error = estimate.value - null, float(np.sqrt(estimate.variance))
+        return cls(value, error, (value / error) ** 2 if error > 0 else 0.0)
+
+    @classmethod
+    def between(cls, estimate: Estimate) -> "Term":
+        """The first cell less the second, with Wald's test."""
+        return cls.of(difference(estimate[np.array([0])], estimate[np.array([1])]).at(0))
 
     @property
     def p(self) -> float:
@@ -145,10 +157,10 @@ class SameScore:
         middle = np.median(own) if len(own) else np.nan
         return bool(min((others <= middle).sum(), (others >= middle).sum()) < min(len(own) / 2, len(others) / 20))
 
-    def jump(self, among: np.ndarray) -> Term:
+    def jump(self, among: np.ndarray, given: Sequence[np.ndarray] = ()) -> Term:
         """The step in the log-odds of the outcome at the flag's threshold: a regression discontinuity."""
         knots = spline_knots(self._scale[among], 3) if among.any() else self._knots
-        return self._contrast(self.sample.flagged == 1, among, (), knots).shift
+        return self._contrast(self.sample.flagged == 1, among, given, knots).shift
 
     def cases_moved(self, inside: np.ndarray, shift: float, own_shift: float = 0.0) -> float:
         """The share of these rows' cases that would gain a flag (or lose one) if their scores moved by `shift`.

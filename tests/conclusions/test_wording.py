@@ -32,6 +32,10 @@ TITLES = [
     ("miscalibrated", "too_low", BLACK, "The model underestimates risk for Black patients, compared with others"),
     ("miscalibrated", "too_high", EAST, "The model overestimates risk for patients at East, compared with others"),
     ("miscalibrated", "too_high", {"severity": "watch"}, "The model somewhat overestimates risk overall"),
+    *(
+        ("miscalibrated", way, GAP, f"The model may {word} risk for Black patients, compared with others")
+        for way, word in (("too_low", "underestimate"), ("too_high", "overestimate"))
+    ),
     ("miscalibrated", "too_spread", {}, "The model overstates the differences in risk between patients"),
     ("miscalibrated", "too_narrow", BLACK, "The model understates the differences in risk among Black patients"),
     (

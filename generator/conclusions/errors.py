@@ -1,0 +1,157 @@
+"""One model's errors: which scopes have them, and whether the model or the data is to blame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from generator.conclusions.distorted_outcomes import DistortedOutcomes
+from generator.conclusions.evidence import Evidence
+from generator.conclusions.faults import LEVEL_IF_FOUND, LEVEL_TO_CONFIRM, SHARE_LEFT, Fault, Search, term_of
+from generator.conclusions.gaps import Gap
+from generator.conclusions.overall import overall_fault
+from generator.conclusions.scopes import Family, Scope, hidden_scopes, period_scopes
+from generator.conclusions.unknown_outcomes import UnknownOutcomes
+from generator.core.conclusions import Cause, Conclusion, Direction, Severity
+from generator.stats.same_score import Term
+from generator.stats.verdicts import ALPHA
+
+
+@dataclass(frozen=True)
+class Errors:
+    """`pairs` is how many pairs of groups were compared."""
+
+    evidence: Evidence
+    everyone: Scope
+    named: Sequence[Scope]
+    gaps: Sequence[Gap]
+    pairs: int
+
+    @cached_property
+    def told(self) -> dict[Scope, Conclusion]:
+        """The conclusions that bear on the answers."""
+        return self._tell(self._with_overall)
+
+    def conclusions(self) -> list[Conclusion]:
+        """The problems in the data, and then every error."""
+        told = self.told if self._is_suspect else self._tell(Search(self.evidence, self._searched(), 0).faults())
+        blanks = self.unknown_outcomes
+        misled = any(map(self._blanks_could_cause, self._with_overall))
+        misled |= any(blanks.could_cause(gap.scope, self.evidence.shift(gap.scope)) for gap in self.gaps)
+        about_blanks = [blanks.conclusion(own, has_misled=misled) for own in blanks.unequal or [self.everyone] * misled]
+        return [*about_blanks, *self.distorted.conclusions(), *told.values()]
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        """Hidden groups and periods take time to find, so they are consulted only if they could change an answer."""
+        if not self._is_suspect:
+            return []
+        return replace(self._search, scopes=[*self._search.scopes, *self._searched()]).faults()
+
+    def adjusted_shift(self, scope: Scope) -> Term:
+        """One group's fault can mask another's. Where it leaves nobody to compare, the plain shift stands."""
+        adjusted = self._shift_beyond_faults(scope)
+        return self.evidence.shift(scope) if np.isnan(adjusted.value) else adjusted
+
+    def is_displaced(self, scope: Scope) -> bool:
+        """Whether the scope would be at fault, but for the conclusions that account for its error."""
+        alone = self._overall if scope is self.everyone else self._search.fault(scope)
+        return alone is not None and scope not in self.told and scope.is_judged
+
+    def is_touched(self, scope: Scope) -> bool:
+        """Whether other conclusions account for an error of the scope's, even one too slight to be a fault."""
+        if not self.faults or scope is self.everyone:
+            return self.is_displaced(scope)
+        shift, left = self.evidence.shift(scope), self._shift_beyond_faults(scope)
+        shrinks = shift.p < ALPHA and not self.evidence.rules_out(shift) and not left.value / shift.value >= SHARE_LEFT
+        return shrinks or self.is_displaced(scope)
+
+    def has_doubtful_outcomes(self, scope: Scope) -> bool:
+        return bool(self.distorted.immature_days) if scope is self.everyone else scope in self.unknown_outcomes.unequal
+
+    @cached_property
+    def unknown_outcomes(self) -> UnknownOutcomes:
+        return UnknownOutcomes(self.evidence, self.named)
+
+    @cached_property
+    def distorted(self) -> DistortedOutcomes:
+        unflagged = self.evidence.sample.flagged == 0
+        # Care lowers the outcomes of flagged patients, which looks like risks that are too high, or too steep.
+        falls = [fault for fault in self._with_overall if fault.term.value < 0]
+        suspects = [fault.scope for fault in falls if not self._holds_among(fault, unflagged)]
+        others = [fault.scope for fault in self.faults if fault.scope not in suspects]
+        return DistortedOutcomes(self.evidence, self.everyone, self.named, suspects, others)
+
+    def _shift_beyond_faults(self, scope: Scope) -> Term:
+        given = [fault.scope for fault in self.faults]
+        return self.evidence.contrast(scope, given).shift if given and scope is not self.everyone else Term()
+
+    @cached_property
+    def _is_suspect(self) -> bool:
+        search, evidence = self._search, self.evidence
+        return (
+            self._overall is not None
+            or any(search.fault(scope) for scope in search.scopes)
+            or any(len(gap.unexplained) for gap in self.gaps)
+            or any(evidence.lowers_or_raises(scope, evidence.shift(scope)) for scope in self.named)
+        )
+
+    @cached_property
+    def _search(self) -> Search:
+        pairs = [gap.scope for gap in self.gaps if gap.scope.family == Family.PAIR]
+        return Search(self.evidence, [*(scope for scope in self.named if scope.is_judged), *pairs], self.pairs)
+
+    def _searched(self) -> list[Scope]:
+        case, model = self.evidence.case, self.evidence.model
+        return [*period_scopes(case, model), *hidden_scopes(case, model)]
+
+    @cached_property
+    def _overall(self) -> Fault | None:
+        is_judged = self.everyone.is_judged
+        return overall_fault(self.everyone, self.evidence.whole, self.evidence.margins) if is_judged else None
+
+    @cached_property
+    def _with_overall(self) -> list[Fault]:
+        """An error is everyone's only if it is still there beyond the reach of the narrower ones."""
+        whole = self._overall
+        if whole and self.faults:
+            beyond = ~np.any([fault.scope.inside for fault in self.faults], axis=0)
+            whole = whole if self._holds_among(whole, beyond) else None
+        return [whole, *self.faults] if whole else self.faults
+
+    def _holds_among(self, fault: Fault, rows: np.ndarray) -> bool:
+        """Whether the same error shows in these rows alone."""
+        evidence = self.evidence
+        if fault.scope is self.everyone:
+            again = overall_fault(fault.scope, evidence.measures(rows), evidence.margins, ALPHA) if rows.any() else None
+            return again is not None and (again.kind, again.direction) == (fault.kind, fault.direction)
+        if np.isnan(fault.term.value):
+            return bool(rows[fault.scope.inside].mean() > 0.5)
+        others = [other.scope.inside for other in self.faults if other.scope is not fault.scope]
+        contrast = evidence.same_score.contrast(fault.scope.inside, among=rows, given=others)
+        term, level = (
+            term_of(contrast, in_slope=fault.in_slope),
+            LEVEL_IF_FOUND if fault.scope.found else LEVEL_TO_CONFIRM,
+        )
+        return term.value / fault.term.value >= SHARE_LEFT and term.p < level
+
+    def _tell(self, faults: list[Fault]) -> dict[Scope, Conclusion]:
+        """What a fault of the data could have caused is at most watched."""
+        told = {}
+        for fault in faults:
+            trusted = self.distorted.trusted
+            doubted = self._blanks_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
+            cause = Cause.UNKNOWN if fault.direction in (Direction.HIGHER, Direction.LOWER) else Cause.MODEL
+            cause, severity = (Cause.DATA, Severity.WATCH) if doubted else (cause, fault.severity)
+            figures = self._figures(fault.scope) if fault.scope.family == Family.PAIR and not fault.in_slope else {}
+            told[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, cause, severity, **figures)
+        return told
+
+    def _figures(self, pair: Scope) -> dict[str, float]:
+        """A pair has no row of `answers`, so its conclusion holds its outcome rate and that of others like it."""
+        contrast = self.evidence.contrast(pair)
+        return {"estimate": contrast.observed, "reference": contrast.rate_at(), "fewest_people": pair.fewest_people}
+
+    def _blanks_could_cause(self, fault: Fault) -> bool:
+        return not fault.in_slope and self.unknown_outcomes.could_cause(fault.scope, fault.term)
