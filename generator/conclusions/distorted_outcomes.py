@@ -11,8 +11,8 @@ from generator.cohort.maturity import last_date, without_placeholders
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Scope
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.stats.bands import Term
 from generator.stats.maturity import immature_days
-from generator.stats.same_score import Term
 
 # A drop at the threshold needs less proof where it would account for an error that only flagged patients show.
 FLAG_LEVEL, LEVEL_FOR_SUSPECTS = 0.01, 0.04

@@ -14,7 +14,7 @@ from generator.conclusions.overall import overall_fault
 from generator.conclusions.scopes import Family, Scope, hidden_scopes, period_scopes
 from generator.conclusions.unknown_outcomes import UnknownOutcomes
 from generator.core.conclusions import Cause, Conclusion, Direction, Severity
-from generator.stats.same_score import Term
+from generator.stats.bands import Term
 from generator.stats.verdicts import ALPHA
 
 
@@ -93,7 +93,7 @@ class Errors:
         return (
             self._overall is not None
             or any(search.fault(scope) for scope in search.scopes)
-            or any(len(gap.unexplained) for gap in self.gaps)
+            or any(gap.unexplained for gap in self.gaps)
             or any(evidence.lowers_or_raises(scope, evidence.shift(scope)) for scope in self.named)
         )
 

@@ -10,10 +10,11 @@ from generator.audits.case import Case
 from generator.audits.subgroups import evaluation_sample
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
+from generator.stats.bands import Term
 from generator.stats.calibration import log_odds, risk_bounds
 from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures, Sample
-from generator.stats.same_score import Contrast, SameScore, Term
+from generator.stats.same_score import Contrast, SameScore
 from generator.study.schema import Materiality
 
 LEVEL_FOR_SCORES = 0.01
@@ -78,15 +79,19 @@ class Evidence:
         return Measures(self.sample, self.sample.cells(np.zeros(len(self.sample.outcome), dtype=np.intp), 1))
 
     def auroc(self, scope: Scope) -> CellEstimate:
-        if scope.family in (Family.GROUP, Family.SITE):
-            return self._named_aurocs[scope.key]
-        return (self.whole if scope.family == Family.EVERYONE else self.measures(scope.inside)).auroc.at(0)
+        if scope.family == Family.SITE:
+            return self._site_aurocs[scope.group]
+        return self.whole.auroc.at(0) if scope.family == Family.EVERYONE else self._measured_aurocs[scope.key]
 
     @cached_property
-    def _named_aurocs(self) -> dict[tuple[str, str], CellEstimate]:
-        found: dict[tuple[str, str], CellEstimate] = {}
-        for name, attribute in self.case.once(named_attributes).items():
-            cells = self.sample.cells(attribute.codes[self.model.evaluated].astype(np.intp), len(attribute.groups))
-            areas = Measures(self.sample, cells).auroc
-            found |= {(name, group): areas.at(code) for code, group in enumerate(attribute.groups)}
-        return found
+    def _measured_aurocs(self) -> dict[tuple[str, str], CellEstimate]:
+        table = self.case["metrics"]
+        rows = table[(table["model"] == self.model.name) & (table["metric"] == "auroc")].itertuples()
+        return {(r.attribute, r.group): CellEstimate(r.estimate, r.low, r.high, r.standard_error**2) for r in rows}
+
+    @cached_property
+    def _site_aurocs(self) -> dict[str, CellEstimate]:
+        sites = self.case.once(named_attributes)[self.case.study.data.site or ""]
+        cells = self.sample.cells(sites.codes[self.model.evaluated].astype(np.intp), len(sites.groups))
+        areas = Measures(self.sample, cells).auroc
+        return {site: areas.at(code) for code, site in enumerate(sites.groups)}

@@ -14,7 +14,8 @@ from scipy.special import ndtri
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope
 from generator.core.conclusions import Direction, Kind, Severity
-from generator.stats.same_score import Contrast, Term
+from generator.stats.bands import Term
+from generator.stats.same_score import Contrast
 from generator.stats.verdicts import ALPHA, AUROC_MARGIN
 
 # Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
@@ -76,9 +77,9 @@ class Search:
 
     def fault(self, scope: Scope, given: Sequence[Scope] = ()) -> Fault | None:
         """The scope's error beyond those of the scopes `given`, if it has one that is beyond chance and matters."""
-        if scope.parents and not self._differs_from_parents(scope):
-            return None
         alone = self._confirmed(scope) if scope.found else self._tested(scope, self.evidence.contrast(scope))
+        if scope.parents and not (alone and self._differs_from_parents(scope)):
+            return None
         if not given:
             return alone
         # An error that shows only once others are allowed for has had two chances, and needs more proof.

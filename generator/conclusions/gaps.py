@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from generator.audits.findings import DIRECTNESS
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope, pair_scopes
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
-from generator.stats.same_score import Term
-from generator.stats.verdicts import ALPHA, DISPARITY, Margins
+from generator.stats.bands import Term
+from generator.stats.same_score import Contrast
+from generator.stats.verdicts import ALPHA, AUROC_MARGIN, DISPARITY
 
 # Each is the share flagged among some of the group, so a shift in its scores moves it directly.
 FLAG_RATES = ("sensitivity", "false_positive_rate")
@@ -29,25 +31,24 @@ class Gap:
     evidence: Evidence
     scope: Scope
     references: Sequence[Scope]
-    rows: pd.DataFrame
+    rows: Sequence[Any]
 
     @cached_property
     def reference(self) -> np.ndarray:
         return np.all([own.inside for own in self.references], axis=0)
 
     def conclusion(self, cause: Cause) -> Conclusion:
-        rows = self.disparities if self.unexplained.empty else self.unexplained
-        lead = min(rows.itertuples(), key=lambda row: PLAINNESS.index(row.metric))
+        lead = min(self.unexplained or self.disparities, key=lambda row: PLAINNESS.index(row.metric))
         direction = Direction.HIGHER if lead.gap > 0 else Direction.LOWER
         about = {"subject": lead.metric, "against": lead.reference}
         return self.scope.conclusion(Kind.UNEQUAL_ERRORS, direction, cause, Severity.WATCH, **about)
 
     @cached_property
-    def disparities(self) -> pd.DataFrame:
-        return self.rows[self.rows["verdict"] == DISPARITY]
+    def disparities(self) -> list[Any]:
+        return [row for row in self.rows if row.verdict == DISPARITY]
 
     @cached_property
-    def unexplained(self) -> pd.DataFrame:
+    def unexplained(self) -> list[Any]:
         """The disparities that differences in risk are not shown to account for."""
         evidence, inside, rows = self.evidence, self.scope.inside, self.disparities
         if not (evidence.rules_out(evidence.contrast(self.scope).shift) and evidence.auroc(self.scope).low > 0.5):
@@ -55,21 +56,24 @@ class Gap:
         against = evidence.same_score.contrast(inside, among=inside | self.reference)
         if not evidence.rules_out(against.shift):
             return rows
-        limit, (flattest, steepest) = np.exp(evidence.margins.shift), against.slope.limits()
-        least = Margins.of(rows["metric"].to_numpy(), evidence.margins.points, evidence.margins.ratio).points
-        shift_moves_flags = against.shift.p < ALPHA and self._is_half_of(against.shift.value)
-        doubts = [
-            rows["metric"] == "observed_to_expected",
-            (rows["metric"] == "auroc") & ~np.where(rows["gap"] < 0, flattest > 1 / limit, steepest < limit),
-            rows["metric"].isin(FLAG_RATES) & shift_moves_flags,
-            # The gap is not the one that equal meanings of a score would give.
-            (rows["p_departure"] < ALPHA / len(rows)) & ((rows["gap"] - rows["expected_gap"]).abs() >= least),
-        ]
-        return rows[np.any(doubts, axis=0)]
+        return [row for row in rows if self._is_doubted(row, against)]
+
+    def _is_doubted(self, row: Any, against: Contrast) -> bool:
+        margins, shift = self.evidence.margins, against.shift
+        limit, (flattest, steepest) = np.exp(margins.shift), against.slope.limits()
+        least = AUROC_MARGIN if row.metric == "auroc" else margins.points
+        # The gap is not the one that equal meanings of a score would give.
+        if row.p_departure < ALPHA / len(self.disparities) and abs(row.gap - row.expected_gap) >= least:
+            return True
+        if row.metric == "auroc":
+            return not (flattest > 1 / limit if row.gap < 0 else steepest < limit)
+        if row.metric in FLAG_RATES:
+            return shift.p < ALPHA and self._is_half_of(shift.value)
+        return row.metric == "observed_to_expected"
 
     def _is_half_of(self, shift: float) -> bool:
         """Whether putting the shift right would close half of the gap in sensitivity."""
-        gap = self.rows.loc[self.rows["metric"] == "sensitivity", "expected_gap"].iloc[0]
+        gap = next(row.expected_gap for row in self.rows if row.metric == "sensitivity")
         return gap * shift < 0 and self.evidence.same_score.cases_moved(self.scope.inside, shift, shift) > abs(gap) / 2
 
     def imbalance(self, fault: Scope) -> float:
@@ -89,7 +93,7 @@ class Gap:
         ):
             return False
         beyond = self.evidence.measures(self.scope.inside & ~fault.inside, self.reference & ~fault.inside)
-        for row in self.disparities.itertuples():
+        for row in self.disparities:
             left = Term.between(beyond[row.metric])
             if left.value / row.gap > 0.5 and left.p < LEVEL_BEYOND:
                 return False
@@ -100,8 +104,10 @@ def gaps_of(evidence: Evidence, table: pd.DataFrame, named: dict[tuple[str, str]
     """From one model's comparisons. Single groups come before pairs."""
     found, attributes = table[table["verdict"] == DISPARITY], evidence.case.cohort.attributes
     keys = set(zip(found["attribute"], found["group"], strict=True))
+    places = table.groupby(["attribute", "group"], sort=False, observed=True).indices
+    rows = list(table.itertuples())
     references = {name: named[name, own.groups[own.reference]] for name, own in attributes.items()}
     for scope in (*(own for key, own in named.items() if key in keys), *pair_scopes(evidence.model, found, named)):
         if scope.is_judged:
-            rows = table[(table["attribute"] == scope.attribute) & (table["group"] == scope.group)]
-            yield Gap(evidence, scope, [references[own.attribute] for own in scope.parents or [scope]], rows)
+            own_references = [references[own.attribute] for own in scope.parents or [scope]]
+            yield Gap(evidence, scope, own_references, [rows[place] for place in places[scope.key]])

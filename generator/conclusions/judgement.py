@@ -105,10 +105,11 @@ class Judgement:
         yield from (Account(faulty[side].cause, faulty[side], side) for side in (scope, *differing) if side in faulty)
         inherited = [earlier[parent] for parent in scope.parents if parent in earlier]
         yield from (account for account in inherited if account.cause != Cause.RISK)
-        for other in sorted((fault.scope for fault in errors.faults), key=gap.imbalance, reverse=True):
-            if not inherited and (errors.is_displaced(scope) or gap.is_accounted_for(other)):
+        elsewhere = [] if inherited else [fault.scope for fault in errors.faults]
+        for other in sorted(elsewhere, key=gap.imbalance, reverse=True):
+            if errors.is_displaced(scope) or gap.is_accounted_for(other):
                 yield Account(errors.told[other].cause, errors.told[other], other)
-        if gap.unexplained.empty and (scope.parents or self._is_cleared(scope)):
+        if not gap.unexplained and (scope.parents or self._is_cleared(scope)):
             yield inherited[0] if inherited else Account(Cause.RISK, gap.conclusion(Cause.RISK), scope)
         # A pair that only repeats its parent's gap has too few patients to be cleared as the parent was.
         yield from (replace(account, cause=Cause.UNKNOWN) for account in inherited)

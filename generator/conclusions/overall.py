@@ -5,9 +5,9 @@ import numpy as np
 from generator.conclusions.faults import NEAR_CHANCE, Fault, ranking_direction
 from generator.conclusions.scopes import Scope
 from generator.core.conclusions import Direction, Kind, Severity
+from generator.stats.bands import Term
 from generator.stats.gaps import calibration_test
 from generator.stats.measures import Measures
-from generator.stats.same_score import Term
 from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
 

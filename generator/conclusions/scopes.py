@@ -49,7 +49,7 @@ class Scope:
     @cached_property
     def inside(self) -> np.ndarray:
         """The same members, among the evaluated rows."""
-        return self.members[self.model.evaluated]
+        return self.members.compress(self.model.evaluated)
 
     @cached_property
     def people(self) -> int:
@@ -81,7 +81,9 @@ class Scope:
 
 
 def people_in(model: Model, rows: np.ndarray) -> int:
-    return len(distinct(model.cohort.people[rows]))
+    """People are numbered as they first appear, so the last row's number tells whether any has two rows."""
+    people = model.cohort.people
+    return int(np.count_nonzero(rows)) if people[-1] == len(people) - 1 else len(distinct(people[rows]))
 
 
 def everyone(model: Model) -> Scope:

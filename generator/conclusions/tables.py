@@ -88,10 +88,10 @@ def _findings(judged: Judgement) -> pd.DataFrame:
     causes = np.where(table["verdict"] == DISPARITY, Cause.UNKNOWN.value, "").astype(object)
     folded, own = np.full(len(table), "", object), np.zeros(len(table), bool)
     for scope, account in judged.accounts.items():
-        rows = table.index.isin(judged.gaps[scope].disparities.index)
+        rows = table.index.get_indexer([row.Index for row in judged.gaps[scope].disparities])
         causes[rows], own[rows] = str(account.cause), judged.tells(scope) and account.cause != Cause.RISK
-        if account.scope is not scope and table["second_attribute"][rows].iloc[0]:
-            folded[rows] = account.scope.attribute or table["first_attribute"][rows].iloc[0]
+        if account.scope is not scope and scope.parents:
+            folded[rows] = account.scope.attribute or scope.parents[0].attribute
     table = table.assign(
         explained=(table["verdict"] == DISPARITY) & (causes == Cause.RISK),
         cause=pd.Series(causes, table.index, TEXT),

@@ -10,9 +10,9 @@ from generator.audits.subgroups import repeated_people
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope, people_in
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.stats.bands import Term
 from generator.stats.cells import Cells
 from generator.stats.intervals import Z95
-from generator.stats.same_score import Term
 from generator.stats.significance import count_test
 
 LEVEL, LEVEL_TO_DOUBT = 0.004, 0.01
