@@ -14,7 +14,7 @@ from generator.models.complaints import Refusal
 from generator.models.introspection import column_names
 from generator.study.column_uses import header_key
 
-DEEPEST, MOST_PARTS = 6, 200
+DEEPEST, MOST_PARTS = 8, 200
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,11 @@ def other_order(origin: Any, features: list[str]) -> list[str] | None:
     return orders[0] if orders and features not in orders else None
 
 
-def _lists_of_names(part: Any, depth: int, seen: dict[int, Any]) -> Iterator[list[str]]:
-    if not depth or id(part) in seen or inspect.ismodule(part) or inspect.isclass(part):
+def _lists_of_names(part: Any, depth: int, seen: dict[int, tuple[int, Any]]) -> Iterator[list[str]]:
+    # A part that was first met by a long way round was not searched as deeply.
+    if depth <= seen.get(id(part), (0,))[0] or inspect.ismodule(part) or inspect.isclass(part):
         return
-    seen[id(part)] = part
+    seen[id(part)] = depth, part
     if isinstance(part, pd.DataFrame | pd.Series | pd.Index | np.ndarray):
         names = part.axes[-1] if isinstance(part, pd.DataFrame | pd.Series) else part
         if names.ndim == 1 and all(isinstance(name, str) for name in names):

@@ -23,6 +23,7 @@ from generator.models.model import Model
 from generator.models.native_categories import Column, native_spellings
 from generator.models.onnx_check import runner, runtime_errors
 from generator.models.protocols import Predictor
+from generator.models.scales import between_tiers
 from generator.models.spelling import Spelling, spell
 from generator.models.supplied import FittedObject, Layout, OnnxGraph
 from generator.study.column_uses import header_key
@@ -44,6 +45,7 @@ def supplied_model(name: str, origin: Any, study: Study, cohort: Cohort) -> Mode
     predictor = (_graph_predictor if is_graph else _object_predictor)(name, origin, spellings, positive, matrix, study)
     risks = matrix.in_batches(predictor.predict)
     check_direction(name, classes, risks, study, cohort)
+    settings = between_tiers(name, settings, risks, risks, cohort)
     return Model(name, settings, cohort, risks, inputs, predictor, None, own_columns)
 
 

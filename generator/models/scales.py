@@ -24,22 +24,27 @@ def check_threshold(name: str, settings: schema.Model) -> None:
 def read_scores(name: str, settings: schema.Model, cohort: Cohort) -> tuple[schema.Model, np.ndarray]:
     """The column's scores, and the settings as they apply to those."""
     scores = written = _as_rounded(cohort.table[settings.scores].to_numpy(float))
-    rows = ~np.isnan(scores)
-    levels, has_flag = np.unique(scores[rows]).tolist(), "flag" in settings.model_fields_set
-    if levels == [0, 1] and settings.scale == "probability":
+    if np.unique(scores[~np.isnan(scores)]).tolist() == [0, 1] and settings.scale == "probability":
         cohort.notes.append(
             f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "
             'decisions, set `scale = "rank"`, and calibration is not judged.'
         )
     if settings.scale == "percent":
         settings, scores = _from_percent(name, settings, scores)
-    # The default share would divide a tier by lot, and so invent decisions that the model never made.
-    if not has_flag and settings.flag.top and 1 < len(levels) <= MOST_TIERS:
+    return between_tiers(name, settings, scores, written, cohort), scores
+
+
+def between_tiers(
+    name: str, settings: schema.Model, scores: np.ndarray, written: np.ndarray, cohort: Cohort
+) -> schema.Model:
+    """The default share would divide a tier by lot, and so invent decisions that the model never made."""
+    rows, has_flag = ~np.isnan(scores), "flag" in settings.model_fields_set
+    if not has_flag and settings.flag.top and 1 < len(np.unique(scores[rows])) <= MOST_TIERS:
         cut = top_cut(scores[rows], cohort.weights[rows], settings.flag.top)
         least = written[scores == cut][0]
         cohort.notes.append(f"models.{name}: scores of {least:g} or more are flagged. To change that, set `flag`.")
         settings = settings.model_copy(update={"flag": schema.Flag(threshold=cut)})
-    return settings, scores
+    return settings
 
 
 def _as_rounded(scores: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ TABLE = patients(200)
 BOOSTER = lightgbm.train(
     {"objective": "binary", "verbose": -1, "n_jobs": 1}, lightgbm.Dataset(TABLE[NUMBERS], TABLE.event), 6
 )
+LOGIT = sm.Logit(TABLE.event, TABLE[NUMBERS]).fit(disp=0)
 
 
 class Wrapper:
@@ -40,9 +41,10 @@ def test_a_method_takes_its_models_order():
         lambda rows: BOOSTER.predict(rows),
         partial(lambda booster, rows: booster.predict(rows.to_numpy()), BOOSTER),
         Wrapper(),
-        sm.Logit(TABLE.event, TABLE[NUMBERS]).fit(disp=0).predict,
+        LOGIT.predict,
+        lambda rows: LOGIT.predict(rows),
     ],
-    ids=["lambda", "partial", "object", "statsmodels"],
+    ids=["lambda", "partial", "object", "statsmodels", "statsmodels in a lambda"],
 )
 def test_a_function_that_passes_columns_on_by_position_must_have_them_in_its_models_order(function):
     assert_gives(audited(TABLE, function, features=NUMBERS), function(TABLE[NUMBERS]))
@@ -77,3 +79,8 @@ def test_a_method_takes_its_models_classes():
 def test_what_has_no_one_risk_for_a_row_is_refused(function, message):
     with pytest.raises(generator.InputError, match=message):
         audited(TABLE, function, features=["lab", "ward"])
+
+
+def test_a_rule_that_gives_only_decisions_is_flagged_as_it_stands():
+    case = audited(TABLE, lambda rows: (rows["lab"] > 5) * 1.0, features=["lab"])
+    assert case["predictions"]["flagged"].tolist() == (TABLE["lab"] > 5).tolist()
