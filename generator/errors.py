@@ -19,6 +19,10 @@ class InputError(ValueError):
         return "\n".join([f"{len(self.problems)} problems:", *(f"- {problem}" for problem in self.problems)])
 
 
+class SafeToLog(str):
+    """A problem that names settings and columns, but no value or count from the data, so a public log may hold it."""
+
+
 def lacks_openmp(error: Exception) -> bool:
     """Both libraries name this file when they fail to load, and XGBoost does so on every system."""
     return "libomp.dylib" in str(error)

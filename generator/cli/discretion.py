@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from generator.errors import InputError
+from generator.errors import InputError, SafeToLog
 
 if TYPE_CHECKING:
     from generator.study.schema import Study
@@ -45,7 +45,7 @@ def discreet_problems(problems: Sequence[str], study: "Study | None" = None) -> 
     if not in_ci() or (study and study.data.sensitivity == "open"):
         return list(problems)
     own = repr(study.model_dump(exclude={"data": {"exclude"}})) if study else ""
-    masked = [_cut_short(problem, own) for problem in problems]
+    masked = [problem if isinstance(problem, SafeToLog) else _cut_short(problem, own) for problem in problems]
     if masked != list(problems):
         masked[-1] += " (The rest may quote confidential data, so it is hidden in CI. Run it elsewhere to see it.)"
     return masked

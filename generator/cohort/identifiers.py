@@ -35,6 +35,8 @@ MOST_WITNESSES = 30
 MOST_READINGS = 150
 PLACEHOLDERS = ("", "none", "-", "--", "-1", *NOT_RECORDED, *UNKNOWN)
 FRACTION = r"-?\d*[.,]\d*[1-9]\d*(?:[eE]-?\d+)?%?"
+# Record numbers such as 12-34-5678 have a date's shape, but no year.
+NO_YEAR = r"(?:\d\d?[-/.]\d\d?[-/.])?(?:[03-9]\d|1[0-8]|2[3-9])\d\d(?:[-/]\d\d?[-/]\d\d?)?"
 
 
 @dataclass(frozen=True)
@@ -237,7 +239,7 @@ def _is_nearly_unique(codes: np.ndarray) -> bool:
 
 
 def _is_measured(values: pd.Series, name: str) -> bool:
-    measured = matches(values.head(200), f"(?:{FRACTION}|{LOOKS_LIKE_DATE})")
+    measured = matches(values.head(200), f"(?:{FRACTION}|{LOOKS_LIKE_DATE})") & ~matches(values.head(200), NO_YEAR)
     return bool(measured.mean() > 0.3) and not names.says(names.PERSON_KEY, name)
 
 

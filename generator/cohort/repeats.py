@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.cohort.identifiers import FIRST_ROWS, MOST_WITNESSES, could_identify, find_repeats, personal_columns
 from generator.cohort.reading import first_rows, read_frame, read_opened
-from generator.errors import InputError
+from generator.errors import InputError, SafeToLog
 from generator.study.column_uses import Need, Use, column_uses, header_key
 from generator.study.data_file import open_data, reading
 from generator.study.problems import quote, quote_some
@@ -31,13 +31,13 @@ def check_repeats(study: Study, frame: pd.DataFrame | None, table: pd.DataFrame,
     others = others.iloc[:, :MOST_WITNESSES]
     people = pd.factorize(patients.loc[rows])[0]
     if found := [each.column for each in find_repeats(cells.loc[rows], suspects, people, others.loc[rows])]:
-        # The message holds no value and no count, since it may be printed in a public log.
-        raise InputError(
+        problem = SafeToLog(
             "data.patient: one person seems to have several rows, which the study counts as different patients, so a "
             f'small group could be published. They share the column {quote(found[0])}. Set `patient = "{found[0]}"` '
             f'under [data] or, if they are different people, `not_patient = ["{found[0]}"]`.'
             + (f" The same goes for {quote_some(found[1:])}." if found[1:] else "")
         )
+        raise InputError(problem)
 
 
 def _suspects(study: Study, frame: pd.DataFrame | None, settled: set[str]) -> tuple[pd.DataFrame, list[str]]:

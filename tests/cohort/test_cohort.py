@@ -298,10 +298,30 @@ def test_copies_of_rows_never_fall_on_both_sides_of_the_split(copies):
     with pytest.raises(generator.InputError, match="bad join"):
         cohort_of(joined, TRAINED)
     for table, data in [(joined.drop(columns="id"), {"id": None}), (joined.assign(id=range(len(joined))), {})]:
-        with pytest.raises(generator.InputError, match=r"bad join.*keep_duplicates"):
+        with pytest.raises(generator.InputError, match=r"keep_duplicates.*bad join"):
             cohort_of(table, TRAINED, data=data)
         assert len(cohort_of(table, TRAINED, data=data | {"keep_duplicates": True})) == len(joined)
-    assert "bad join" in cohort_of(joined, TRAINED, data={"id": None, "patient": "id"}).notes[0]
+    with pytest.raises(generator.InputError, match="bad join"):
+        cohort_of(joined, TRAINED, data={"id": None, "patient": "id"})
+
+
+def test_a_few_copies_are_found_among_patients_who_are_alike_by_chance():
+    table = patients(2000).drop(columns="id")
+    twins = table[:3].assign(event=1 - table.event[:3])
+    with pytest.raises(generator.InputError, match="bad join"):
+        cohort_of(pd.concat([table, twins, table[-200:]], ignore_index=True), TRAINED, data={"id": None})
+
+
+def test_a_patients_points_may_be_the_same_at_each_round():
+    rounds = TABLE.loc[TABLE.index.repeat(1 + ROW % 4)].assign(score=lambda rows: rows.visits)
+    found = cohort_of(rounds, {"scores": "score", "scale": "rank"}, data={"id": None, "patient": "id"})
+    assert len(found) == len(rounds)
+    assert "every row counts in the rates" in found.notes[0]
+
+
+def test_an_outcome_that_follows_from_the_inputs_makes_no_copies():
+    table = patients(2000).assign(event=lambda rows: rows.age > 65)
+    assert len(cohort_of(table, {"train": "forest", "features": ["age", "ward"]})) == 2000
 
 
 def test_patients_who_are_alike_by_chance_are_no_copies():

@@ -24,6 +24,8 @@ SPELLINGS = {
     "decimals": np.where(PERSON % 50, PERSON + 1000.0, np.nan),
     "hash": [hashlib.sha256(str(number).encode()).hexdigest() for number in PERSON],
     "name": [f"Planted{chr(97 + number % 20)}, {chr(65 + number // 20)}" for number in PERSON],
+    "like a date": [f"{number % 20:02}-{number // 20:02}-{3000 + 13 * number}" for number in PERSON],
+    "like an ISO date": [f"{3000 + 13 * number}-{number % 90:02}-07" for number in PERSON],
     "placeholder": np.where(np.arange(1200) % 3, PERSON + 1, 0),
 }
 
@@ -91,6 +93,7 @@ def test_a_build_in_ci_is_refused_with_the_cause_and_no_value(tmp_path, monkeypa
     result = CliRunner().invoke(app, ["build"], env={"CI": "true"})
     assert (result.exit_code, "Planted" in result.output, (tmp_path / "site").exists()) == (2, False, False)
     assert "data.patient: one person seems to have several rows" in result.output
+    assert 'not_patient = ["x7"]' in " ".join(result.output.split())
 
 
 def test_a_stays_number_does_not_account_for_its_patient():
