@@ -1,5 +1,7 @@
 """The errors that users see without a traceback."""
 
+import re
+
 NO_OPENMP = (
     "XGBoost or LightGBM cannot be loaded, most likely for want of OpenMP. On macOS, run `brew install libomp`; "
     "on Linux, install libgomp; on Windows, the Visual C++ Redistributable"
@@ -24,5 +26,5 @@ class SafeToLog(str):
 
 
 def lacks_openmp(error: Exception) -> bool:
-    """Both libraries name this file when they fail to load, and XGBoost does so on every system."""
-    return "libomp.dylib" in str(error)
+    """XGBoost says only that it could not be loaded. LightGBM passes on the name of the file that macOS lacks."""
+    return bool(re.search(r"XGBoost Library \S+ could not be loaded|libomp\.dylib", str(error)))

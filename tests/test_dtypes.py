@@ -6,6 +6,7 @@ import pandas as pd
 
 import generator
 from generator.dtypes import TEXT, infer_text, matches
+from generator.study.file_names import file_stems
 from tests.cohorts import patients, study
 
 
@@ -48,3 +49,8 @@ def test_the_code_has_no_call_that_pandas_2_reads_in_another_way():
             if getattr(node, "value", None) == "str" or (isinstance(node, ast.Call) and differs_on_pandas_2(node)):
                 found.append(f"{path.relative_to(package)}:{node.lineno}")
     assert found == [], "generator/dtypes.py and docs/architecture.md give the forms to use"
+
+
+def test_file_names_are_made_when_no_name_is_plain():
+    stems = file_stems(pd.Series(["A b", "c/d"], dtype=TEXT))
+    assert ([stem.partition("~")[0] for stem in stems], stems.dtype) == (["a-b", "c-d"], TEXT)

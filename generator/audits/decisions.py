@@ -60,7 +60,11 @@ def _trust_record(table: pd.DataFrame) -> dict[str, Any]:
     known = table[table.groupby(["model", "grade"], observed=True)["outcome_rate"].transform("count") == 2]
     sides = known.groupby(["model", "flagged"], observed=True)
     best, worst = sides.first().reset_index(), sides["outcome_rate"].last().to_numpy()
-    apart = pd.Series(np.where(best["flagged"], best["low"] > worst, best["high"] < worst)).groupby(best["model"]).all()
+    apart = (
+        pd.Series(np.where(best["flagged"], best["low"] > worst, best["high"] < worst))
+        .groupby(best["model"], observed=True)
+        .all()
+    )
     return {"sorts_flags": table["model"].isin(apart.index[apart])}
 
 

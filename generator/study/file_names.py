@@ -16,5 +16,9 @@ def file_stems(names: pd.Series) -> pd.Series:
     if not plain.all():
         hashes = pd.util.hash_array(names[~plain].to_numpy(dtype=object), categorize=False)
         readable = stems[~plain].str.replace(r"[^a-z0-9]+", "-", regex=True).str.strip("-").str[:24]
-        stems[~plain] = [f"{text or 'id'}~{code:016x}" for text, code in zip(readable, hashes, strict=True)]
+        coded = [f"{text or 'id'}~{code:016x}" for text, code in zip(readable, hashes, strict=True)]
+        # pandas 2.2 cannot put a list in the place of every value of a column of text.
+        values = stems.to_numpy(object, copy=True)
+        values[~plain] = coded
+        return pd.Series(values, stems.index, stems.dtype)
     return stems

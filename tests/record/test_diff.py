@@ -13,6 +13,7 @@ from generator.audits.changes.snapshot import COLUMNS, Snapshot, _table
 from generator.audits.provenance import provenance
 from generator.disclosure import gate_of
 from generator.disclosure.hashes import public_provenance
+from generator.dtypes import infer_text
 from generator.pages.changes import worded
 from generator.pages.downloads import to_csv
 from generator.pages.plain_text import plain_text, sentences
@@ -207,7 +208,7 @@ def test_the_test_of_a_rate_agrees_with_statsmodels():
 
 def test_awkward_labels_come_back_from_a_site_as_they_were():
     table = pd.DataFrame({"group": ["NA", "007", "=1+1", "-", "a,\n'b", ""], "n": [1, np.nan, 3, 4, 5, 6]})
-    pd.testing.assert_frame_equal(_table(to_csv(table), "group", "n"), table)
+    pd.testing.assert_frame_equal(_table(to_csv(table), "group", "n"), infer_text(table))
 
 
 def test_each_card_shows_the_changes_since_the_approved_audit_of_its_own_edition(audits):
