@@ -31,7 +31,8 @@ def traits_of(column: str, study: Study) -> list[str]:
     declared = study.column(column).traits
     if declared is not None:
         return [trait for trait in PATTERNS if trait in declared]
-    names = (column, study.column_label(column))
+    # A tick box measures what its attribute does.
+    names = (column, study.column_label(column), *(name for name, own in study.groups.items() if column in own.boxes))
     return [trait for trait, pattern in PATTERNS.items() if any(says(pattern, name) for name in names)]
 
 

@@ -45,6 +45,10 @@ def _constants(site: Site, patients: PatientTables) -> dict[str, Any]:
     study, facts = site.study, patients.facts
     in_trust = _trust_attributes(site)
     swapped = {row.attribute for row in site.rows("swaps")}
+    inputs = {row.name for row in site.rows("record_columns") if row.role != "group"}
+    not_inputs = [
+        name for name, group in study.groups.items() if name not in swapped and inputs.isdisjoint(group.boxes)
+    ]
     labels = [study.column_label(row.name) for row in site.rows("record_columns")]
     explained = patients.contributions is not None and len(patients.contributions) > 0
     return {
@@ -67,7 +71,7 @@ def _constants(site: Site, patients: PatientTables) -> dict[str, Any]:
         "trust_attributes": formats.listing([formats.lower_first(site.words.attribute(name)) for name in in_trust]),
         "trust_references": site.words.as_references(in_trust, site.references),
         "not_inputs": formats.listing(
-            [formats.lower_first(site.words.attribute(name)) for name in study.groups if name not in swapped],
+            [formats.lower_first(site.words.attribute(name)) for name in not_inputs],
             "or",
         ),
     }

@@ -83,7 +83,8 @@ def begin_remedies(case: Case) -> Begun:
 def protected_inputs(model: Model, study: Study) -> list[str]:
     named = study.remedies.protected
     named = [name for name in study.groups if not is_age(name, study)] if named is None else named
-    return [name for name in named if name in model.settings.features]
+    boxes = [box for name in named if name in study.groups for box in study.groups[name].boxes]
+    return [name for name in dict.fromkeys([*named, *boxes]) if name in model.settings.features]
 
 
 def other_label(model: Model, study: Study) -> tuple[str, str]:
