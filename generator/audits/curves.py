@@ -38,7 +38,7 @@ def _calibration(model: str, partition: Partition, sample: Sample) -> pd.DataFra
         bin=np.tile(np.arange(1, MOST_BINS + 1), cells.count),
         n=binned.rows(),
         events=binned.rows(sample.outcome == 1),
-        predicted=binned.average(sample.scores),
+        predicted=binned.average(sample.risks),
         **binned.rate(sample.outcome).columns("observed"),
     )
     return table[(table["n"] > 0) & sample.probabilities]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from generator.errors import InputError
+from generator.stats.calibration import MANY_ZEROS
 from generator.study.problems import quote
 from generator.study.schema import Model
 
@@ -12,7 +13,6 @@ HIGHEST = {"probability": 1, "percent": 100}
 TOO_MANY_TIMES = 10
 FEWEST_CASES = 5
 FEWEST_ASTRAY = 0.05
-MANY_ZEROS = 0.1
 
 
 def check_scores(
@@ -38,8 +38,8 @@ def check_scores(
         _check_one_scale(scores.to_numpy(), labels, f"models.{name}.scale: in {quote(scores.name)}")
     if settings.scale == "probability" and scores.nunique() > 2 and (zeros := (scores == 0).mean()) >= MANY_ZEROS:
         notes.append(
-            f"{quote(scores.name)} is exactly 0 in {zeros:.0%} of rows. The calibration slope takes those for small "
-            "risks that were rounded, but they add nothing to the cases expected. If you can, export more decimals."
+            f"{quote(scores.name)} is exactly 0 in {zeros:.0%} of rows. Calibration takes those for small risks "
+            "that were rounded, and estimates them from the other scores. If you can, export more decimals."
         )
 
 

@@ -36,7 +36,7 @@ class Evidence:
         sample = evaluation_sample(self.model)
         if not sample.probabilities or np.isin(sample.scores, (0, 1)).all():
             return replace(sample, probabilities=False)
-        return replace(sample, scores=np.clip(sample.scores, *risk_bounds(sample.scores)))
+        return replace(sample, scores=np.clip(sample.risks, *risk_bounds(sample.risks)))
 
     @cached_property
     def same_score(self) -> SameScore:

@@ -21,6 +21,11 @@ from generator.stats.quantiles import own_percentiles
 # With fewer events or non-events than this, a calibration intercept or slope is mostly noise.
 EVENTS_FOR_REGRESSION = 10
 LEAST_RISK = 1e-6
+# Scores further apart than two decimals make them are a model's own tiers.
+WIDEST_ROUNDING = 0.0101
+# Rounding moves the mean of only the lowest few scores, where the number of patients changes steeply.
+SKEWED_SCORES = 4
+MANY_ZEROS = 0.1
 
 
 def log_odds(risk: np.ndarray, bounds: tuple[float, float] = (LEAST_RISK, 1 - LEAST_RISK)) -> np.ndarray:
@@ -38,12 +43,32 @@ def _risk_behind_zero(scores: np.ndarray) -> float:
     """The mean of the risks that were rounded to 0, if their log-odds tail off normally, with the others' spread."""
     if not (scores == 0).any() or not scores.any():
         return LEAST_RISK
+    zeros = np.mean(scores == 0)
+    return max(float(_unrounded_quantiles(scores, zeros * np.linspace(0.005, 0.995, 100)).mean()), LEAST_RISK)
+
+
+def _unrounded_quantiles(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The risks below which these shares of rows lay before rounding, on a normal curve of their log-odds."""
     levels, counts = np.unique(scores, return_counts=True)
     edges = log_odds(levels[:-1] + np.diff(levels).min() / 2)
     below = np.cumsum(counts[:-1]) / len(scores)
     spread = np.polyfit(ndtri(below), edges, 1, w=np.sqrt(counts[:-1]))[0] if len(edges) > 1 else 1.0
-    tail = ndtri(below[0] * np.linspace(0.005, 0.995, 100)) - ndtri(below[0])
-    return max(float(expit(edges[0] + spread * tail).mean()), LEAST_RISK)
+    return expit(edges[0] + spread * (ndtri(shares) - ndtri(below[0])))
+
+
+def unrounded(scores: np.ndarray) -> np.ndarray:
+    """The mean risk that each score stands for, if many were rounded to 0. As written, those expect no case at all."""
+    if np.mean(scores == 0) < MANY_ZEROS or (step := scores[scores > 0].min(initial=1)) > WIDEST_ROUNDING:
+        return scores
+    places = np.round(scores / step)
+    if not np.allclose(scores, places * step):
+        return scores
+    exact = _unrounded_quantiles(scores, np.linspace(0, 1, 10_002)[1:-1])
+    risks = scores.copy()
+    for place in range(SKEWED_SCORES):
+        if len(behind := exact[np.round(exact / step) == place]):
+            risks[places == place] = behind.mean()
+    return risks
 
 
 def calibrated_risk(scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray, *, probabilities: bool) -> np.ndarray:

@@ -110,7 +110,7 @@ def _if_scores_meant_the_same(measures: Measures, metric: str) -> tuple[np.ndarr
         area = cells.spread(expected)
         pull = (as_event - area) * per(risk) - (as_other - area) * per(1 - risk)
     else:
-        expected = divide(cells.total(risk), cells.total(sample.scores) * sample.probabilities)
-        pull = per(sample.scores)
+        expected = divide(cells.total(risk), cells.total(sample.risks) * sample.probabilities)
+        pull = per(sample.risks)
     modelled = cells.sum(cells.weighted(pull) ** 2 * risk * (1 - risk))
     return expected, np.maximum(modelled, cells.variance_of_total(pull * (sample.outcome - risk)))

@@ -58,7 +58,7 @@ class Sample:
         outcome, scores, flagged, weights = (column.take(order) for column in columns)
         people = None if self.people is None else self.people.take(order)
         sample = Sample(outcome, scores, flagged, weights, people, self.probabilities)
-        vars(sample).update(ranks=self.ranks.take(order), curve=self.curve.take(order))
+        vars(sample).update(ranks=self.ranks.take(order), curve=self.curve.take(order), risks=self.risks.take(order))
         return sample
 
     @cached_property
@@ -70,8 +70,13 @@ class Sample:
         return bool(self.ranks.max() < FEW_SCORES)
 
     @cached_property
+    def risks(self) -> np.ndarray:
+        """What the scores add to the cases expected."""
+        return calibration.unrounded(self.scores) if self.probabilities else self.scores
+
+    @cached_property
     def log_odds(self) -> np.ndarray:
-        return calibration.log_odds(self.scores, calibration.risk_bounds(self.scores))
+        return calibration.log_odds(self.risks, calibration.risk_bounds(self.risks))
 
     @cached_property
     def curve(self) -> np.ndarray:
@@ -108,9 +113,9 @@ class Measures:
 
     @cached_property
     def mean_risk(self) -> Estimate:
-        overall = np.average(self.sample.scores, weights=self.sample.weights)
-        squares = (self.sample.scores - overall) ** 2
-        return self._bounded_mean(self.sample.scores, np.average(squares, weights=self.sample.weights))
+        overall = np.average(self.sample.risks, weights=self.sample.weights)
+        squares = (self.sample.risks - overall) ** 2
+        return self._bounded_mean(self.sample.risks, np.average(squares, weights=self.sample.weights))
 
     @cached_property
     def flag_rate(self) -> Estimate:
@@ -152,7 +157,7 @@ class Measures:
     @cached_property
     def observed_to_expected(self) -> Estimate:
         sample = self.sample
-        return calibration.observed_to_expected(self.cells, sample.outcome, sample.scores, sample.curve)
+        return calibration.observed_to_expected(self.cells, sample.outcome, sample.risks, sample.curve)
 
     @cached_property
     def calibration_intercept(self) -> Estimate:

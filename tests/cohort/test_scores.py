@@ -27,6 +27,17 @@ def test_true_risks_rounded_to_two_decimals_keep_a_slope_of_one(level, spread):
     assert found == pytest.approx(1, abs=0.12)
 
 
+@pytest.mark.parametrize(("level", "spread"), [(-6, 1), (-5.6, 0.5), (-6.6, 1.5), (-4.7, 1)])
+@pytest.mark.parametrize("times", [1, 2])
+def test_rounding_a_rare_outcomes_risks_changes_no_count_of_cases_expected(level, spread, times):
+    table, random = patients(10_000), np.random.default_rng(1)
+    risks = expit(random.normal(level, spread, len(table)))
+    table = table.assign(score=risks.round(2), event=random.random(len(table)) < times * risks)
+    found = overall(table, {})
+    assert found["mean_risk"] == pytest.approx(risks.mean(), rel=0.04)
+    assert found["observed_to_expected"] == pytest.approx(table["event"].sum() / risks.sum(), rel=0.04)
+
+
 def test_rounded_risks_that_are_too_extreme_are_still_found_so():
     table, random = patients(40_000), np.random.default_rng(1)
     log_odds = random.normal(0, 1, len(table))
