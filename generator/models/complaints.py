@@ -2,6 +2,8 @@
 
 import re
 
+from generator.errors import NO_OPENMP, lacks_openmp
+
 # What Python code raises when it is handed something that it was not written for.
 MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, AssertionError, RuntimeError)
 
@@ -23,5 +25,7 @@ class Opaque(NoCopy):
 
 def first_line(error: Exception) -> str:
     """A library's complaint, without the time, the source file and the stack that some add."""
+    if lacks_openmp(error):
+        return NO_OPENMP
     lines = str(error).strip().splitlines() or [type(error).__name__]
     return re.sub(r"^(\[[\d:]+\] )?\S+:\d+: ", "", lines[0])[:300].rstrip(". ")
