@@ -19,8 +19,8 @@ YEAR_LAST = (
     r"^(?P<before>\D*)(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?P<year>\d{4}|\d\d)\.?"
     r"(?P<after>[ ,T].*)?$"
 )
-# pandas would take such a date month-first, and such a time would be counted twice.
-OUT_OF_PLACE = r":|\d[-/.] ?\d\d?[-/.] ?\d{4}"
+# pandas would take such a date month-first, and such a time would be counted twice. Six digits have no one order.
+OUT_OF_PLACE = r":|^\d{6}$|\d[-/.] ?\d\d?[-/.] ?\d{4}"
 ISO = r"(19|2\d)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?"
 CLOCK = r"(?P<h>\d\d?):(?P<m>\d\d):?(?P<s>\d\d)? ?(?:(?P<half>[ap])\.? ?m)?"
 # The day from which each program counts. Stata counts as SAS does, and R as Unix does.
@@ -103,6 +103,12 @@ def _spelt_out(text: pd.Series) -> pd.Series:
 def _year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | None) -> pd.Series:
     first, second, year = (parts[part].astype(int) for part in ("first", "second", "year"))
     if order not in ("day-first", "month-first"):
+        # Read as 24-10-28, a year's dates would fall on one day of the month in up to 31 years.
+        if year.between(1, 31).all() and second.max() <= 12 and year.nunique() > max(first.nunique(), 12):
+            raise InputError(
+                f"data.dates: in the column {quote(name)}, {quote(text.iloc[0])} seems to have the year first. Export "
+                'the years with four digits or, if it is last, set `dates = "day-first"` or `"month-first"`.'
+            )
         day_first, month_first = (first > 12).any() or (parts["mark"] == ".").all(), (second > 12).any()
         if day_first == month_first and (first != second).any():
             raise InputError(

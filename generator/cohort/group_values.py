@@ -51,13 +51,17 @@ def tidy_groups(column: pd.Series, name: str, study: Study, notes: list[str]) ->
     merged = {}
     for value in sorted(set(values) - set(empty), key=lambda value: (value in bare, len(value), value)):
         answers = frozenset(filter(None, map(str.strip, BETWEEN_ANSWERS.split(match_key(value)))))
-        # Numbers and signs, as in 1/2 or A+, are no list of answers.
+        # Numbers and signs, as in 1/2 or A+, are no list of answers, unless semicolons or bars part them.
         is_list = all(re.search(r"[^\W\d]{2}", answer) for answer in answers) and not value.endswith("+")
+        is_list = is_list or bool(re.fullmatch(r"\w+( ?[;|] ?\w+)+", value))
         if is_list and spelling.setdefault(answers, value) != value and value in bare:
             merged[value] = spelling[answers]
     if merged:
         changes = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in list(merged.items())[:3])
-        notes.append(f"In {quote(name)}, the same answers in any order are one group: read {changes}.")
+        notes.append(
+            f"In {quote(name)}, the same answers in any order are one group: read {changes}. If the order matters, "
+            f"name both in `groups.{name}.labels`."
+        )
     return column.replace(merged) if merged else column
 
 

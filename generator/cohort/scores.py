@@ -13,6 +13,7 @@ HIGHEST = {"probability": 1, "percent": 100}
 TOO_MANY_TIMES = 10
 FEWEST_CASES = 5
 FEWEST_ASTRAY = 0.05
+CODES = (99, 999, 9999, 99999)
 
 
 def check_scores(
@@ -22,6 +23,7 @@ def check_scores(
     if pd.isna(low):
         raise InputError(f"models.{name}.scores: the column {quote(scores.name)} is empty in every row.")
     if settings.scale == "rank":
+        _check_no_code(scores.dropna(), name)
         return
     span = f"{quote(scores.name)} runs from {low:g} to {high:g}"
     if low < 0 or high > HIGHEST[settings.scale]:
@@ -40,6 +42,17 @@ def check_scores(
         notes.append(
             f"{quote(scores.name)} is exactly 0 in {zeros:.0%} of rows. Calibration takes those for small risks "
             "that were rounded, and estimates them from the other scores. If you can, export more decimals."
+        )
+
+
+def _check_no_code(scores: pd.Series, name: str) -> None:
+    """Ranks have no bounds, so a code for "no score" would pass as the highest or lowest risk."""
+    coded = scores.abs().isin(CODES)
+    others = scores[~coded].abs()
+    if others.nunique() > 2 and len(far := scores[coded & (scores.abs() > 5 * others.max())]):
+        raise InputError(
+            f"models.{name}.scores: {quote(scores.name)} holds {far.iloc[0]:g}, far beyond its other scores. If that "
+            "means “no score”, list it in `data.missing`. Otherwise give those rows a score nearer the others."
         )
 
 

@@ -29,6 +29,7 @@ PLACES = (
     r"precinct|street|address|geoid"
 )
 PLACE_NAME = re.compile(rf"(?<![a-z])({PLACES})(.?(name|code|cd|id|no|num))?\d*$")
+COORDINATE_NAME = re.compile(r"(?<![a-z])(latitude|longitude|lat|lon|lng|easting|northing)(?![a-z])")
 CODE = re.compile(
     r"\d{5}|\d{3}[-. ]\d{2,3}[-. ]\d{4}"  # a ZIP code, tract or record number; a telephone or social security number
     r"|^[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}$|^[A-Z]\d[A-Z] ?\d[A-Z]\d$|^\d{4} ?[A-Z]{2}$|^\d{4}\.\d\d$"  # other postcodes
@@ -101,9 +102,8 @@ class ColumnValues:
         """Neither a measure nor a yes or no is a place, whatever its name ends in."""
         name, cells = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).lower(), self._cells
         could_be = self._is_category or not (cells % 1).any() or "tract" in name
-        return self.case.study.is_area_code(self.name) or bool(
-            PLACE_NAME.search(name) and could_be and cells.nunique() > 2
-        )
+        is_named = (PLACE_NAME.search(name) and could_be) or (COORDINATE_NAME.search(name) and not self._is_category)
+        return self.case.study.is_area_code(self.name) or bool(is_named and cells.nunique() > 2)
 
     @cached_property
     def _may_be_age(self) -> bool:
@@ -162,8 +162,9 @@ def _codes_among(labels: set[str]) -> set[str]:
 
 
 def _are_code_numbers(values: pd.Series) -> bool:
-    """Whole numbers of about one length, which are long, or else recur and are not round."""
+    """Whole numbers of about one length, which are long, or months such as 193405, or else recur and are not round."""
     shortest, longest = np.floor(np.log10(values.abs().clip(lower=1).quantile([0.02, 0.98]))) + 1
     if (values % 1).any() or shortest < 4 or longest - shortest > 1:
         return False
-    return bool(shortest >= 7 or (10 * values.nunique() <= len(values) and (values % 10).any()))
+    are_months = (values // 100).between(FIRST_BIRTH_YEAR, 2200).all() and (values % 100).between(1, 12).all()
+    return bool(shortest >= 7 or are_months or (10 * values.nunique() <= len(values) and (values % 10).any()))

@@ -108,6 +108,14 @@ def test_the_time_of_day_is_kept_as_written(cell):
     assert tidy([cell], Need.DATE) == [pd.Timestamp("2024-03-25 18:00")]
 
 
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d", "%y%m%d"])
+def test_a_short_year_that_comes_first_is_not_taken_for_the_day(form):
+    days = pd.date_range("2023-01-01", periods=100, freq="5D")
+    with pytest.raises(InputError, match=r"year first|should hold dates"):
+        tidy(days.strftime(form).tolist(), Need.DATE)
+    assert tidy(days.strftime("%d-%m-%y").tolist(), Need.DATE) == days.tolist()
+
+
 def test_day_or_month_first_is_never_guessed():
     with pytest.raises(InputError, match=r"data\.dates.*`01/02/2024`"):
         tidy(["01/02/2024"], Need.DATE)

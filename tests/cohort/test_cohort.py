@@ -152,7 +152,7 @@ def test_no_patient_is_on_both_sides_of_a_random_split():
 
 def test_repeated_patients_widen_intervals():
     table = pd.concat([TABLE] * 4).rename(columns={"id": "who"})
-    alone, repeated = metrics_of(TABLE), metrics_of(table, data={"id": None, "patient": "who"})
+    alone, repeated = metrics_of(TABLE), metrics_of(table, data={"id": None, "patient": "who", "keep_duplicates": True})
     assert repeated.low["all", "prevalence", "all"] == pytest.approx(alone.low["all", "prevalence", "all"], abs=0.003)
 
 
@@ -271,6 +271,7 @@ def test_real_answers_that_look_like_empty_cells_stay():
         ["Black;White", "White;Black", "white; black", "White|Black"],
         ["Black, White", "White and Black", '["White", "Black"]', "Black/White/Black"],
         [["Black", "White"], ["White", "Black"]] * 2,
+        ["1;3", "3;1", "3; 1", "1|3"],
     ],
 )
 def test_the_same_races_in_any_order_are_one_group(spellings):

@@ -101,3 +101,12 @@ def test_percentages_among_shares_are_the_same_risks_or_are_refused():
     unsigned = TABLE.assign(score=TABLE["score"].mask(odd, 100 * TABLE["score"]))
     with pytest.raises(generator.InputError, match="probabilities among percentages"):
         predictions(unsigned, {"scale": "percent"})
+
+
+@pytest.mark.parametrize("code", [99, -999])
+def test_a_code_for_no_score_is_not_ranked(code):
+    table = TABLE.assign(score=TABLE["visits"].mask(TABLE.index < 50, code))
+    with pytest.raises(generator.InputError, match=rf"holds {code}, .*data\.missing"):
+        predictions(table, {"scale": "rank"})
+    assert predictions(table, {"scale": "rank"}, data={"missing": [code]})["risk"].isna().sum() == 50
+    assert predictions(TABLE.assign(score=TABLE.index % 100), {"scale": "rank"})["risk"].max() == 99

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 import generator
 from generator.disclosure import edition, gate_of
+from generator.disclosure.identifiers import ColumnValues
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
 from tests.pages.reading import read_pages, slips
@@ -134,3 +135,9 @@ def test_a_model_that_fails_at_a_site_which_cannot_be_named_does_not_read_as_cle
     assert "They cannot be named here" in pages["index.html"].text
     assert not any("60614" in page.text for page in pages.values())
     assert slips(pages) == []
+
+
+def test_a_coordinate_or_a_month_of_birth_is_withheld():
+    assert failing_the_first(np.linspace(41.8812, 42.0123, 10), "home_lat").public("slices").rule[0] == ""
+    table = patients(3000).assign(x1=lambda rows: 100 * (2020 - rows.age) + 1 + rows.index % 12)
+    assert not ColumnValues(gate_for(table, hidden_groups={"columns": ["x1"]}).case, "x1").may_give([193000])[0]
