@@ -121,7 +121,7 @@ class Standing:
         """Only a group that is small, and merely lacks patients, may go unjudged."""
         answers = self.answers
         is_small = (answers["share"] < LARGE_SHARE) & (answers["answer"] == Answer.UNKNOWN)
-        excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_OUTCOMES])
+        excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_DATA])
         clear = answers["answer"] == Answer.CLEAR
         if self.counts["disparities"]:
             return NOT_MET

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from generator.conclusions.blanks import Blanks
 from generator.conclusions.distorted_outcomes import DistortedOutcomes
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.faults import LEVEL_IF_FOUND, LEVEL_TO_CONFIRM, SHARE_LEFT, Fault, Search, term_of
 from generator.conclusions.gaps import Gap
 from generator.conclusions.overall import overall_fault
 from generator.conclusions.scopes import Family, Scope, hidden_scopes, period_scopes
-from generator.conclusions.unknown_outcomes import UnknownOutcomes
-from generator.core.conclusions import Cause, Conclusion, Direction, Severity
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.stats.bands import Term
 from generator.stats.verdicts import ALPHA
 
@@ -40,11 +40,18 @@ class Errors:
         misled = any(map(self._blanks_could_cause, self._with_overall))
         misled |= any(blanks.could_cause(gap.scope, self.evidence.shift(gap.scope)) for gap in self.gaps)
         about_blanks = [blanks.conclusion(own, has_misled=misled) for own in blanks.unequal or [self.everyone] * misled]
-        return [*about_blanks, *self.distorted.conclusions(), *told.values()]
+        unscored = [self._missing_scores.conclusion(own, has_misled=False) for own in self._missing_scores.unequal]
+        unrecorded = [
+            fault.scope.conclusion(
+                Kind.DATA_PROBLEM, Direction.NO_CASES, Cause.DATA, Severity.PROBLEM, setting="data.exclude"
+            )
+            for fault in filter(self._has_no_cases, self.faults)
+        ]
+        return [*about_blanks, *unscored, *unrecorded, *self.distorted.conclusions(), *told.values()]
 
     @cached_property
     def faults(self) -> list[Fault]:
-        """Hidden groups and periods take time to find, so they are consulted only if they could change an answer."""
+        """Hidden groups take time to find, so they are consulted only if they could change an answer."""
         if not self._is_suspect:
             return []
         return replace(self._search, scopes=[*self._search.scopes, *self._searched()]).faults()
@@ -67,12 +74,18 @@ class Errors:
         shrinks = shift.p < ALPHA and not self.evidence.rules_out(shift) and not left.value / shift.value >= SHARE_LEFT
         return shrinks or self.is_displaced(scope)
 
-    def has_doubtful_outcomes(self, scope: Scope) -> bool:
-        return bool(self.distorted.immature_days) if scope is self.everyone else scope in self.unknown_outcomes.unequal
+    def has_doubtful_data(self, scope: Scope) -> bool:
+        if scope is self.everyone:
+            return bool(self.distorted.immature_days)
+        return scope in (*self.unknown_outcomes.unequal, *self._missing_scores.unequal)
 
     @cached_property
-    def unknown_outcomes(self) -> UnknownOutcomes:
-        return UnknownOutcomes(self.evidence, self.named)
+    def unknown_outcomes(self) -> Blanks:
+        return Blanks.of_outcomes(self.evidence, self.named)
+
+    @cached_property
+    def _missing_scores(self) -> Blanks:
+        return Blanks.of_scores(self.evidence, self.named)
 
     @cached_property
     def distorted(self) -> DistortedOutcomes:
@@ -92,6 +105,7 @@ class Errors:
         search, evidence = self._search, self.evidence
         return (
             self._overall is not None
+            or bool(self._periods)
             or any(search.fault(scope) for scope in search.scopes)
             or any(gap.unexplained for gap in self.gaps)
             or any(evidence.lowers_or_raises(scope, evidence.shift(scope)) for scope in self.named)
@@ -103,8 +117,11 @@ class Errors:
         return Search(self.evidence, [*(scope for scope in self.named if scope.is_judged), *pairs], self.pairs)
 
     def _searched(self) -> list[Scope]:
-        case, model = self.evidence.case, self.evidence.model
-        return [*period_scopes(case, model), *hidden_scopes(case, model)]
+        return [*self._periods, *hidden_scopes(self.evidence.case, self.evidence.model)]
+
+    @cached_property
+    def _periods(self) -> list[Scope]:
+        return list(period_scopes(self.evidence.case, self.evidence.model))
 
     @cached_property
     def _overall(self) -> Fault | None:
@@ -142,8 +159,11 @@ class Errors:
         for fault in faults:
             trusted = self.distorted.trusted
             doubted = self._blanks_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
+            doubted |= self._has_no_cases(fault)
             cause = Cause.UNKNOWN if fault.direction in (Direction.HIGHER, Direction.LOWER) else Cause.MODEL
             cause, severity = (Cause.DATA, Severity.WATCH) if doubted else (cause, fault.severity)
+            if not doubted and self._tiers_could_cause(fault):
+                cause, severity = Cause.UNKNOWN, Severity.WATCH
             figures = self._figures(fault.scope) if fault.scope.family == Family.PAIR and not fault.in_slope else {}
             told[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, cause, severity, **figures)
         return told
@@ -152,6 +172,19 @@ class Errors:
         """A pair has no row of `answers`, so its conclusion holds its outcome rate and that of others like it."""
         contrast = self.evidence.contrast(pair)
         return {"estimate": contrast.observed, "reference": contrast.rate_at(), "fewest_people": pair.fewest_people}
+
+    def _tiers_could_cause(self, fault: Fault) -> bool:
+        """Within a few wide tiers, a riskier group has both the higher scores and the more cases at each."""
+        if not self.evidence.is_coarse or fault.kind == Kind.WORSENED or fault.scope is self.everyone:
+            return False
+        return not fault.in_slope and self.evidence.score_gap(fault.scope).value * fault.term.value > 0
+
+    def _has_no_cases(self, fault: Fault) -> bool:
+        """A site with next to none of the cases that were due has more likely lost its records than its risk."""
+        if fault.scope.family != Family.SITE:
+            return False
+        contrast = self.evidence.contrast(fault.scope)
+        return contrast.observed < contrast.rate_at() / 20
 
     def _blanks_could_cause(self, fault: Fault) -> bool:
         return not fault.in_slope and self.unknown_outcomes.could_cause(fault.scope, fault.term)

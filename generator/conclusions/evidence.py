@@ -12,12 +12,13 @@ from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
 from generator.stats.bands import Term
 from generator.stats.calibration import log_odds, risk_bounds
-from generator.stats.intervals import CellEstimate
+from generator.stats.intervals import Z95, CellEstimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.same_score import Contrast, SameScore
 from generator.study.schema import Materiality
 
 LEVEL_FOR_SCORES = 0.01
+FEWEST_SCORES = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,34 @@ class Evidence:
         if not sample.probabilities or np.isin(sample.scores, (0, 1)).all():
             return replace(sample, probabilities=False)
         return replace(sample, scores=np.clip(sample.risks, *risk_bounds(sample.risks)))
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """Whether scores are so few that patients who share one differ much in risk, which mimics and masks a shift."""
+        return bool(self.sample.ranks.max() < FEWEST_SCORES - 1)
+
+    def missed_at_most(self, scope: Scope) -> float:
+        """The most cases in 100 that the scope may be losing to a shift, with the threshold where it is."""
+        shift, whole = self.shift(scope), self.whole.auroc.at(0)
+        # How far a shift moves a score depends on the curve's slope, which is as uncertain as the AUROC.
+        slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
+        highest = shift.value + Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
+        bound = self.missed(scope, np.nan_to_num(highest, nan=np.inf)) if scope.people else 100.0
+        if self.is_coarse and scope.family != Family.EVERYONE:
+            bound = np.fmax(bound, -100 * Term.between(self.measures(scope.inside).sensitivity).limits(Z95)[0])
+        return float(min(np.ceil(round(bound, 6)), 100))
+
+    def missed(self, scope: Scope, shift: float) -> float:
+        """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""
+        is_everyone = scope.family == Family.EVERYONE
+        if not shift > 0 or (is_everyone and (self.model.settings.flag.top or not self.sample.probabilities)):
+            return 0.0
+        beyond_curve = 0.0 if is_everyone else np.nan_to_num(self.shift(scope).value)
+        return 100 * self.same_score.cases_moved(scope.inside, shift, beyond_curve)
+
+    def score_gap(self, scope: Scope) -> Term:
+        """How much higher the scope's scores are than the others', in log-odds of the outcome."""
+        return Term.between(self.measures(scope.inside).cells.mean(log_odds(self.sample.curve)))
 
     @cached_property
     def same_score(self) -> SameScore:
@@ -62,7 +91,7 @@ class Evidence:
         """
         if not (shift.p / 2 < LEVEL_FOR_SCORES and scope.is_judged) or self.rules_out(shift):
             return False
-        gap = Term.between(self.measures(scope.inside).cells.mean(log_odds(self.sample.curve)))
+        gap = self.score_gap(scope)
         return gap.p < LEVEL_FOR_SCORES / 10 and shift.value / gap.value < -0.5
 
     def rules_out(self, shift: Term) -> bool:

@@ -86,9 +86,15 @@ class Search:
         share = 1 if alone else SHARE_IF_MASKED
         adjusted = None if scope.found else self._tested(scope, self.evidence.contrast(scope, given), share)
         # Poor ranking is judged on the AUROC, which is not adjusted.
-        if adjusted and not np.isnan(adjusted.term.value):
+        if adjusted and not np.isnan(adjusted.term.value) and self._is_whole_scopes(adjusted, given, alone):
             return adjusted
         return alone if alone and self._remains(alone, given) else None
+
+    def _is_whole_scopes(self, adjusted: Fault, given: Sequence[Scope], alone: Fault | None) -> bool:
+        """Whether the scope as a whole errs this way, and not only the part that is left beside a pair within it."""
+        plain = term_of(self.evidence.contrast(adjusted.scope), in_slope=adjusted.in_slope)
+        has_pair = any(adjusted.scope in other.parents for other in given)
+        return plain.value * adjusted.term.value > 0 and (alone is not None or not has_pair)
 
     def _differs_from_parents(self, pair: Scope) -> bool:
         """Otherwise the pair is only the part of a group in which that group's error happens to show most."""
@@ -202,15 +208,18 @@ class Search:
         return [found for found in mirrored if found] or [fault]
 
     def _is_yardstick(self, fault: Fault, siblings: Sequence[Scope]) -> bool:
-        """The largest group, or one of two, if its risks are the truer ones. Of ranks, the side that loses is told."""
-        inside = fault.scope.inside
-        if len(siblings) > 1 and any(other.inside.sum() > inside.sum() for other in siblings):
-            return False
+        """Whether the other side's risks are the wrong ones. Of ranks, the side that loses flags is told.
+
+        A smaller group that is scored too low is told even if its own risks are right, since it loses the flags.
+        """
+        inside, is_favoured = fault.scope.inside, fault.direction in (Direction.TOO_HIGH, Direction.TOO_NARROW)
+        is_largest = len(siblings) == 1 or all(other.inside.sum() <= inside.sum() for other in siblings)
         if not self.evidence.sample.probabilities:
-            return fault.direction in (Direction.TOO_HIGH, Direction.TOO_NARROW)
+            return is_largest and is_favoured
         measures = self.evidence.measures(inside)
         errors = measures.calibration_slope.value - 1 if fault.in_slope else measures.calibration_intercept.value
-        return bool(abs(errors[0]) < abs(errors[1]))
+        own, others = np.abs(errors)
+        return bool(own < others if is_largest else own < others / 2 and fault.direction == Direction.TOO_HIGH)
 
     @cached_property
     def _named(self) -> list[Scope]:

@@ -51,7 +51,8 @@ class Gap:
     def unexplained(self) -> list[Any]:
         """The disparities that differences in risk are not shown to account for."""
         evidence, inside, rows = self.evidence, self.scope.inside, self.disparities
-        if not (evidence.rules_out(evidence.contrast(self.scope).shift) and evidence.auroc(self.scope).low > 0.5):
+        is_ruled_out = evidence.rules_out(evidence.shift(self.scope)) and not evidence.is_coarse
+        if not (is_ruled_out and evidence.auroc(self.scope).low > 0.5):
             return rows
         against = evidence.same_score.contrast(inside, among=inside | self.reference)
         if not evidence.rules_out(against.shift):

@@ -18,6 +18,7 @@ from generator.stats.verdicts import ALPHA
 
 # A group with this many cases and as many others lacks a shift only if nobody shares its scores.
 PLENTY = 50
+MOST_MISSED = 50
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class Judgement:
         """The conclusion that makes the scope's answer a problem, or one to watch."""
         account = self.accounts.get(scope)
         own_gap = account.conclusion if account and account.scope is scope and account.cause != Cause.RISK else None
-        return self._faulty.get(scope) or own_gap or self._suspicions.get(scope)
+        lasting = [own for own in self._errors.told.values() if own.period and not own.until]
+        since = [own for own in lasting if (own.attribute, own.group) == scope.key]
+        found = filter(None, [self._faulty.get(scope), *since, own_gap, self._suspicions.get(scope)])
+        return min(found, key=lambda own: own.severity != Severity.PROBLEM, default=None)
 
     def answer(self, scope: Scope) -> tuple[Answer, str]:
         """The answer, and the reason if it is `unknown`."""
@@ -68,11 +72,11 @@ class Judgement:
         is_everyone = scope is self.everyone
         needs_shift = not is_everyone or evidence.sample.probabilities
         lacks_shift = needs_shift and np.isnan(shift.value)
-        is_ruled_out = evidence.rules_out(shift) and evidence.rules_out(errors.adjusted_shift(scope))
+        is_ruled_out = evidence.rules_out(shift) and self._is_bounded(scope)
         reasons = {
             Reason.NOBODY_EVALUATED: not scope.people,
             Reason.RANKING_NOT_SHOWN: is_everyone and not ranks,
-            Reason.DOUBTFUL_OUTCOMES: errors.has_doubtful_outcomes(scope),
+            Reason.DOUBTFUL_DATA: errors.has_doubtful_data(scope),
             Reason.TOLD_ELSEWHERE: errors.is_touched(scope) or bool(account and account.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: lacks_shift
             and not is_everyone
@@ -118,8 +122,13 @@ class Judgement:
 
     def _is_cleared(self, scope: Scope) -> bool:
         errors = self._errors
-        doubted = errors.has_doubtful_outcomes(scope) or errors.is_touched(scope)
-        return not doubted and self.evidence.rules_out(errors.adjusted_shift(scope))
+        doubted = errors.has_doubtful_data(scope) or errors.is_touched(scope)
+        return not doubted and self._is_bounded(scope)
+
+    def _is_bounded(self, scope: Scope) -> bool:
+        """Whether a shift is ruled out beside the other faults too, and could not cost the scope half of its cases."""
+        evidence = self.evidence
+        return evidence.rules_out(self._errors.adjusted_shift(scope)) and evidence.missed_at_most(scope) <= MOST_MISSED
 
     def _doubted_cause(self, scope: Scope) -> Cause:
         by_blanks = self._errors.unknown_outcomes.could_cause(scope, self.evidence.shift(scope))

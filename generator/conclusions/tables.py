@@ -16,7 +16,6 @@ from generator.conclusions.scopes import Scope
 from generator.conclusions.titles import titled
 from generator.core.conclusions import Cause, Direction, Kind, Reason, Severity
 from generator.dtypes import TEXT
-from generator.stats.intervals import Z95
 from generator.stats.verdicts import DISPARITY
 
 FIRST_COLUMNS = ("model", "kind", "attribute", "group", "period", "direction", "cause", "severity", "patients", "title")
@@ -45,33 +44,22 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
     else:
         alike, slope = evidence.contrast(scope).rate_at(), evidence.contrast(scope).slope.value
 
-    # How far a shift moves a score depends on the slope of the calibration curve, which is as uncertain as the AUROC.
-    whole = evidence.whole.auroc.at(0)
-    slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
-    highest = shift.value + Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
-
-    def missed(by: float) -> float:
-        """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""
-        if scope is judged.everyone and (model.settings.flag.top or not sample.probabilities):
-            return 0.0
-        beyond_curve = np.nan_to_num(shift.value) * (scope is not judged.everyone)
-        return 100 * evidence.same_score.cases_moved(scope.inside, by, beyond_curve) if by > 0 else 0.0
-
+    is_too_low = own and (own.kind, own.direction) == (Kind.MISCALIBRATED, Direction.TOO_LOW)
     return {
         "model": model.name,
         "attribute": scope.attribute,
         "group": scope.group,
         "answer": str(answer),
         **dict(zip(("shift", "low", "high"), (shift.value, *shift.limits()), strict=True)),
-        "missed_at_most": np.ceil(missed(np.nan_to_num(highest, nan=np.inf))) if scope.people else 100.0,
-        "cause": str(own.cause if own else Cause.DATA if reason == Reason.DOUBTFUL_OUTCOMES else ""),
+        "missed_at_most": evidence.missed_at_most(scope),
+        "cause": str(own.cause if own else Cause.DATA if reason == Reason.DOUBTFUL_DATA else ""),
         "reason": str(reason),
         "n": len(weights),
         "people": scope.people,
         "share": weights.sum() / sample.weights.sum(),
         "observed": np.average(sample.outcome[scope.inside], weights=weights) if len(weights) else math.nan,
         "rate_at_same_score": alike,
-        "missed": missed(shift.value) if own and own.direction == Direction.TOO_LOW else math.nan,
+        "missed": evidence.missed(scope, shift.value) if is_too_low else math.nan,
         "slope": slope,
         **dict(zip(("auroc", "auroc_low", "auroc_high"), area, strict=False)),
         "fewest_people": scope.fewest_people,

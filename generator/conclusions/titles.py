@@ -41,7 +41,9 @@ LOSSES = {
 }
 DATA_PROBLEMS = {
     Direction.IMMATURE_OUTCOMES: "The most recent outcomes are incomplete",
-    Direction.FLAG_CHANGES_OUTCOMES: "The flag may be changing the outcomes of {who}",
+    Direction.FLAG_CHANGES_OUTCOMES: "The flag may be changing outcomes {where}",
+    Direction.MISSING_SCORES: "Scores are missing more often {where}",
+    Direction.NO_CASES: "Hardly any case is recorded {where}",
     "leak_by_values": "“{column}” gives the outcome away",
     "leak_by_missingness": "“{column}” gives the outcome away",
     "too_good": "The score is too good to be true",
@@ -104,7 +106,7 @@ def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
             title = ERRORS[row.direction]
             if is_watched and row.cause == Cause.MODEL:
                 title = title.replace("The model", "The model somewhat")
-            elif is_watched and row.cause == Cause.UNKNOWN:
+            elif row.cause == Cause.UNKNOWN:
                 title = title.replace("The model", "The model may").replace("estimates", "estimate")
             return title.format(**parts) + (", compared with others" if is_shift and not is_everyone else "")
         case Kind.POOR_RANKING:

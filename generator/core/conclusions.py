@@ -53,7 +53,7 @@ class Reason(StrEnum):
     RANKING_NOT_SHOWN = "ranking_not_shown"
     NOBODY_TO_COMPARE = "nobody_to_compare"  # no other patients have the group's scores
     TOLD_ELSEWHERE = "told_elsewhere"  # another conclusion accounts for its gap
-    DOUBTFUL_OUTCOMES = "doubtful_outcomes"  # a data problem touches it
+    DOUBTFUL_DATA = "doubtful_data"  # a data problem touches it
 
 
 class Direction(StrEnum):
@@ -70,6 +70,8 @@ class Direction(StrEnum):
     LOWER = "lower"
     PROXY = "proxy"
     UNKNOWN_OUTCOMES = "unknown_outcomes"
+    MISSING_SCORES = "missing_scores"
+    NO_CASES = "no_cases"
     IMMATURE_OUTCOMES = "immature_outcomes"
     FLAG_CHANGES_OUTCOMES = "flag_changes_outcomes"
 

@@ -8,7 +8,7 @@ from generator.audits.drift.coverage import quarter_of
 from generator.cohort.cohort import EVERYONE
 from generator.conclusions.tables import FIRST_COLUMNS
 from generator.conclusions.titles import titled
-from generator.core.conclusions import Answer, Direction, Kind
+from generator.core.conclusions import Answer, Cause, Direction, Kind, Reason
 from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside
 from generator.disclosure.performance import has_few_scores
@@ -47,7 +47,8 @@ def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         answer=table["answer"].where(judged, Answer.WITHHELD.value),
         **rounding.named(SHIFT, shift),
         missed_at_most=np.minimum(np.ceil(100 * at_most[2].round(6)), 100),
-        **{name: table[name].where(judged, "") for name in ("cause", "reason")},
+        cause=table["cause"].where(judged, ""),
+        reason=table["reason"].mask(_points_to_withheld(gate, table), Reason.WIDE_INTERVAL.value).where(judged, ""),
         n=n,
         share=(gate.round.count(table["share"] * whole["n_rows"], ~np.isnan(n)) / gate.round.count(whole["n_rows"])),
         observed=gate.round.rate(*[table["observed"]] * 3, rows=table["n"], shown=shown)[0],
@@ -63,6 +64,16 @@ def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     return stack([public, unnamed]) if len(unnamed) else public
 
 
+def _points_to_withheld(gate: Gate, table: pd.DataFrame) -> pd.Series:
+    """An answer may not say that another finding accounts for it, where this edition shows none."""
+    if not gate.case.wants("conclusions"):
+        return pd.Series(False, table.index)
+    shown = gate.public("conclusions")
+    return (table["reason"] == Reason.TOLD_ELSEWHERE) & ~table["model"].isin(
+        shown["model"][shown["cause"] != Cause.RISK]
+    )
+
+
 def conclusions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """A hidden group that may not be described keeps its conclusion, as it keeps its row of `slices`."""
     is_hidden_group, against = table["kind"] == Kind.HIDDEN_GROUP, table["against"]
@@ -71,7 +82,7 @@ def conclusions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     is_part = (table["period"] != "") | (table["direction"] == Direction.FLAG_CHANGES_OUTCOMES)
     by_outcome = (table["attribute"] == EVERYONE) & ~is_part
     is_large = gate.is_large(table["people"])
-    is_blank = table["direction"] == Direction.UNKNOWN_OUTCOMES
+    is_blank = table["direction"].isin([Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES])
     table = table[is_hidden_group | (judged & (is_large | by_outcome)) | (is_blank & is_large)].reset_index(drop=True)
 
     slices = gate.public("slices") if gate.case.wants("slices") else pd.DataFrame(columns=["model", "slice", "n"])

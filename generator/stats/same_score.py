@@ -81,7 +81,7 @@ class SameScore:
         level, flagged = self._level[inside], self.sample.flagged[inside] == 1
         cases = self.sample.weights[inside] * expit(level + own_shift)
         # Rows that share a whole-number score lie anywhere within its step, so some of them cross before the rest.
-        step = self._cut - self._level.max(where=self._level < self._cut, initial=self._cut - 1)
+        step = self._cut - self._level.max(where=self._level < self._cut, initial=self._level.min() - 1e-9)
         would_be_flagged = np.clip((level + shift - self._cut) / step + 1, 0, 1)
         moved = ~flagged * would_be_flagged if shift > 0 else flagged * (1 - would_be_flagged)
         return float(cases @ moved / cases.sum()) if inside.any() else np.nan

@@ -131,6 +131,8 @@ class Vocabulary:
         return f"patients whose {label} is {lower_first(group) if settings.bins else f'“{group}”'}"
 
     def _pair(self, attributes: str, groups: str) -> str:
+        if attributes.count(PAIR) + groups.count(PAIR) > 2:
+            return f"patients in the group “{groups}”"
         return self._both(*map(self.patients, attributes.split(PAIR, 1), groups.split(PAIR, 1)))
 
     def _at_site(self, name: str) -> str:

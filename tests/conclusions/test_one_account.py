@@ -109,7 +109,9 @@ def test_the_answers_the_evidence_and_the_limits_follow_the_conclusions(built):
     about_scores = edition.faults[
         edition.faults.kind.isin(["miscalibrated", "poor_ranking", "unequal_errors", "label_choice"])
     ]
-    told = edition.answers.merge(about_scores[[*KEYS, "severity"]], how="left").fillna({"severity": ""})
+    about_scores = pd.concat([about_scores, edition.faults.query("kind == 'worsened' and until == ''")])
+    worst = about_scores.sort_values("severity").drop_duplicates(KEYS)
+    told = edition.answers.merge(worst[[*KEYS, "severity"]], how="left").fillna({"severity": ""})
     assert told.answer.where(told.answer.isin(["problem", "watch"]), "").tolist() == told.severity.tolist()
     explained = edition.findings[edition.findings.explained & (edition.findings.second_attribute == "")]
     assert set(explained[KEYS].merge(edition.answers).answer) <= {"clear"}

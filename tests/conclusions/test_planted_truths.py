@@ -11,6 +11,8 @@ from benchmarks.planted_cohorts import Planted, Real, SharedError, Shift, Simula
 from tests.cohorts import reference_data
 from tests.conclusions.planting import answers, audit, page, told
 
+FLAGS = {"outcome": "event", "scores": "score"}
+
 
 def lowered(by, **where):
     def change(table):
@@ -225,6 +227,67 @@ def test_a_fault_in_the_data_does_not_excuse_one_that_it_could_not_cause():
 def test_true_risks_of_a_rare_outcome_rounded_to_two_decimals_are_not_miscalibrated():
     report = audit(Planted(Simulated(-6.1)), 100_000, change=lambda table: table.assign(score=table.score.round(2)))
     assert "all" not in {group for (group,) in told(report, "group")}
+
+
+@pytest.mark.parametrize(("column", "group"), [("race", "Black"), ("hospital", "East")])
+def test_a_fault_since_some_date_answers_for_its_group_whichever_pages_are_written(column, group):
+    def spoil(table):
+        return table.assign(
+            score=table.score.mask((table[column] == group) & (table.day >= "2025-10-01"), table.score / 5)
+        )
+
+    report = audit(Planted(sites=True, days=731), 12_000, change=spoil, site={"pages": ["population"]})
+    assert told(report, "kind", "group", "period") == [("worsened", group, "2025Q4")]
+    assert answers(report).answer[group] == "problem"
+    assert (limit(report) == "not_met") == (column == "race")
+
+
+def as_flags(table):
+    return table.assign(score=(table.score > 0.3) * 1.0)
+
+
+def test_a_biased_flag_is_never_cleared_and_its_bound_covers_the_gap():
+    for seed in range(8):
+        report = audit(Planted(plant=Shift(0.5)), seed=seed, change=as_flags, models={"second": FLAGS})
+        found = report.tables["metrics"].query("metric == 'sensitivity'").set_index("group").estimate
+        assert answers(report).answer["Black"] in ("problem", "watch")
+        assert answers(report).missed_at_most["Black"] >= 100 * (found["White"] - found["Black"])
+
+
+def test_a_sound_flag_is_not_blamed_for_a_riskier_group():
+    report = audit(Planted(Simulated(riskier={"Black": 1.0})), 20_000, change=as_flags, models={"second": FLAGS})
+    assert set(told(report, "cause", "severity")) == {("unknown", "watch")}
+
+
+def test_opposite_errors_within_a_group_are_not_told_as_the_groups():
+    def split(table):
+        return lowered(0.8, race="Black", sex="Female")(lowered(-0.8, race="Black", sex="Male")(table))
+
+    found = sorted(told(audit(patients=20_000, change=split), "group", "direction"))
+    assert found == [("Black × Female", "too_low"), ("Black × Male", "too_high")]
+
+
+def test_the_groups_whose_risks_are_wrong_are_named_though_they_are_most_patients():
+    report = audit(patients=10_000, change=lowered(0.8, race=["White", "Hispanic"]))
+    assert sorted(told(report, "group", "direction")) == [("Hispanic", "too_low"), ("White", "too_low")]
+
+
+def test_no_group_is_clear_while_it_may_be_losing_half_of_its_cases():
+    own = answers(audit(Planted(Simulated(-1.5, 0.25)), 6000))
+    assert (own.missed_at_most > 50).any()
+    assert "clear" not in set(own.answer[own.missed_at_most > 50])
+
+
+def test_scores_that_are_missing_for_one_group_are_a_problem_in_the_data():
+    report = audit(change=lambda t: t.assign(score=t.score.mask((t.race == "Black") & (t.index % 10 < 7))))
+    assert told(report) == [("data_problem", "Black", "missing_scores", "data", "problem")]
+    assert limit(report) == "undetermined"
+
+
+def test_a_site_that_reports_no_outcomes_is_a_problem_in_the_data():
+    report = audit(Planted(sites=True), change=lambda t: t.assign(event=t.event * (t.hospital != "North")))
+    assert told(report)[0] == ("data_problem", "North", "no_cases", "data", "problem")
+    assert {cause for (cause,) in told(report, "cause")} == {"data"}
 
 
 def test_check_and_the_build_agree_on_the_limit():

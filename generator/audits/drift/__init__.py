@@ -48,7 +48,7 @@ def by_quarter(case: Case) -> list[pd.DataFrame]:
         raise CannotRun("No quarter comes after the reference.", "drift.reference") from None
 
 
-AUDIT = Audit("Watching for drift", TABLES, run, page="drift")
+AUDIT = Audit("Watching for drift", TABLES, run)
 QUARTERLY_AUDIT = Audit(
-    "Checking the periods for publication", tuple(f"quarterly_{name}" for name in TABLES), by_quarter, page="drift"
+    "Checking the periods for publication", tuple(f"quarterly_{name}" for name in TABLES), by_quarter
 )
