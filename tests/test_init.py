@@ -241,10 +241,34 @@ def test_a_score_is_audited_and_the_terminal_says_so(name, values, scale):
     assert "To settle" not in output
 
 
-def test_an_unnamed_column_that_sums_up_the_others_is_left_open():
-    proposal(BASE.assign(QZX=(300 + 500 * LARGE.score).round(), died=EVENT))
+def test_an_unnamed_column_that_sums_up_the_others_is_audited_unless_it_runs_backwards():
+    proposed, output = proposal(BASE.assign(QZX=(300 + 500 * LARGE.score).round(), died=EVENT))
+    assert (proposed["models"]["QZX"]["scale"], "To confirm - score `QZX`" in output) == ("rank", True)
+    Path("audit.toml").unlink()
+    proposal(BASE.assign(QZX=(800 - 500 * LARGE.score).round(), died=EVENT))
     assert "Which column holds the model's scores? The candidates are `QZX`." in refusal()
     assert "QZX" in edit('{ choose = ["QZX"] }', '"QZX"').table
+
+
+DISPOSITION = np.where(EVENT, "Expired", np.resize(["Home", "SNF", "Rehab", "AMA", "LTAC", "Home Health"], 3000))
+
+
+@pytest.mark.parametrize(
+    ("columns", "scale"),
+    [
+        ({"KI_Wert": (100 * LARGE.score).round(1), "Delir": words(EVENT, "nein", "ja")}, "percent"),
+        ({"x9": LARGE.score, "died": EVENT, "readmitted": SMOKER}, "probability"),
+        ({"EXPECTED_MORT": LARGE.score, "DISPOSITION": DISPOSITION}, "probability"),
+        ({"Chance": (100 * LARGE.score).round(), "Appt": words(EVENT, "Completed", "No Show")}, "percent"),
+        ({"v2": LARGE.score, "x3_6h": EVENT, "treated": EVENT ^ (COIN[2] < 0.1)}, "probability"),
+    ],
+)
+def test_a_score_and_its_outcome_point_to_each_other(columns, scale):
+    score, outcome, *_ = columns
+    proposed, output = proposal(BASE.assign(**columns, fired=LARGE.score > 0.3, diabetes=DIABETES))
+    assert [(model["scores"], model["scale"]) for model in proposed["models"].values()] == [(score, scale)]
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[outcome], EVENT)
+    assert ("fired" in proposed["hidden_groups"]["columns"], "To confirm - outcome" in output) == (False, True)
 
 
 @pytest.mark.parametrize("name", ["fio2", "x9", "pain_score", "prednisone_dose", "totChol", "pred_fev1"])
@@ -260,7 +284,7 @@ def test_a_measurement_from_0_to_1_is_no_score(name):
         ({"braden_score": (23 - 15 * LARGE.score).round()}, "models.main.scores"),
         ({"risk": LARGE.score.mask(SMOKER == 1, -1)}, "models.risk.scale"),
         ({"risk": LARGE.score.astype(str).mask(SMOKER == 1, "not scored")}, "models.main.scores"),
-        ({"x9": LARGE.score, "readmitted": SMOKER}, "models.main.scores"),
+        ({"x9": LARGE.score, "readmitted": EVENT * (COIN[2] < 0.98)}, "models.main.scores"),
         ({"risk_pct": LARGE.score / 10}, "models.risk_pct.scale"),
     ],
 )
@@ -335,10 +359,38 @@ def test_the_files_name_or_a_score_singles_out_an_outcome_to_confirm(file, score
     assert (list(proposed["outcomes"]), "To confirm - outcome" in output) == (["PCOS (Y/N)"], True)
 
 
-@pytest.mark.parametrize(("name", "values"), [("outcome", EVENT + 1), ("censored", 1 - EVENT), ("status", 1 - EVENT)])
+@pytest.mark.parametrize(
+    ("name", "values"), [("outcome", EVENT * (1 + SMOKER)), ("censored", 1 - EVENT), ("status", 1 - EVENT)]
+)
 def test_codes_that_do_not_say_which_is_the_event_are_left_open(name, values):
     proposal(BASE.assign(time=400 * COIN[2] / (1 + EVENT), **{name: values}))
     assert f"outcomes.{name}.positive: this is still open" in refusal()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"time": 400 * COIN[2] / (1 + EVENT), "outcome": EVENT + 1},
+        {"x1": np.exp(3 * COIN[2] + EVENT), "outcome": 2 - EVENT},
+        {"outcome": EVENT * (1 + SMOKER + DIABETES)},
+    ],
+)
+def test_codes_are_read_by_who_looks_ill_and_grades_from_0(columns):
+    _, output = proposal(BASE.assign(**columns))
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"], EVENT)
+    assert "To confirm - outcome" in output
+
+
+def test_codes_whose_signs_disagree_are_left_open():
+    proposal(BASE.assign(time=400 * COIN[1] * (1 + EVENT), x1=np.exp(3 * COIN[2] + EVENT), outcome=EVENT + 1))
+    assert "outcomes.outcome.positive: this is still open" in refusal()
+
+
+def test_a_measurement_stands_in_for_a_group_and_eight_digits_can_be_a_date():
+    days = (pd.Timestamp("2024-01-01") + pd.to_timedelta(ROW, "D")).strftime("%Y%m%d")
+    proposed, output = proposal(TABLE[["lab"]].assign(CLM_FROM_DT=days, died=TABLE.event))
+    assert (list(proposed["groups"]), proposed["data"]["time"]) == (["lab"], "CLM_FROM_DT")
+    assert ("others stand in" in output, "To settle" in output) == (True, False)
 
 
 def test_identifiers_and_what_follows_the_outcome_are_no_inputs():

@@ -90,7 +90,8 @@ def _summary(found: "Proposal") -> list[str]:
 def _outcome(target: "Target") -> str:
     if target.is_open:
         return f"{target.column}, with its values {OPEN}"
-    values = "in its highest fifth" if "top" in target.rule else " or ".join(target.rule.get("positive", ["1 or yes"]))
+    unlisted = "in its highest fifth" if "top" in target.rule else "above 0" if "above" in target.rule else "1 or yes"
+    values = " or ".join(target.rule.get("positive", [unlisted]))
     cases, others = ((target.labels == label).sum() for label in (1, 0))
     return f"{target.column} is {values}, in {cases / (cases + others):.0%} of rows"
 

@@ -42,6 +42,12 @@ def find_attributes(found: Survey, table: pd.DataFrame, people: np.ndarray) -> d
     return attributes
 
 
+def stand_ins(table: pd.DataFrame, people: np.ndarray) -> dict[str, list[float]]:
+    """What to compare patients by where no usual attribute is recorded: any categories, or else one measurement."""
+    banded = ({name: bins} for name in table.select_dtypes("number") if (bins := _bins(table[name], people)))
+    return {name: [] for name in table if table[name].nunique() <= MOST_GROUPS} or next(banded, {})
+
+
 def race_boxes(found: Survey) -> tuple[str, dict[str, str]]:
     """A name for race, and its tick boxes with their labels, if the table has those in place of one column."""
     cells, boxes = found.raw.cells, {}
@@ -62,7 +68,7 @@ def holds_codes(column: pd.Series, name: str) -> bool:
     return coded and column.dtype.kind == "f" and 2 < column.nunique() <= MOST_CATEGORIES
 
 
-def _bins(column: pd.Series, people: np.ndarray, *, is_age: bool) -> list[float] | None:
+def _bins(column: pd.Series, people: np.ndarray, *, is_age: bool = False) -> list[float] | None:
     """Only edges with enough people on either side, so that none tells of an extreme value."""
     enough = max(FEWEST_PEOPLE, 0.05 * (people.max() + 1))
     for edges in [AGE_BINS] * is_age + [suggested_bins(column)]:

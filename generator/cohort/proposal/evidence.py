@@ -1,7 +1,5 @@
 """How a table’s columns bear on one another. These figures only guide a proposal, and are never published."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -10,52 +8,45 @@ MOST_PREDICTORS = 100
 MOST_LEVELS = 12
 # Standard errors. Many columns are tried, so the usual two would often be met by chance.
 CLEAR = 2.5
+# A column that a score orders this well was made from it, as an alert or a band is.
+DERIVED = 0.99
 
 
-@dataclass(frozen=True)
-class Ordering:
-    """How a column of numbers orders those with and without an outcome."""
-
-    auroc: float = 0.5
-    error: float = 1.0
-
-    @property
-    def runs_forwards(self) -> bool:
-        return self.auroc - CLEAR * self.error > 0.5
-
-    @property
-    def runs_backwards(self) -> bool:
-        return self.auroc + CLEAR * self.error < 0.5
-
-    @property
-    def strength(self) -> float:
-        """The AUROC in whichever direction is the better."""
-        return max(self.auroc, 1 - self.auroc)
-
-
-def ordering(column: pd.Series, labels: np.ndarray) -> Ordering:
+def concordance(column: pd.Series, labels: np.ndarray) -> float:
+    """Somers’ D: 1 if all cases lie above all others, −1 if below, and 0 if the order could be chance."""
     rows = _sample(labels)
     rows = rows[column.iloc[rows].notna()]
     cases = labels[rows] == 1
     events, others = cases.sum(), (~cases).sum()
     if not (events and others):
-        return Ordering()
-    auroc = (column.iloc[rows].rank()[cases].mean() - (events + 1) / 2) / others
-    return Ordering(auroc, np.sqrt((len(rows) + 1) / (12 * events * others)))
+        return 0
+    somers = 2 * (column.iloc[rows].rank()[cases].mean() - (events + 1) / 2) / others - 1
+    return round(somers, 6) if abs(somers) > CLEAR * np.sqrt((len(rows) + 1) / (3 * events * others)) else 0
 
 
-def reads_as_risk(risks: pd.Series, labels: np.ndarray) -> bool:
-    """Whether numbers lie between 0 and 1, and their lower and upper halves each have about that rate of outcome."""
-    known = risks.notna().to_numpy() & ~np.isnan(labels)
-    expected, observed = risks.to_numpy()[known], labels[known]
-    if not len(expected) or expected.min() < 0 or expected.max() > 1:
-        return False
-    slack = 0.15 * min(observed.mean(), 1 - observed.mean())
-    return all(
-        abs(expected[half].mean() - observed[half].mean()) <= slack + CLEAR * observed.std() / np.sqrt(len(half))
-        for half in np.array_split(np.argsort(expected), 2)
-        if len(half)
-    )
+def risk_scale(column: pd.Series, labels: np.ndarray) -> str | None:
+    """The scale, if any, on which a column's lower and upper halves each give about their own rate of outcome."""
+    rows = _sample(labels)
+    rows = rows[column.iloc[rows].notna()]
+    values, observed = column.to_numpy()[rows], labels[rows]
+    if len(rows) < 2 or values.min() < 0 or values.max() > 100:
+        return None
+    scale, risks = ("percent", values / 100) if values.max() > 1 else ("probability", values)
+    halves = np.array_split(np.argsort(risks), 2)
+    slack = 0.15 * min(observed.mean(), 1 - observed.mean()) + CLEAR * observed.std() / np.sqrt(len(rows) / 2)
+    return scale if all(abs(risks[half].mean() - observed[half].mean()) <= slack for half in halves) else None
+
+
+def share_explained(table: pd.DataFrame, name: str, labels: np.ndarray) -> float:
+    """What a column says of the outcome, as a share of what all say together.
+
+    One yes or no that says more by itself is set aside, since a treatment for the outcome would hide any score.
+    """
+    alone = pd.DataFrame({"value": table[name], "rank": table[name].rank()})
+    own = explained(alone, labels)
+    rivals = [each for each in table if table[each].nunique() == 2 and explained(table[[each]], labels) > own]
+    together = explained(alone.join(table.drop(columns=[name, *rivals[:1]]).add_prefix("other ")), labels)
+    return own / together if together > 0 else 0
 
 
 def marks_cases(column: pd.Series, labels: np.ndarray) -> bool:

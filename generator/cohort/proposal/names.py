@@ -74,14 +74,14 @@ ATTRIBUTES = (
     _words(_ETHNICITY),
     SEX,
     AGE,
-    _words(r"insurance|insurer|pay[eo]r|financial class|seguro|versicherung"),
+    _words(r"insurance|insurer|pay[eo]r|fin(ancial)? class|seguro|versicherung"),
     _words("language|interpreter|idioma|langue|sprache"),
     _words("deprivation|imd|adi|svi|income"),
 )
 
 _DEATH = (
-    r"(hosp|icu|cv)?(dea(d|ths?)|died?|mort)|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|defunción|óbito|"
-    "décès|décédée?|decesso|deceduto|^to[dt]$|verstorben|overleden|zgon|смерть|умер|死亡"
+    r"(hosp|icu|cv)?(dea(d|ths?)|died?|mort)|deceased|expire\w*|mort(e|o|ality|alidade?|alité)?|fatal|muert[eo]|fallec\w+|"
+    "defunción|óbito|exitus|décès|décédée?|decesso|deceduto|^to[dt]$|verstorben|overleden|zgon|смерть|умер|死亡"
 )
 _READMISSION = (
     r"readm\w*|rehosp\w*|reingreso|reinterna\w+|wiederaufnahme|heropname|再入院|"
@@ -97,7 +97,7 @@ RESULT = _words(
     rf"^(status|results?|resultado|ergebnis|diagnos\w+|response|case|cens\w*|{_RECOVERY})$|(vital|patient) status"
 )
 _EVENT = rf"({_DEATH}|{_READMISSION}|{_SURVIVAL})\d*d?|event[os]?|relapsed?|rec+ur\w*|no ?show|deteriorat\w*"
-_CONDITION = r"sepsis|cancer|diabet\w+|stroke|aki|complications?|icu|disease|infection|failure|attack|chd|cvd|falls?"
+_CONDITION = r"sepsis\d?|cancer|diabet\w+|stroke|aki|complications?|icu|disease|infection|failure|attack|chd|cvd|falls?"
 # A condition that may arise during the stay.
 COMPLICATION = _words("^(sepsis|aki|complications?|icu( transfer)?)( (yn|flag))?$")
 EVENT, CONDITION = _words(_EVENT), _words(_CONDITION)
@@ -125,12 +125,12 @@ GOOD_NEWS = _words(rf"({_SURVIVAL})\d*d?|{_RECOVERY}|discharged home")
 GOOD_RESULT = _words(
     rf"{_SURVIVAL}|{_RECOVERY}|live[ds]?|living|free|negativ[eo]?|absen(t|ce)|control|censor(ed)?|home"
 )
-FREE = _words("free")
+FREE, NO_SHOW = _words("free"), _words("no ?show")
 _YES = "yes|ja|oui|sí|sim|tak|да|是"
 AFFIRMATION = _words(f"^({_YES})$")
 BAD_RESULT = _words(
     rf"{_DEATH}|{_READMISSION}|poor|bad|positiv[eo]?|case|malign\w*|abnormal|presen(t|ce)|sick|relapsed?|recurr\w+|"
-    rf"{_YES}"
+    rf"no ?show|{_YES}"
 )
 NEGATION = _words("not?|non|none|never|without|nein|nee|não|nie|sin|sans|нет|否")
 
@@ -146,7 +146,9 @@ POINTS_SCORE = re.compile(
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
     r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman|readm\w*|sepsis|mortality) index\b"
 )
-MAYBE_PREDICTION = re.compile(r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|logit)\b|^output$")
+MAYBE_PREDICTION = re.compile(
+    r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|logit|chance|expected)\b|^output$"
+)
 P_OF = re.compile("^p ")  # as in `p_death`, and `p_tau`
 # What is measured on a patient, or scored at the bedside to describe one.
 MEASUREMENT = _words(

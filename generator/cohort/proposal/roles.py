@@ -9,11 +9,11 @@ import pandas as pd
 
 from generator.cohort.identifiers import FIRST_ROWS, Repeat, could_identify, find_repeats, personal_columns
 from generator.cohort.proposal import names
-from generator.cohort.proposal.attributes import MOST_GROUPS, find_attributes, holds_codes, race_boxes
-from generator.cohort.proposal.evidence import marks_cases, ordering
-from generator.cohort.proposal.scores import Score, find_scores, named_scores
+from generator.cohort.proposal.attributes import find_attributes, holds_codes, race_boxes, stand_ins
+from generator.cohort.proposal.evidence import concordance, marks_cases
+from generator.cohort.proposal.scores import Score, find_scores, is_made_from, named_scores, presumed_scores
 from generator.cohort.proposal.survey import MIXED, Survey, survey
-from generator.cohort.proposal.targets import Outcomes, Target, find_outcome, is_named_in
+from generator.cohort.proposal.targets import Outcomes, Target, find_outcome, find_targets, is_named_in
 from generator.cohort.proposal.wording import column_label, outcome_wording, value_labels
 from generator.cohort.splitting import TEST, TRAIN
 from generator.dtypes import TEXT
@@ -25,8 +25,8 @@ from generator.study.values import is_among
 MOST_ATTRIBUTES = 4
 MOST_MODELS = 4
 OLDEST_MONTHS = 1500
-# An input that orders patients this well alone may have been recorded after the outcome.
-SUSPECT_AUROC, FOLLOW_UP_AUROC = 0.9, 0.2
+# An input whose concordance with the outcome is this strong may have been recorded after it; for days, less will do.
+SUSPECT, DAYS = 0.8, -0.6
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,11 @@ def propose(path: Path) -> Proposal:
     models = [name for name in scored if table[name].nunique() > 2 or not _may_be_label(found, name)]
     worded = [name for name in table.select_dtypes(TEXT) if found.says(names.PREDICTION, name)]
     settled = [*attributes, *boxes, *models, *(name for name in worded if not _may_be_label(found, name)), data["site"]]
-    outcomes = find_outcome(found, table[[name for name in table if name not in settled]], table[models], people)
+    unsettled = table[[name for name in table if name not in settled]]
+    targets = find_targets(found, unsettled, people)
+    presumed = [] if models else presumed_scores(found, table, targets)
+    scored, models = scored + presumed, models + presumed
+    outcomes = find_outcome(found, unsettled.drop(columns=models, errors="ignore"), targets, table[models], people)
     outcome = outcomes.chosen
     table = table.drop(columns=[outcome.column] if outcome else [])
     left_out |= _known_later(found, table.drop(columns=[*scored, *attributes], errors="ignore"), outcomes, people)
@@ -83,14 +87,19 @@ def propose(path: Path) -> Proposal:
     scores = find_scores(found, table[[name for name in table if name not in left_out]], outcomes)
     left_out |= scores.left_out | {score.column: "may be a further score" for score in scores.chosen[MOST_MODELS:]}
     features = [name for name in table if name not in (*left_out, *(score.column for score in scores.chosen))]
-    groups = attributes or {name: [] for name in features if table[name].nunique() <= MOST_GROUPS}
+    for score in scores.chosen[:1]:
+        cut = [name for name in features if name not in attributes and is_made_from(table[score.column], table[name])]
+        left_out |= dict.fromkeys(cut, "made from the score")
+    features = [name for name in features if name not in left_out]
+    groups = attributes or stand_ins(table[features], people)
     chosen = list(groups)[:MOST_ATTRIBUTES]
+    worded = [name for name in worded if name in features and not scores.chosen]
     doubts = {
-        "id": _id_doubt(found, data["id"]),
+        "id": data["id"] and not found.says(names.KEY, data["id"]) and "it was chosen for differing in every row",
         "patient": patient and _patient_doubt(patient),
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
         **{f"score {quote(score.column)}": score.doubt for score in scores.chosen[:MOST_MODELS] or scores.possible[:1]},
-        "score": not scores.chosen and _worded_doubt([name for name in worded if name in features]),
+        "score": worded and f"{quote_some(worded)} may be a score in words; to audit it, export it as numbers",
         "groups": _group_doubt(found, attributes, boxes),
         "inputs": outcome and _input_doubt(table[features], outcome),
     }
@@ -173,19 +182,10 @@ def _known_later(found: Survey, table: pd.DataFrame, outcomes: Outcomes, people:
     return later | dict.fromkeys(leaks, "gives the outcome away (a leak)")
 
 
-def _id_doubt(found: Survey, name: str | None) -> str:
-    is_called_id = name is None or found.says(names.KEY, name) or found.says(names.ROW_NUMBER, name)
-    return "" if is_called_id else "it was chosen for differing in every row"
-
-
 def _patient_doubt(patient: Repeat) -> str:
     if patient.is_contradicted:
         return "rows that share it differ in sex, age or race"
     return "" if patient.is_named else "it was chosen because rows that share it agree in sex, age or race"
-
-
-def _worded_doubt(columns: list[str]) -> str:
-    return f"{quote_some(columns)} may be a score in words; to audit it, export it as numbers" if columns else ""
 
 
 def _group_doubt(found: Survey, attributes: dict[str, list[float]], boxes: dict[str, str]) -> str:
@@ -194,15 +194,15 @@ def _group_doubt(found: Survey, attributes: dict[str, list[float]], boxes: dict[
         return f"{quote_some(unread)} could not be read as a group; the study file says why"
     if any(label.split()[-1].isdigit() for label in boxes.values()):
         return "the tick boxes for race are numbered, so give each its name"
-    return "" if attributes else "no column looked like race, sex or age"
+    if coded := [name for name in found.table.select_dtypes("number") if attributes.get(name) == []]:
+        return f"the report will call the groups of {quote_some(coded)} by their numbers, unless you add `labels`"
+    return "" if attributes else "no column looked like race, sex or age, so others stand in"
 
 
 def _input_doubt(inputs: pd.DataFrame, outcome: Target) -> str:
-    numbers = inputs.select_dtypes("number")
-    orders = {name: ordering(numbers[name], outcome.labels) for name in numbers}
+    links = {name: concordance(inputs[name], outcome.labels) for name in inputs.select_dtypes("number")}
     # Days of follow-up run high, and are much fewer for those who had the outcome.
-    days = [name for name in numbers if numbers[name].max() > 300 and orders[name].auroc <= FOLLOW_UP_AUROC]
-    strong = [name for name in numbers if name in days or orders[name].strength >= SUSPECT_AUROC]
+    strong = [n for n, link in links.items() if abs(link) >= SUSPECT or (link <= DAYS and inputs[n].max() > 300)]
     return f"{quote_some(strong)} follows the outcome so closely that it may be recorded after it" if strong else ""
 
 

@@ -83,9 +83,10 @@ def _marks_only_cases(column: pd.Series, name: str) -> bool:
 
 
 def _holds_dates(column: pd.Series) -> bool:
-    if column.dtype.kind in "fM":
-        return column.dtype.kind == "M"
-    return bool(matches(column.dropna().head(1000), LOOKS_LIKE_DATE).mean() > 0.5)
+    first = column.dropna().head(1000)
+    if column.dtype.kind == "f":
+        return bool(matches(as_text(first), r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])").all())
+    return column.dtype.kind == "M" or bool(matches(first, LOOKS_LIKE_DATE).mean() > 0.5)
 
 
 def _is_key(column: pd.Series, name: str, *, is_called_key: bool) -> bool:

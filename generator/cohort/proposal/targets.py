@@ -9,7 +9,7 @@ import pandas as pd
 
 from generator.cohort.outcomes import BLANK, NO, UNKNOWN, YES, is_yes_or_no, label_outcome
 from generator.cohort.proposal import names
-from generator.cohort.proposal.evidence import explained, ordering, reads_as_risk
+from generator.cohort.proposal.evidence import DERIVED, MOST_LEVELS, concordance, explained, risk_scale
 from generator.cohort.proposal.survey import Survey
 from generator.errors import InputError
 from generator.study.open_choices import CHOOSE
@@ -17,7 +17,7 @@ from generator.study.problems import quote, quote_some
 from generator.study.schema import Outcome
 from generator.study.values import cell_text, is_among, match_key
 
-MOST_LEVELS = 5
+MOST_GRADES = 5
 MOST_CANDIDATES = 12
 # A value that fewer people carry is never written into the study file.
 FEWEST_PEOPLE = 11
@@ -51,30 +51,35 @@ class Outcomes:
     doubt: str = ""
 
 
-def find_outcome(found: Survey, table: pd.DataFrame, scores: pd.DataFrame, people: np.ndarray) -> Outcomes:
-    """Names settle it where they can. Where none does, the table's layout and contents must agree on one column."""
+def find_targets(found: Survey, table: pd.DataFrame, people: np.ndarray) -> list[Target]:
+    """The columns that could be the outcome: the likeliest by name first, and then from the table's end."""
     read = (_target(found, table[name], people) for name in reversed(table.columns))
-    targets = {target.column: target for target in read if target}
-    naming = {name: _naming(found, table[name], scores) for name in targets}
-    named = [name for name in targets if naming[name] >= ENOUGH]
-    rivals = named or [name for name in targets if naming[name] >= 0]
-    points = {name: naming[name] for name in rivals}
-    for name in _followed_by_scores([targets[name] for name in rivals], scores):
-        points[name] += HINT
-    hints = _hints(found, table, [targets[name] for name in rivals])
+    return sorted(filter(None, read), key=lambda each: -_name_points(found, each.column))
+
+
+def find_outcome(
+    found: Survey, table: pd.DataFrame, targets: list[Target], scores: pd.DataFrame, people: np.ndarray
+) -> Outcomes:
+    """Names and scores settle it where they can. Otherwise the table's layout and contents must agree on a column."""
+    naming = {each.column: _naming(found, found.table[each.column], scores) for each in targets}
+    named = [name for name in naming if naming[name] >= ENOUGH]
+    rivals = {each.column: each for each in targets if naming[each.column] >= (ENOUGH if named else 0)}
+    followed = _followed_by_score(list(rivals.values()), scores.iloc[:, 0]) if scores.size else {}
+    points = {name: naming[name] + followed.get(name, 0) for name in rivals}
+    hints = _hints(found, table, list(rivals.values()))
     ranked = sorted(rivals, key=lambda name: -points[name] - hints[name])
     # A column's place cannot tell which of two events a model predicts.
     totals = sorted(((points[name] + (0 if named else hints[name]), name) for name in rivals), reverse=True)
     (top, best), (second, _) = [*totals, (0, ""), (0, "")][:2]
     if top < ENOUGH or top - second < LEAD:
-        return Outcomes(None, [targets[name] for name in ranked[:MOST_CANDIDATES]], named)
+        return Outcomes(None, [rivals[name] for name in ranked[:MOST_CANDIDATES]], named)
     others = [name for name in ranked if name != best][:4]
     if named and others:
         doubt = f"{quote_some(others)} could be the outcome instead"
     else:
         doubt = "" if found.says(names.PLAIN_OUTCOME, best) else "its name does not settle that it is the outcome"
-    chosen = _as_scored(targets[best], table[best], scores, people)
-    return Outcomes(chosen, [targets[name] for name in others], others if named else [], doubt)
+    chosen = _with_side(found, rivals[best], scores, people)
+    return Outcomes(chosen, [rivals[name] for name in others], others if named else [], doubt)
 
 
 def common_values(column: pd.Series, people: np.ndarray) -> list[str]:
@@ -91,7 +96,7 @@ def is_named_in(name: str, text: str) -> bool:
 
 
 def _name_points(found: Survey, name: str) -> int:
-    if found.says(names.PREDICTION, name):
+    if found.says(names.PREDICTION, name) and not found.says(names.NOT_A_SCORE, name):
         return NAME_POINTS[names.RESULT]  # `risk`, of 0 and 1, may be a label or a model's flag
     points = max((worth for pattern, worth in NAME_POINTS.items() if found.says(pattern, name)), default=0)
     if not found.says(names.PLAIN_OUTCOME, name):
@@ -109,18 +114,15 @@ def _naming(found: Survey, column: pd.Series, scores: pd.DataFrame) -> int:
     return points + NAMED_ELSEWHERE * any(is_named_in(name, other) for other in (found.file, *scores))
 
 
-def _followed_by_scores(targets: list[Target], scores: pd.DataFrame) -> list[str]:
-    """The target that the first score orders clearly best, and each whose rate the score gives as a risk would."""
-    if scores.columns.empty:
-        return []
-    score = scores.iloc[:, 0]
-    orders = {target.column: ordering(score, target.labels) for target in targets}
-    followed = [name for name, order in orders.items() if order.runs_forwards or order.runs_backwards]
-    followed.sort(key=lambda name: -orders[name].strength)
-    risks = score / 100 if score.max() > 1 else score
-    fitting = [each.column for each in targets if each.column in followed and reads_as_risk(risks, each.labels)]
-    is_clear = len(followed) < 2 or orders[followed[0]].strength - orders[followed[1]].strength > 0.05
-    return [*(followed[:1] if is_clear else []), *fitting]
+def _followed_by_score(targets: list[Target], score: pd.Series) -> dict[str, int]:
+    """The points for being ordered clearly best by a score, and for having the rates that it gives as risks."""
+    strengths = {each.column: abs(concordance(score, each.labels)) for each in targets}
+    followed = [each for each in targets if 0 < strengths[each.column] < DERIVED]
+    followed.sort(key=lambda each: -strengths[each.column])
+    is_clear = len(followed) < 2 or strengths[followed[0].column] - strengths[followed[1].column] > 0.1
+    points = {each.column: HINT if risk_scale(score, each.labels) else 0 for each in followed}
+    # Points can match a rate by luck, so a match counts double only where the order is the best too.
+    return points | {each.column: HINT + 2 * points[each.column] for each in followed[:1] if is_clear}
 
 
 def _hints(found: Survey, table: pd.DataFrame, targets: list[Target]) -> dict[str, int]:
@@ -143,25 +145,39 @@ def _hints(found: Survey, table: pd.DataFrame, targets: list[Target]) -> dict[st
 
 
 def _target(found: Survey, column: pd.Series, people: np.ndarray) -> Target | None:
-    name, distinct = str(column.name), column.nunique()
+    name, is_text = str(column.name), column.dtype.kind != "f"
     points = _name_points(found, name)
-    if distinct > MOST_LEVELS:
-        is_amount = column.dtype.kind == "f" and points in (NAME_POINTS[names.AMOUNT], NAME_POINTS[names.LABEL])
+    if column.nunique() > (MOST_LEVELS if is_text else MOST_GRADES):
+        is_amount = not is_text and points in (NAME_POINTS[names.AMOUNT], NAME_POINTS[names.LABEL])
         doubt = "it is an amount, so the highest fifth were taken to have the outcome"
         return _labelled(column, {"top": 0.2}, doubt=doubt) if is_amount else None
-    recorded = [cell_text(value) for value in column.dropna().unique() if match_key(value) not in (*BLANK, *UNKNOWN)]
-    values = [value for value in common_values(column, people) if value in recorded]
     if is_yes_or_no(column):
         return _yes_or_no(found, column)
-    positive, doubt = _adverse(found, name, recorded)
-    is_at_end = column.dtype.kind != "f" and name in (found.table.columns[0], found.table.columns[-1])
+    recorded = [cell_text(value) for value in column.dropna().unique() if match_key(value) not in (*BLANK, *UNKNOWN)]
+    values = [value for value in common_values(column, people) if value in recorded]
+    is_at_end = is_text and len(recorded) <= MOST_GRADES and name in (found.table.columns[0], found.table.columns[-1])
     is_candidate = len(recorded) == 2 or points > HINT or is_at_end or is_named_in(name, found.file)
-    if not (is_candidate or any(names.says(names.DEATH, value) for value in values)) or not recorded:
+    if not (is_candidate or any(names.says(names.EVENT, value) for value in values)) or not recorded:
         return None
+    positive, doubt = _adverse(found, name, recorded)
     if positive and set(positive) <= set(values):
         return _labelled(column, {"positive": positive}, is_plain=len(recorded) == 2 and not doubt, doubt=doubt)
+    # Beside a time of follow-up, 1 and 2 are more often rival events than grades.
+    is_graded = not is_text and len(values) > 2 and values[-1] == "0" and column.min() == 0
+    if is_graded and not (_follow_ups(found) or _is_good_news(found, name)):
+        return _labelled(column, {"above": 0}, doubt="its values were taken for grades, with 0 for none")
     rarest = _labelled(column, {"positive": (values or recorded)[:1]})
     return rarest and replace(rarest, rule=rarest.rule | {"positive": {CHOOSE: sorted(values)}})
+
+
+def _follow_ups(found: Survey) -> list[pd.Series]:
+    """An event ends follow-up, so those who were followed for longer are likelier to be the survivors."""
+    return [found.table[name] for name in found.table.select_dtypes("number") if found.says(names.FOLLOW_UP, name)]
+
+
+def _goes_with_youth(found: Survey, labels: np.ndarray) -> bool:
+    ages = (name for name in found.table.select_dtypes("number") if found.says(names.PLAIN_AGE, name))
+    return any(concordance(found.table[name], labels) < 0 for name in ages)
 
 
 def _yes_or_no(found: Survey, column: pd.Series) -> Target | None:
@@ -170,18 +186,14 @@ def _yes_or_no(found: Survey, column: pd.Series) -> Target | None:
     yes, no = (sorted(map(cell_text, column[is_among(column, side)].unique())) for side in (YES, NO))
     if target is None or not no:
         return target
-    # An event ends follow-up, so those who were followed for longer are likelier to be the survivors.
-    times = (found.table[own] for own in found.table.select_dtypes("number") if found.says(names.FOLLOW_UP, own))
-    outlasts = found.says(names.RESULT, name) and any(ordering(time, target.labels).runs_forwards for time in times)
-    if outlasts or found.says(names.CENSORING, name):
+    outlasts = any(concordance(time, target.labels) > 0 for time in _follow_ups(found))
+    if (outlasts and found.says(names.RESULT, name)) or found.says(names.CENSORING, name):
         return replace(target, rule=target.rule | {"positive": {CHOOSE: [*no, *yes]}})
     if _is_good_news(found, name):
         doubt = f"{quote(name)} names the good result, so {quote_some(no)} was taken for the outcome"
         return _labelled(column, {"positive": no}, doubt=doubt)
-    if found.says(names.EVENT, name):
-        return target
-    ages = (found.table[own] for own in found.table.select_dtypes("number") if found.says(names.PLAIN_AGE, own))
-    if np.nanmean(target.labels) > 0.5 or any(ordering(age, target.labels).runs_backwards for age in ages):
+    is_odd = np.nanmean(target.labels) > 0.5 or _goes_with_youth(found, target.labels)
+    if is_odd and not found.says(names.EVENT, name):
         doubt = f"{quote_some(yes)} is the commoner value or goes with youth, so it may stand for the good result"
         return replace(target, doubt=doubt)
     return target
@@ -218,7 +230,7 @@ def _adverse(found: Survey, name: str, values: list[str]) -> tuple[list[str], st
 
 def _is_good_value(value: str, values: list[str]) -> bool:
     is_negation = names.says(names.NEGATION, value) or any(_negates(value, other) for other in values)
-    return is_negation != names.says(names.GOOD_RESULT, value)
+    return not names.says(names.NO_SHOW, value) and is_negation != names.says(names.GOOD_RESULT, value)
 
 
 def _negates(value: str, other: str) -> bool:
@@ -226,18 +238,30 @@ def _negates(value: str, other: str) -> bool:
     return match_key(value) in (prefix + match_key(other) for prefix in ("no", "not", "non"))
 
 
-def _as_scored(target: Target, column: pd.Series, scores: pd.DataFrame, people: np.ndarray) -> Target:
-    """A model may give the chance of either value. One whose risks fit only the other value is judged on that."""
-    values = common_values(column, people)
-    if scores.columns.empty or column.nunique() != 2 or not (target.is_open or target.doubt):
+def _with_side(found: Survey, target: Target, scores: pd.DataFrame, people: np.ndarray) -> Target:
+    """Of two doubtful values, the one whose chance a model gives; or of two bare codes, the one that the ill have."""
+    column = found.table[target.column]
+    if column.nunique() != 2 or not (target.is_open or target.doubt):
         return target
-    score = scores.iloc[:, 0]
-    for value in values:
-        side = _labelled(column, {"positive": [value]}, doubt=f"{quote(score.name)} gives the chance of {quote(value)}")
-        if side and ordering(score, side.labels).runs_forwards and reads_as_risk(score, side.labels):
-            is_same = not target.is_open and np.array_equal(side.labels, target.labels, equal_nan=True)
-            return target if is_same else side
+    for side in filter(None, (_labelled(column, {"positive": [value]}) for value in common_values(column, people))):
+        value = quote_some(side.rule["positive"])
+        for name in scores.columns[:1]:
+            if concordance(scores[name], side.labels) > 0 and risk_scale(scores[name], side.labels):
+                is_same = not target.is_open and np.array_equal(side.labels, target.labels, equal_nan=True)
+                return target if is_same else replace(side, doubt=f"{quote(name)} gives the chance of {value}")
+        if target.is_open and not is_yes_or_no(column) and _looks_ill(found, side.labels):
+            target = replace(side, doubt=f"{value} was taken for the outcome because its patients look more ill")
     return target
+
+
+def _looks_ill(found: Survey, labels: np.ndarray) -> bool:
+    """Whether they have the shorter follow-up or the higher laboratory values, and no sign says otherwise."""
+    times = _follow_ups(found)
+    numbers = found.table.select_dtypes("number").drop(columns=[time.name for time in times])
+    # Laboratory values are known by their long upper tails, where the ill lie.
+    labs = numbers.loc[:, (numbers.nunique() > MOST_LEVELS) & (numbers.skew() > 1)].rank(pct=True).mean(axis=1)
+    signs = [concordance(labs, labels), *(-concordance(time, labels) for time in times)]
+    return max(signs) >= 0.2 and min(signs) >= 0 and not _goes_with_youth(found, labels)
 
 
 def _labelled(column: pd.Series, rule: dict[str, Any], *, is_plain: bool = False, doubt: str = "") -> Target | None:
