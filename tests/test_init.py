@@ -250,6 +250,12 @@ def test_an_unnamed_column_that_sums_up_the_others_is_audited_unless_it_runs_bac
     assert "QZX" in edit('{ choose = ["QZX"] }', '"QZX"').table
 
 
+def test_unnamed_scores_are_audited_before_a_well_known_one():
+    news, second = (9 * LARGE.score + 3 * COIN[2]).round(), LARGE.score * (0.7 + 0.6 * COIN[2])
+    proposed, _ = proposal(BASE.assign(NEWS2=news, ZR=second.clip(0, 1), ZQ=LARGE.score, died=EVENT))
+    assert list(proposed["models"]) == ["ZQ", "ZR", "NEWS2"]
+
+
 DISPOSITION = np.where(EVENT, "Expired", np.resize(["Home", "SNF", "Rehab", "AMA", "LTAC", "Home Health"], 3000))
 
 
@@ -268,7 +274,8 @@ def test_a_score_and_its_outcome_point_to_each_other(columns, scale):
     proposed, output = proposal(BASE.assign(**columns, fired=LARGE.score > 0.3, diabetes=DIABETES))
     assert [(model["scores"], model["scale"]) for model in proposed["models"].values()] == [(score, scale)]
     assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[outcome], EVENT)
-    assert ("fired" in proposed["hidden_groups"]["columns"], "To confirm - outcome" in output) == (False, True)
+    assert proposed["hidden_groups"]["columns"] == ["race", "sex", "age", "visits", "lab", "diabetes"]
+    assert "To confirm - outcome" in output
 
 
 @pytest.mark.parametrize("name", ["fio2", "x9", "pain_score", "prednisone_dose", "totChol", "pred_fev1"])

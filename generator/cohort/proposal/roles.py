@@ -86,11 +86,11 @@ def propose(path: Path) -> Proposal:
 
     scores = find_scores(found, table[[name for name in table if name not in left_out]], outcomes)
     left_out |= scores.left_out | {score.column: "may be a further score" for score in scores.chosen[MOST_MODELS:]}
-    features = [name for name in table if name not in (*left_out, *(score.column for score in scores.chosen))]
-    for score in scores.chosen[:1]:
-        cut = [name for name in features if name not in attributes and is_made_from(table[score.column], table[name])]
-        left_out |= dict.fromkeys(cut, "made from the score")
-    features = [name for name in features if name not in left_out]
+    audited = [score.column for score in scores.chosen]
+    if audited:
+        searched = table[[name for name in table if name not in (*left_out, *audited, *attributes)]]
+        left_out |= _unfit_to_search(searched, table[audited[0]], outcome)
+    features = [name for name in table if name not in (*left_out, *audited)]
     groups = attributes or stand_ins(table[features], people)
     chosen = list(groups)[:MOST_ATTRIBUTES]
     worded = [name for name in worded if name in features and not scores.chosen]
@@ -180,6 +180,16 @@ def _known_later(found: Survey, table: pd.DataFrame, outcomes: Outcomes, people:
         return later
     leaks = [*find_leaks(table, outcome.labels, people), *(n for n in table if marks_cases(table[n], outcome.labels))]
     return later | dict.fromkeys(leaks, "gives the outcome away (a leak)")
+
+
+def _unfit_to_search(table: pd.DataFrame, score: pd.Series, outcome: Target | None) -> dict[str, str]:
+    """The columns in which any score would seem to fail, each with the reason."""
+    unfit = {name: "made from the score" for name in table if is_made_from(score, table[name])}
+    for name in (name for name in table if table[name].nunique() == 2):
+        side = table[name].rank(method="dense")
+        if outcome and abs(concordance(side, outcome.labels)) > max(0.5, concordance(score, outcome.labels)):
+            unfit.setdefault(name, "tells the outcome better than the score does, so it may come after it")
+    return unfit
 
 
 def _patient_doubt(patient: Repeat) -> str:

@@ -65,21 +65,19 @@ def find_scores(found: Survey, table: pd.DataFrame, outcomes: Outcomes) -> Score
     links = {name: concordance(table[name], outcome.labels) for name in maybe if outcome and name not in called}
     linked = sorted((name for name in links if links[name] > 0), key=lambda name: -links[name])
     guessed = [_score(found, table[name], outcome).doubting(GUESSED) for name in linked]
+    read = [_by_contents(found, table, target) for target in ([outcome] if outcome else outcomes.others)]
+    sure, possible = [name for each, _ in read for name in each], read[0][1] if read else []
+    unnamed = [_score(found, table[name], outcome).doubting(UNNAMED) for name in sure if name not in called + linked]
     if called and outcome:
         judged = _judged(found, table[called], outcome, outcomes.named)
-        return replace(judged, chosen=judged.chosen + guessed) if judged.chosen else judged
+        return replace(judged, chosen=unnamed + judged.chosen + guessed) if judged.chosen else judged
     if called:
         return Scores([_score(found, table[name], None) for name in called], [], {})
     if unread := _unread(found):
         return Scores([], unread, {})
-    read = [_by_contents(found, table, target) for target in ([outcome] if outcome else outcomes.others)]
-    sure, possible = [name for each, _ in read for name in each], read[0][1] if read else []
-    if outcome and not outcome.is_open:
-        # Many columns that end in `score` are a questionnaire's answers.
-        if 0 < len(linked) == len(maybe) < 3 and set(sure) <= set(linked):
-            return Scores(guessed, [], {})
-        if sure:
-            return Scores([_score(found, table[sure[0]], outcome).doubting(UNNAMED)], [], {})
+    # Many columns that end in `score` are a questionnaire's answers.
+    if outcome and not outcome.is_open and (sure or 0 < len(linked) == len(maybe) < 3):
+        return Scores(unnamed + (guessed if len(maybe) < 3 else [s for s in guessed if s.column in sure]), [], {})
     return Scores([], [_score(found, table[name], outcome) for name in dict.fromkeys(sure + possible + maybe)], {})
 
 
@@ -91,7 +89,7 @@ def is_made_from(score: pd.Series, column: pd.Series) -> bool:
 
 
 def _by_contents(found: Survey, table: pd.DataFrame, target: Target) -> tuple[list[str], list[str]]:
-    """The column that plainly holds a score for the target, if one does; and those that may."""
+    """The columns that plainly hold scores for the target, the best first; or else those that may."""
     labels, table = target.labels, table.drop(columns=target.column, errors="ignore")
     varied = [name for name in _unmeasured(found, table) if table[name].nunique() >= FEWEST_SCORE_VALUES]
     links = {name: link for name in varied if 0 < abs(link := concordance(table[name], labels)) < DERIVED}
@@ -104,7 +102,8 @@ def _by_contents(found: Survey, table: pd.DataFrame, target: Target) -> tuple[li
     sums_up = explained(table.drop(columns=best), labels, without_closest=True) * len(table) >= SOMETHING
     is_summary = share >= AS_A_SUMMARY and (sums_up or found.says(names.MAYBE_PREDICTION, best))
     if links[best] > 0 and (is_summary or (is_risk and share >= AS_A_RISK)):
-        return [best], []
+        twins = [name for name in links if _is_share(table[name]) and table[name].corr(table[best]) > 0.7]
+        return list(dict.fromkeys([best, *twins])), []
     numbers = table.select_dtypes("number")
     scaled = [name for name in numbers if _is_share(numbers[name])]
     possible = [best] if share >= (AS_A_RISK if best in scaled else AS_A_SUMMARY) else []
