@@ -5,6 +5,7 @@ version wrote again to list the tables alone. They are never to be built anew.
 """
 
 import shutil
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -58,10 +59,17 @@ def test_diff_finds_the_same_data_and_scores(rebuilt):
 
 
 def test_a_released_site_is_still_tied_to_its_study():
-    """Verdicts may be revised, but the same file is the same data, and the same patients are flagged."""
+    """Verdicts and grades may be revised, but the same file is the same data."""
     found = generator.verify(RELEASE / "site-restricted.zip", study=RELEASE / "audit.toml", jobs=1).recomputed
     assert (found.data, found.settings, found.models) == (False, [], [])
-    assert {"groups", "predictions"} <= {*found.identical, *found.close}
+    assert "groups" in [*found.identical, *found.close]
+
+
+def test_the_same_patients_have_the_same_risks_and_flags_as_in_the_release(rebuilt):
+    kept = ["id", "model", "split", "risk", "flagged", "page", "percentile", "outcome"]
+    with zipfile.ZipFile(RELEASE / "site-restricted.zip") as site, site.open("data/predictions.csv") as released:
+        before = pd.read_csv(released)
+    pd.testing.assert_frame_equal(pd.read_csv(rebuilt / "site-restricted/data/predictions.csv")[kept], before[kept])
 
 
 def test_another_way_of_rounding_is_not_taken_for_other_data(rebuilt):
