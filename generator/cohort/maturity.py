@@ -36,7 +36,7 @@ def too_recent(times: pd.Series, days: int) -> np.ndarray:
     times = without_placeholders(times)
     if days == 0 or times.isna().all():
         return np.full(len(times), days > 0)
-    return ~(times.to_numpy("datetime64[D]") <= np.datetime64(last_date(times), "D") - days)
+    return ~(times.to_numpy("datetime64[D]") <= np.datetime64(last_date(times), "D") - np.timedelta64(days, "D"))
 
 
 def immature_rows(table: pd.DataFrame, study: Study, notes: list[str]) -> pd.Series:

@@ -11,7 +11,6 @@ import pandas as pd
 from generator.cohort.access_gap import read_access_gap
 from generator.cohort.sources.records import Records
 from generator.cohort.sources.tables import Tables
-from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need
 from generator.study.problems import counted
@@ -173,7 +172,7 @@ def _illness(
     conditions: pd.DataFrame, start: pd.Timestamp, index: pd.Timestamp, end: pd.Timestamp
 ) -> dict[str, pd.Series]:
     began = conditions["START"]
-    descriptions = pd.Series(conditions["DESCRIPTION"].dropna().unique(), dtype=TEXT)
+    descriptions = pd.Series(conditions["DESCRIPTION"].dropna().unique(), dtype=object)
 
     def says(pattern: str) -> pd.Series:
         return conditions["DESCRIPTION"].isin(

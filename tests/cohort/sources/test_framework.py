@@ -23,7 +23,9 @@ from generator.study.schema import Column, Data
 from tests.cohorts import patients, reference_data, study
 from tests.records import write
 
-ROWS = pd.DataFrame({"ID": ["007", "8"], "At": pd.to_datetime(["2150-01-31 10:00", None]), "Cost": [1.5, 2]})
+ROWS = pd.DataFrame(
+    {"ID": ["007", "8"], "At": pd.to_datetime(["2150-01-31 10:00", None]).as_unit("us"), "Cost": [1.5, 2]}
+)
 NEEDS = {"id": Need.IDENTIFIER, "at": Need.DATE, "cost": Need.NUMBER}
 SAVERS = {
     "visits.csv.gz": lambda path: ROWS.to_csv(path, index=False),
