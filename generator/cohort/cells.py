@@ -182,7 +182,9 @@ def _plainly_spelt(text: pd.Series) -> pd.Series:
 
 def _spelling_keys(text: pd.Series) -> pd.Series:
     folded = text.str.lower()
-    return folded.mask(matches(folded, r"(?s:.*)\pL\."), folded.str[:-1])
+    stopped = folded[folded.str.endswith(".", na=False)]
+    abbreviations = [spelling for spelling in stopped if spelling[-2:-1].isalpha()]
+    return folded.mask(folded.isin(abbreviations), folded.str[:-1])
 
 
 def _has_codes(text: pd.Series) -> bool:
@@ -203,7 +205,7 @@ def _check_text_input(strays: pd.Series, distinct_numbers: int, use: Use) -> Non
         )
     codes = matches(strays, r"[A-Za-z]{1,3}\d[\w.]*").any()
     measurement = distinct_numbers > max(MOST_CODES, len(strays)) and not codes
-    if measurement or (distinct_numbers and not matches(strays, r".*[\pL\d].*").any()):
+    if measurement or (distinct_numbers and not any(map(str.isalnum, "".join(strays)))):
         _refuse(strays, use, "numbers", f' If it holds codes, set `kind = "category"` under [columns.{use.column}].')
 
 
