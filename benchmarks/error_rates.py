@@ -83,6 +83,8 @@ CONCLUSIONS = (
         Planted(Simulated(stays=2.5, weight_spread=0.8), MARGIN),
         3000,
         SHIFTED,
+        # Its rate lies near the target, and 400 cohorts measure that only to within 2 points.
+        cohorts=2000,
     ),
     Scenario("A shift at the margin; NHANES", Planted(NHANES, MARGIN), 8000, SHIFTED),
     Scenario("A shift of 0.5", Planted(plant=Shift(0.5)), 2000, (judged.FOUND, *SHIFTED)),
