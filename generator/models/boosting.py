@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 import xgboost
+from threadpoolctl import ThreadpoolController
 
 from generator.models.encoded import Encoded, Matrix, batches
 
 # A larger matrix is read in batches of this size.
 CELLS_AT_ONCE = 20_000_000
+OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
 def boosted(settings: dict[str, Any], matrix: Matrix, outcome: np.ndarray, weights: np.ndarray) -> xgboost.Booster:
     classifier = xgboost.XGBClassifier(**settings)
-    # Without this, a few steps would still wake a thread on every core. XGBoost 2 has no such setting.
-    one_thread = {"nthread": 1} if "nthread" in xgboost.get_config() else {}
-    with xgboost.config_context(verbosity=classifier.verbosity, **one_thread):
+    # A few steps would still wake a thread on every core. XGBoost's own global limit is never lifted again.
+    with OPENMP.limit(limits=1), xgboost.config_context(verbosity=classifier.verbosity):
         about = {"feature_types": classifier.feature_types, "feature_weights": settings.get("feature_weights")}
         options: dict[str, Any] = {"enable_categorical": True, "nthread": 1}
         if classifier.tree_method not in (None, "auto", "hist"):
