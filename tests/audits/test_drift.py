@@ -1,6 +1,5 @@
 """Drift, against planted shifts and against stable data."""
 
-import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -234,9 +233,9 @@ def test_an_input_is_one_finding_led_by_what_still_goes_on():
 
 
 def test_the_published_rates_meet_their_targets():
-    published = {row["scenario"]: row for row in json.loads(error_rates.FIGURES.read_text("utf-8"))}
-    for row in (published[scenario.title] for scenario in benchmark.SCENARIOS):
-        assert row["met"] and row["cohorts"] >= 400
-        assert f"| {row['scenario']} | {row['measure']} | {row['target']} | {row['clinaudit']:.1%} |" in (
-            benchmark.DOCS.read_text("utf-8")
-        )
+    table = error_rates.GENERATED.search(benchmark.DOCS.read_text("utf-8"))[0]
+    published = {cells[0]: cells[3:] for cells in (line.strip("| ").split(" | ") for line in table.splitlines())}
+    for scenario in benchmark.SCENARIOS:
+        share, cohorts = (float(cell.rstrip("%")) for cell in published[scenario.title])
+        assert share >= 90 if scenario.shift else share <= 5
+        assert cohorts >= 400
