@@ -103,6 +103,7 @@ def mapped(work: Callable[[Any], Any], items: Iterable[Any], address: str, ahead
     """`work` of each item, in order, with `ahead` items in hand for each core. The cluster then forgets the data."""
     import cloudpickle
     from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
     with connected(address) as client:
 
@@ -126,7 +127,7 @@ def mapped(work: Callable[[Any], Any], items: Iterable[Any], address: str, ahead
                 "--scheduler: the same piece of work ended several workers, which usually means too little memory. "
                 "Raise their `--memory-limit`, or give each fewer threads."
             ) from None
-        except (CancelledError, ConnectionError):
+        except (CancelledError, CommClosedError, ConnectionError):
             raise InputError(
                 f"--scheduler: `{address}` lost its scheduler or all of its workers. Start them, and build again."
             ) from None
@@ -142,7 +143,11 @@ def _result(client: Any, task: Any) -> Any:
             last_seen = time.monotonic()
         if time.monotonic() - last_seen > SECONDS_WITHOUT_WORKERS:
             raise ConnectionError
-    return task.result()
+    try:
+        return task.result()
+    except OSError as error:
+        # Unless the work itself failed, the scheduler was lost while the result was being fetched.
+        raise error if task.status == "error" else ConnectionError from None
 
 
 def _has_workers(client: Any) -> bool:
