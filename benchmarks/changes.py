@@ -49,7 +49,7 @@ SCENARIOS = (
 
 def snapshots(table: pd.DataFrame) -> dict[str, Snapshot]:
     """Both editions of what the test reads."""
-    case = generator.audit(STUDY, data=table, jobs=1)._case
+    case = generator.audit(STUDY, data=table, jobs=1)._context
     shown = {"open": case.__getitem__, "public": gate_of(case).public}
     return {kind: Snapshot(kind, None, {name: shown[kind](name) for name in ("groups", "metrics")}) for kind in shown}
 

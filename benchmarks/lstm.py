@@ -15,7 +15,7 @@ import pandas as pd
 import generator
 from generator.models.model import Model
 from generator.stats.calibration import calibration_slope, log_odds
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95
 from generator.stats.ranking import Ranking, auroc_influence
 
@@ -26,7 +26,7 @@ REPEATS, FOLDS = 3, 4
 def main(folder: str) -> None:
     study = tomllib.loads(STUDY.read_text("utf-8"))
     study["data"]["path"] = folder
-    models = generator.audit(study, jobs=1)._case.models
+    models = generator.audit(study, jobs=1)._context.models
     lstm, boosted, results = models["lstm"], models["chart"], []
     judged = np.flatnonzero(lstm.evaluated)
     for folds in (1, FOLDS):
@@ -59,7 +59,7 @@ def _out_of_fold(model: Model, parts: list[np.ndarray], seed: int) -> tuple[np.n
 
 
 def _measured(outcome: np.ndarray, risk: np.ndarray, seconds: float) -> dict:
-    cells = Cells(np.zeros(len(risk), dtype=np.intp), 1, np.ones(len(risk)))
+    cells = GroupedRows(np.zeros(len(risk), dtype=np.intp), 1, np.ones(len(risk)))
     area, influence = auroc_influence(Ranking.of(cells, np.unique(risk, return_inverse=True)[1]), outcome)
     return {
         "auroc": area[0],

@@ -41,7 +41,7 @@ def main() -> None:
     study = load_study(DEMO_STUDY)
     # These are all that a patient's page draws on.
     pages = ["patients", "remedies", "hidden-groups"]
-    case = generator.audit(study.model_copy(update={"site": study.site.model_copy(update={"pages": pages})}))._case
+    case = generator.audit(study.model_copy(update={"site": study.site.model_copy(update={"pages": pages})}))._context
     site, model = site_of(edition(case, "open")), case.primary
     features, ids = model.settings.features, case.cohort.ids
 

@@ -15,7 +15,7 @@ import numpy as np
 import generator
 from benchmarks.studies import Shape, settings, table
 from benchmarks.timing import Cost, timed
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.remedies.fitting import begin_remedies, train_planned, try_remedies
 from generator.audits.training_refits import start_processes
 from generator.audits.trust import primary_refits
@@ -45,19 +45,23 @@ class Stopwatch:
 
 
 # Each gives the work that is timed.
-STEPS: dict[str, Callable[[Case], Callable[[], object]]] = {
-    "Trust": lambda case: lambda: primary_refits(case).quantiles([0.025, 0.975]),
-    "Training data, the whole audit": lambda case: partial(case.get, "training_design"),
-    "Remedies that train": lambda case: partial(train_planned, begin_remedies(case), case.workers),
-    "Remedies, with those that train nothing": lambda case: partial(try_remedies, case),
+STEPS: dict[str, Callable[[AuditContext], Callable[[], object]]] = {
+    "Trust": lambda context: lambda: primary_refits(context).quantiles([0.025, 0.975]),
+    "Training data, the whole audit": lambda context: partial(context.get, "training_design"),
+    "Remedies that train": lambda context: partial(train_planned, begin_remedies(context), context.workers),
+    "Remedies, with those that train nothing": lambda context: partial(try_remedies, context),
 }
 
 
-def cost_of(step: Callable[[Case], Callable[[], object]], case: Case, jobs: int, learner: Any) -> Cost:
+def cost_of(
+    step: Callable[[AuditContext], Callable[[], object]], context: AuditContext, jobs: int, learner: Any
+) -> Cost:
     """On a fresh copy of the case, which has only the tables that the steps start from."""
-    model = replace(case.primary, learner=learner)
-    vars(model).update(matrix=case.primary.matrix, flagged=case.primary.flagged)
-    fresh = replace(case, models={model.name: model}, workers=Workers(jobs), _tables=dict(case._tables), _shared={})
+    model = replace(context.primary, learner=learner)
+    vars(model).update(matrix=context.primary.matrix, flagged=context.primary.flagged)
+    fresh = replace(
+        context, models={model.name: model}, workers=Workers(jobs), _tables=dict(context._tables), _shared={}
+    )
     return timed(step(fresh))[0]
 
 
@@ -65,16 +69,16 @@ def compare(kind: str, shape: Shape) -> None:
     data = table(shape)
     study = settings(shape, list(data))
     study["models"] = {"house": study["models"]["house"] | {"train": kind}}
-    case = generator.audit(study, data=data, jobs=2)._case
+    context = generator.audit(study, data=data, jobs=2)._context
     # As in a build, where they start during the earlier audits.
-    start_processes(case)
+    start_processes(context)
     for name in ("findings", "reliance", "enrolment"):
-        case.get(name)
+        context.get(name)
     time.sleep(SECONDS_TO_START)
-    print(f"{kind}, {shape.rows:,} rows, {len(case.primary.inputs)} inputs")
+    print(f"{kind}, {shape.rows:,} rows, {len(context.primary.inputs)} inputs")
     for name, step in STEPS.items():
-        watch = Stopwatch(case.primary.learner)
-        one, two = cost_of(step, case, 1, watch), cost_of(step, case, 2, case.primary.learner)
+        watch = Stopwatch(context.primary.learner)
+        one, two = cost_of(step, context, 1, watch), cost_of(step, context, 2, context.primary.learner)
         print(
             f"  {name:40} {one.cpu:6.2f} s CPU, {one.cpu / sum(watch.seconds):.2f} times the learner's own calls;"
             f" by the clock {one.clock:6.2f} s, and {one.clock / two.clock:.2f} times faster on two cores"

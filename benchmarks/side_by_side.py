@@ -27,7 +27,7 @@ Areas = dict[str, float]
 
 def our_areas(report: generator.Report) -> Areas:
     table = report.tables["metrics"]
-    rows = table[(table["metric"] == "auroc") & table["attribute"].isin(list(report._case.study.groups))]
+    rows = table[(table["metric"] == "auroc") & table["attribute"].isin(list(report._context.study.groups))]
     return dict(zip(rows["attribute"] + ":" + rows["group"], rows["estimate"], strict=True))
 
 
@@ -38,7 +38,7 @@ def check_agreement(ours: Areas, theirs: Areas) -> None:
 def subgroup_measures(folder: Path, repeats: int) -> None:
     """Ours is the whole audit: 13 measures, for pairs of groups too, and the tests. Fairlearn's is 5 measures."""
     report = generator.audit(write_study(Shape(10_000), folder))
-    areas, case = our_areas(report), report._case
+    areas, case = our_areas(report), report._context
     ours = min(timed(lambda: measure_model(case.primary, case.study.materiality))[0].cpu for _ in range(repeats))
     _, answer = run_peer("fairlearn_groups", folder / "table.csv", RESAMPLES_TIMED)
     check_agreement(areas, answer["areas"])

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from generator import pipeline
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.errors import InputError
 from generator.progress import Progress, silent
 from generator.publish.written import Written
@@ -20,18 +20,18 @@ from generator.workers import available_workers
 
 @dataclass(frozen=True)
 class Report:
-    _case: Case
+    _context: AuditContext
 
     @property
     def tables(self) -> Mapping[str, pd.DataFrame]:
         """Every table by name, computed on first use and never suppressed."""
-        return self._case
+        return self._context
 
     def write(self, out: str | PathLike[str] = "site") -> Written:
         """Builds the site. The previous one stays whole until the new one is. It uses no cache, and leaves none."""
-        case = self._case
-        audited = partial(pipeline.audited, case)
-        return pipeline.publish(case.study, Path(out), audited, case.workers, case.progress, cached=False)
+        context = self._context
+        audited = partial(pipeline.audited, context)
+        return pipeline.publish(context.study, Path(out), audited, context.workers, context.progress, cached=False)
 
 
 def audit(

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.disclosure import Edition, editions
 from generator.pages.catalogue import site_of
 from generator.progress import Progress
@@ -24,29 +24,29 @@ from generator.workers import Workers
 
 def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cached: bool) -> Written:
     def computed() -> list[Edition]:
-        with closing(prepare(study, None, {}, workers, progress)) as case:
-            return audited(case)
+        with closing(prepare(study, None, {}, workers, progress)) as context:
+            return audited(context)
 
     return publish(study, out, computed, workers, progress, cached=cached)
 
 
 def prepare(
     study: Study, data: pd.DataFrame | None, fitted: Mapping[str, Any], workers: Workers, progress: Progress
-) -> Case:
+) -> AuditContext:
     """Cohort → models. Each audit runs when one of its tables is first read."""
     # A build whose tables are in the cache need not wait for these.
-    from generator.audits.preparing import prepared_case
+    from generator.audits.preparing import prepared_context
     from generator.conclusions.catalogue import AUDITS
 
-    return prepared_case(study, AUDITS, workers, progress, data, fitted)
+    return prepared_context(study, AUDITS, workers, progress, data, fitted)
 
 
-def audited(case: Case) -> list[Edition]:
+def audited(context: AuditContext) -> list[Edition]:
     """Audits → conclusions → disclosure."""
     from generator.audits.training_refits import start_processes
 
-    start_processes(case)
-    return editions(case)
+    start_processes(context)
+    return editions(context)
 
 
 def publish(

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.subgroups import partitions, tabulate
 from generator.cohort.areas import FATES
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    if not case.cohort.area_fates:
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    if not context.cohort.area_fates:
         raise CannotRun("The study joins no area table.", "[areas]")
     blocks = [
         partition.block(
@@ -18,8 +18,8 @@ def run(case: Case) -> list[pd.DataFrame]:
             n=partition.cells.rows(),
             **{fate: partition.cells.rows(fates == code) for code, fate in enumerate(FATES)},
         )
-        for name, fates in case.cohort.area_fates.items()
-        for partition in partitions(case.cohort, np.ones(len(case.cohort), dtype=bool))
+        for name, fates in context.cohort.area_fates.items()
+        for partition in partitions(context.cohort, np.ones(len(context.cohort), dtype=bool))
     ]
     return [tabulate(blocks).drop(columns="model")]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.subgroups import Block, block_of, partitions
 from generator.cohort.cohort import EVERYONE, MISSING, Attribute, Cohort
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.study.values import cell_text
 
 SCOPE = ["attribute", "group", "site"]
@@ -22,21 +22,21 @@ class Breakdown:
     """`keys` name each cell. A site's attribute and group are `all`, and any other cell's site is empty."""
 
     keys: Block
-    cells: Cells
+    cells: GroupedRows
     reference: int | None = None
 
     def block(self, **columns: Any) -> Block:
         return block_of(self.keys, self.cells, columns)
 
 
-def sites_of(case: Case) -> Attribute | None:
+def sites_of(context: AuditContext) -> Attribute | None:
     """The sites from the largest down, with the smallest pooled. None unless there are two or more."""
-    name = case.study.data.site
+    name = context.study.data.site
     if name is None:
         return None
-    sites = case.cohort.attributes.get(name)
+    sites = context.cohort.attributes.get(name)
     if sites is None:
-        codes, values = pd.factorize(case.cohort.table[name], sort=True)
+        codes, values = pd.factorize(context.cohort.table[name], sort=True)
         largest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SITES]
         labels = np.array([OTHER_SITES] * len(values) + [MISSING], dtype=object)
         labels[largest] = [cell_text(value) for value in values[largest].tolist()]
@@ -46,9 +46,9 @@ def sites_of(case: Case) -> Attribute | None:
     return sites if len(sites.groups) > 1 else None
 
 
-def breakdowns(case: Case, rows: np.ndarray, sites: Attribute | None) -> list[Breakdown]:
+def breakdowns(context: AuditContext, rows: np.ndarray, sites: Attribute | None) -> list[Breakdown]:
     """The whole comes first, and then the sites, if there are any."""
-    whole, *others = partitions(case.cohort, rows)
+    whole, *others = partitions(context.cohort, rows)
     found = [Breakdown(_keys(EVERYONE, EVERYONE, [""]), whole.cells)]
     if sites:
         cells = whole.cells.split(sites.codes[rows], len(sites.groups))
@@ -56,7 +56,7 @@ def breakdowns(case: Case, rows: np.ndarray, sites: Attribute | None) -> list[Br
     return found + [
         Breakdown(_keys(part.name, part.groups, ""), part.cells, part.reference)
         for part in others
-        if part.name != case.study.data.site
+        if part.name != context.study.data.site
     ]
 
 
@@ -69,7 +69,7 @@ def is_whole(table: Any) -> Any:
     return (table["attribute"] == EVERYONE) & (table["site"] == "")
 
 
-def fewest_people(cells: Cells, *masks: np.ndarray) -> np.ndarray:
+def fewest_people(cells: GroupedRows, *masks: np.ndarray) -> np.ndarray:
     """The smallest of the headcounts on which a figure rests, which decides whether it may be published.
 
     A cell counts as one person where somebody's many rows make up about a quarter of it.

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from generator.audits.case import Audit, Case
+from generator.audits.context import Audit, AuditContext
 from generator.cohort.cohort import EVERYONE
 from generator.stats.leaks import find_leaks
 
@@ -11,13 +11,13 @@ TOO_GOOD_AUROC = 0.99
 FEWEST_EVENTS = 30
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    metrics = case["metrics"]
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    metrics = context["metrics"]
     overall = metrics[metrics["attribute"] == EVERYONE].set_index(["model", "metric"])
     cautions = []
-    for name, model in case.models.items():
-        inputs = case.cohort.table[[feature.name for feature in model.inputs]]
-        leaks = find_leaks(inputs, model.outcome, case.cohort.people)
+    for name, model in context.models.items():
+        inputs = context.cohort.table[[feature.name for feature in model.inputs]]
+        leaks = find_leaks(inputs, model.outcome, context.cohort.people)
         cautions += [(name, f"leak_by_{route}", feature) for feature, route in leaks.items()]
         flag_rate, auroc = overall.loc[(name, "flag_rate")], overall.loc[(name, "auroc")]
         found = {

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, Case, stack
+from generator.audits.context import Audit, AuditContext, stack
 from generator.audits.subgroups import partitions
 from generator.models.model import Model
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    models = list(case.models.values())
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    models = list(context.models.values())
     return [
         stack([_row_counts(model) for model in models]),
         stack([frame for model in models for frame in _groups(model)]),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.readings import NO_READINGS
 from generator.audits.subgroups import Block, Partition, evaluation_sample, partitions, tabulate
 from generator.cohort.charts.summaries import OBSERVATIONS
@@ -28,9 +28,9 @@ LARGE = "large"
 TURNS = ((True, True), (True, False), (False, True), (False, False))
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     """The first two tables have a row for each model, for everyone and then for each care setting."""
-    cohort, study = case.cohort, case.study
+    cohort, study = context.cohort, context.study
     if cohort.readings is None:
         raise NO_READINGS
     bands = cohort.attributes.get(OBSERVATIONS)
@@ -42,13 +42,13 @@ def run(case: Case) -> list[pd.DataFrame]:
     keeps_latest = lottery(cohort.ids, study.seed, "thinning") < 0.5
     fewer = thinned(cohort.readings, cohort.table[OBSERVATIONS].to_numpy(), keeps_latest, signs_of(study))
     outcomes, thinning, sparsest = [], [], []
-    for model in case.models.values():
+    for model in context.models.values():
         risks, rows, same_score = _risks_from(model, *fewer), model.evaluated, SameScore(evaluation_sample(model))
         everyone, *settings = (p for p in partitions(cohort, rows) if p.attributes in ((), (study.data.site,)))
         for partition in (everyone, *settings):
-            outcomes.append(_sparse_outcomes(case, model, partition, same_score))
-            thinning.append(_thinning(case, model, partition, risks))
-        sparsest.append(_sparsest_setting(case, model, everyone, settings[0] if settings else everyone, same_score))
+            outcomes.append(_sparse_outcomes(context, model, partition, same_score))
+            thinning.append(_thinning(context, model, partition, risks))
+        sparsest.append(_sparsest_setting(context, model, everyone, settings[0] if settings else everyone, same_score))
     return [tabulate(outcomes), tabulate(thinning), stack(sparsest)]
 
 
@@ -67,34 +67,34 @@ def _risks_from(model: Model, readings: pd.DataFrame, summaries: pd.DataFrame) -
     return (predictor.with_readings(readings) if model.series else predictor).predict(changed.matrix[model.evaluated])
 
 
-def _sparse_outcomes(case: Case, model: Model, partition: Partition, same_score: SameScore) -> Block:
+def _sparse_outcomes(context: AuditContext, model: Model, partition: Partition, same_score: SameScore) -> Block:
     cells, sparse = partition.cells, sparse_rows(model)
     return partition.block(
         model.name,
         n=cells.rows(),
-        sparse_band=case.cohort.attributes[OBSERVATIONS].groups[0],
+        sparse_band=context.cohort.attributes[OBSERVATIONS].groups[0],
         sparse_n=cells.rows(sparse),
         **cells.rate(sparse.astype(float)).columns("share", "share_"),
-        **_against_the_rest(case, model, partition, same_score, sparse),
+        **_against_the_rest(context, model, partition, same_score, sparse),
     )
 
 
 def _sparsest_setting(
-    case: Case, model: Model, everyone: Partition, settings: Partition, same_score: SameScore
+    context: AuditContext, model: Model, everyone: Partition, settings: Partition, same_score: SameScore
 ) -> pd.DataFrame:
     """One row, or none if no setting is clearly sparser than the whole. Outcomes play no part in choosing it."""
     sparse = sparse_rows(model).astype(float)
     floors = np.nan_to_num(settings.cells.rate(sparse).low)
     inside = settings.cells.codes == floors.argmax()
     frame = everyone.frame(
-        model.name, n=everyone.cells.rows(inside), **_against_the_rest(case, model, everyone, same_score, inside)
+        model.name, n=everyone.cells.rows(inside), **_against_the_rest(context, model, everyone, same_score, inside)
     )
-    stands_out = floors.max() > case.study.materiality.ratio * everyone.cells.average(sparse)
+    stands_out = floors.max() > context.study.materiality.ratio * everyone.cells.average(sparse)
     return frame.assign(attribute=settings.name, group=settings.groups[floors.argmax()])[stands_out]
 
 
 def _against_the_rest(
-    case: Case, model: Model, partition: Partition, same_score: SameScore, inside: np.ndarray
+    context: AuditContext, model: Model, partition: Partition, same_score: SameScore, inside: np.ndarray
 ) -> Block:
     """In each cell, the outcomes of the rows `inside`, against those of the cell's other rows with the same scores."""
     cells, outcome, figures = partition.cells, model.outcome[model.evaluated], []
@@ -103,7 +103,7 @@ def _against_the_rest(
         shifts = found.shift.value - np.array([found.shift.value, *found.shift.limits(Z95)])
         figures.append([found.observed / found.rate_at(shift) for shift in shifts])
     ratio, low, high = np.array(figures).T
-    rate, limit = cells.rate(outcome, inside.astype(float)), case.study.materiality.ratio
+    rate, limit = cells.rate(outcome, inside.astype(float)), context.study.materiality.ratio
     return rate.columns("outcome_rate", "outcome_") | {
         "rate_at_same_score": divide(rate.value, ratio),
         "ratio": ratio,
@@ -113,16 +113,16 @@ def _against_the_rest(
     }
 
 
-def _thinning(case: Case, model: Model, partition: Partition, risks: np.ndarray | None) -> Block:
+def _thinning(context: AuditContext, model: Model, partition: Partition, risks: np.ndarray | None) -> Block:
     cells, rows = partition.cells, model.evaluated
     thin = np.full(rows.sum(), np.nan) if risks is None else risks
     # A model that needs every input gives no score once a variable is gone.
     known = ~np.isnan(thin)
     before, after = model.scores[rows] * known, np.nan_to_num(thin)
-    flagged, still = model.flagged[rows] & known, model.cut.flags(thin, case.cohort.tie_breaks[rows]) & known
+    flagged, still = model.flagged[rows] & known, model.cut.flags(thin, context.cohort.tie_breaks[rows]) & known
     ratio = cells.ratio(after, before).where(np.full(cells.count, model.probabilities))
     flags = cells.ratio(still.astype(float), flagged.astype(float))
-    limit = 1 / case.study.materiality.ratio
+    limit = 1 / context.study.materiality.ratio
     falls = np.any([(found.high < 1) & (found.value <= limit) for found in (ratio, flags)], axis=0)
     main = ratio if model.probabilities else flags
     verdicts = _verdicts(partition, falls, main.low > limit)

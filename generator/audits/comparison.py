@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import Breakdown, breakdowns, corners, fewest_people, is_whole, sites_of
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.subgroups import Block, sample_of, tabulate
 from generator.models.flagging import Cut, find_cut
 from generator.models.model import Model
@@ -60,20 +60,20 @@ class Duel:
         return replace(sample_of(model, self.rows), flagged=flagged[self.rows].astype(float))
 
 
-def duels(case: Case) -> Iterator[Duel]:
-    for outcome in dict.fromkeys(model.settings.outcome for model in case.models.values()):
-        rivals = [model for model in case.models.values() if model.settings.outcome == outcome]
+def duels(context: AuditContext) -> Iterator[Duel]:
+    for outcome in dict.fromkeys(model.settings.outcome for model in context.models.values()):
+        rivals = [model for model in context.models.values() if model.settings.outcome == outcome]
         for baseline, model in combinations(rivals, 2):
             if len(rivals) <= ALL_PAIRS_UP_TO or baseline is rivals[0]:
                 yield Duel(model, baseline)
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    pairs = list(duels(case))
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    pairs = list(duels(context))
     if not pairs:
         raise CannotRun("It needs two models of one outcome.", "[models]")
-    sites = sites_of(case)
-    tables = [_compare(duel, breakdowns(case, duel.rows, sites)) for duel in pairs if duel.rows.any()]
+    sites = sites_of(context)
+    tables = [_compare(duel, breakdowns(context, duel.rows, sites)) for duel in pairs if duel.rows.any()]
     if not tables:
         raise CannotRun("No held-out patient has a score from two models of one outcome.")
     return [stack(frames) for frames in zip(*tables, strict=True)]
@@ -176,18 +176,18 @@ def _decision_curves(duel: Duel, whole: Breakdown) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*names, "fewest_people", "fewest_in_gap"], dtype=float)
 
 
-def _parts(case: Case) -> list[pd.DataFrame]:
+def _parts(context: AuditContext) -> list[pd.DataFrame]:
     """The page shows whichever of its parts can run, and this table says why the others cannot."""
-    rows = [(name, "", "") if name in case else (name, *_refusal(case, name)) for name in PARTS]
+    rows = [(name, "", "") if name in context else (name, *_refusal(context, name)) for name in PARTS]
     if all(reason for _, reason, _ in rows):
-        if sites_of(case) or any(duels(case)):
-            raise case.skipped["model_differences" if any(duels(case)) else "site_outcomes"]
+        if sites_of(context) or any(duels(context)):
+            raise context.skipped["model_differences" if any(duels(context)) else "site_outcomes"]
         raise CannotRun("It needs two models of one outcome, or patients from two or more sites.", "data.site")
     return [pd.DataFrame(rows, columns=["table", "reason", "setting"])]
 
 
-def _refusal(case: Case, table: str) -> tuple[str, str]:
-    return case.skipped[table].reason, case.skipped[table].setting
+def _refusal(context: AuditContext, table: str) -> tuple[str, str]:
+    return context.skipped[table].reason, context.skipped[table].setting
 
 
 PARTS = ("model_differences", "transfers", "site_outcomes")

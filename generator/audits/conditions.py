@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.traits import traits_of
 from generator.cohort.cohort import MISSING
 from generator.stats.slice_search import FEWEST_PEOPLE, Binned
@@ -50,13 +50,13 @@ class Condition:
         return f"{self.column} < {high}" if math.isinf(self.low) else f"{low} <= {self.column} < {high}"
 
 
-def searched_cells(case: Case, name: str) -> pd.Series:
+def searched_cells(context: AuditContext, name: str) -> pd.Series:
     """A column as conditions see it: numbers, or categories under the names that the study gives them."""
-    cells, group = case.cohort.table[name], case.study.groups.get(name)
+    cells, group = context.cohort.table[name], context.study.groups.get(name)
     if group and not group.bins:
-        groups = case.cohort.attributes[name].row_groups
+        groups = context.cohort.attributes[name].row_groups
         return pd.Series(groups.remove_categories([MISSING] if MISSING in groups.categories else []))
-    is_number = cells.dtype.kind == "f" and case.study.column(name).kind != "category"
+    is_number = cells.dtype.kind == "f" and context.study.column(name).kind != "category"
     # A yes-or-no column reads better as "is 1" than as "1 or more".
     if is_number and (group or not ((cells == 0) | (cells == 1) | cells.isna()).all()):
         return cells
@@ -64,11 +64,13 @@ def searched_cells(case: Case, name: str) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes, [cell_text(value) for value in values.tolist()]))
 
 
-def conditions_on(case: Case, name: str, rows: np.ndarray, people: np.ndarray) -> tuple[list[Condition], Binned]:
+def conditions_on(
+    context: AuditContext, name: str, rows: np.ndarray, people: np.ndarray
+) -> tuple[list[Condition], Binned]:
     """`people` is each chosen row's share of its person. No condition names a value that few people have."""
-    cells = searched_cells(case, name)[rows]
+    cells = searched_cells(context, name)[rows]
     codes, width, options = (
-        _ranges(case, name, cells, people) if cells.dtype.kind == "f" else _sets(name, cells, people)
+        _ranges(context, name, cells, people) if cells.dtype.kind == "f" else _sets(name, cells, people)
     )
     # The last bin holds the missing values.
     codes, missing = np.where(cells.isna(), width, codes).astype(np.uint8), people[cells.isna().to_numpy()].sum()
@@ -90,14 +92,14 @@ def conditions_on(case: Case, name: str, rows: np.ndarray, people: np.ndarray) -
 Options = list[tuple[Condition, list[int]]]
 
 
-def _ranges(case: Case, name: str, cells: pd.Series, people: np.ndarray) -> tuple[np.ndarray, int, Options]:
+def _ranges(context: AuditContext, name: str, cells: pd.Series, people: np.ndarray) -> tuple[np.ndarray, int, Options]:
     values, known = cells.to_numpy(), cells.notna().to_numpy()
     if not known.any():
         return np.zeros(len(values)), 1, []
     marks = np.unique(np.sort(values[known])[(QUANTILES * (known.sum() - 1)).astype(int)])
-    named = case.study.groups[name].bins if name in case.study.groups else []
+    named = context.study.groups[name].bins if name in context.study.groups else []
     cuts = np.unique([*named, *(roundest(low, high) for low, high in pairwise(marks))])
-    if "age" in traits_of(name, case.study) and marks[-1] <= OLDEST_PERSON:
+    if "age" in traits_of(name, context.study) and marks[-1] <= OLDEST_PERSON:
         cuts = cuts[cuts <= OLDEST_CUT]
     codes = np.searchsorted(cuts, values, "right")
     below = np.cumsum(np.bincount(codes[known], people[known], len(cuts) + 1))

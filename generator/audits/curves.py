@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, Case, stack
+from generator.audits.context import Audit, AuditContext, stack
 from generator.audits.subgroups import Partition, evaluation_sample, partitions
 from generator.stats.measures import Measures, Sample
 from generator.stats.quantiles import quantile_bins
@@ -13,12 +13,12 @@ MOST_BINS = 10
 EVENTS_A_BIN = 30
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     calibration, thresholds = [], []
-    for model in case.models.values():
+    for model in context.models.values():
         sample = evaluation_sample(model)
         grid = threshold_grid(sample)
-        for partition in partitions(case.cohort, model.evaluated):
+        for partition in partitions(context.cohort, model.evaluated):
             columns = at_thresholds(Measures(sample, partition.cells), grid)
             thresholds.append(partition.frame(model.name, **columns))
             calibration.append(_calibration(model.name, partition, sample))

@@ -2,21 +2,21 @@
 
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.cohort.maturity import without_placeholders
 
 
-def row_dates(case: Case) -> pd.Series:
+def row_dates(context: AuditContext) -> pd.Series:
     """Each row's date, for the rows that have a believable one."""
-    column = case.study.data.time
-    dates = without_placeholders(case.cohort.table[column]).dropna() if column else None
+    column = context.study.data.time
+    dates = without_placeholders(context.cohort.table[column]).dropna() if column else None
     if dates is None or dates.empty:
         raise CannotRun("It needs each row’s date.", "data.time")
     return dates
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    dates = row_dates(case)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    dates = row_dates(context)
     return [pd.DataFrame({"first": [f"{dates.min():%Y-%m-%d}"], "last": [f"{dates.max():%Y-%m-%d}"]})]
 
 

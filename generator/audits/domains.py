@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.explanations import column_for
 from generator.audits.subgroups import Block, Partition
 from generator.cohort.cohort import EVERYONE
@@ -18,26 +18,26 @@ DOMAINS = ("clinical", "social", "access")
 UNTAGGED = "untagged"
 
 
-def domains_of(model: Model, case: Case) -> np.ndarray:
+def domains_of(model: Model, context: AuditContext) -> np.ndarray:
     """The domain of each of the model's parts. Readings are clinical."""
-    tags = [case.study.column(feature.name).domain or UNTAGGED for feature in model.inputs]
+    tags = [context.study.column(feature.name).domain or UNTAGGED for feature in model.inputs]
     return np.array(tags + ["clinical"] * len(model.series), dtype=object)
 
 
-def model_with_domains(case: Case) -> Model | None:
+def model_with_domains(context: AuditContext) -> Model | None:
     """The model that `help.model` names, or else the first, if it can be explained and has inputs in two domains."""
-    named = case.study.help.model
-    for model in [case.models[named]] if named else case.models.values():
-        if model.predictor is not None and len(set(domains_of(model, case)) - {UNTAGGED}) > 1:
+    named = context.study.help.model
+    for model in [context.models[named]] if named else context.models.values():
+        if model.predictor is not None and len(set(domains_of(model, context)) - {UNTAGGED}) > 1:
             return model
     return None
 
 
-def contributions_of(model: Model, case: Case) -> tuple[pd.DataFrame, Encoded]:
+def contributions_of(model: Model, context: AuditContext) -> tuple[pd.DataFrame, Encoded]:
     """The model's rows of `contributions`, and their values in the order of its parts. Neither is a copy."""
-    table = case["contributions"]
+    table = context["contributions"]
     first = int((table["model"] == model.name).argmax())
-    own = table.iloc[first : first + len(case.cohort)].reset_index(drop=True)
+    own = table.iloc[first : first + len(context.cohort)].reset_index(drop=True)
     return own, Encoded(tuple(own[column_for(name)].to_numpy() for name in model.parts))
 
 

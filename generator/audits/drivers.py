@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import fewest_people
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.cohort import EVERYONE
 from generator.models.model import Model
@@ -20,19 +20,19 @@ from generator.study.networks import DRIVERS
 PEOPLE_FOR_A_GUESS = 20
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    models = [model for model in case.models.values() if model.settings.driver and model.numbered]
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    models = [model for model in context.models.values() if model.settings.driver and model.numbered]
     if not models:
         raise CannotRun("It needs a network that learns what drove each outcome.", 'driver = { column = "driver" }')
-    return list(map(stack, zip(*(_tables(model, case) for model in models), strict=True)))
+    return list(map(stack, zip(*(_tables(model, context) for model in models), strict=True)))
 
 
-def _tables(model: Model, case: Case) -> list[pd.DataFrame]:
+def _tables(model: Model, context: AuditContext) -> list[pd.DataFrame]:
     network: Any = model.predictor
-    chances, recorded = network.drivers(np.asarray(model.matrix)), recorded_drivers(case.cohort, model.settings)
+    chances, recorded = network.drivers(np.asarray(model.matrix)), recorded_drivers(context.cohort, model.settings)
     likely, cases = chances.argmax(axis=1), model.evaluated & (model.outcome == 1)
     shares, accuracy = list[Block](), list[Block]()
-    for judged, taught in zip(_divided(model, case, cases), _divided(model, case, model.trained), strict=True):
+    for judged, taught in zip(_divided(model, context, cases), _divided(model, context, model.trained), strict=True):
         shares += _shares(model, judged, recorded[cases], chances[cases])
         guesses = _commonest(taught, recorded[model.trained])
         accuracy.append(_accuracy(model, judged, recorded[cases], likely[cases], guesses))
@@ -40,7 +40,7 @@ def _tables(model: Model, case: Case) -> list[pd.DataFrame]:
     # Everyone is tested alone, and the groups as a family.
     p = judgement.pop("p").to_numpy()
     significant = np.append(p[0], holm(p[1:])) < ALPHA
-    by_row = {"id": case.cohort.ids, "model": model.name, "driver": np.array(DRIVERS)[likely]}
+    by_row = {"id": context.cohort.ids, "model": model.name, "driver": np.array(DRIVERS)[likely]}
     return [
         pd.DataFrame(by_row | dict(zip(DRIVERS, chances.T, strict=True))),
         tabulate(shares),
@@ -48,11 +48,11 @@ def _tables(model: Model, case: Case) -> list[pd.DataFrame]:
     ]
 
 
-def _divided(model: Model, case: Case, rows: np.ndarray) -> list[Partition]:
+def _divided(model: Model, context: AuditContext, rows: np.ndarray) -> list[Partition]:
     assert model.settings.driver is not None
-    groups, site = list(case.study.groups), case.study.data.site
+    groups, site = list(context.study.groups), context.study.data.site
     by = model.settings.driver.by or (site if site in groups else groups[0])
-    return [partition for partition in partitions(case.cohort, rows) if partition.name in (EVERYONE, by)]
+    return [partition for partition in partitions(context.cohort, rows) if partition.name in (EVERYONE, by)]
 
 
 def _commonest(taught: Partition, recorded: np.ndarray) -> np.ndarray:

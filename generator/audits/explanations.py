@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.page_paths import patient_page_paths
 from generator.audits.subgroups import partitions
 from generator.cohort.lottery import lottery
@@ -18,11 +18,11 @@ def column_for(feature: str) -> str:
     return f"{feature} (input)" if feature in LEADING_COLUMNS else feature
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     contributions, importance = [], []
-    for model in case.models.values():
+    for model in context.models.values():
         if model.predictor is not None:
-            explanation = explain(model, _priority(model, case))
+            explanation = explain(model, _priority(model, context))
             contributions.append(_contributions(model, explanation))
             importance.append(_importance(model, explanation))
     if not contributions:
@@ -30,10 +30,10 @@ def run(case: Case) -> list[pd.DataFrame]:
     return [stack(contributions), stack(importance)]
 
 
-def _priority(model: Model, case: Case) -> np.ndarray:
+def _priority(model: Model, context: AuditContext) -> np.ndarray:
     """If not every row can be explained: those with a page, then those evaluated, and among them by lot."""
-    has_page = (patient_page_paths(case) != "").to_numpy()
-    return 2 * has_page + model.evaluated + lottery(case.cohort.ids, case.study.seed, "explanations")
+    has_page = (patient_page_paths(context) != "").to_numpy()
+    return 2 * has_page + model.evaluated + lottery(context.cohort.ids, context.study.seed, "explanations")
 
 
 def _contributions(model: Model, explanation: Explanation) -> pd.DataFrame:

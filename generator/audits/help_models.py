@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.domains import DOMAINS, cases_reached, domains_of, with_direction
 from generator.audits.help_parts import helped_model
 from generator.audits.person_draws import first_half
@@ -37,35 +37,40 @@ class Variants:
         return self.model.outcome[self.rows] == 1
 
 
-def variants(case: Case) -> Variants:
+def variants(context: AuditContext) -> Variants:
     from generator.models.learners import learner_named
 
-    model, cohort = helped_model(case), case.cohort
+    model, cohort = helped_model(context), context.cohort
     if model.series:
         raise CannotRun("A sequence model cannot be trained without its readings, so no kind of input was tried alone.")
     taught, rows = training_rows(cohort, model.settings), model.evaluated
     if not taught.any():
-        taught, rows = rows & first_half(case), rows & ~first_half(case)
+        taught, rows = rows & first_half(context), rows & ~first_half(context)
     if any(len(np.unique(model.outcome[side])) < 2 for side in (taught, rows)):
         raise CannotRun("Too few patients had the outcome, or did not, to train and judge further models.")
-    learner, domains = model.learner or learner_named(STAND_IN, model.inputs, STAND_IN_PARAMS), domains_of(model, case)
+    learner, domains = (
+        model.learner or learner_named(STAND_IN, model.inputs, STAND_IN_PARAMS),
+        domains_of(model, context),
+    )
 
     def trained_on(name: str) -> Retraining:
         matrix = model.without((domains != name) & (name != FULL))
-        return Retraining(learner, matrix, model.outcome, cohort.weights, taught, rows, case.study.seed)
+        return Retraining(learner, matrix, model.outcome, cohort.weights, taught, rows, context.study.seed)
 
     names, weights = [FULL, *(name for name in DOMAINS if name in domains)], cohort.weights[rows]
     known = [model.scores[rows]] if model.learner else []
-    results = known + retrained(list(map(trained_on, names[len(known) :])), case.workers)
+    results = known + retrained(list(map(trained_on, names[len(known) :])), context.workers)
     scores, capacity = dict(zip(names, results, strict=True)), weights[model.flagged[rows]].sum()
     queues = {name: order_by(own, cohort.tie_breaks[rows])[::-1] for name, own in scores.items()}
     return Variants(model, rows, scores, {name: first_that_fit(queues[name], weights, capacity) for name in names})
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    found = case.once(variants)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    found = context.once(variants)
     ranks = {name: np.unique(scores, return_inverse=True)[1] for name, scores in found.scores.items()}
-    table = tabulate([block for part in partitions(case.cohort, found.rows) for block in _judged(found, ranks, part)])
+    table = tabulate(
+        [block for part in partitions(context.cohort, found.rows) for block in _judged(found, ranks, part)]
+    )
     table.loc[table["inputs"] == FULL, table.columns.str.contains("_gap|_p$", na=False)] = np.nan
     return [with_direction(with_direction(table, "auroc"), "reach")]
 

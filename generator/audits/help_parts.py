@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.domains import DOMAINS, UNTAGGED, contributions_of, domains_of, model_with_domains
 from generator.audits.subgroups import partitions, tabulate
 from generator.models.model import Model
@@ -21,8 +21,8 @@ SUPPORT = {
 NEGLIGIBLE = 1e-6
 
 
-def helped_model(case: Case) -> Model:
-    model = model_with_domains(case)
+def helped_model(context: AuditContext) -> Model:
+    model = model_with_domains(context)
     if model is None:
         raise CannotRun(
             "It needs the model itself, not only its scores, with inputs of at least two kinds among clinical, social "
@@ -32,13 +32,13 @@ def helped_model(case: Case) -> Model:
     return model
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    model = helped_model(case)
-    domains, parts = domains_of(model, case), _parts(model, case)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    model = helped_model(context)
+    domains, parts = domains_of(model, context), _parts(model, context)
     inputs = pd.DataFrame({"model": model.name, "feature": model.parts, "domain": domains})
     rows, blocks = summarised_rows(model, parts), []
     drivers, outweighed = parts["driver"].to_numpy()[rows], parts["untagged_is_larger"].to_numpy()[rows]
-    for partition in partitions(case.cohort, rows):
+    for partition in partitions(context.cohort, rows):
         for driver in (name for name in DRIVERS if name in domains or name == NO_DRIVER):
             cells, own = partition.cells, drivers == driver
             counts = {"n": cells.rows(), "patients": cells.rows(own), "untagged_larger": cells.rows(own & outweighed)}
@@ -53,10 +53,10 @@ def summarised_rows(model: Model, parts: pd.DataFrame) -> np.ndarray:
     return model.evaluated & model.flagged & parts["baseline"].notna().to_numpy()
 
 
-def _parts(model: Model, case: Case) -> pd.DataFrame:
+def _parts(model: Model, context: AuditContext) -> pd.DataFrame:
     """The baseline and the four parts add up to the risk, in `unit`. A row that is not explained has none of them."""
-    table, values = contributions_of(model, case)
-    domains, explained = domains_of(model, case), table["baseline"].notna().to_numpy()
+    table, values = contributions_of(model, context)
+    domains, explained = domains_of(model, context), table["baseline"].notna().to_numpy()
     nothing = np.where(explained, 0, np.nan)
     parts = {name: sum(compress(values.columns, domains == name), nothing) for name in (*DOMAINS, UNTAGGED)}
     tagged = np.nan_to_num(np.column_stack([parts[name] for name in DOMAINS]))

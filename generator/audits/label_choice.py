@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.cohort import EVERYONE
 from generator.cohort.outcomes import top_cut
@@ -32,27 +32,27 @@ FEWEST_PEOPLE = 30
 class Contest:
     """The held-out rows that every compared model scores and whose need is known."""
 
-    case: Case
+    context: AuditContext
     settings: LabelChoice
 
     @cached_property
     def rows(self) -> np.ndarray:
-        scored = [~np.isnan(self.case.models[name].scores) for name in self.settings.models]
-        known = self.case.cohort.table[self.settings.need].notna().to_numpy()
-        return np.all([self.case.cohort.held_out, ~self.case.cohort.immature, known, *scored], axis=0)
+        scored = [~np.isnan(self.context.models[name].scores) for name in self.settings.models]
+        known = self.context.cohort.table[self.settings.need].notna().to_numpy()
+        return np.all([self.context.cohort.held_out, ~self.context.cohort.immature, known, *scored], axis=0)
 
     @cached_property
     def partitions(self) -> list[Partition]:
-        return list(partitions(self.case.cohort, self.rows))
+        return list(partitions(self.context.cohort, self.rows))
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return self.case.cohort.weights[self.rows]
+        return self.context.cohort.weights[self.rows]
 
     @cached_property
     def enrolled(self) -> dict[tuple[str, float], np.ndarray]:
         """Who each model enrols at each budget."""
-        budgets, tie_breaks = sorted({*BUDGETS, self.settings.top}), self.case.cohort.tie_breaks[self.rows]
+        budgets, tie_breaks = sorted({*BUDGETS, self.settings.top}), self.context.cohort.tie_breaks[self.rows]
         return {
             (name, budget): cut.flags(self.scores(name), tie_breaks)
             for name in self.settings.models
@@ -60,17 +60,17 @@ class Contest:
         }
 
     def scores(self, model: str) -> np.ndarray:
-        return self.case.models[model].scores[self.rows]
+        return self.context.models[model].scores[self.rows]
 
     def column(self, name: str) -> np.ndarray:
-        return self.case.cohort.table[name].to_numpy(float)[self.rows]
+        return self.context.cohort.table[name].to_numpy(float)[self.rows]
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    settings = case.study.label_choice
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    settings = context.study.label_choice
     if settings is None:
         raise CannotRun("It needs two models with different labels, and a measure of illness.", "[label_choice]")
-    contest = Contest(case, settings)
+    contest = Contest(context, settings)
     if not contest.rows.any():
         raise CannotRun("No held-out patient has a score from every model and a measure of illness.", "[label_choice]")
     by_budget = tabulate([_enrolment(contest, *key, part) for key in contest.enrolled for part in contest.partitions])

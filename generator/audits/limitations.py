@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, Case
+from generator.audits.context import Audit, AuditContext
 from generator.audits.counterfactuals import swappable
 from generator.dtypes import TEXT
 from generator.models.model import Model
@@ -17,18 +17,18 @@ UNSCORED = "Scores for everyone"
 THE_MODEL = 'file = "model.onnx"'
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     rows = [
         (model.name, *limitation)
-        for model in case.models.values()
+        for model in context.models.values()
         for find in (_recent_outcomes, _origin, _explanations, _readings, _patient_pages)
-        for limitation in find(model, case)
+        for limitation in find(model, context)
     ]
     return [pd.DataFrame(rows, columns=["model", "feature", "reason", "setting"], dtype=TEXT)]
 
 
-def _recent_outcomes(model: Model, case: Case) -> Iterator[Limitation]:
-    if days := case.study.drift.outcome_days:
+def _recent_outcomes(model: Model, context: AuditContext) -> Iterator[Limitation]:
+    if days := context.study.drift.outcome_days:
         yield (
             "Recent outcomes",
             f"The outcome takes {counted(days, 'day')} to be known. So it counts as unknown in every record dated that "
@@ -37,7 +37,7 @@ def _recent_outcomes(model: Model, case: Case) -> Iterator[Limitation]:
         )
 
 
-def _origin(model: Model, case: Case) -> Iterator[Limitation]:
+def _origin(model: Model, context: AuditContext) -> Iterator[Limitation]:
     if model.learner is None:
         yield (
             "Independent test",
@@ -61,7 +61,7 @@ def _origin(model: Model, case: Case) -> Iterator[Limitation]:
         )
 
 
-def _explanations(model: Model, case: Case) -> Iterator[Limitation]:
+def _explanations(model: Model, context: AuditContext) -> Iterator[Limitation]:
     if model.predictor is None:
         yield (
             "Explanations",
@@ -69,18 +69,18 @@ def _explanations(model: Model, case: Case) -> Iterator[Limitation]:
             THE_MODEL,
         )
         return
-    contributions = case["contributions"]
+    contributions = context["contributions"]
     explained = contributions.loc[contributions["model"] == model.name, "baseline"].count()
     if explained < (~np.isnan(model.scores)).sum():
         yield (
             "Explanations for everyone",
             "Explaining this model is slow, so only a random sample of the scores is explained, starting with patients "
             "who have a page. The ranking of its inputs rests on that sample.",
-            'patients = "held-out"' if case.study.site.patients == "all" else "",
+            'patients = "held-out"' if context.study.site.patients == "all" else "",
         )
 
 
-def _readings(model: Model, case: Case) -> Iterator[Limitation]:
+def _readings(model: Model, context: AuditContext) -> Iterator[Limitation]:
     if not model.series:
         return
     yield (
@@ -101,14 +101,14 @@ def _readings(model: Model, case: Case) -> Iterator[Limitation]:
         "the model’s other inputs, and not at its readings.",
         "",
     )
-    if model is not case.primary:
+    if model is not context.primary:
         return
     yield (
         "Changing the readings",
         "Counterfactuals and the what-if form change the other inputs. The patient’s readings stay as recorded.",
         "",
     )
-    if case.study.trust.uncertainty is None:
+    if context.study.trust.uncertainty is None:
         yield (
             "Refits",
             "A sequence model is slow to train, so it was not retrained to see how much each score owes to chance. "
@@ -117,9 +117,9 @@ def _readings(model: Model, case: Case) -> Iterator[Limitation]:
         )
 
 
-def _patient_pages(model: Model, case: Case) -> Iterator[Limitation]:
+def _patient_pages(model: Model, context: AuditContext) -> Iterator[Limitation]:
     """Swaps, the form and refits concern only the first model."""
-    if model is not case.primary:
+    if model is not context.primary:
         return
     if model.predictor is None:
         reason = "Only the scores were supplied, so the model cannot be run again with {} changed."

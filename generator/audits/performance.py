@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import calibration_checks, findings
-from generator.audits.case import Audit, Case, stack
+from generator.audits.context import Audit, AuditContext, stack
 from generator.audits.subgroups import Block, Partition, evaluation_sample, joined, partitions, tabulate
 from generator.models.model import Model
 from generator.stats.calibration import EVENTS_FOR_REGRESSION, enough_events
@@ -20,15 +20,15 @@ from generator.study.schema import Materiality
 FOR_VERDICTS = ("prevalence", "mean_risk", *COMPARED)
 
 
-def run(case: Case, by_group: tuple[str, ...] = METRICS) -> list[pd.DataFrame]:
-    per_model = [measure_model(model, case.study.materiality, by_group) for model in case.models.values()]
+def run(context: AuditContext, by_group: tuple[str, ...] = METRICS) -> list[pd.DataFrame]:
+    per_model = [measure_model(model, context.study.materiality, by_group) for model in context.models.values()]
     return [stack(frames) for frames in zip(*per_model, strict=True)]
 
 
-def whole_cohort(case: Case) -> list[pd.DataFrame]:
+def whole_cohort(context: AuditContext) -> list[pd.DataFrame]:
     """`metrics` without its groups, for a caller that needs no more."""
     blocks = []
-    for model in case.models.values():
+    for model in context.models.values():
         everyone = next(partitions(model.cohort, model.evaluated))
         blocks.append(_metrics(model.name, everyone, Measures(evaluation_sample(model), everyone.cells)))
     return [tabulate(blocks)]

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.cohort.lottery import lottery
 
 
-def person_draws(case: Case) -> np.ndarray:
+def person_draws(context: AuditContext) -> np.ndarray:
     """A number in [0, 1) for each row, the same for all rows of a person."""
-    cohort = case.cohort
+    cohort = context.cohort
     first_rows = np.unique(cohort.people, return_index=True)[1]
-    return lottery(cohort.ids.iloc[first_rows], case.study.seed, "halves")[cohort.people]
+    return lottery(cohort.ids.iloc[first_rows], context.study.seed, "halves")[cohort.people]
 
 
-def first_half(case: Case) -> np.ndarray:
-    return case.once(person_draws) < 0.5
+def first_half(context: AuditContext) -> np.ndarray:
+    return context.once(person_draws) < 0.5

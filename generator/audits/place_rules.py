@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.case import CannotRun, Case
+from generator.audits.context import AuditContext, CannotRun
 from generator.audits.domains import contributions_of, domains_of, model_with_domains
 from generator.audits.person_draws import first_half
 from generator.audits.subgroups import partitions
@@ -24,12 +24,12 @@ LEAST_RISK = 1e-6
 class Programme:
     """Arrays align with the rows that the model is evaluated on."""
 
-    case: Case
+    context: AuditContext
 
     @cached_property
     def model(self) -> Model:
-        named = self.case.study.places.model
-        return self.case.models[named] if named else model_with_domains(self.case) or self.case.primary
+        named = self.context.study.places.model
+        return self.context.models[named] if named else model_with_domains(self.context) or self.context.primary
 
     @property
     def rows(self) -> np.ndarray:
@@ -41,11 +41,11 @@ class Programme:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return self.case.cohort.weights[self.rows]
+        return self.context.cohort.weights[self.rows]
 
     @cached_property
     def draws(self) -> np.ndarray:
-        return self.case.cohort.tie_breaks[self.rows]
+        return self.context.cohort.tie_breaks[self.rows]
 
     @cached_property
     def queue(self) -> np.ndarray:
@@ -53,7 +53,7 @@ class Programme:
 
     @cached_property
     def by_risk(self) -> np.ndarray:
-        stated = self.case.study.places.capacity
+        stated = self.context.study.places.capacity
         if stated is None:
             return self.model.flagged[self.rows]
         share = stated if stated < 1 else stated / len(self.weights)
@@ -66,9 +66,9 @@ class Programme:
     @cached_property
     def modifiable(self) -> np.ndarray:
         """Which of the model's inputs the programme is taken to act on."""
-        named = self.case.study.places.modifiable
+        named = self.context.study.places.modifiable
         if named is None:
-            return np.isin(domains_of(self.model, self.case), MODIFIABLE_DOMAINS)
+            return np.isin(domains_of(self.model, self.context), MODIFIABLE_DOMAINS)
         return np.array([any(names_match(part, name) for name in named) for part in self.model.parts], dtype=bool)
 
     @cached_property
@@ -81,7 +81,7 @@ class Programme:
             return CannotRun(
                 f"{which} input of this model counts as one that support could change.", "places.modifiable"
             )
-        values = contributions_of(self.model, self.case)[1].take(self.rows)
+        values = contributions_of(self.model, self.context)[1].take(self.rows)
         if np.isnan(values[:, 0]).any():
             return CannotRun("It needs every score explained, and this model is too slow for that.")
         return values.in_batches(lambda part: modifiable_share(part, self.modifiable))
@@ -95,7 +95,7 @@ class Programme:
             products = (self.model.scores[self.rows] * self.shares)[self.queue]
             order = self.queue[stable_order(-products)]
             choices[MODIFIABLE, ""] = first_that_fit(order, self.weights, self.capacity)
-        for name, attribute in self.case.cohort.attributes.items():
+        for name, attribute in self.context.cohort.attributes.items():
             everyone = np.ones(len(self.weights), dtype=bool)
             choices[POPULATION, name] = self._by_quota(attribute, everyone, 1.0)
             parts = [self._by_quota(attribute, own, self._need(attribute, other)) for own, other in self._lessons]
@@ -104,19 +104,19 @@ class Programme:
 
     @cached_property
     def training(self) -> np.ndarray:
-        return training_rows(self.case.cohort, self.model.settings) & ~np.isnan(self.model.scores)
+        return training_rows(self.context.cohort, self.model.settings) & ~np.isnan(self.model.scores)
 
     @cached_property
     def _lessons(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Parts of the judged rows, each with the cohort's rows from which its need is learned."""
         if self.training.any():
             return [(np.ones(len(self.weights), dtype=bool), self.training)]
-        half = first_half(self.case)
+        half = first_half(self.context)
         return [(own[self.rows], self.rows & ~own) for own in (half, ~half)]
 
     def _need(self, attribute: Attribute, others: np.ndarray) -> np.ndarray:
         """Each row's risk, corrected for how the model fared in its group among `others`. Ranks predict no level."""
-        model, cohort = self.model, self.case.cohort
+        model, cohort = self.model, self.context.cohort
         risk = np.maximum(model.scores, LEAST_RISK) if model.probabilities else np.ones(len(cohort))
         _, by_group = partitions(cohort, others, only=attribute.name)
         return (risk * credible_ratios(by_group.cells, model.outcome[others], risk[others])[attribute.codes])[self.rows]

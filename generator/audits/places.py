@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.domains import cases_reached, with_direction
 from generator.audits.place_rules import RISK, Programme
 from generator.audits.subgroups import Block, Partition, partitions, tabulate
@@ -13,8 +13,8 @@ from generator.stats.paired import paired_difference
 DECISIONS = ("not reached", "chosen")
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    programme = case.once(Programme)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    programme = context.once(Programme)
     if programme.by_risk.all() or not programme.by_risk.any():
         who = "everybody" if programme.by_risk.any() else "nobody"
         raise CannotRun(f"There are places for {who}, so every rule would choose alike.", "places.capacity")
@@ -23,7 +23,7 @@ def run(case: Case) -> list[pd.DataFrame]:
     table = tabulate(
         [
             _judged(programme, rule, quota_by, partition)
-            for partition in partitions(case.cohort, programme.rows)
+            for partition in partitions(context.cohort, programme.rows)
             for rule, quota_by in programme.choices
             if not quota_by or partition.attributes in ((), (quota_by,))
         ]
@@ -75,7 +75,7 @@ def _decisions(programme: Programme) -> pd.DataFrame:
     }
     return pd.DataFrame(
         {
-            "id": programme.case.cohort.ids[programme.rows].reset_index(drop=True),
+            "id": programme.context.cohort.ids[programme.rows].reset_index(drop=True),
             "model": programme.model.name,
             "modifiable_share": shares if isinstance(shares, np.ndarray) else np.nan,
             **decisions,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import is_whole
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.drift.alerts import INPUT_MEASURES
 from generator.audits.typed_table import typed_table
 from generator.cohort.cohort import EVERYONE
@@ -29,18 +29,18 @@ Row = dict[str, Any]
 BLANK = dict.fromkeys(("subject", "level", "metric", "reason"), "")
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    study = case.study
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    study = context.study
     if not study.policy.has_limits:
         raise CannotRun("The study sets no limits.", "policy")
-    gaps, unwritten = _gaps_to_rule_out(case), unwritten_sections(study)
+    gaps, unwritten = _gaps_to_rule_out(context), unwritten_sections(study)
     rows = []
     for model in bound_models(study):
         own = [
-            *_overall(case, model),
-            *(_no_disparity(case, model, name) for name in dict.fromkeys(study.policy.no_disparity)),
-            *(_ruled_out(case["findings"], model, *gap) for gap in gaps),
-            *([_no_drift(case, model)] if study.policy.no_drift else []),
+            *_overall(context, model),
+            *(_no_disparity(context, model, name) for name in dict.fromkeys(study.policy.no_disparity)),
+            *(_ruled_out(context["findings"], model, *gap) for gap in gaps),
+            *([_no_drift(context, model)] if study.policy.no_drift else []),
             *([_card(unwritten[model])] if unwritten else []),
         ]
         rows += [BLANK | {"model": model} | row for row in own]
@@ -62,9 +62,9 @@ def _ranges(policy: Policy) -> Iterator[tuple[str, str, float, float]]:
             yield limit, limit, value[0], value[1]
 
 
-def _overall(case: Case, model: str) -> Iterator[Row]:
-    for limit, metric, minimum, maximum in _ranges(case.study.policy):
-        metrics = case["metrics"]
+def _overall(context: AuditContext, model: str) -> Iterator[Row]:
+    for limit, metric, minimum, maximum in _ranges(context.study.policy):
+        metrics = context["metrics"]
         found = _where(metrics, model=model, attribute=EVERYONE, metric=metric).iloc[0]
         figures = found[["estimate", "low", "high", "reason"]].to_dict()
         status = range_status(found["estimate"], found["low"], found["high"], minimum, maximum)
@@ -78,10 +78,10 @@ def range_status(estimate: float, low: float, high: float, minimum: float, maxim
     return UNDETERMINED if np.isnan([estimate, low, high]).any() or low < minimum or high > maximum else MET
 
 
-def _no_disparity(case: Case, model: str, attribute: str) -> Row:
-    standing = Standing.of(case["answers"], case["findings"], model, attribute)
+def _no_disparity(context: AuditContext, model: str, attribute: str) -> Row:
+    standing = Standing.of(context["answers"], context["findings"], model, attribute)
     row = {"limit": "no_disparity", "subject": attribute, "status": standing.status, **standing.counts}
-    flags = case.models[model].flagged[case.models[model].evaluated]
+    flags = context.models[model].flagged[context.models[model].evaluated]
     if standing.status == MET and flags.all() == flags.any():
         return row | {"status": UNDETERMINED, "reason": "the model flags nobody, or everybody"}
     return row
@@ -128,14 +128,14 @@ class Standing:
         return MET if clear.any() and (clear | excused).all() else UNDETERMINED
 
 
-def _gaps_to_rule_out(case: Case) -> list[tuple[str, str, str]]:
+def _gaps_to_rule_out(context: AuditContext) -> list[tuple[str, str, str]]:
     problems, key = Problems(), "policy.rule_out_gaps.groups"
     gaps: list[tuple[str, str, str]] = []
-    for gap in case.study.policy.rule_out_gaps:
-        attribute = case.cohort.attributes[gap.attribute]
+    for gap in context.study.policy.rule_out_gaps:
+        attribute = context.cohort.attributes[gap.attribute]
         for typed in gap.groups:
             with problems.gathered():
-                group = group_named(key, typed, case.study.groups[gap.attribute], attribute.groups)
+                group = group_named(key, typed, context.study.groups[gap.attribute], attribute.groups)
                 if group == attribute.groups[attribute.reference]:
                     problems.append(
                         f"{key}: {quote(typed)} is the reference, which the other groups are set against. Name one of "
@@ -158,16 +158,16 @@ def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, m
     return row | {"status": UNDETERMINED, "reason": NO_RISKS}
 
 
-def _no_drift(case: Case, name: str) -> Row:
+def _no_drift(context: AuditContext, name: str) -> Row:
     """Only an alert that still stands counts: one that has ended would otherwise fail every later audit."""
-    row, model = {"limit": "no_drift"}, case.models[name]
-    if "drift" not in case:
-        reason = case.skipped["drift"].reason
+    row, model = {"limit": "no_drift"}, context.models[name]
+    if "drift" not in context:
+        reason = context.skipped["drift"].reason
         return row | {"status": UNDETERMINED, "reason": reason[0].lower() + reason[1:].rstrip(".")}
-    alerts, tracks = case["drift_alerts"], _where(case["drift"], model=name)
+    alerts, tracks = context["drift_alerts"], _where(context["drift"], model=name)
     # An input or an outcome that several models share is followed once, under the first of them.
     shared_input = alerts["measure"].isin(INPUT_MEASURES) & alerts["subject"].isin([own.name for own in model.inputs])
-    alike = [other.name for other in case.models.values() if other.settings.outcome == model.settings.outcome]
+    alike = [other.name for other in context.models.values() if other.settings.outcome == model.settings.outcome]
     shared_outcome = (alerts["measure"] == "prevalence") & alerts["model"].isin(alike)
     if (alerts["ongoing"] & ((alerts["model"] == name) | shared_input | shared_outcome)).any():
         return row | {"status": NOT_MET}

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits.case import Audit, Case
+from generator.audits.context import Audit, AuditContext
 from generator.cohort.assembly import assemble_cohort
 from generator.cohort.sources import completed, open_source
 from generator.cohort.value_labels import with_variable_labels
@@ -17,7 +17,7 @@ from generator.study.schema import Study
 from generator.workers import Workers
 
 
-def prepared_case(
+def prepared_context(
     study: Study,
     audits: Sequence[Audit],
     workers: Workers,
@@ -25,7 +25,7 @@ def prepared_case(
     data: pd.DataFrame | None,
     fitted: Mapping[str, Any],
     only: Collection[str] | None = None,
-) -> Case:
+) -> AuditContext:
     """`only` names the models to train and score. The cohort and its split are still those of the whole study."""
     progress("Preparing the cohort")
     data = None if data is None else as_pandas(data)
@@ -40,4 +40,4 @@ def prepared_case(
     progress("Preparing the models")
     if only is not None:
         study = study.model_copy(update={"models": {name: own for name, own in study.models.items() if name in only}})
-    return Case(study, cohort, assemble_models(study, cohort, supplied), audits, workers, progress)
+    return AuditContext(study, cohort, assemble_models(study, cohort, supplied), audits, workers, progress)

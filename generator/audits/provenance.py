@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.built.manifest import ModelRecord, Provenance, sha256, sha256_of
 from generator.errors import InputError
 from generator.models.model import Model
@@ -24,19 +24,19 @@ PACKAGES = (
 )
 
 
-def provenance(case: Case) -> Provenance:
+def provenance(context: AuditContext) -> Provenance:
     """The exact record. Columns are hashed as read and in order of id, so neither file format nor row order counts."""
-    cohort, settings = case.cohort, flat_settings(case.study)
+    cohort, settings = context.cohort, flat_settings(context.study)
     rows, columns = _hashed(cohort.ids), {name: _hashed(cohort.table[name]) for name in sorted(cohort.table)}
     return Provenance(
         built_on=_build_date(),
-        seed=case.study.seed,
+        seed=context.study.seed,
         cohort_sha256=sha256_of([rows, columns]),
         rows_sha256=rows,
         columns=columns,
         settings_sha256=sha256_of(settings),
         settings=settings,
-        models={name: _record(model) for name, model in case.models.items()},
+        models={name: _record(model) for name, model in context.models.items()},
         versions={"clinaudit": VERSION}
         | {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)},
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, Case
+from generator.audits.context import Audit, AuditContext
 from generator.audits.person_draws import person_draws
 from generator.audits.subgroups import repeated_people
 from generator.audits.traits import traits_of
@@ -17,7 +17,7 @@ from generator.cohort.cohort import Attribute
 from generator.models.encoded import Encoded
 from generator.models.inputs import Input
 from generator.models.learners import BoostedLearner
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate
 from generator.stats.ranking import Ranking, auroc
 from generator.stats.sorting import distinct, stable_order
@@ -41,39 +41,41 @@ COLUMNS = {
 Rows = list[dict[str, Any]]
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    draws = case.once(person_draws)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    draws = context.once(person_draws)
     order = stable_order(draws)
     halves = order[draws[order] < 0.5], order[draws[order] >= 0.5]
     done: dict[tuple[object, ...], tuple[Rows, Rows]] = {}
     tables: tuple[Rows, Rows] = [], []
-    for model in case.models.values():
-        for attribute in case.cohort.attributes.values():
+    for model in context.models.values():
+        for attribute in context.cohort.attributes.values():
             inputs = [feature for feature in model.inputs if feature.name != attribute.name]
             if inputs and len(attribute.groups) > 1:
                 # Models that share their inputs share the answer.
                 key = (attribute.name, *(feature.name for feature in inputs))
-                done[key] = done.get(key) or _reveal(case, attribute, inputs, halves)
+                done[key] = done.get(key) or _reveal(context, attribute, inputs, halves)
                 for table, rows in zip(tables, done[key], strict=True):
                     table += [{"model": model.name, "attribute": attribute.name} | row for row in rows]
     return [typed_table(rows, **kinds) for rows, kinds in zip(tables, COLUMNS.values(), strict=True)]
 
 
-def _reveal(case: Case, attribute: Attribute, inputs: list[Input], halves: tuple[np.ndarray, ...]) -> tuple[Rows, Rows]:
-    cohort, groups, carriers = case.cohort, [], []
+def _reveal(
+    context: AuditContext, attribute: Attribute, inputs: list[Input], halves: tuple[np.ndarray, ...]
+) -> tuple[Rows, Rows]:
+    cohort, groups, carriers = context.cohort, [], []
     encoded = Encoded.of(cohort.table, inputs)
     for code, group in enumerate(attribute.groups):
         member = attribute.codes == code
         sides = [[half[member[half] == side][:MOST_ROWS] for side in (True, False)] for half in halves]
         people = [[len(distinct(cohort.people[rows])) for rows in half] for half in sides]
         row = {"group": group, "n": len(sides[1][0]), "people": min(people[1]), "revealed": "untested"}
-        row["protected"] = bool(traits_of(attribute.name, case.study))
+        row["protected"] = bool(traits_of(attribute.name, context.study))
         if np.min(people) >= FEWEST_PEOPLE:
             fitted, judged = (np.concatenate(half) for half in sides)
             learning, matrix = encoded[fitted], encoded[judged]
             learner = BoostedLearner(inputs, DETECTOR)
-            detector = learner.fit(learning, member[fitted], cohort.weights[fitted], case.study.seed)
-            area = _auroc(case, judged, detector.predict(matrix), member[judged].astype(float))
+            detector = learner.fit(learning, member[fitted], cohort.weights[fitted], context.study.seed)
+            area = _auroc(context, judged, detector.predict(matrix), member[judged].astype(float))
             degree = next((name for name, limit in DEGREES.items() if area.low[0] > limit), "")
             unshown = "barely" if area.high[0] < DEGREES["partly"] else "inconclusive"
             row |= {"auroc": area.value[0], "low": area.low[0], "high": area.high[0], "revealed": degree or unshown}
@@ -88,8 +90,10 @@ def _reveal(case: Case, attribute: Attribute, inputs: list[Input], halves: tuple
     return groups, carriers
 
 
-def _auroc(case: Case, rows: np.ndarray, scores: np.ndarray, member: np.ndarray) -> Estimate:
-    cells = Cells(np.zeros(len(rows), np.intp), 1, case.cohort.weights[rows], repeated_people(case.cohort, rows))
+def _auroc(context: AuditContext, rows: np.ndarray, scores: np.ndarray, member: np.ndarray) -> Estimate:
+    cells = GroupedRows(
+        np.zeros(len(rows), np.intp), 1, context.cohort.weights[rows], repeated_people(context.cohort, rows)
+    )
     centred = scores - scores.mean()
     sizes = [cells.effective_size(centred - cells.spread(cells.average(centred, s)), s) for s in (member, 1 - member)]
     return auroc(Ranking.of(cells, np.unique(scores, return_inverse=True)[1]), member, *sizes)

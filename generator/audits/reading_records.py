@@ -5,23 +5,23 @@ import json
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
 from generator.models.onnx_check import ROWS_A_BATCH
 from generator.study.vital_signs import sign_named, signs_of
 
 
-def reading_texts(case: Case) -> dict[str, pd.Categorical]:
+def reading_texts(context: AuditContext) -> dict[str, pd.Categorical]:
     """For each of the first model's series, what the patient had, such as "12 taken, the last 88 mmHg"."""
-    if not case.primary.series:
+    if not context.primary.series:
         return {}
-    readings, everyone, signs = case.cohort.readings, pd.RangeIndex(len(case.cohort)), signs_of(case.study)
+    readings, everyone, signs = context.cohort.readings, pd.RangeIndex(len(context.cohort)), signs_of(context.study)
     assert readings is not None
-    *names, times = case.primary.series
+    *names, times = context.primary.series
     found = readings.groupby(["variable", "row"], observed=True)["hours"].agg(["size", "idxmin"])
     texts = {}
-    for name, variable in zip(names, case.primary.predictor.sequences.variables, strict=True):  # type: ignore[union-attr]
+    for name, variable in zip(names, context.primary.predictor.sequences.variables, strict=True):  # type: ignore[union-attr]
         own, sign = found.loc[variable], sign_named(variable, signs)
         codes, pairs = pd.MultiIndex.from_arrays([own["size"], readings["value"][own["idxmin"]]]).factorize()
         words = [_text(count, last, sign.unit, sign.kind) for count, last in pairs]
@@ -37,13 +37,13 @@ def _text(count: int, last: float, unit: str, kind: str) -> str:
     return f"one, of {value}" if count == 1 else f"{count:,} taken, the last {value}"
 
 
-def held_summaries(case: Case) -> np.ndarray | None:
+def held_summaries(context: AuditContext) -> np.ndarray | None:
     """The network's summary of the readings of each patient with a page, as JSON. The what-if form holds it fixed."""
-    model = case.primary
+    model = context.primary
     summarise = model.export.export.summarise if model.series and model.export else None
     if summarise is None:
         return None
-    rows, texts = np.flatnonzero(patient_page_paths(case) != ""), np.full(len(case.cohort), "[]", dtype=object)
+    rows, texts = np.flatnonzero(patient_page_paths(context) != ""), np.full(len(context.cohort), "[]", dtype=object)
     for start in range(0, len(rows), ROWS_A_BATCH):
         batch = rows[start : start + ROWS_A_BATCH]
         texts[batch] = [

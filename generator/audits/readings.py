@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
 from generator.study.vital_signs import sign_named, signs_of
@@ -11,15 +11,15 @@ from generator.study.vital_signs import sign_named, signs_of
 NO_READINGS = CannotRun("The study has no readings over time.", 'source = "vitals"')
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     """`readings` has those of the patients with a page. A variable's `spread` is its interquartile range."""
-    readings, signs = case.cohort.readings, signs_of(case.study)
+    readings, signs = context.cohort.readings, signs_of(context.study)
     if readings is None:
         raise NO_READINGS
     values = readings.groupby("variable", observed=True)["value"]
     spreads = values.quantile(0.75) - values.quantile(0.25)
     # A source other than vital signs has a window of its own.
-    window, oldest = case.study.vitals.window, readings["hours"].max()
+    window, oldest = context.study.vitals.window, readings["hours"].max()
     known = [sign_named(name, signs) for name in spreads.index]
     variables = pd.DataFrame(
         {
@@ -29,8 +29,8 @@ def run(case: Case) -> list[pd.DataFrame]:
             "window": window if oldest <= window else np.ceil(oldest),
         }
     )
-    shown = readings[np.asarray(patient_page_paths(case) != "")[readings["row"]]].reset_index(drop=True)
-    ids = case.cohort.ids.iloc[shown["row"]].reset_index(drop=True)
+    shown = readings[np.asarray(patient_page_paths(context) != "")[readings["row"]]].reset_index(drop=True)
+    ids = context.cohort.ids.iloc[shown["row"]].reset_index(drop=True)
     return [shown.assign(id=ids)[["id", "variable", "hours", "value"]], variables]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.counterfactuals import risks_with, trust_attributes
 from generator.audits.subgroups import partitions
 from generator.stats.trust import reliance_level
@@ -12,14 +12,14 @@ from generator.stats.trust import reliance_level
 NOTABLE_REVERSALS = 0.1
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     frames = []
-    for model in case.models.values():
-        rows, attributes = model.evaluated, {found.name: found for found in trust_attributes(model, case.study)}
-        for partition in partitions(case.cohort, rows):
+    for model in context.models.values():
+        rows, attributes = model.evaluated, {found.name: found for found in trust_attributes(model, context.study)}
+        for partition in partitions(context.cohort, rows):
             if attribute := attributes.get(partition.name):
-                [swapped] = risks_with(model, [[(attribute, attribute.reference)]], case)
-                reverses = model.cut.flags(swapped, case.cohort.tie_breaks) != model.flagged
+                [swapped] = risks_with(model, [[(attribute, attribute.reference)]], context)
+                reverses = model.cut.flags(swapped, context.cohort.tie_breaks) != model.flagged
                 known = (~np.isnan(swapped[rows])).astype(float)
                 effect = partition.cells.mean(np.nan_to_num(model.scores - swapped)[rows], known)
                 reversed_share = partition.cells.rate(reverses[rows].astype(float), known)

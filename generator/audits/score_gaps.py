@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.domains import contributions_of
 from generator.audits.subgroups import Block, partitions, tabulate
 from generator.models.model import Model
@@ -16,9 +16,9 @@ ALL_INPUTS = ""
 FEWEST_PEOPLE = 20
 
 
-def explained(case: Case, model: Model) -> tuple[np.ndarray, Iterator[tuple[str, np.ndarray]], str]:
+def explained(context: AuditContext, model: Model) -> tuple[np.ndarray, Iterator[tuple[str, np.ndarray]], str]:
     """The evaluated rows that have contributions; their total, then each input's in turn; and the unit."""
-    table, values = contributions_of(model, case)
+    table, values = contributions_of(model, context)
     rows = model.evaluated & table["baseline"].notna().to_numpy()
     values = values.take(rows)
 
@@ -29,20 +29,20 @@ def explained(case: Case, model: Model) -> tuple[np.ndarray, Iterator[tuple[str,
     return rows, parts(), table["unit"].iloc[0]
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    if "contributions" not in case:
-        refusal = case.skipped["contributions"]
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    if "contributions" not in context:
+        refusal = context.skipped["contributions"]
         raise CannotRun(refusal.reason, refusal.setting)
-    table = tabulate([block for model in case.models.values() if model.predictor for block in _gaps(case, model)])
+    table = tabulate([block for model in context.models.values() if model.predictor for block in _gaps(context, model)])
     table = table[table["group"] != table["reference"]].reset_index(drop=True)
     adjusted = table.groupby("model", observed=True)["p_adjusted"].transform(lambda p_values: holm(p_values.to_numpy()))
     return [table.assign(p_adjusted=adjusted)]
 
 
-def _gaps(case: Case, model: Model) -> Iterator[Block]:
+def _gaps(context: AuditContext, model: Model) -> Iterator[Block]:
     """Only the totals are tested."""
-    rows, parts, unit = explained(case, model)
-    _, *by_attribute = partitions(case.cohort, rows)
+    rows, parts, unit = explained(context, model)
+    _, *by_attribute = partitions(context.cohort, rows)
     every_mean = {name: [partition.cells.mean(values) for partition in by_attribute] for name, values in parts}
     for place, partition in enumerate(by_attribute):
         reference, people = np.full(partition.cells.count, partition.reference), partition.cells.persons()

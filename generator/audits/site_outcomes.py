@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import at_most, breakdowns, fewest_people, sites_of
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.subgroups import tabulate
 from generator.audits.transfers import NO_SITES
 from generator.stats.case_mix import levels, standardised_ratio
@@ -20,20 +20,20 @@ MOST_FITTING_ROWS = 50_000
 EVENTS_AN_INPUT, INPUTS_ALWAYS_ALLOWED = 20, 25
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    model, sites = case.primary, sites_of(case)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    model, sites = context.primary, sites_of(context)
     if sites is None:
         raise NO_SITES
     rows = ~np.isnan(model.outcome)
-    outcome, part = model.outcome[rows], breakdowns(case, rows, sites)[1]
+    outcome, part = model.outcome[rows], breakdowns(context, rows, sites)[1]
     cells, event = part.cells, outcome == 1
     events = fewest_people(cells.merged(), event, ~event)[0]
     if events < FEWEST_EVENTS:
         raise CannotRun(f"Comparing sites needs {FEWEST_EVENTS} patients who had the outcome and as many who did not.")
-    adjusters, terms, blocks = _adjusters(case, events), [], []
-    fit_on, observed = at_most(MOST_FITTING_ROWS, rows, case.cohort)[rows], cells.average(outcome)
+    adjusters, terms, blocks = _adjusters(context, events), [], []
+    fit_on, observed = at_most(MOST_FITTING_ROWS, rows, context.cohort)[rows], cells.average(outcome)
     for domain, columns in adjusters.groupby("domain", observed=True)["column"]:
-        terms += [levels(case.cohort.table[name][rows], cells.weights, events) for name in columns]
+        terms += [levels(context.cohort.table[name][rows], cells.weights, events) for name in columns]
         expected, ratio = standardised_ratio(cells, outcome, terms, fit_on)
         p, cases = count_test((observed, expected, ratio.size))
         blocks.append(
@@ -55,10 +55,10 @@ def run(case: Case) -> list[pd.DataFrame]:
     return [table, adjusters]
 
 
-def _adjusters(case: Case, events: int) -> pd.DataFrame:
+def _adjusters(context: AuditContext, events: int) -> pd.DataFrame:
     """An untagged input counts as clinical, unless it is a group such as race, which must not lower the bar."""
-    study, model, table = case.study, case.primary, case.cohort.table
-    rivals = [other for other in case.models.values() if other.settings.outcome == model.settings.outcome]
+    study, model, table = context.study, context.primary, context.cohort.table
+    rivals = [other for other in context.models.values() if other.settings.outcome == model.settings.outcome]
     inputs = {feature.name for other in rivals for feature in other.inputs}
     outcomes = {study.outcome_column(name) for name in study.outcomes}
     domains = {}
@@ -71,17 +71,17 @@ def _adjusters(case: Case, events: int) -> pd.DataFrame:
         if not model.settings.scores:
             raise CannotRun("Comparing sites needs an input that describes illness.", 'domain = "clinical"')
         domains[model.settings.scores] = "clinical"
-    surplus = _least_important(case, [name for name in domains if domains[name] == "clinical"], events)
+    surplus = _least_important(context, [name for name in domains if domains[name] == "clinical"], events)
     chosen = [(name, domain) for name, domain in domains.items() if domain != "access" and name not in surplus]
     return pd.DataFrame(chosen, columns=["column", "domain"])
 
 
-def _least_important(case: Case, names: list[str], events: int) -> set[str]:
+def _least_important(context: AuditContext, names: list[str], events: int) -> set[str]:
     most = max(INPUTS_ALWAYS_ALLOWED, events // EVENTS_AN_INPUT)
-    if len(names) <= most or "importance" not in case:
+    if len(names) <= most or "importance" not in context:
         return set()
-    table = case["importance"]
-    own = table[(table["model"] == case.primary.name) & table["feature"].isin(names)]
+    table = context["importance"]
+    own = table[(table["model"] == context.primary.name) & table["feature"].isin(names)]
     return set(own.sort_values(["importance", "feature"], ascending=False)["feature"].iloc[most:])
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, Case
 from generator.audits.conditions import Condition, conditions_on, searched_cells
+from generator.audits.context import Audit, AuditContext
 from generator.audits.person_draws import first_half
 from generator.audits.subgroups import repeated_people
 from generator.audits.typed_table import typed_table
@@ -46,37 +46,39 @@ class Slice:
     members: np.ndarray
 
 
-def confirmed_slices(case: Case, model: Model) -> list[Slice]:
-    table, slices = case["slice_conditions"], []
-    for row in case["slices"][case["slices"]["model"] == model.name].itertuples(index=False):
+def confirmed_slices(context: AuditContext, model: Model) -> list[Slice]:
+    table, slices = context["slice_conditions"], []
+    for row in context["slices"][context["slices"]["model"] == model.name].itertuples(index=False):
         own = table[(table["model"] == model.name) & (table["slice"] == row.slice)]
         conditions = [_condition(rows) for _, rows in own.groupby("column", sort=False, observed=True)]
-        members = np.all([condition.holds(searched_cells(case, condition.column)) for condition in conditions], axis=0)
+        members = np.all(
+            [condition.holds(searched_cells(context, condition.column)) for condition in conditions], axis=0
+        )
         slices.append(Slice(row, conditions, members))
     return slices
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    found = [_search(case, model) for model in case.models.values()]
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    found = [_search(context, model) for model in context.models.values()]
     return [
         typed_table([row for tables in found for row in tables.get(name, [])], **kinds)
         for name, kinds in COLUMNS.items()
     ]
 
 
-def _search(case: Case, model: Model) -> dict[str, list[dict[str, Any]]]:
-    study, rows, ratio = case.study, model.evaluated, case.study.materiality.ratio
+def _search(context: AuditContext, model: Model) -> dict[str, list[dict[str, Any]]]:
+    study, rows, ratio = context.study, model.evaluated, context.study.materiality.ratio
     names = list(
         dict.fromkeys([*study.groups, *(feature.name for feature in model.inputs), *study.hidden_groups.columns])
     )
-    people = repeated_people(case.cohort, rows)
-    sample = Scored(model.outcome[rows], model.scores[rows], case.cohort.weights[rows], people, model.probabilities)
-    half = first_half(case)[rows]
+    people = repeated_people(context.cohort, rows)
+    sample = Scored(model.outcome[rows], model.scores[rows], context.cohort.weights[rows], people, model.probabilities)
+    half = first_half(context)[rows]
     summary = {"model": model.name, "n": rows.sum(), "columns": len(names), "candidates": 0, "confirmed": 0}
     if not (sample[half].searchable and sample[~half].searchable):
         return {"slice_search": [summary | {"searched": False}]}
 
-    options = [conditions_on(case, name, rows, 1 / sample.repeats) for name in names]
+    options = [conditions_on(context, name, rows, 1 / sample.repeats) for name in names]
     options = [(conditions, binned) for conditions, binned in options if conditions]
     candidates = propose(sample, [binned for _, binned in options], half, ratio)
     slices, conditions = [], []
@@ -86,7 +88,7 @@ def _search(case: Case, model: Model) -> dict[str, list[dict[str, Any]]]:
         verdict = {"direction": UNDER if candidate.found.direction > 0 else OVER, "p_adjusted": candidate.p_value}
         figures = _figures(sample, candidate.members, candidate.confirming, model.flagged[rows])
         slices.append(keys | {"rule": " and ".join(map(str, rule))} | verdict | figures)
-        conditions += [keys | row for condition in rule for row in _condition_rows(case, condition)]
+        conditions += [keys | row for condition in rule for row in _condition_rows(context, condition)]
     rate, findable = findable_rates(sample, SHARES, ratio)
     return {
         "slices": slices,
@@ -121,10 +123,12 @@ def _figures(sample: Scored, inside: np.ndarray, tested: np.ndarray, flagged: np
     }
 
 
-def _condition_rows(case: Case, condition: Condition) -> list[dict[str, Any]]:
+def _condition_rows(context: AuditContext, condition: Condition) -> list[dict[str, Any]]:
     """One row for each value. `whole` says that a range's column and limits are whole numbers."""
     limits = {name: limit for name in ("low", "high") if math.isfinite(limit := getattr(condition, name))}
-    whole = bool(limits) and not (np.append(case.cohort.table[condition.column].dropna(), [*limits.values()]) % 1).any()
+    whole = (
+        bool(limits) and not (np.append(context.cohort.table[condition.column].dropna(), [*limits.values()]) % 1).any()
+    )
     shared = {"column": condition.column, "test": condition.test, "whole": whole, **limits}
     return [shared | {"value": value} for value in condition.values or [""]]
 

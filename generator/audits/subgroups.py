@@ -10,7 +10,7 @@ import pandas as pd
 
 from generator.cohort.cohort import EVERYONE, Attribute, Cohort
 from generator.models.model import Model
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
 
 PAIR = " × "
@@ -24,7 +24,7 @@ class Partition:
     attributes: tuple[str, ...]
     members: list[tuple[str, ...]]  # each cell's group in each attribute
     reference: int
-    cells: Cells
+    cells: GroupedRows
 
     @property
     def name(self) -> str:
@@ -42,7 +42,7 @@ class Partition:
         return pd.DataFrame(self.block(model, **columns))
 
 
-def block_of(keys: dict[str, Any], cells: Cells, columns: dict[str, Any]) -> Block:
+def block_of(keys: dict[str, Any], cells: GroupedRows, columns: dict[str, Any]) -> Block:
     """Rows for `tabulate`. A column holds one value, or the same number of consecutive rows for each cell.
 
     A key holds one value, or one for each cell.
@@ -93,7 +93,7 @@ def _partition(
             [members[i] for i in np.flatnonzero(kept)],
         )
     names = tuple(attribute.name for attribute in attributes)
-    return Partition(names, members, int(reference), Cells(codes, len(members), weights, people))
+    return Partition(names, members, int(reference), GroupedRows(codes, len(members), weights, people))
 
 
 def repeated_people(cohort: Cohort, rows: np.ndarray) -> np.ndarray | None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import training_advice
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.training_design import SHARES, Design
 from generator.audits.training_refits import Refits, refit
 from generator.cohort.cohort import MISSING
@@ -33,18 +33,18 @@ TABLES = (
 )
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    named = [_design(case, pair) for pair in case.study.training_data.pairs]
-    learners = _learners(case.primary, case.study.training_data.learners)
-    designs = named or [_design(case, Pair(attribute=next(iter(case.study.groups))))]
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    named = [_design(context, pair) for pair in context.study.training_data.pairs]
+    learners = _learners(context.primary, context.study.training_data.learners)
+    designs = named or [_design(context, Pair(attribute=next(iter(context.study.groups))))]
     designs = list({(design.attribute.name, frozenset(design.groups)): design for design in designs}.values())
     usable = [design for design in designs if not design.obstacle]
     if not usable:
         raise CannotRun(f"There are too few patients to vary the training mix. {designs[0].obstacle}", "training_data")
     results = []
     for design, (name, learner) in product(usable, learners.items()):
-        refits = refit(design, learner, case.workers)
-        claims = training_advice.claims(design, refits, case.study.materiality)
+        refits = refit(design, learner, context.workers)
+        claims = training_advice.claims(design, refits, context.study.materiality)
         frames = [_performance(design, refits), _value(design, refits), *_stability(design, refits), claims]
         results.append([_keyed(frame, design, learner=name) for frame in frames])
     *measured, claims = map(stack, zip(*results, strict=True))
@@ -78,9 +78,9 @@ def _learners(model: Model, names: Sequence[str]) -> dict[str, Learner]:
     return {name: own.get(name) or stand_in(name) for name in names} or own
 
 
-def _design(case: Case, pair: Pair) -> Design:
+def _design(context: AuditContext, pair: Pair) -> Design:
     """With no group named, the largest recorded one that is big enough."""
-    attribute, study = case.cohort.attributes[pair.attribute], case.study
+    attribute, study = context.cohort.attributes[pair.attribute], context.study
 
     def named(setting: str) -> str:
         value = getattr(pair, setting)
@@ -100,7 +100,7 @@ def _design(case: Case, pair: Pair) -> Design:
         raise CannotRun("There is no second recorded group to vary.", "training_data.pairs")
 
     def design(group: str) -> Design:
-        return Design(case.primary, study.training_data, study.seed, attribute, (group, against))
+        return Design(context.primary, study.training_data, study.seed, attribute, (group, against))
 
     return next((found for found in map(design, groups) if not found.obstacle), design(groups[0]))
 

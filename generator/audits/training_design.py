@@ -9,7 +9,7 @@ import pandas as pd
 from generator.audits.subgroups import repeated_people
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.halves import Mix, Pool
 from generator.stats.intervals import Estimate
 from generator.stats.quantiles import quantile_bins
@@ -100,10 +100,10 @@ class Design:
     def testing(self) -> np.ndarray:
         return np.flatnonzero((self.side >= 0) & self.held_out)
 
-    def cells(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Cells:
+    def cells(self, rows: np.ndarray, weights: np.ndarray | None = None) -> GroupedRows:
         cohort = self.model.cohort
         weights = cohort.weights[rows] if weights is None else weights
-        return Cells(self.side[rows], 2, weights, repeated_people(cohort, rows))
+        return GroupedRows(self.side[rows], 2, weights, repeated_people(cohort, rows))
 
     @cached_property
     def training_rates(self) -> Estimate:
@@ -159,7 +159,7 @@ class Design:
         return np.concatenate([test.rows for test in self.tests])
 
     @cached_property
-    def tested_cells(self) -> Cells:
+    def tested_cells(self) -> GroupedRows:
         """Those rows, each weighted by how often the test sets hold it."""
         return self.cells(self.tested, np.concatenate([test.weights for test in self.tests]))
 
@@ -193,7 +193,7 @@ class Design:
         return bands
 
     @cached_property
-    def _by_band(self) -> Cells:
+    def _by_band(self) -> GroupedRows:
         return self.cells(self.testing).split(self._bands, EXPOSURE_BANDS + 1)
 
     @cached_property

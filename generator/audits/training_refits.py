@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.training_design import DRAWS, SHARES, USUAL_SIZE, Design
 from generator.models.encoded import Encoded
 from generator.models.flagging import find_cut
@@ -70,11 +70,11 @@ class _Experiment:
         return np.array(values), np.array(effects), flags
 
 
-def start_processes(case: Case) -> None:
+def start_processes(context: AuditContext) -> None:
     """If these refits will run in other processes, those start now, while the earlier audits leave a core idle."""
-    model, fits = case.primary, len(SHARES) * case.study.training_data.draws
-    if case.study.shows("training-data") and need_processes(model.learner, USUAL_SIZE * len(model.inputs), fits):
-        case.workers.start_processes(partial(_import_learner, str(model.settings.train)))
+    model, fits = context.primary, len(SHARES) * context.study.training_data.draws
+    if context.study.shows("training-data") and need_processes(model.learner, USUAL_SIZE * len(model.inputs), fits):
+        context.workers.start_processes(partial(_import_learner, str(model.settings.train)))
 
 
 def _import_learner(kind: str) -> None:

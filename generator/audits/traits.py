@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from generator.audits.case import Audit, Case
+from generator.audits.context import Audit, AuditContext
 from generator.cohort.proposal.names import says
 from generator.dtypes import TEXT
 from generator.study.ages import AGE_WORD
@@ -36,11 +36,11 @@ def traits_of(column: str, study: Study) -> list[str]:
     return [trait for trait, pattern in PATTERNS.items() if any(says(pattern, name) for name in names)]
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    study = case.study
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    study = context.study
     rows = [
         (model.name, feature.name, trait, "name" if study.column(feature.name).traits is None else "declared")
-        for model in case.models.values()
+        for model in context.models.values()
         for feature in model.inputs
         for trait in traits_of(feature.name, study)
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import OTHER_SITES, at_most, breakdowns, fewest_people, sites_of
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.subgroups import Block, tabulate
 from generator.cohort.cohort import MISSING, Attribute
 from generator.models.model import Model
@@ -21,13 +21,13 @@ CONTRASTS = {"auroc": contrasts.auroc_contrast, "observed_to_expected": contrast
 NO_SITES = CannotRun("It needs patients from two or more sites.", "data.site")
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    model, sites = case.primary, sites_of(case)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    model, sites = context.primary, sites_of(context)
     if sites is None:
         raise NO_SITES
     if model.learner is None:
         raise CannotRun("The first model cannot be trained again.", f"models.{model.name}.train")
-    chosen = _largest(case, sites)
+    chosen = _largest(context, sites)
     if len(chosen) < 2:
         raise CannotRun(
             f"It needs two sites with {RELIABLE_EVENTS} patients who had the outcome and as many who did not, both "
@@ -36,9 +36,9 @@ def run(case: Case) -> list[pd.DataFrame]:
     training = [_training_rows(model, sites.codes == code) for code in chosen]
     judged = model.evaluated & np.isin(sites.codes, chosen)
     data = (model.learner, model.matrix, model.outcome, model.cohort.weights)
-    scores = retrained([Retraining(*data, rows, judged, case.study.seed) for rows in training], case.workers)
+    scores = retrained([Retraining(*data, rows, judged, context.study.seed) for rows in training], context.workers)
     at_home = np.select([sites.codes[judged] == code for code in chosen], scores)
-    part = breakdowns(case, judged, sites)[1]
+    part = breakdowns(context, judged, sites)[1]
     cells, event = part.cells, model.outcome[judged] == 1
 
     def measured(risks: np.ndarray) -> Measures:
@@ -61,12 +61,12 @@ def run(case: Case) -> list[pd.DataFrame]:
                 fewest_people=fewest_people(cells, event, ~event),
             )
             blocks.append({name: values[chosen] for name, values in block.items()})
-    return [_judged(tabulate(blocks).drop(columns=["attribute", "group"]), case)]
+    return [_judged(tabulate(blocks).drop(columns=["attribute", "group"]), context)]
 
 
-def _largest(case: Case, sites: Attribute) -> list[int]:
-    model = case.primary
-    cells, event = breakdowns(case, np.ones(len(case.cohort), dtype=bool), sites)[1].cells, model.outcome == 1
+def _largest(context: AuditContext, sites: Attribute) -> list[int]:
+    model = context.primary
+    cells, event = breakdowns(context, np.ones(len(context.cohort), dtype=bool), sites)[1].cells, model.outcome == 1
     sides = [rows & side for rows in (model.trained, model.evaluated) for side in (event, ~event)]
     usable = (fewest_people(cells, *sides) >= RELIABLE_EVENTS) & ~np.isin(sites.groups, (MISSING, OTHER_SITES))
     return [int(code) for code in np.argsort(-cells.rows(), kind="stable") if usable[code]][:MOST_TRAINED]
@@ -76,9 +76,9 @@ def _training_rows(model: Model, at_site: np.ndarray) -> np.ndarray:
     return np.flatnonzero(at_most(MOST_TRAINING_ROWS, model.trained & at_site, model.cohort))
 
 
-def _judged(table: pd.DataFrame, case: Case) -> pd.DataFrame:
+def _judged(table: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
     """A model travels badly if it does worse than the site's own, beyond chance and by enough to matter."""
-    materiality, metrics = case.study.materiality, table["metric"].to_numpy()
+    materiality, metrics = context.study.materiality, table["metric"].to_numpy()
     estimate, gap = table["estimate"].to_numpy(), table["gap"].to_numpy()
     margins = Margins.of(metrics, materiality.points, materiality.ratio)
     away_from_one = (table["estimate_low"] > 1) | (table["estimate_high"] < 1)
@@ -86,7 +86,7 @@ def _judged(table: pd.DataFrame, case: Case) -> pd.DataFrame:
     harmed = np.where(metrics == "auroc", gap < 0, away_from_one & further)
     p_adjusted = holm(table.pop("p").to_numpy())
     worse = (p_adjusted < ALPHA) & harmed & (margins.used(gap, estimate) >= 1)
-    table = table.assign(model=case.primary.name, p_adjusted=p_adjusted, worse=worse)
+    table = table.assign(model=context.primary.name, p_adjusted=p_adjusted, worse=worse)
     return table[list(dict.fromkeys(["model", "trained_at", *table.columns]))]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, Case, as_categories, stack
+from generator.audits.context import Audit, AuditContext, as_categories, stack
 from generator.audits.counterfactuals import risk_at_reference
 from generator.audits.known_errors import known_errors, unranked
 from generator.audits.page_paths import patient_page_paths
@@ -19,25 +19,25 @@ from generator.stats.quantiles import percentiles
 SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill")
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    pages = patient_page_paths(case)
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    pages = patient_page_paths(context)
     predictions, signals, by_group, records, errors = [], [], [], [], []
-    for model in case.models.values():
-        keys = {"id": case.cohort.ids, "model": model.name}
-        at_reference = risk_at_reference(model, case)
+    for model in context.models.values():
+        keys = {"id": context.cohort.ids, "model": model.name}
+        at_reference = risk_at_reference(model, context)
         percentile = _percentile(model, model.scores)
-        figures = _reliance(model, at_reference) | _uncertainty(model, percentile, case) | _familiarity(model)
-        calibration, known = known_errors(case, model)
-        auroc = case["metrics"].query("model == @model.name and metric == 'auroc'").iloc[0]
+        figures = _reliance(model, at_reference) | _uncertainty(model, percentile, context) | _familiarity(model)
+        calibration, known = known_errors(context, model)
+        auroc = context["metrics"].query("model == @model.name and metric == 'auroc'").iloc[0]
         figures |= calibration | {
-            "skill": np.where(unranked(case, model), 2, trust.skill_level(auroc["low"], auroc["high"]))
+            "skill": np.where(unranked(context, model), 2, trust.skill_level(auroc["low"], auroc["high"]))
         }
         errors.append(known)
         levels = {name: np.where(np.isnan(model.scores), -1, figures[name]) for name in SIGNALS}
         worst = np.max(list(levels.values()), axis=0)
         signals.append(pd.DataFrame(keys | figures | {name: _grades(level) for name, level in levels.items()}))
         columns = {
-            "split": np.where(case.cohort.held_out, "test", "train"),
+            "split": np.where(context.cohort.held_out, "test", "train"),
             "risk": model.scores,
             "flagged": model.flagged,
             "counterfactual_gap": at_reference - model.scores,
@@ -52,8 +52,8 @@ def run(case: Case) -> list[pd.DataFrame]:
     return [stack(predictions), as_categories(stack(signals), but=["id"]), *map(stack, (by_group, records, errors))]
 
 
-def primary_refits(case: Case) -> Refits:
-    return bootstrap_refits(case.primary, case.study.trust.refits, case.study.seed, case.workers)
+def primary_refits(context: AuditContext) -> Refits:
+    return bootstrap_refits(context.primary, context.study.trust.refits, context.study.seed, context.workers)
 
 
 def _grades(levels: np.ndarray) -> pd.Series:
@@ -75,16 +75,16 @@ def _reliance(model: Model, at_reference: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _uncertainty(model: Model, percentile: np.ndarray, case: Case) -> dict[str, Any]:
+def _uncertainty(model: Model, percentile: np.ndarray, context: AuditContext) -> dict[str, Any]:
     """`doubt` is the figure that the method grades. Only the primary model is refitted; an LSTM, on request."""
-    can_refit = model is case.primary and model.learner is not None
-    method = case.study.trust.uncertainty or ("percentile" if model.series else "refits")
+    can_refit = model is context.primary and model.learner is not None
+    method = context.study.trust.uncertainty or ("percentile" if model.series else "refits")
     if (method == "refits" and not can_refit) or (method == "clinicalmirror" and not model.probabilities):
         method = "percentile"
     low = high = np.full(len(percentile), np.nan)
     if method == "refits":
-        refits = case.once(primary_refits)
-        reversals = (cut.flags(scores, case.cohort.tie_breaks) != model.flagged for cut, scores in refits)
+        refits = context.once(primary_refits)
+        reversals = (cut.flags(scores, context.cohort.tie_breaks) != model.flagged for cut, scores in refits)
         doubt = sum(reversals, np.zeros(len(percentile))) / len(refits.cuts)
         low, high = refits.quantiles([0.025, 0.975])
         level = trust.refits_level(doubt)

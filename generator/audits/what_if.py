@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.counterfactuals import encoded_value, trust_attributes
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    checked = {name: model.export for name, model in case.models.items() if model.export}
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    checked = {name: model.export for name, model in context.models.items() if model.export}
     if not checked:
-        if any(model.predictor for model in case.models.values()):
+        if any(model.predictor for model in context.models.values()):
             raise CannotRun("No model has an ONNX copy that gives the same risks.", 'file = "model.onnx"')
         raise CannotRun("Scores alone cannot be run again: that needs the model.", 'file = "model.onnx"')
     return [
@@ -22,9 +22,9 @@ def run(case: Case) -> list[pd.DataFrame]:
     ]
 
 
-def what_if_model(case: Case) -> dict[str, Any] | None:
+def what_if_model(context: AuditContext) -> dict[str, Any] | None:
     """The primary model as the browser takes it, or None if it cannot be run again."""
-    model, study = case.primary, case.study
+    model, study = context.primary, context.study
     if model.export is None:
         return None
     export = model.export.export

@@ -11,7 +11,7 @@ from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import FEWEST_PEOPLE, Family, Scope, people_in
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.stats.bands import Term
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95
 from generator.stats.significance import count_test
 
@@ -116,7 +116,7 @@ class Blanks:
         pooled = float(np.average(unknown, weights=cohort.weights[rows]))
         if scope.family == Family.EVERYONE:
             return Shares(pooled, 0.0, 0.0)
-        cells = Cells(scope.members[rows].astype(np.intp), 2, cohort.weights[rows], repeated_people(cohort, rows))
+        cells = GroupedRows(scope.members[rows].astype(np.intp), 2, cohort.weights[rows], repeated_people(cohort, rows))
         rate = cells.rate(unknown)
         p = count_test(*zip(rate.value, np.full(2, pooled), rate.size, strict=True))[0]
         return Shares(float(rate.value[1]), float(rate.value[0]), float(np.nan_to_num(p, nan=1.0)))

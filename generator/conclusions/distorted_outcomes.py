@@ -117,9 +117,9 @@ class DistortedOutcomes:
     @cached_property
     def _days_left(self) -> np.ndarray:
         """From each evaluated row's date to the last on which an outcome was due; NaN where it has none."""
-        case, rows = self.evidence.case, self.evidence.model.evaluated
-        if case.study.data.time:
-            times = without_placeholders(case.cohort.table[case.study.data.time]).mask(case.cohort.immature)
+        context, rows = self.evidence.context, self.evidence.model.evaluated
+        if context.study.data.time:
+            times = without_placeholders(context.cohort.table[context.study.data.time]).mask(context.cohort.immature)
             if times.notna().any():
                 days = (last_date(times) - times[rows].dt.normalize()).dt.days.to_numpy(float, na_value=np.nan)
                 return np.where(days >= 0, days, np.nan)

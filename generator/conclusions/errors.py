@@ -117,11 +117,11 @@ class Errors:
         return Search(self.evidence, [*(scope for scope in self.named if scope.is_judged), *pairs], self.pairs)
 
     def _searched(self) -> list[Scope]:
-        return [*self._periods, *hidden_scopes(self.evidence.case, self.evidence.model)]
+        return [*self._periods, *hidden_scopes(self.evidence.context, self.evidence.model)]
 
     @cached_property
     def _periods(self) -> list[Scope]:
-        return list(period_scopes(self.evidence.case, self.evidence.model))
+        return list(period_scopes(self.evidence.context, self.evidence.model))
 
     @cached_property
     def _overall(self) -> Fault | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.subgroups import evaluation_sample
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
@@ -23,13 +23,13 @@ FEWEST_SCORES = 5
 
 @dataclass(frozen=True)
 class Evidence:
-    case: Case
+    context: AuditContext
     model: Model
     _contrasts: dict[tuple[Scope, ...], Contrast] = field(default_factory=dict)
 
     @property
     def margins(self) -> Materiality:
-        return self.case.study.materiality
+        return self.context.study.materiality
 
     @cached_property
     def sample(self) -> Sample:
@@ -114,13 +114,13 @@ class Evidence:
 
     @cached_property
     def _measured_aurocs(self) -> dict[tuple[str, str], CellEstimate]:
-        table = self.case["metrics"]
+        table = self.context["metrics"]
         rows = table[(table["model"] == self.model.name) & (table["metric"] == "auroc")].itertuples()
         return {(r.attribute, r.group): CellEstimate(r.estimate, r.low, r.high, r.standard_error**2) for r in rows}
 
     @cached_property
     def _site_aurocs(self) -> dict[str, CellEstimate]:
-        sites = self.case.once(named_attributes)[self.case.study.data.site or ""]
+        sites = self.context.once(named_attributes)[self.context.study.data.site or ""]
         cells = self.sample.cells(sites.codes[self.model.evaluated].astype(np.intp), len(sites.groups))
         areas = Measures(self.sample, cells).auroc
         return {site: areas.at(code) for code, site in enumerate(sites.groups)}

@@ -103,7 +103,7 @@ class Gap:
 
 def gaps_of(evidence: Evidence, table: pd.DataFrame, named: dict[tuple[str, str], Scope]) -> Iterator[Gap]:
     """From one model's comparisons. Single groups come before pairs."""
-    found, attributes = table[table["verdict"] == DISPARITY], evidence.case.cohort.attributes
+    found, attributes = table[table["verdict"] == DISPARITY], evidence.context.cohort.attributes
     keys = set(zip(found["attribute"], found["group"], strict=True))
     places = table.groupby(["attribute", "group"], sort=False, observed=True).indices
     rows = list(table.itertuples())

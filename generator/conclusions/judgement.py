@@ -43,7 +43,7 @@ class Judgement:
 
     @cached_property
     def named(self) -> dict[tuple[str, str], Scope]:
-        return {scope.key: scope for scope in scopes.named_scopes(self.evidence.case, self.evidence.model)}
+        return {scope.key: scope for scope in scopes.named_scopes(self.evidence.context, self.evidence.model)}
 
     @cached_property
     def gaps(self) -> dict[Scope, Gap]:

@@ -10,9 +10,9 @@ def label_conclusions(evidence: Evidence, named: dict[tuple[str, str], Scope]) -
 
     Only the first attribute's losses are told, since the others often echo them.
     """
-    case, model, found = evidence.case, evidence.model, {}
-    losses = [row for row in audit_rows(case, "enrolment", model) if row.significant and row.gap < 0]
-    sicker = {(row.attribute, row.group) for row in audit_rows(case, "matched_ratios", model) if row.low > 1}
+    context, model, found = evidence.context, evidence.model, {}
+    losses = [row for row in audit_rows(context, "enrolment", model) if row.significant and row.gap < 0]
+    sicker = {(row.attribute, row.group) for row in audit_rows(context, "matched_ratios", model) if row.low > 1}
     for row in (row for row in losses if row.attribute == losses[0].attribute):
         scope = named[row.attribute, row.group]
         verdict = (Cause.MODEL, Severity.PROBLEM) if scope.key in sicker else (Cause.UNKNOWN, Severity.WATCH)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import sites_of
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.drift.coverage import covered_rows
 from generator.audits.slices import confirmed_slices
 from generator.cohort.cohort import EVERYONE, Attribute
@@ -90,15 +90,15 @@ def everyone(model: Model) -> Scope:
     return Scope(model, Family.EVERYONE, np.ones(len(model.cohort), dtype=bool))
 
 
-def named_attributes(case: Case) -> dict[str, Attribute]:
+def named_attributes(context: AuditContext) -> dict[str, Attribute]:
     """The study's attributes, and the site, which is judged as they are."""
-    sites = sites_of(case)
-    return case.cohort.attributes | ({sites.name: sites} if sites else {})
+    sites = sites_of(context)
+    return context.cohort.attributes | ({sites.name: sites} if sites else {})
 
 
-def named_scopes(case: Case, model: Model) -> Iterator[Scope]:
-    for name, attribute in case.once(named_attributes).items():
-        family = Family.SITE if name == case.study.data.site else Family.GROUP
+def named_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
+    for name, attribute in context.once(named_attributes).items():
+        family = Family.SITE if name == context.study.data.site else Family.GROUP
         for code, group in enumerate(attribute.groups):
             yield Scope(model, family, attribute.codes == code, name, group)
 
@@ -110,27 +110,27 @@ def pair_scopes(model: Model, disparities: pd.DataFrame, named: dict[tuple[str, 
         yield Scope(model, Family.PAIR, first.members & second.members, row.attribute, row.group, None, (first, second))
 
 
-def hidden_scopes(case: Case, model: Model) -> Iterator[Scope]:
-    if case.wants("slices"):
-        for found in confirmed_slices(case, model):
+def hidden_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
+    if context.wants("slices"):
+        for found in confirmed_slices(context, model):
             yield Scope(model, Family.HIDDEN_GROUP, found.members, "", "", found.row)
 
 
-def period_scopes(case: Case, model: Model) -> Iterator[Scope]:
+def period_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
     """The runs of periods in which the model lost accuracy."""
-    for alert in audit_rows(case, "drift_alerts", model):
+    for alert in audit_rows(context, "drift_alerts", model):
         if alert.harms and not alert.follows:
-            yield alert_scope(case, model, alert)
+            yield alert_scope(context, model, alert)
 
 
-def alert_scope(case: Case, model: Model, alert: Any) -> Scope:
-    attribute, group = (case.study.data.site or "", alert.site) if alert.site else (alert.attribute, alert.group)
-    return Scope(model, Family.PERIOD, covered_rows(case, alert), attribute, group, alert)
+def alert_scope(context: AuditContext, model: Model, alert: Any) -> Scope:
+    attribute, group = (context.study.data.site or "", alert.site) if alert.site else (alert.attribute, alert.group)
+    return Scope(model, Family.PERIOD, covered_rows(context, alert), attribute, group, alert)
 
 
-def audit_rows(case: Case, name: str, model: Model | None = None) -> list[Any]:
+def audit_rows(context: AuditContext, name: str, model: Model | None = None) -> list[Any]:
     """A table's rows, or one model's. There are none if the study cannot give the table, or leaves out its page."""
-    if not case.wants(name):
+    if not context.wants(name):
         return []
-    table = case[name]
+    table = context[name]
     return list((table if model is None else table[table["model"] == model.name]).itertuples(index=False))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import findings
-from generator.audits.case import Audit, Case, stack
+from generator.audits.context import Audit, AuditContext, stack
 from generator.audits.typed_table import typed_table
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.judgement import Judgement
@@ -21,15 +21,17 @@ from generator.stats.verdicts import DISPARITY
 FIRST_COLUMNS = ("model", "kind", "attribute", "group", "period", "direction", "cause", "severity", "patients", "title")
 
 
-def judgements(case: Case) -> dict[str, Judgement]:
-    gaps = case["gaps"]
-    return {name: Judgement(Evidence(case, model), gaps[gaps["model"] == name]) for name, model in case.models.items()}
+def judgements(context: AuditContext) -> dict[str, Judgement]:
+    gaps = context["gaps"]
+    return {
+        name: Judgement(Evidence(context, model), gaps[gaps["model"] == name]) for name, model in context.models.items()
+    }
 
 
-def run_answers(case: Case) -> list[pd.DataFrame]:
+def run_answers(context: AuditContext) -> list[pd.DataFrame]:
     rows = [
         _answer(judged, scope)
-        for judged in case.once(judgements).values()
+        for judged in context.once(judgements).values()
         for scope in (judged.everyone, *judged.named.values())
     ]
     return [pd.DataFrame(rows)]
@@ -66,8 +68,8 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
     }
 
 
-def run_findings(case: Case) -> list[pd.DataFrame]:
-    return [stack([_findings(judged) for judged in case.once(judgements).values()])]
+def run_findings(context: AuditContext) -> list[pd.DataFrame]:
+    return [stack([_findings(judged) for judged in context.once(judgements).values()])]
 
 
 def _findings(judged: Judgement) -> pd.DataFrame:
@@ -89,17 +91,17 @@ def _findings(judged: Judgement) -> pd.DataFrame:
     return table[findings.COLUMNS]
 
 
-def run_conclusions(case: Case) -> list[pd.DataFrame]:
+def run_conclusions(context: AuditContext) -> list[pd.DataFrame]:
     rows = [
         {"model": name} | {key: str(value) if isinstance(value, str) else value for key, value in vars(found).items()}
-        for name, judged in case.once(judgements).items()
-        for found in (*judged.conclusions(), *from_other_audits(case, judged))
+        for name, judged in context.once(judgements).items()
+        for found in (*judged.conclusions(), *from_other_audits(context, judged))
     ]
     order: dict[str, int] = {value: place for values in (Severity, Kind) for place, value in enumerate(values)}
     rows.sort(key=lambda row: (row["cause"] == Cause.RISK, order[row["severity"]], order[row["kind"]]))
     text = "model kind direction cause severity attribute group against period until subject setting"
     table = typed_table(rows, text=text, counts="source patients people fewest_people", numbers="estimate reference")
-    table = titled(table, case.study, case["slice_conditions"] if case.wants("slices") else None)
+    table = titled(table, context.study, context["slice_conditions"] if context.wants("slices") else None)
     return [table[list(dict.fromkeys([*FIRST_COLUMNS, *table.columns]))]]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from generator.audits.case import CannotRun, Case
+from generator.audits.context import AuditContext, CannotRun
 from generator.audits.provenance import provenance
 from generator.built.manifest import Kind, Provenance
 from generator.cohort.cohort import Origin
@@ -40,38 +40,40 @@ def edition_kinds(study: Study) -> list[Kind]:
     return ["open"] if study.data.sensitivity == "open" else ["public", "restricted"]
 
 
-def gate_of(case: Case) -> "Gate":
+def gate_of(context: AuditContext) -> "Gate":
     # The rules import SciPy and most audits, which pages written from cached tables should not wait for.
     from generator.disclosure.catalogue import RULES
     from generator.disclosure.gate import Gate
 
-    return Gate(case, RULES)
+    return Gate(context, RULES)
 
 
-def editions(case: Case) -> list[Edition]:
-    return [edition(case, kind) for kind in edition_kinds(case.study)]
+def editions(context: AuditContext) -> list[Edition]:
+    return [edition(context, kind) for kind in edition_kinds(context.study)]
 
 
-def edition(case: Case, kind: Kind) -> Edition:
+def edition(context: AuditContext, kind: Kind) -> Edition:
     from generator.audits.what_if import what_if_model
     from generator.disclosure.catalogue import RULES
     from generator.disclosure.hashes import public_provenance
 
-    tables, cohort = case.for_site(), case.cohort
-    record = case.once(provenance)
-    whole = Edition(kind, case.study, cohort.origin, record, tables, case.skipped, None, cohort.notes)
+    tables, cohort = context.for_site(), context.cohort
+    record = context.once(provenance)
+    whole = Edition(kind, context.study, cohort.origin, record, tables, context.skipped, None, cohort.notes)
     if kind == "open":
-        return replace(whole, what_if=what_if_model(case))
-    gate = case.once(gate_of)
+        return replace(whole, what_if=what_if_model(context))
+    gate = context.once(gate_of)
     published = public_provenance(gate)
     if kind == "restricted":
         paired = replace(record, published_sha256=published.published_sha256)
-        return replace(whole, provenance=paired, what_if=what_if_model(case), notes=[*cohort.notes, *_unnamed(gate)])
+        return replace(whole, provenance=paired, what_if=what_if_model(context), notes=[*cohort.notes, *_unnamed(gate)])
     # The gate is closed by default: a table with no rule stays behind it.
     public = {name: gate.public(name) for name in tables if name in RULES}
     withheld = {name: WITHHELD for name in tables if name not in public}
-    study = _without_values(case.study, {group for _, group in gate.nameable})
-    return replace(whole, study=study, provenance=published, tables=public, skipped=case.skipped | withheld, notes=[])
+    study = _without_values(context.study, {group for _, group in gate.nameable})
+    return replace(
+        whole, study=study, provenance=published, tables=public, skipped=context.skipped | withheld, notes=[]
+    )
 
 
 def _unnamed(gate: "Gate") -> list[str]:

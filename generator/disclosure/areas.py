@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.cohort.areas import FATES
 from generator.disclosure.gate import Gate, all_large, beside
 
 
 def area_matches(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    cohort, keys = gate.case.cohort, ["area", "attribute", "group"]
+    cohort, keys = gate.context.cohort, ["area", "attribute", "group"]
     everyone, frames = np.ones(len(cohort), dtype=bool), []
     for name, fates in cohort.area_fates.items():
         masks = {fate: fates == code for code, fate in enumerate(FATES)} | {"without": fates > 0}

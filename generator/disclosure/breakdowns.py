@@ -10,7 +10,7 @@ from generator.disclosure.gate import Gate
 
 def at_nameable_sites(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Without the rows of a site that few people attend, or whose name is a code or a place."""
-    named = {"", *(site for attribute, site in gate.names if attribute == gate.case.study.data.site)}
+    named = {"", *(site for attribute, site in gate.names if attribute == gate.context.study.data.site)}
     return table[table.filter(["site", "trained_at"]).isin(named).all(axis=1)].reset_index(drop=True)
 
 

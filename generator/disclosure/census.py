@@ -3,24 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
 from generator.audits.census import fates
+from generator.audits.context import stack
 from generator.audits.limitations import UNSCORED
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import Gate, all_large, beside
 from generator.models.model import Model
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.words.vocabulary import NOT_SHOWN
 
 
 def groups(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Groups that may not be named are counted together, so that the sizes still add up."""
-    return stack([frame for model in gate.case.models.values() for frame in _groups(gate, model)])
+    return stack([frame for model in gate.context.models.values() for frame in _groups(gate, model)])
 
 
 def _groups(gate: Gate, model: Model) -> list[pd.DataFrame]:
-    cohort = gate.case.cohort
+    cohort = gate.context.cohort
     divisions = [(EVERYONE, [EVERYONE], np.zeros(len(cohort), dtype=int), 0)]
     for name, attribute in cohort.attributes.items():
         labels = [group if (name, group) in gate.nameable else NOT_SHOWN for group in attribute.groups]
@@ -29,7 +29,7 @@ def _groups(gate: Gate, model: Model) -> list[pd.DataFrame]:
         divisions.append((name, kept, places[attribute.codes], places[attribute.reference]))
     frames = []
     for name, labels, codes, reference in divisions:
-        cells = Cells(codes, len(labels), cohort.weights, cohort.people)
+        cells = GroupedRows(codes, len(labels), cohort.weights, cohort.people)
         people = {f"{fate}_people": cells.persons(rows) for fate, rows in fates(model).items()}
         heads = gate.borderline(
             pd.DataFrame({"attribute": name, "group": labels, "n_people": cells.persons(), **people})
@@ -61,7 +61,7 @@ def row_counts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for place, row in enumerate(table.itertuples()):
         if row.step in overall:
             counts[place] = overall.loc[row.model, row.step]
-        elif row.step == "excluded" and not gate.case.study.data.exclude and row.n == 0:
+        elif row.step == "excluded" and not gate.context.study.data.exclude and row.n == 0:
             counts[place] = 0
     return table[["model", "step"]].assign(n=counts)
 

@@ -18,8 +18,8 @@ NAMING = ["conclusion", "verdict", "limit", "cohort"]
 
 def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Nothing of `table` is used: the two public editions are compared afresh, as any reader could."""
-    now = snapshot_of(gate.case, "public", public_provenance(gate), gate.public)
-    public = compare(approved_for(gate.case, "public"), now)
+    now = snapshot_of(gate.context, "public", public_provenance(gate), gate.public)
+    public = compare(approved_for(gate.context, "public"), now)
     # A group that could be named then may have too few people now.
     paired = public["second_subject"] != ""
     attributes, groups = (
@@ -34,10 +34,10 @@ def changes(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def dates(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The first and last day are each one patient's, so these are the first and last quarter with enough people."""
-    days = row_dates(gate.case)
-    people = pd.Series(gate.case.cohort.people, gate.case.cohort.table.index)[days.index]
+    days = row_dates(gate.context)
+    people = pd.Series(gate.context.cohort.people, gate.context.cohort.table.index)[days.index]
     # A study that keeps to years, as Safe Harbor asks, must give no quarter here either.
-    length = "Y" if gate.case.study.drift.period == "year" else "Q"
+    length = "Y" if gate.context.study.drift.period == "year" else "Q"
     counts = people.groupby(days.dt.to_period(length), observed=True).nunique()
     quarters = [str(quarter) for quarter in counts.index[enough(counts)]]
     return pd.DataFrame({"first": quarters[:1], "last": quarters[-1:]}, dtype=TEXT)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
 from generator.audits.charting import INCONCLUSIVE, sparse_rows
+from generator.audits.context import stack
 from generator.audits.subgroups import PAIR
 from generator.cohort.charts.summaries import OBSERVATIONS
 from generator.cohort.cohort import EVERYONE
@@ -77,7 +77,7 @@ def thinned_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _headcounts(gate: Gate) -> pd.DataFrame:
     frames = []
-    for name, model in gate.case.models.items():
+    for name, model in gate.context.models.items():
         sparse, event = sparse_rows(model), model.outcome[model.evaluated] == 1
         frames.append(
             gate.headcount(name, model.evaluated, {"sparse": sparse, "rest": ~sparse} | corners(event, sparse))
@@ -87,7 +87,7 @@ def _headcounts(gate: Gate) -> pd.DataFrame:
 
 def _band_is_named(gate: Gate, table: pd.DataFrame) -> np.ndarray:
     """Within a setting, the band is a pair of groups, and follows the rules for pairs."""
-    order = list(gate.case.cohort.attributes)
+    order = list(gate.context.cohort.attributes)
     keys = []
     for attribute, group, band in zip(table["attribute"], table["group"], table["sparse_band"], strict=True):
         parts = {OBSERVATIONS: band} | ({} if attribute == EVERYONE else {attribute: group})
@@ -97,7 +97,9 @@ def _band_is_named(gate: Gate, table: pd.DataFrame) -> np.ndarray:
 
 
 def _few_scores(gate: Gate, table: pd.DataFrame) -> np.ndarray:
-    return table["model"].map({name: has_few_scores(model) for name, model in gate.case.models.items()}).to_numpy(bool)
+    return (
+        table["model"].map({name: has_few_scores(model) for name, model in gate.context.models.items()}).to_numpy(bool)
+    )
 
 
 def _verdict(table: pd.DataFrame, shown: np.ndarray) -> pd.Series:

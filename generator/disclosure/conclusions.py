@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.audits.drift.coverage import quarter_of
 from generator.cohort.cohort import EVERYONE
 from generator.conclusions.tables import FIRST_COLUMNS
@@ -24,7 +24,7 @@ SHIFT_REACH = 1.5
 def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     by_site = gate.of_sites.confusion.query(f"attribute != {EVERYONE!r}") if gate.of_sites else gate.confusion[:0]
     heads, whole = beside(table, stack([gate.confusion, by_site])), gate.everyone(table)
-    few_scores = table["model"].map({name: has_few_scores(own) for name, own in gate.case.models.items()})
+    few_scores = table["model"].map({name: has_few_scores(own) for name, own in gate.context.models.items()})
     judged, is_everyone = gate.may_judge(table), (table["attribute"] == EVERYONE).to_numpy()
     # A shift rests on everyone else's outcomes too.
     rest = rounding.enough(*(whole[name] - heads[name] for name in ("events_people", "others_people"))) | is_everyone
@@ -66,7 +66,7 @@ def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _points_to_withheld(gate: Gate, table: pd.DataFrame) -> pd.Series:
     """An answer may not say that another finding accounts for it, where this edition shows none."""
-    if not gate.case.wants("conclusions"):
+    if not gate.context.wants("conclusions"):
         return pd.Series(False, table.index)
     shown = gate.public("conclusions")
     return (table["reason"] == Reason.TOLD_ELSEWHERE) & ~table["model"].isin(
@@ -85,7 +85,7 @@ def conclusions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     is_blank = table["direction"].isin([Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES])
     table = table[is_hidden_group | (judged & (is_large | by_outcome)) | (is_blank & is_large)].reset_index(drop=True)
 
-    slices = gate.public("slices") if gate.case.wants("slices") else pd.DataFrame(columns=["model", "slice", "n"])
+    slices = gate.public("slices") if gate.context.wants("slices") else pd.DataFrame(columns=["model", "slice", "n"])
     sizes = {(row.model, row.slice): row.n for row in slices.itertuples()}
     quarters = {name: table[name].map(quarter_of).astype(TEXT) for name in ("period", "until")}
     counted = gate.round.count(
@@ -106,5 +106,5 @@ def conclusions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             name: gate.round.coarse(*[table[name]] * 3, rows=rows, shown=shown)[0] for name in ("estimate", "reference")
         },
     )
-    conditions = gate.public("slice_conditions") if gate.case.wants("slices") else None
-    return titled(public, gate.case.study, conditions)
+    conditions = gate.public("slice_conditions") if gate.context.wants("slices") else None
+    return titled(public, gate.context.study, conditions)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.audits.curves import EVENTS_A_BIN, MOST_BINS
 from generator.audits.subgroups import Partition, partitions
 from generator.cohort.cohort import EVERYONE
@@ -18,8 +18,8 @@ def calibration(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Bins of equal size would be hidden wherever risk is low, so these hold equal numbers of events."""
     frames = [
         _binned(gate, model, partition)
-        for model in gate.case.models.values()
-        for partition in partitions(gate.case.cohort, model.evaluated)
+        for model in gate.context.models.values()
+        for partition in partitions(gate.context.cohort, model.evaluated)
     ]
     return stack(frames).merge(table[KEYS].drop_duplicates()).dropna(subset="observed")
 
@@ -62,7 +62,9 @@ def thresholds(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for name, rows in denominators.items():
         names = (name, f"{name}_low", f"{name}_high")
         rates |= rounding.named(names, gate.round.rate(*(table[part] for part in names), rows=rows, shown=shown))
-    is_risk = table["model"].map({name: model.probabilities for name, model in gate.case.models.items()}).to_numpy(bool)
+    is_risk = (
+        table["model"].map({name: model.probabilities for name, model in gate.context.models.items()}).to_numpy(bool)
+    )
     odds = np.where(is_risk, divide(table["threshold"].to_numpy(), 1 - table["threshold"].to_numpy()), np.nan)
     prevalence = beside(table.assign(metric="prevalence"), gate.public("metrics"), [*KEYS, "metric"])["estimate"]
     benefit = prevalence * rates["sensitivity"] - (1 - prevalence) * rates["false_positive_rate"] * odds
@@ -84,10 +86,10 @@ def thresholds(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def _headcounts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     frames = []
     for name, own in table.groupby("model", sort=False, observed=True):
-        model, grid = gate.case.models[name], own["threshold"].unique()
+        model, grid = gate.context.models[name], own["threshold"].unique()
         scores, event = model.scores[model.evaluated], model.outcome[model.evaluated] == 1
         masks = [{"n": None, **corners(event, scores >= threshold)} for threshold in grid]
-        for partition in partitions(gate.case.cohort, model.evaluated):
+        for partition in partitions(gate.context.cohort, model.evaluated):
             heads = [heads_of(partition.cells, at) for at in masks]
             counts = {column: np.column_stack([at[column] for at in heads]).ravel() for column in heads[0]}
             frames.append(partition.frame(name, threshold=np.tile(grid, partition.cells.count), **counts))

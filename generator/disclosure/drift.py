@@ -51,14 +51,14 @@ def drift(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for column in table.loc[table["measure"] == "mean", "subject"].unique():
         rows = ((table["measure"] == "mean") & (table["subject"] == column)).to_numpy()
         means = public.loc[rows, ["low", "high", "reference"]]
-        hidden[rows] = ~ColumnValues(gate.case, column).may_give(means).all(axis=1)
+        hidden[rows] = ~ColumnValues(gate.context, column).may_give(means).all(axis=1)
     return public[~hidden]
 
 
 def drift_alerts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Among many patients, an alert stays even where its figures are hidden: a new category has no past to show."""
     table, keys = _publishable(gate, "drift_alerts", table), [*TRACK, "period"]
-    is_large = gate.is_large(beside(table, _publishable(gate, "drift", gate.case["drift"]), keys)["n"])
+    is_large = gate.is_large(beside(table, _publishable(gate, "drift", gate.context["drift"]), keys)["n"])
     table = table[is_large | beside(table, gate.public("drift"), keys)["estimate"].notna()].reset_index(drop=True)
     figures = beside(table, gate.public("drift"), keys)
     for row in table[table["pooled"]].itertuples():
@@ -93,8 +93,8 @@ def drift_periods(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _publishable(gate: Gate, name: str, table: pd.DataFrame) -> pd.DataFrame:
-    if gate.case["drift_periods"]["length"][0] in FINER_THAN_QUARTERS:
-        table = gate.borderline(gate.case.get(f"quarterly_{name}", table.iloc[:0]))
+    if gate.context["drift_periods"]["length"][0] in FINER_THAN_QUARTERS:
+        table = gate.borderline(gate.context.get(f"quarterly_{name}", table.iloc[:0]))
     if "site" not in table:
         return table
     return at_nameable_sites(gate, gate.named_rows(table))
@@ -102,22 +102,22 @@ def _publishable(gate: Gate, name: str, table: pd.DataFrame) -> pd.DataFrame:
 
 def _counts_cases(gate: Gate, table: pd.DataFrame) -> pd.Series:
     """If a model was fitted to these rows, a group's risks in all periods add up to its number of cases."""
-    overall = gate.case["metrics"].query(f"attribute == {EVERYONE!r} and metric == 'observed_to_expected'")
+    overall = gate.context["metrics"].query(f"attribute == {EVERYONE!r} and metric == 'observed_to_expected'")
     fitted = overall["model"][(overall["estimate"] - 1).abs() * overall["events"] < 1]
     return table["model"].isin(fitted) & (table["measure"] == "mean_risk") & ~is_whole(table)
 
 
 def _may_name_level(gate: Gate, table: pd.DataFrame) -> np.ndarray:
-    cohort, nameable = gate.case.cohort, set()
+    cohort, nameable = gate.context.cohort, set()
     for column in table.loc[table["level"] != "", "subject"].unique():
         people = pd.Series(cohort.people).groupby(cohort.table[column], observed=True).nunique()
         levels = set(map(cell_text, people.index[rounding.enough(people)].tolist()))
         # What the gate hides as a group or a site must not come back as an input's category.
-        group = gate.case.study.groups.get(column)
-        if (group and not group.bins) or column == gate.case.study.data.site:
+        group = gate.context.study.groups.get(column)
+        if (group and not group.bins) or column == gate.context.study.data.site:
             nameable |= {(column, level) for level in levels} & gate.names
         else:
-            nameable |= {(column, level) for level in filter(ColumnValues(gate.case, column).may_name, levels)}
+            nameable |= {(column, level) for level in filter(ColumnValues(gate.context, column).may_name, levels)}
     keys = zip(table["subject"].tolist(), table["level"].tolist(), strict=True)
     return np.array([not level or (column, level) in nameable for column, level in keys], dtype=bool)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import SCOPE, sites_of
-from generator.audits.case import Case, stack
+from generator.audits.context import AuditContext, stack
 from generator.audits.decisions import with_decisions
 from generator.audits.provenance import provenance
 from generator.audits.subgroups import partitions, tabulate
@@ -18,7 +18,7 @@ from generator.cohort.cohort import EVERYONE
 from generator.disclosure.identifiers import ColumnValues
 from generator.disclosure.rounding import FEWEST_FOR_VERDICT, FEWEST_PEOPLE, Rounder, enough
 from generator.dtypes import TEXT
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.sorting import distinct
 
 KEYS = ["model", "attribute", "group"]
@@ -30,13 +30,13 @@ Rule = Callable[["Gate", pd.DataFrame], pd.DataFrame]
 
 @dataclass
 class Gate:
-    case: Case
+    context: AuditContext
     rules: Mapping[str, Rule]
     _made: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def public(self, name: str) -> pd.DataFrame:
         if name not in self._made:
-            table = self.case[name]
+            table = self.context[name]
             if {"attribute", "group"} <= set(table.columns):
                 table = self.named_rows(table)
             public = self.rules[name](self, self.borderline(table.reset_index(drop=True))).reset_index(drop=True)
@@ -49,7 +49,7 @@ class Gate:
     @cached_property
     def round(self) -> Rounder:
         """Its secret comes from all the data. So a rebuild rounds alike, and any change rounds every figure afresh."""
-        cohort, secret = self.case.cohort, hashlib.sha256(self.case.once(provenance).cohort_sha256.encode())
+        cohort, secret = self.context.cohort, hashlib.sha256(self.context.once(provenance).cohort_sha256.encode())
         # A setting, too, can move a few patients to another group or outcome.
         for values in (*(attribute.codes for attribute in cohort.attributes.values()), *cohort.outcomes.values()):
             secret.update(pd.factorize(values)[0].astype("<i4").tobytes())
@@ -100,32 +100,32 @@ class Gate:
         """The people evaluated in each group, pair and site that may be named."""
         heads = [self.confusion]
         if self.of_sites:
-            by_site = stack([self.of_sites.headcount(name, m.evaluated, {}) for name, m in self.case.models.items()])
+            by_site = stack([self.of_sites.headcount(name, m.evaluated, {}) for name, m in self.context.models.items()])
             heads.append(by_site[by_site["attribute"] != EVERYONE])
         return self.named_rows(stack([part[KEYS].assign(people=part["n_people"]) for part in heads]))
 
     @cached_property
     def of_sites(self) -> "Gate | None":
         """Unless the site is an attribute already, a gate with no other, which names a site as it would a group."""
-        case, sites = self.case, sites_of(self.case)
-        if sites is None or sites.name in case.cohort.attributes:
+        context, sites = self.context, sites_of(self.context)
+        if sites is None or sites.name in context.cohort.attributes:
             return None
-        return Gate(replace(case, cohort=replace(case.cohort, attributes={sites.name: sites})), self.rules)
+        return Gate(replace(context, cohort=replace(context.cohort, attributes={sites.name: sites})), self.rules)
 
     def references(self, attributes: pd.Series) -> pd.Series:
-        named = self.case.cohort.attributes
+        named = self.context.cohort.attributes
         return attributes.map({name: found.groups[found.reference] for name, found in named.items()}).astype(TEXT)
 
     @cached_property
     def identifying(self) -> dict[str, set[str]]:
         """For each attribute, the groups whose very names may not be published."""
-        attributes = self.case.cohort.attributes
-        return {name: ColumnValues(self.case, name).withheld_groups(own.groups) for name, own in attributes.items()}
+        attributes = self.context.cohort.attributes
+        return {name: ColumnValues(self.context, name).withheld_groups(own.groups) for name, own in attributes.items()}
 
     @cached_property
     def nameable(self) -> set[tuple[str, str]]:
         """Each (attribute, group) that may be named, pairs included."""
-        cohort, names = self.case.cohort, {(EVERYONE, EVERYONE)}
+        cohort, names = self.context.cohort, {(EVERYONE, EVERYONE)}
         mass = np.bincount(cohort.people, np.maximum(cohort.weights, 1))[cohort.people]
         for partition in partitions(cohort, np.ones(len(cohort), dtype=bool), pairs=True):
             cells, members = (
@@ -149,7 +149,7 @@ class Gate:
     ) -> pd.DataFrame:
         """By group, for `n` and for each mask over `rows`: its rows as NAME_rows, and its people as NAME_people."""
         blocks = []
-        for partition in partitions(self.case.cohort, rows, pairs=pairs, only=only):
+        for partition in partitions(self.context.cohort, rows, pairs=pairs, only=only):
             blocks.append(partition.block(model, **heads_of(partition.cells, {"n": None, **masks})))
         return self.borderline(tabulate(blocks))
 
@@ -157,7 +157,7 @@ class Gate:
     def confusion(self) -> pd.DataFrame:
         """The headcount of every model's two-by-two table, and of its margins."""
         frames = []
-        for model in self.case.models.values():
+        for model in self.context.models.values():
             event, flagged = model.outcome[model.evaluated] == 1, model.flagged[model.evaluated]
             margins = {"events": event, "others": ~event, "flagged": flagged, "unflagged": ~flagged}
             frames.append(self.headcount(model.name, model.evaluated, margins | corners(event, flagged), pairs=True))
@@ -168,7 +168,7 @@ class Gate:
         return beside(table.assign(attribute=EVERYONE, group=EVERYONE), self.confusion)
 
 
-def heads_of(cells: Cells, masks: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:
+def heads_of(cells: GroupedRows, masks: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:
     heads = {}
     for name, mask in masks.items():
         heads[f"{name}_rows"] = rows = cells.rows(mask)

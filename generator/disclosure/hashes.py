@@ -18,8 +18,8 @@ OF_SCORES = ("mean_risk", "auroc", "auprc", "brier", "calibration_intercept", "c
 
 
 def public_provenance(gate: Gate) -> Provenance:
-    exact, metrics = gate.case.once(provenance), gate.public("metrics")
-    primary, settings = gate.case.study.primary_model, public_settings(exact.settings)
+    exact, metrics = gate.context.once(provenance), gate.public("metrics")
+    primary, settings = gate.context.study.primary_model, public_settings(exact.settings)
     groups, outcomes = gate.public("groups"), metrics[metrics["metric"] == "prevalence"]
     sizes = groups.loc[groups["model"] == primary, ["attribute", "group", "n", "people"]]
     events = outcomes.loc[outcomes["model"] == primary, ["attribute", "group", "n", "events"]]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.audits.help_models import FULL, variants
 from generator.audits.help_parts import DRIVERS, helped_model, summarised_rows
 from generator.audits.place_rules import RISK, Programme
@@ -23,7 +23,7 @@ def place_terms(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def help_drivers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    model, parts = helped_model(gate.case), gate.case["help_parts"]
+    model, parts = helped_model(gate.context), gate.context["help_parts"]
     rows, frames = summarised_rows(model, parts), []
     drivers, outweighed = parts["driver"].to_numpy()[rows], parts["untagged_is_larger"].to_numpy()[rows]
     for driver in DRIVERS:
@@ -42,7 +42,7 @@ def help_drivers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def help_models(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    found, keys = gate.case.once(variants), [*KEYS, "inputs"]
+    found, keys = gate.context.once(variants), [*KEYS, "inputs"]
     frames = [
         gate.headcount(found.model.name, found.rows, _masks(found.event, after, found.flags[FULL])).assign(inputs=name)
         for name, after in found.flags.items()
@@ -61,7 +61,7 @@ def help_models(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def places(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    programme, keys = gate.case.once(Programme), [*KEYS, "rule", "quota_by"]
+    programme, keys = gate.context.once(Programme), [*KEYS, "rule", "quota_by"]
     frames = [
         gate.headcount(
             programme.model.name, programme.rows, _masks(programme.event, after, programme.by_risk), only=quota_by

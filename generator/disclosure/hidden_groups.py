@@ -18,8 +18,8 @@ FEWEST_AREAS = 5
 def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """A slice whose rule may not be told keeps its row, with nothing but its direction, so that it is not denied."""
     people, named = [], []
-    for model in gate.case.models.values():
-        for found in confirmed_slices(gate.case, model):
+    for model in gate.context.models.values():
+        for found in confirmed_slices(gate.context, model):
             inside, event = found.members & model.evaluated, model.outcome == 1
             masks = (inside, model.evaluated & ~inside, inside & event, inside & ~event)
             people.append([_people(gate, mask) for mask in (*masks, inside & model.flagged, inside & ~model.flagged)])
@@ -78,26 +78,26 @@ def _expected(gate: Gate, cases: pd.Series, shown: np.ndarray) -> np.ndarray:
 
 
 def _people(gate: Gate, rows: np.ndarray) -> int:
-    return len(distinct(gate.case.cohort.people[rows]))
+    return len(distinct(gate.context.cohort.people[rows]))
 
 
 def _may_name(gate: Gate, condition: Condition) -> bool:
     """Whether many people carry each label and lie on each side of each limit, and none of them identifies anyone."""
-    name, study = condition.column, gate.case.study
-    cells = searched_cells(gate.case, name)
+    name, study = condition.column, gate.context.study
+    cells = searched_cells(gate.context, name)
     limits = [limit for limit in (condition.low, condition.high) if np.isfinite(limit)]
     sides = [*(cells == value for value in condition.values), *(s for at in limits for s in (cells < at, cells >= at))]
     if not all(rounding.enough(_people(gate, side.to_numpy())) for side in sides):
         return False
     if (name in study.groups or name == study.data.site) and condition.values:
         return all((name, value) in gate.names for value in condition.values)
-    values = ColumnValues(gate.case, name)
+    values = ColumnValues(gate.context, name)
     return all(map(values.may_name, condition.values)) and bool(values.may_give(limits).all())
 
 
 def _is_few_areas(gate: Gate, found: Slice) -> bool:
     """Anyone can look up which areas have such a poverty rate, so a rule that few of them meet names them."""
-    study, table = gate.case.study, gate.case.cohort.table
+    study, table = gate.context.study, gate.context.cohort.table
     return any(study.is_area_fact(part.column) for part in found.conditions) and any(
         table[name][found.members].nunique() < FEWEST_AREAS for name in table if study.is_area_code(name)
     )

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.provenance import provenance
 from generator.audits.traits import traits_of
 from generator.cohort.cohort import MISSING
@@ -44,12 +44,12 @@ BAND = re.compile(r"(?=.*([-–<>≤≥+$£€]|\b(to|or|and|under|over|than)\b)
 
 @dataclass(frozen=True)
 class ColumnValues:
-    case: Case
+    context: AuditContext
     name: str
 
     def withheld_groups(self, groups: Collection[str]) -> set[str]:
         """Of the groups or sites that a study chose to compare. A name that the study itself gives is no code."""
-        settings = self.case.study.groups.get(self.name)
+        settings = self.context.study.groups.get(self.name)
         found = set(groups) - {MISSING, *(settings.labels.values() if settings else ())}
         if not self._is_named_as_place:
             bands = bool(settings and settings.bins)
@@ -81,7 +81,7 @@ class ColumnValues:
     @cached_property
     def _holds_codes(self) -> bool:
         """A study says that a long list, or one of codes, is of diagnoses or the like with `domain = "clinical"`."""
-        cells, data = self._cells, self.case.study.data
+        cells, data = self._cells, self.context.study.data
         if self._is_named_as_place or self.name in (data.id, data.patient):
             return True
         if self._is_clinical or self._holds_years or cells.empty:
@@ -94,7 +94,7 @@ class ColumnValues:
                 np.mean([_is_code(level) or bool(re.fullmatch(r"\D{0,4}\d{4}", level)) for level in self._levels]) > 0.5
             )
         # A date of birth that is kept as a number has no known zero.
-        is_birth_date = "age" in traits_of(self.name, self.case.study) and not is_age(self.name, self.case.study)
+        is_birth_date = "age" in traits_of(self.name, self.context.study) and not is_age(self.name, self.context.study)
         return (is_birth_date and cells.abs().max() > 1000) or (not self._unit and _are_code_numbers(cells))
 
     @cached_property
@@ -103,11 +103,11 @@ class ColumnValues:
         name, cells = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).lower(), self._cells
         could_be = self._is_category or not (cells % 1).any() or "tract" in name
         is_named = (PLACE_NAME.search(name) and could_be) or (COORDINATE_NAME.search(name) and not self._is_category)
-        return self.case.study.is_area_code(self.name) or bool(is_named and cells.nunique() > 2)
+        return self.context.study.is_area_code(self.name) or bool(is_named and cells.nunique() > 2)
 
     @cached_property
     def _may_be_age(self) -> bool:
-        named = is_age(self.name, self.case.study) or self._unit == "years"
+        named = is_age(self.name, self.context.study) or self._unit == "years"
         in_bands = not self._is_category or 2 * sum(map(bool, map(AGE_BAND.fullmatch, self._levels))) > len(
             self._levels
         )
@@ -132,23 +132,23 @@ class ColumnValues:
 
     @cached_property
     def _cells(self) -> pd.Series:
-        return self.case.cohort.table[self.name].dropna()
+        return self.context.cohort.table[self.name].dropna()
 
     @property
     def _is_category(self) -> bool:
-        return self._cells.dtype.kind != "f" or self.case.study.column(self.name).kind == "category"
+        return self._cells.dtype.kind != "f" or self.context.study.column(self.name).kind == "category"
 
     @property
     def _is_clinical(self) -> bool:
-        return self.case.study.column(self.name).domain == "clinical"
+        return self.context.study.column(self.name).domain == "clinical"
 
     @property
     def _unit(self) -> str:
-        return self.case.study.column(self.name).unit
+        return self.context.study.column(self.name).unit
 
     @property
     def _year(self) -> int:
-        return self.case.once(provenance).built_on.year
+        return self.context.once(provenance).built_on.year
 
 
 def _is_code(label: str) -> bool:

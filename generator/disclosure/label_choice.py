@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import label_choice
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.audits.label_choice import CURVE_BINS, Contest
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
@@ -16,12 +16,12 @@ class CappedContest(Contest):
     """A mean would show one patient's extreme cost, so values stop at those of the 13th person from each end."""
 
     def column(self, name: str) -> np.ndarray:
-        return rounding.capped(super().column(name), self.case.cohort.people[self.rows])
+        return rounding.capped(super().column(name), self.context.cohort.people[self.rows])
 
 
 def _contest(gate: Gate) -> Contest:
-    assert gate.case.study.label_choice is not None
-    return CappedContest(gate.case, gate.case.study.label_choice)
+    assert gate.context.study.label_choice is not None
+    return CappedContest(gate.context, gate.context.study.label_choice)
 
 
 def enrolment_by_budget(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

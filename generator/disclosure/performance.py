@@ -33,7 +33,7 @@ def confusion(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _may_exist(gate: Gate, heads: pd.DataFrame) -> np.ndarray:
     """A pair is listed only if someone in it was evaluated, so a row for a small one would be news."""
-    return all_large(heads, "n") | heads["attribute"].isin([EVERYONE, *gate.case.cohort.attributes]).to_numpy()
+    return all_large(heads, "n") | heads["attribute"].isin([EVERYONE, *gate.context.cohort.attributes]).to_numpy()
 
 
 def has_few_scores(model: Model) -> bool:
@@ -65,7 +65,7 @@ def _observed_to_expected(rates: pd.DataFrame, risk: np.ndarray, step: np.ndarra
 def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     heads, metric = beside(table, gate.confusion), table["metric"].to_numpy()
     exact = [table[name] for name in LIMITS]
-    few_scores = table["model"].map({name: has_few_scores(m) for name, m in gate.case.models.items()}).to_numpy(bool)
+    few_scores = table["model"].map({name: has_few_scores(m) for name, m in gate.context.models.items()}).to_numpy(bool)
     varied = ~few_scores | all_large(heads, *CORNERS)
     outcomes = all_large(heads, "events", "others")
     rarer = np.minimum(heads["events_rows"], heads["others_rows"])

@@ -50,7 +50,7 @@ def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _withholds_any(gate: Gate, model: str, attribute: str) -> bool:
     """Whether any group or pair that could fail the limit has no public verdict."""
-    answers, findings = gate.case["answers"], gate.case["findings"]
+    answers, findings = gate.context["answers"], gate.context["findings"]
     groups = answers[(answers["model"] == model) & (answers["attribute"] == attribute)]
     groups = groups[(groups["people"] >= FEWEST_PEOPLE) | (groups["share"] >= LARGE_SHARE)]
     involved = (findings["first_attribute"] == attribute) | (findings["second_attribute"] == attribute)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.audits.score_gaps import explained
 from generator.disclosure import rounding
 from generator.disclosure.gate import KEYS, Gate, all_large, beside
@@ -34,7 +34,7 @@ def score_gaps(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     if table.empty:
         return table[[*KEYS, "reference", "feature", "unit", "n", "gap", "low", "high", "p_adjusted"]]
     for name in table["model"].unique():
-        rows, parts, _ = explained(gate.case, gate.case.models[name])
+        rows, parts, _ = explained(gate.context, gate.context.models[name])
         frames.append(gate.headcount(name, rows, {}))
         # A power of two, because the range itself comes from two single patients.
         spans = {feature: np.ptp(values) if len(values) else 0 for feature, values in parts}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.audits.remedies.concerns import standing_subjects
 from generator.audits.remedies.fitting import NO_CHANGE
 from generator.cohort.cohort import EVERYONE
@@ -20,7 +20,7 @@ COUNTS = ("n", "cases", "flagged", "found", "gained", "lost", "cases_gained", "c
 def _of_told_trials(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Remedies are tried where there is a finding, so a trial would give away a finding that is withheld."""
     advice = gate.public("remedy_advice")
-    told = {*standing_subjects(gate.case.study), *zip(advice["model"], advice["by"], strict=True)}
+    told = {*standing_subjects(gate.context.study), *zip(advice["model"], advice["by"], strict=True)}
     kept = np.array([trial in told for trial in zip(table["model"], table["by"], strict=True)], dtype=bool)
     return table[kept].reset_index(drop=True)
 
@@ -61,7 +61,7 @@ def remedy_moves(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Changes and gaps are worked out again from the public rates. A large group keeps its direction."""
-    table, moves = _of_told_advice(gate, table), gate.borderline(gate.case["remedy_moves"])
+    table, moves = _of_told_advice(gate, table), gate.borderline(gate.context["remedy_moves"])
     heads, metric, keys = beside(table, moves, TRIAL_KEYS), table["metric"], [*TRIAL_KEYS, "metric"]
     everyone, is_ratio = (metric == "flag_rate").to_numpy(), metric.isin(RATIOS).to_numpy()
     shown = rounding.enough(np.where(everyone, heads["flagged_people"], heads["found_people"]))

@@ -18,7 +18,7 @@ def _nameable(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _movers(gate: Gate, table: pd.DataFrame) -> np.ndarray:
     """How many test rows each figure rests on: all of them, or the rarer side of the outcome."""
-    design = beside(table, gate.case["training_design"], SIDE)
+    design = beside(table, gate.context["training_design"], SIDE)
     rarer = np.minimum(design["tested_events"], design["tested"] - design["tested_events"])
     return np.where(table["metric"].isin(["brier", "mean_risk"]), design["tested"], rarer)
 

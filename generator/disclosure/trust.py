@@ -2,15 +2,15 @@
 
 import pandas as pd
 
-from generator.audits.case import stack
+from generator.audits.context import stack
 from generator.disclosure import rounding
 from generator.disclosure.gate import KEYS, Gate, all_large, beside
 from generator.stats.trust import GRADES
 
 
 def trust_grades(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    predictions, frames = gate.case["predictions"], []
-    for name, model in gate.case.models.items():
+    predictions, frames = gate.context["predictions"], []
+    for name, model in gate.context.models.items():
         grades = predictions.loc[predictions["model"] == name, "trust"].to_numpy()[model.evaluated]
         frames.append(gate.headcount(name, model.evaluated, {grade: grades == grade for grade in GRADES}))
     heads = beside(table, stack(frames))

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from generator.audits import drift, label_choice, performance, policy, slices
-from generator.audits.case import Case
-from generator.audits.preparing import prepared_case
+from generator.audits.context import AuditContext
+from generator.audits.preparing import prepared_context
 from generator.conclusions import tables
 from generator.disclosure import gate_of
 from generator.errors import InputError
@@ -69,11 +69,11 @@ def check(
         tables.ANSWERS_AUDIT,
         policy.AUDIT,
     )
-    case = prepared_case(
+    context = prepared_context(
         settings, audits, Workers(jobs or os.cpu_count() or 1), progress, data, models or {}, _needed_models(settings)
     )
-    table = case["policy"]
-    return Checked(table, *_told(case))
+    table = context["policy"]
+    return Checked(table, *_told(context))
 
 
 def _needed_models(study: Study) -> list[str] | None:
@@ -83,11 +83,11 @@ def _needed_models(study: Study) -> list[str] | None:
     return None if limits.no_drift or reads_others else list(bound_models(study))
 
 
-def _told(case: Case) -> tuple[list[Line], str]:
-    is_open = case.study.data.sensitivity == "open"
-    shown = case.__getitem__ if is_open else case.once(gate_of).public
+def _told(context: AuditContext) -> tuple[list[Line], str]:
+    is_open = context.study.data.sensitivity == "open"
+    shown = context.__getitem__ if is_open else context.once(gate_of).public
     rows = list(shown("policy").itertuples(index=False))
     by_group = any(row.limit == "no_disparity" for row in rows)
     answers = list(shown("answers").itertuples(index=False)) if by_group else []
-    say = sentences("policy", case.study, "open" if is_open else "public")
+    say = sentences("policy", context.study, "open" if is_open else "public")
     return worded(say, rows, answers), plain_text(say.standing(rows))

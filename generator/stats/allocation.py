@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95, Estimate, divide
 from generator.stats.significance import two_sided
 from generator.stats.sorting import order_by, stable_order
@@ -54,7 +54,7 @@ def modifiable_share(contributions: np.ndarray, modifiable: np.ndarray) -> np.nd
     return raising[:, modifiable].sum(axis=1) / np.where(total > 0, total, 1)
 
 
-def credible_ratios(cells: Cells, outcome: np.ndarray, risk: np.ndarray) -> np.ndarray:
+def credible_ratios(cells: GroupedRows, outcome: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """Each cell's observed ÷ expected, relative to everyone's, and drawn towards 1 as far as chance could explain it.
 
     This is empirical Bayes, with the spread between cells from the method of moments. Every ratio is above 0.
@@ -71,7 +71,7 @@ def credible_ratios(cells: Cells, outcome: np.ndarray, risk: np.ndarray) -> np.n
 
 
 def quota_variances(
-    cells: Cells, event: np.ndarray, after: np.ndarray, before: np.ndarray
+    cells: GroupedRows, event: np.ndarray, after: np.ndarray, before: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """What a paired interval misses when `after` is a quota: for the change in the share chosen, and in cases reached.
 

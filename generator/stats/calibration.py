@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide, student_quantile, symmetric, wilson
 from generator.stats.logistic import (
     CONVERGED,
@@ -90,7 +90,7 @@ def curve_knots(scale: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     return spline_knots(scale, 5 if events >= 200 else 3)
 
 
-def observed_to_expected(cells: Cells, outcome: np.ndarray, risk: np.ndarray, curve: np.ndarray) -> Estimate:
+def observed_to_expected(cells: GroupedRows, outcome: np.ndarray, risk: np.ndarray, curve: np.ndarray) -> Estimate:
     """Events over predicted events. The variance comes from `curve`, so that a cell with no event has one."""
     observed, expected, typical = (cells.average(values) for values in (outcome, risk, curve))
     size = cells.effective_size(outcome - cells.spread(divide(observed, expected)) * risk)
@@ -100,13 +100,13 @@ def observed_to_expected(cells: Cells, outcome: np.ndarray, risk: np.ndarray, cu
     return wilson(observed, size * gain).over(expected)
 
 
-def calibration_intercept(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) -> Estimate:
+def calibration_intercept(cells: GroupedRows, outcome: np.ndarray, predicted: np.ndarray) -> Estimate:
     """The shift in log-odds that would make predicted events equal observed ones; 0 is ideal."""
     shift, risk = calibration_shift(cells, outcome, predicted)
     return _coefficient(cells, shift, np.ones(len(risk)), outcome, risk).where(~np.isnan(shift))
 
 
-def calibration_shift(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def calibration_shift(cells: GroupedRows, outcome: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The intercept with no interval, and each row's risk under it."""
     usable = enough_events(cells, outcome)
     shift = np.zeros(cells.count)
@@ -120,7 +120,7 @@ def calibration_shift(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) 
     return np.where(usable & (np.abs(step) <= CONVERGED), shift, np.nan), risk
 
 
-def calibration_slope(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) -> Estimate:
+def calibration_slope(cells: GroupedRows, outcome: np.ndarray, predicted: np.ndarray) -> Estimate:
     """The slope of a logistic regression of the outcome on the predicted log-odds; 1 is ideal."""
     centred = predicted - cells.spread(cells.average(predicted))
     scatter = np.sqrt(cells.average(centred**2))
@@ -143,11 +143,13 @@ def calibration_slope(cells: Cells, outcome: np.ndarray, predicted: np.ndarray) 
     return _coefficient(cells, slope, lever, outcome, risk).where(usable & (size <= CONVERGED))
 
 
-def enough_events(cells: Cells, outcome: np.ndarray) -> np.ndarray:
+def enough_events(cells: GroupedRows, outcome: np.ndarray) -> np.ndarray:
     return np.minimum(cells.persons(outcome == 1), cells.persons(outcome == 0)) >= EVENTS_FOR_REGRESSION
 
 
-def _coefficient(cells: Cells, value: np.ndarray, lever: np.ndarray, outcome: np.ndarray, risk: np.ndarray) -> Estimate:
+def _coefficient(
+    cells: GroupedRows, value: np.ndarray, lever: np.ndarray, outcome: np.ndarray, risk: np.ndarray
+) -> Estimate:
     """The larger of the sandwich and the model's variance: the sandwich alone is too small in small cells."""
     information = risk * (1 - risk) * lever**2
     size = cells.effective_size(outcome - risk)

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from generator.stats import calibration, logistic
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95, Estimate, divide
 from generator.stats.quantiles import quantile_bins
 
@@ -42,7 +42,7 @@ def levels(column: pd.Series, weights: np.ndarray, events: float) -> np.ndarray:
 
 
 def standardised_ratio(
-    sites: Cells, outcome: np.ndarray, terms: Sequence[np.ndarray], fit_on: np.ndarray
+    sites: GroupedRows, outcome: np.ndarray, terms: Sequence[np.ndarray], fit_on: np.ndarray
 ) -> tuple[np.ndarray, Estimate]:
     """Each site's expected rate, and its observed rate over that.
 
@@ -75,7 +75,7 @@ def standardised_ratio(
     return sites.average(expected), Estimate(ratio.value, low, high, ratio.variance + extra, ratio.size * kept)
 
 
-def _slopes(sites: Cells, noise: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
+def _slopes(sites: GroupedRows, noise: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
     """How each site's expected total moves with each level's coefficient, while the overall total stays."""
     mass = np.bincount(sites.codes * size + codes, noise, sites.count * size).reshape(sites.count, size)
     return mass - np.outer(mass.sum(axis=1), mass.sum(axis=0)) / mass.sum()

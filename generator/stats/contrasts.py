@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide, symmetric
 from generator.stats.measures import Measures
 from generator.stats.paired import paired_difference
@@ -47,7 +47,7 @@ def benefit(outcome: np.ndarray, threshold: float) -> np.ndarray:
     return outcome - (1 - outcome) * threshold / (1 - threshold)
 
 
-def benefit_contrast(cells: Cells, worth: np.ndarray, first: np.ndarray, second: np.ndarray) -> Contrast:
+def benefit_contrast(cells: GroupedRows, worth: np.ndarray, first: np.ndarray, second: np.ndarray) -> Contrast:
     """The difference in net benefit between two sets of flags."""
     gap, differs = cells.mean(worth * (first.astype(float) - second)), first != second
     fewest = np.minimum(cells.persons(differs & (worth > 0)), cells.persons(differs & (worth <= 0)))

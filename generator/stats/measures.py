@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from generator.stats import calibration
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide, student_quantile, wilson
 from generator.stats.ranking import Ranking, auroc, average_precision
 from generator.stats.sorting import stable_order
@@ -49,8 +49,8 @@ class Sample:
     people: np.ndarray | None = None
     probabilities: bool = True
 
-    def cells(self, codes: np.ndarray, count: int) -> Cells:
-        return Cells(codes, count, self.weights, self.people)
+    def cells(self, codes: np.ndarray, count: int) -> GroupedRows:
+        return GroupedRows(codes, count, self.weights, self.people)
 
     def reordered(self, order: np.ndarray) -> "Sample":
         """The same rows, which keep what has been worked out from all of them."""
@@ -89,7 +89,7 @@ class Measures:
     """The measures of one sample over one partition, each computed on first use: `measures["ppv"]`."""
 
     sample: Sample
-    cells: Cells
+    cells: GroupedRows
 
     @classmethod
     def sorted_by_cell(cls, sample: Sample, codes: np.ndarray, count: int) -> "Measures":
@@ -167,7 +167,7 @@ class Measures:
     def calibration_slope(self) -> Estimate:
         return self._fitted(calibration.calibration_slope)
 
-    def _fitted(self, regression: Callable[[Cells, np.ndarray, np.ndarray], Estimate]) -> Estimate:
+    def _fitted(self, regression: Callable[[GroupedRows, np.ndarray, np.ndarray], Estimate]) -> Estimate:
         """Scores of nothing but 0 and 1 have no log-odds to fit."""
         has_odds = ((self.sample.scores > 0) & (self.sample.scores < 1)).any()
         return regression(self.cells, self.sample.outcome, self.sample.log_odds).where(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95, Estimate, divide
 from generator.stats.significance import EXPECTED_CASES, two_sided
 
 
-def paired_difference(cells: Cells, first: np.ndarray, second: np.ndarray) -> tuple[Estimate, np.ndarray]:
+def paired_difference(cells: GroupedRows, first: np.ndarray, second: np.ndarray) -> tuple[Estimate, np.ndarray]:
     """The rate of `first` minus that of `second`, with Bonett and Price's interval and McNemar's p-value."""
     change = first.astype(float) - second
     gap = cells.average(change)

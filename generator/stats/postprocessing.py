@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from generator.stats.calibration import calibration_shift, calibration_slope, log_odds, risk_bounds
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide
 from generator.stats.logistic import expit
 from generator.stats.measures import Sample
@@ -24,7 +24,7 @@ SLOPE_SPREAD = 0.2
 
 def recalibration(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[Rule]:
     """A logistic regression of the outcome on the score's log-odds, within each group. The values are risks."""
-    cells, outcome, scale = Cells(codes, len(thick), sample.weights), sample.outcome, sample.log_odds
+    cells, outcome, scale = GroupedRows(codes, len(thick), sample.weights), sample.outcome, sample.log_odds
     whole = cells.merged()
     common = np.nan_to_num(calibration_slope(whole, outcome, scale).value[0], nan=1.0)
     level = np.nan_to_num(calibration_shift(whole, outcome, common * scale)[0][0])
@@ -129,7 +129,7 @@ def _thinned(rule: Rule, share: float, scores: np.ndarray, draws: np.ndarray) ->
     return share * rule(scores, draws)
 
 
-def reweighing(cells: Cells, outcome: np.ndarray, thick: np.ndarray) -> np.ndarray:
+def reweighing(cells: GroupedRows, outcome: np.ndarray, thick: np.ndarray) -> np.ndarray:
     """Kamiran and Calders' factors, under which every group has the pooled outcome rate and keeps its size."""
     pooled, own = cells.merged().average(outcome)[0], cells.average(outcome)
     own = np.where(thick, own, pooled)[cells.codes]

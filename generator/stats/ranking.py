@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide, wilson
 from generator.stats.sorting import numbered
 
@@ -16,12 +16,12 @@ RELIABLE_EVENTS = 30
 class Ranking:
     """The rows of each cell in runs of equal score, from the lowest up."""
 
-    cells: Cells
+    cells: GroupedRows
     runs: np.ndarray  # each row's run
     first_runs: np.ndarray  # each cell's lowest
 
     @classmethod
-    def of(cls, cells: Cells, ranks: np.ndarray) -> "Ranking":
+    def of(cls, cells: GroupedRows, ranks: np.ndarray) -> "Ranking":
         """`ranks` are the scores as dense whole numbers."""
         levels = int(ranks.max(initial=0)) + 1
         keys, runs = numbered(cells.codes.astype(np.int64, copy=False) * levels + ranks)

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from scipy.special import ndtri
 
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide
 from generator.stats.ranking import RELIABLE_EVENTS
 from generator.stats.significance import EXPECTED_CASES, count_test
@@ -22,12 +22,12 @@ CLEAR_Z = 2.58
 class Timeline:
     """Each scope's rows by period, and the same rows by whether they are in the reference."""
 
-    periods: Cells
-    reference: Cells
+    periods: GroupedRows
+    reference: GroupedRows
     scopes: int
 
     @classmethod
-    def of(cls, scopes: Cells, period: np.ndarray, in_reference: np.ndarray) -> "Timeline":
+    def of(cls, scopes: GroupedRows, period: np.ndarray, in_reference: np.ndarray) -> "Timeline":
         """`period` has a code for each row, and `in_reference` a truth for each period."""
         return cls(scopes.split(period, len(in_reference)), scopes.split(in_reference[period], 2), scopes.count)
 
@@ -68,7 +68,7 @@ def mean_shift(timeline: Timeline, values: np.ndarray, among: np.ndarray | float
 
 
 def _moments(
-    cells: Cells, values: np.ndarray, powers: list[np.ndarray], among: np.ndarray | float
+    cells: GroupedRows, values: np.ndarray, powers: list[np.ndarray], among: np.ndarray | float
 ) -> tuple[list[np.ndarray], np.ndarray]:
     total = cells.total(among)
     moments = [divide(cells.total(power), total) for power in powers]
@@ -127,7 +127,7 @@ def trend(
     precision = np.where(np.isnan(values), 0, np.nan_to_num(precision))
     centred = time - divide(precision @ time, precision.sum(axis=1))[:, None]
     contrast, cells = np.nan_to_num(precision * centred), timeline.periods
-    scopes = Cells(cells.codes // len(time), timeline.scopes, cells.weights, cells.people)
+    scopes = GroupedRows(cells.codes // len(time), timeline.scopes, cells.weights, cells.people)
     variance = np.fmax(
         scopes.variance_of_total(cells.spread(contrast.ravel()) * influence), (contrast * centred).sum(axis=1)
     )

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from generator.stats.calibration import calibrated_risk, calibration_shift, log_odds
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide
 from generator.stats.logistic import expit
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
@@ -46,9 +46,9 @@ class Scored:
         people = None if self.people is None else self.people.compress(rows)
         return Scored(outcome, scores, weights, people, self.probabilities)
 
-    def divided(self, inside: np.ndarray) -> Cells:
+    def divided(self, inside: np.ndarray) -> GroupedRows:
         """Cell 1 is the slice, and cell 0 the rest."""
-        return Cells(inside.astype(np.intp), 2, self.weights, self.people)
+        return GroupedRows(inside.astype(np.intp), 2, self.weights, self.people)
 
     @cached_property
     def searchable(self) -> bool:

@@ -19,7 +19,7 @@ def audit(table, model=QUICK, *, data=None, jobs=1, **settings):
 
 
 def design_of(report):
-    case = report._case
+    case = report._context
     return Design(case.primary, case.study.training_data, 0, case.cohort.attributes["race"], ("Black", "White"))
 
 
@@ -75,7 +75,7 @@ def test_test_sets_are_balanced_keep_each_outcome_rate_and_match_exposure():
     table["days"] = (random.normal(30, 8, len(table)) - 8 * (table.race == "Black") + 4 * table.event).round()
     table.loc[::50, "days"] = np.nan
     report = audit(table, exposure="days")
-    design, held_out = design_of(report), table[report._case.cohort.held_out]
+    design, held_out = design_of(report), table[report._context.cohort.held_out]
     sizes = np.concatenate([(test.sets > 0).sum(axis=0) for test in design.tests])
     assert len(sizes) == 10 and np.ptp(sizes) == 0
     for test, group in zip(design.tests, design.groups, strict=True):
@@ -170,7 +170,7 @@ def test_a_site_without_the_page_trains_nothing_for_it(monkeypatch):
     settings = study({"scores": "score", "features": FEATURES}, site={"pages": []})
     report = generator.audit(settings | {"training_data": {"learners": "logistic"}}, data=patients(2500))
     monkeypatch.delattr(PipelineLearner, "fit")
-    assert not set(TABLES) & set(report._case.for_site())
+    assert not set(TABLES) & set(report._context.for_site())
 
 
 @pytest.mark.parametrize("learner", ["logistic", "naive_bayes"])

@@ -233,8 +233,8 @@ def test_a_column_that_the_study_spells_in_two_ways_is_one_column():
     alike, unlike = audited(["race", "lab"]), audited(["Race", "lab", "LAB"])
     assert unlike.tables["predictions"].counterfactual_gap.abs().max() > 0
     pd.testing.assert_frame_equal(unlike.tables["predictions"], alike.tables["predictions"])
-    assert unlike._case.study.column("lab").unit == "mg"
-    both = audited(["Race", "lab"], TABLE.assign(Race=TABLE.ward))._case.cohort.table
+    assert unlike._context.study.column("lab").unit == "mg"
+    both = audited(["Race", "lab"], TABLE.assign(Race=TABLE.ward))._context.cohort.table
     assert (set(both["Race"]), set(both["race"])) == (set(TABLE.ward), set(TABLE.race))
 
 

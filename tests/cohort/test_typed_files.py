@@ -121,7 +121,7 @@ def test_variable_labels_name_the_columns_unless_the_study_does(tmp_path):
     labels = {"lab": "Serum lactate", "age": "Age at entry"}
     pyreadstat.write_sav(TABLE, tmp_path / "a.sav", column_labels=labels)
     settings = study(MODEL, data={"path": tmp_path / "a.sav"}, columns={"age": {"label": "Age"}})
-    described = generator.audit(settings, jobs=1)._case.study
+    described = generator.audit(settings, jobs=1)._context.study
     assert [described.column_label(name) for name in ("lab", "age", "ward")] == ["Serum lactate", "Age", "Ward"]
 
 
@@ -173,7 +173,7 @@ def test_the_cache_sees_a_new_part_or_catalogue(tmp_path, path, added):
 @pytest.mark.parametrize("form", [lambda frame: frame, polars.DataFrame.lazy])
 def test_a_polars_frame_is_the_same_table(tmp_path, form):
     frame = polars.from_pandas(TABLE).cast({"race": polars.Categorical, "day": polars.Date, "score": polars.Float32})
-    assert_is_the_table(generator.audit(study(MODEL, data={"time": "day"}), data=form(frame), jobs=1)._case.cohort)
+    assert_is_the_table(generator.audit(study(MODEL, data={"time": "day"}), data=form(frame), jobs=1)._context.cohort)
     frame.write_parquet(tmp_path / "a.parquet")
     assert_is_the_table(cohort_at(tmp_path / "a.parquet"))
     with pytest.raises(generator.InputError, match=r"Polars DataFrame, not polars\.Series"):

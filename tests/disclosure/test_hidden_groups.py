@@ -20,7 +20,7 @@ def test_a_slice_with_few_cases_hides_them_and_all_that_follows_from_them():
     table.loc[:3, "event"] = 1
     made = gate(table)
     public = made.public("slices").iloc[0]
-    assert (made.case["slices"].observed[0], public.rule) == (4, "ward is Day unit")
+    assert (made.context["slices"].observed[0], public.rule) == (4, "ward is Day unit")
     assert public[["observed", "expected", "expected_alike", "ratio", "low", "high", "p_adjusted"]].isna().all()
     assert not any(name.startswith("confirming") for name in public.index)
 
@@ -29,7 +29,7 @@ def test_a_rule_that_singles_out_an_age_over_89_is_withheld():
     table = patients(4000).assign(age_band=lambda rows: np.where(rows.age >= 89, "95 to 99", "Younger"))
     table["score"] = expit(logit(table.true_risk) - 3 * (table.age >= 89))
     made = gate(table, {"scores": "score", "features": ["age_band"]})
-    assert "95" in made.case["slices"].rule[0]
+    assert "95" in made.context["slices"].rule[0]
     assert made.public("slices").rule[0] == ""
     assert made.public("slice_conditions").empty
 

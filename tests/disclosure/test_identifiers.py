@@ -52,7 +52,7 @@ def failing_the_first(values, name="x1", **sections):
     table = patients(3000).assign(**{name: np.resize(values, 3000)})
     table["score"] = expit(logit(table.true_risk) - 3 * (table[name] == values[0]))
     gate = gate_for(table, hidden_groups={"columns": [name]}, **sections)
-    assert name in gate.case["slices"].rule[0]
+    assert name in gate.context["slices"].rule[0]
     return gate
 
 
@@ -66,7 +66,7 @@ def test_a_hidden_groups_rule_is_withheld_for_what_its_column_holds(kind):
 @pytest.mark.parametrize("kind", HARMLESS)
 def test_an_ordinary_rule_is_published(kind):
     gate = failing_the_first(HARMLESS[kind])
-    assert gate.public("slices").rule[0] == gate.case["slices"].rule[0]
+    assert gate.public("slices").rule[0] == gate.context["slices"].rule[0]
 
 
 def test_a_place_with_a_plain_name_is_known_by_its_column():
@@ -105,7 +105,7 @@ def test_sites_and_drifting_inputs_are_too_and_the_owner_is_told():
         columns={"x1": {"kind": "category"}},
         site={"pages": ["drift", "comparison"]},
     )
-    public, restricted = (edition(gate.case, kind) for kind in ("public", "restricted"))
+    public, restricted = (edition(gate.context, kind) for kind in ("public", "restricted"))
     for value in ("17031010100", "60614"):
         assert value in restricted.tables["drift"].to_csv()
         assert not any(value in own.to_csv() for own in public.tables.values())

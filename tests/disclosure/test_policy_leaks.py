@@ -13,13 +13,13 @@ from tests.cohorts import patients, study
 
 def gate_of(table, data=None, **sections):
     settings = study(data={"sensitivity": "confidential", **(data or {})}, **sections)
-    return Gate(generator.audit(settings, data=table)._case, RULES)
+    return Gate(generator.audit(settings, data=table)._context, RULES)
 
 
 def test_the_status_of_a_hidden_measure_is_the_same_on_either_side_of_the_limit():
     table = patients(100)
     gates = [gate_of(table, policy={"min_sensitivity": limit}) for limit in (0.01, 0.99)]
-    assert [gate.case["policy"].status[0] for gate in gates] == ["met", "not_met"]
+    assert [gate.context["policy"].status[0] for gate in gates] == ["met", "not_met"]
     low, high = (gate.public("policy").drop(columns="minimum") for gate in gates)
     pd.testing.assert_frame_equal(low, high)
     assert low.status[0] == "withheld"
@@ -37,7 +37,7 @@ def test_a_limits_figures_are_the_public_ones_and_a_rare_group_is_not_named():
     assert public.estimate[0] == gate.public("metrics").query("group == 'all' and metric == 'ppv'").estimate.item()
     assert public.estimate[2] == gate.public("findings").query("group == 'Black'").gap.iloc[0]
     # Counting the comparisons of groups that are not shown would tell how many such groups there are.
-    assert (public.comparisons[1], gate.case["policy"].comparisons[1]) == (15, 20)
+    assert (public.comparisons[1], gate.context["policy"].comparisons[1]) == (15, 20)
 
 
 def test_public_hashes_cover_only_what_is_published(monkeypatch):
@@ -52,7 +52,7 @@ def test_public_hashes_cover_only_what_is_published(monkeypatch):
         for rows, ward in ((table.replace({"Cardiac": "A"}), "A"), (guessed.replace({"Cardiac": "B"}), "B"))
     ]
     assert public_provenance(gates[0]) == public_provenance(gates[1])
-    first, second = (provenance(gate.case) for gate in gates)
+    first, second = (provenance(gate.context) for gate in gates)
     assert first.cohort_sha256 != second.cohort_sha256
     assert first.settings_sha256 != second.settings_sha256
     assert first.models["m"].sha256 != second.models["m"].sha256

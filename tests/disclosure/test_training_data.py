@@ -39,7 +39,7 @@ def report():
 
 
 def test_small_counts_and_single_patients_stay_behind_the_gate(report):
-    public = edition(report._case, "public")
+    public = edition(report._context, "public")
     assert set(TABLES) - set(public.tables) == {"self_consistency"}
     assert "Zanzibari" not in repr(public.study) + "".join(table.to_csv() for table in public.tables.values())
     assert 1 <= report.tables["training_design"].screened.max() <= 10
@@ -54,7 +54,7 @@ def test_small_counts_and_single_patients_stay_behind_the_gate(report):
 
 
 def test_public_intervals_hold_the_exact_ones(report):
-    exact, public = report.tables["training_value"], edition(report._case, "public").tables["training_value"]
+    exact, public = report.tables["training_value"], edition(report._context, "public").tables["training_value"]
     assert (public.low <= exact.low + 1e-3).all() and (public.high >= exact.high - 1e-3).all()
     assert not np.isin(public.change, exact.change[exact.change != 0]).any()
 

@@ -44,7 +44,7 @@ def test_a_solver_that_also_reads_the_verdicts_cannot_narrow_a_hidden_count(size
     for cases in worlds:
         gate = gate_for(with_rare_group(size, cases), policy=LIMITS)
         tables = {name: gate.public(name) for name in ("findings", "calibration_checks", "policy")}
-        exact[cases], public[cases] = verdicts_on_rare(gate.case), verdicts_on_rare(tables)
+        exact[cases], public[cases] = verdicts_on_rare(gate.context), verdicts_on_rare(tables)
     assert len(set(exact.values())) > 1
     assert len(set(public.values())) == 1
 
@@ -79,7 +79,7 @@ def test_the_verdicts_that_a_large_group_keeps_leave_its_hidden_count_open():
 def test_a_small_groups_verdict_cannot_be_read_backwards_from_a_large_ones():
     table = with_rare_group(14, 14).assign(race=lambda rows: rows.race.where(rows.race == "Rare", "White"))
     gate = gate_for(table, groups={"race": {"reference": "Rare"}})
-    assert "disparity" in set(gate.case["findings"].verdict)
+    assert "disparity" in set(gate.context["findings"].verdict)
     assert set(gate.public("findings").verdict) == {"withheld"}
     asked = pd.DataFrame({"model": "m", "attribute": ["all", "race"], "group": ["all", "White"]})
     assert gate.may_judge(asked).tolist() == [True, False]
@@ -96,7 +96,7 @@ def test_a_small_site_has_no_direction_without_its_figures():
     table = patients(1500).assign(clinic=np.repeat(["Annexe", "North", "South"], [90, 710, 700]))
     table.loc[:84, "event"] = 1
     gate = gate_for(table, data={"site": "clinic"})
-    for tables, direction in ((gate.case.__getitem__, 1), (gate.public, 0)):
+    for tables, direction in ((gate.context.__getitem__, 1), (gate.public, 0)):
         assert tables("site_outcomes").query("site == 'Annexe'").direction.tolist() == [direction]
 
 
@@ -104,7 +104,7 @@ def test_a_small_hidden_group_whose_cases_are_hidden_is_not_described():
     table = patients(3000)
     table.loc[:69, ["ward", "event", "score"]] = ["Hospice", 1, 0.1]
     gate = gate_for(table, {"scores": "score", "features": ["ward"]})
-    assert gate.case["slices"].rule[0] == "ward is Hospice"
+    assert gate.context["slices"].rule[0] == "ward is Hospice"
     assert gate.public("slices")[["rule", "direction"]].iloc[0].tolist() == ["", "underestimated"]
 
 
@@ -113,10 +113,11 @@ def test_a_drift_alert_on_a_few_patients_is_not_published_without_its_figures():
     table.loc[table.index % 15 == 0, "clinic"] = "Annexe"
     table.loc[(table.clinic == "Annexe") & (table.index > 3000), "score"] = 0.95
     gate = gate_for(table, data={"time": "day", "site": "clinic"}, drift={"period": "quarter"})
-    assert "Annexe" in set(gate.case["drift_alerts"].site)
+    assert "Annexe" in set(gate.context["drift_alerts"].site)
     assert gate.public("drift_alerts").query("site == 'Annexe'").estimate.notna().all()
     assert (
-        len(gate.public("drift_alerts").query("site == 'Annexe'")) < (gate.case["drift_alerts"].site == "Annexe").sum()
+        len(gate.public("drift_alerts").query("site == 'Annexe'"))
+        < (gate.context["drift_alerts"].site == "Annexe").sum()
     )
 
 
@@ -124,7 +125,7 @@ def test_remedies_are_not_shown_to_have_been_tried_for_a_withheld_finding():
     table = patients(1500).assign(language=np.repeat(["Rare", "English", "Spanish"], [36, 1000, 464]))
     table.loc[:31, "event"] = 1
     gate = gate_for(table, groups={"race": {}, "language": {}})
-    assert "Rare" in set(gate.case["remedy_advice"].group)
+    assert "Rare" in set(gate.context["remedy_advice"].group)
     for name in ("remedies", "remedy_moves", "remedy_measures", "remedy_advice", "threshold_choice"):
         assert set(gate.public(name).by) <= {"race"}, name
 
@@ -170,7 +171,7 @@ def test_no_table_tells_what_became_of_a_small_group_or_site():
             policy=LIMITS,
         )
         rows = {}
-        for name in (name for name in gate.rules if name in gate.case):
+        for name in (name for name in gate.rules if name in gate.context):
             public = gate.public(name)
             about = public.astype(object).isin(["Rare"]).any(axis=1)
             # The sizes are public anyway. Which rows appear follows from the large groups.

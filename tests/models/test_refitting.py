@@ -139,5 +139,5 @@ def test_contributions_kept_in_single_precision_and_in_batches_give_the_same_rep
 def test_a_large_training_set_gets_fewer_refits_unless_the_study_names_a_number(monkeypatch, limit, named, expected):
     monkeypatch.setattr(budgets, "MOST_VALUES_FOR_ALL_REFITS", limit)
     sections = {"trust": {}, "training_data": {}} | named
-    case = generator.audit(study({"train": "logistic", "features": FEATURES}, **sections), data=patients(600))._case
+    case = generator.audit(study({"train": "logistic", "features": FEATURES}, **sections), data=patients(600))._context
     assert (len(primary_refits(case).cuts), case.study.training_data.draws) == expected

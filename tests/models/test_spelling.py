@@ -135,4 +135,4 @@ def test_a_saved_model_gets_the_exports_code_for_not_recorded(tmp_path, monkeypa
     settings = study(saved, data={"path": tmp_path / file, "missing": missing})
     own = model.predict_proba(table[["lab", "visits"]])[:, 1]
     for data in (None, table):
-        assert generator.audit(settings, data=data)._case.primary.scores == pytest.approx(own)
+        assert generator.audit(settings, data=data)._context.primary.scores == pytest.approx(own)

@@ -19,7 +19,7 @@ def mapped(content, model=None, kind="open", size=800, **sections):
     site = {"content": str(content), "pages": ["model-cards"]}
     settings = study(model, site=site, trust={"uncertainty": "percentile"}, **sections)
     report = generator.audit(settings, data=patients(size))
-    return {found.title: found for found in evidence_maps(site_of(edition(report._case, kind)), "m")}
+    return {found.title: found for found in evidence_maps(site_of(edition(report._context, kind)), "m")}
 
 
 def statuses(framework):
@@ -71,7 +71,7 @@ def test_untested_gaps_and_a_limit_on_prose_alone_are_not_called_measured(tmp_pa
 
 def test_synthetic_patients_are_nobodys_own(tmp_path):
     settings = study(site={"content": str(tmp_path), "pages": []}, data={"sensitivity": "confidential"})
-    real = edition(generator.audit(settings, data=patients(300))._case, "restricted")
+    real = edition(generator.audit(settings, data=patients(300))._context, "restricted")
     for synthetic, status in ((False, "measured"), (True, "missing")):
         site = site_of(replace(real, origin=replace(real.origin, synthetic=synthetic)))
         assert statuses(evidence_maps(site, "m")[-1])["27"] == status

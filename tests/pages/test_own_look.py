@@ -63,7 +63,7 @@ def test_a_logo_a_colour_a_page_and_a_template_reach_the_site(tmp_path):
     ],
 )
 def test_a_mistake_in_a_template_names_its_file_and_line(tmp_path, name, text, message):
-    site = site_of(edition(with_content(tmp_path, {f"templates/{name}": text})._case, "open"))
+    site = site_of(edition(with_content(tmp_path, {f"templates/{name}": text})._context, "open"))
     with pytest.raises(InputError, match=message):
         list(site.kinds[0].files(site))
 
@@ -85,14 +85,14 @@ def test_a_wrong_colour_or_logo_is_refused_at_once(site, message):
 def test_a_template_that_breaks_an_export_is_named(tmp_path, name):
     report = with_content(tmp_path, {f"templates/{name}": "<p>Ours"}, pages=["model-cards"])
     with pytest.raises(InputError, match=name):
-        list(model_cards.files(site_of(edition(report._case, "open"))))
+        list(model_cards.files(site_of(edition(report._context, "open"))))
 
 
 def test_a_style_sheet_and_a_template_saved_by_notepad(tmp_path):
     report = with_content(tmp_path, {"templates/notices.html": ""})
     (tmp_path / "style.css").write_text("h1::after { content: 'é'; }", "utf-16")
     (tmp_path / "templates/notices.html").write_text("Hôpital", "cp1252")
-    site = site_of(edition(report._case, "open"))
+    site = site_of(edition(report._context, "open"))
     assert own_style(site.study).decode() == "h1::after { content: 'é'; }"
     with pytest.raises(InputError, match=r"notices\.html is not text in UTF-8"):
         list(site.kinds[0].files(site))
@@ -150,7 +150,7 @@ def test_any_colour_becomes_a_legible_accent_in_both_themes(colour):
 def test_a_compiled_template_keeps_no_label_from_an_earlier_study(tmp_path):
     files = {"templates/notices.html": '{{ "race" | attribute_label }} {{ ["m"] | map("model_label") | join }}'}
     files["templates/notices.html"] += ' {{ "m" | model_label }}'
-    first = edition(with_content(tmp_path, files)._case, "open")
+    first = edition(with_content(tmp_path, files)._context, "open")
     for label in ("Ancestry", "Heritage"):
         settings = study({"scores": "score", "label": label}, columns={"race": {"label": label}})
         relabelled = load_study(settings | {"site": {"content": str(tmp_path)}}, has_data=True)

@@ -112,7 +112,7 @@ def test_two_editions_of_one_audit_differ_in_nothing(sites):
 def test_a_public_edition_does_not_date_a_few_early_patients():
     table = dated(patients(600), "2024-01-02")
     table.loc[:4, "day"] = pd.Timestamp("2023-11-30")
-    case = generator.audit(study(data={"sensitivity": "confidential", "time": "day"}), data=table)._case
+    case = generator.audit(study(data={"sensitivity": "confidential", "time": "day"}), data=table)._context
     assert case["dates"]["first"].item() == "2023-11-30"
     assert gate_of(case).public("dates").to_numpy().tolist() == [["2024Q1", "2024Q4"]]
 

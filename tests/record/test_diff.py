@@ -24,7 +24,7 @@ from tests.record.hospital import regressed_patients, run, sound_patients, write
 
 
 def snapshot(table, kind="open", **sections):
-    case = generator.audit(study(**sections), data=table)._case
+    case = generator.audit(study(**sections), data=table)._context
     gate = gate_of(case)
     shown, record = (gate.public, public_provenance(gate)) if kind == "public" else (case.get, provenance(case))
     return Snapshot(kind, record, {name: shown(name) for name in COLUMNS if name in case}, "0" * 64)
@@ -228,7 +228,7 @@ def test_nothing_of_an_approved_restricted_edition_is_published(audits, tmp_path
     # The public edition of another audit lies beside it, and must not stand in for its own.
     shutil.copytree(audits.new / "site", tmp_path / "approved")
     settings = study(data={"sensitivity": sensitivity}, approved={"path": tmp_path / "approved-restricted"})
-    case = generator.audit(settings, data=regressed_patients())._case
+    case = generator.audit(settings, data=regressed_patients())._context
     published = case["changes"] if sensitivity == "open" else gate_of(case).public("changes")
     assert published.replace("", np.nan).dropna(axis=1).to_numpy().tolist() == [["audit", "withheld", False]]
 
@@ -237,7 +237,7 @@ def test_a_group_that_has_become_rare_is_no_longer_named(audits):
     table = sound_patients()
     table = table.drop(table.index[table.race == "Black"][5:])
     settings = study(data={"sensitivity": "confidential"}, approved={"path": audits.new / "site"})
-    public = gate_of(generator.audit(settings, data=table)._case).public("changes")
+    public = gate_of(generator.audit(settings, data=table)._context).public("changes")
     assert "unsettled" in set(public.change)
     assert "Black" not in public.to_csv()
 

@@ -181,6 +181,6 @@ def test_a_models_file_is_recorded_by_its_plain_hash_and_row_order_changes_no_ha
     table = patients(300)
     skops.io.dump(LogisticRegression().fit(table[["lab", "visits"]], table.event), tmp_path / "m.skops")
     settings = study({"file": tmp_path / "m.skops"})
-    first, second = (provenance(generator.audit(settings, data=rows)._case) for rows in (table, table[::-1]))
+    first, second = (provenance(generator.audit(settings, data=rows)._context) for rows in (table, table[::-1]))
     assert first == second
     assert first.models["m"].sha256 == hashlib.sha256((tmp_path / "m.skops").read_bytes()).hexdigest()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from generator.stats.allocation import credible_ratios, fill_quotas, modifiable_share, quotas
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 
 
 def allocate(sizes, claims, capacity, seed=0, weights=None):
@@ -54,7 +54,10 @@ def test_weighted_places_are_filled_to_within_one_patient():
 @pytest.mark.parametrize("truth", [[1, 1, 1, 1], [1, 2, 1, 1]])
 def test_ratios_keep_a_planted_difference_and_shed_most_noise(truth):
     random, sizes = np.random.default_rng(0), [3000, 1000, 200, 20]
-    cells, expected = Cells(np.repeat(np.arange(4), sizes), 4, np.ones(4220)), truth / np.average(truth, weights=sizes)
+    cells, expected = (
+        GroupedRows(np.repeat(np.arange(4), sizes), 4, np.ones(4220)),
+        truth / np.average(truth, weights=sizes),
+    )
     outcomes = (random.random((200, 4220)) < 0.1 * np.array(truth)[cells.codes]).astype(float)
     found = np.array([credible_ratios(cells, outcome, np.full(4220, 0.3)) for outcome in outcomes])
     raw = np.array([cells.average(outcome) / outcome.mean() for outcome in outcomes])

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from generator.stats.case_mix import PENALTY, standardised_ratio
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 
 
 def test_expected_rates_are_those_of_a_logistic_regression_on_many_terms():
@@ -14,7 +14,7 @@ def test_expected_rates_are_those_of_a_logistic_regression_on_many_terms():
     leaning = sites * (random.random(size) < 0.3)
     terms = [np.minimum(random.integers(count, size=size) + leaning, count - 1) for count in counts]
     outcome = (random.random(size) < expit(-2 + terms[0] + 0.1 * terms[2] + 0.4 * sites)) * 1.0
-    expected, _ = standardised_ratio(Cells(sites, 3, np.ones(size)), outcome, terms, np.ones(size, dtype=bool))
+    expected, _ = standardised_ratio(GroupedRows(sites, 3, np.ones(size)), outcome, terms, np.ones(size, dtype=bool))
 
     design = pd.get_dummies(pd.DataFrame([*terms, sites]).T.astype("category")).to_numpy(float)
     fit = LogisticRegression(C=1 / PENALTY, solver="newton-cholesky").fit(design, outcome)

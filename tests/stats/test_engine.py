@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from generator.stats.cells import BLOCK_ROWS, Cells
 from generator.stats.gaps import COMPARED, compare
+from generator.stats.grouped_rows import BLOCK_ROWS, GroupedRows
 from generator.stats.measures import METRICS, Measures, Sample
 
 CELLS = 3
@@ -77,7 +77,7 @@ def test_swapping_group_and_reference_mirrors_the_gap(rows, repeated):
 
 
 def test_people_are_counted_once_in_each_cell_that_they_visit():
-    cells = Cells(np.array([0, 0, 1, 1, 1]), 3, np.ones(5), np.array([0, 0, 0, 1, 2]))
+    cells = GroupedRows(np.array([0, 0, 1, 1, 1]), 3, np.ones(5), np.array([0, 0, 0, 1, 2]))
     assert cells.persons().tolist() == [1, 3, 0]
     assert cells.persons(np.array([True, True, False, False, True])).tolist() == [1, 1, 0]
     assert replace(cells, people=None).persons().tolist() == [2, 3, 0]
@@ -88,7 +88,7 @@ def test_people_are_counted_once_in_each_cell_that_they_visit():
 def test_totals_are_the_same_across_blocks_of_rows(size, count):
     random = np.random.default_rng(0)
     codes, weights, values = random.integers(count, size=size), random.random(size), random.random(size)
-    cells = Cells(codes, count, weights)
+    cells = GroupedRows(codes, count, weights)
     np.testing.assert_allclose(cells.sum(values), np.bincount(codes, values, count))
     np.testing.assert_allclose(cells.total(values), np.bincount(codes, weights * values, count))
 
@@ -98,4 +98,6 @@ def test_totals_are_the_same_across_blocks_of_rows(size, count):
 def test_rows_are_counted_as_numpy_counts_them(size, count):
     random = np.random.default_rng(0)
     codes, among = random.integers(count, size=size), random.random(size) < 0.4
-    assert np.array_equal(Cells(codes, count, np.ones(size)).rows(among), np.bincount(codes[among], minlength=count))
+    assert np.array_equal(
+        GroupedRows(codes, count, np.ones(size)).rows(among), np.bincount(codes[among], minlength=count)
+    )

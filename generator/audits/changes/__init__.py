@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case
 from generator.audits.changes.approved import approved_for
 from generator.audits.changes.cards import changed_cards
 from generator.audits.changes.cohorts import changed_cohort
@@ -11,6 +10,7 @@ from generator.audits.changes.makings import changed_flags, makings
 from generator.audits.changes.measures import moved_measures
 from generator.audits.changes.snapshot import Row, Snapshot, snapshot_of
 from generator.audits.changes.verdicts import changed_limits, changed_verdicts
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.provenance import provenance
 from generator.audits.typed_table import typed_table
 from generator.built.manifest import Kind
@@ -19,12 +19,12 @@ TEXT = "model kind change limit subject level second_subject second_level metric
 NUMBERS = "old new minimum maximum p_adjusted"
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    if case.study.approved is None:
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    if context.study.approved is None:
         raise CannotRun("The study names no earlier audit.", "approved.path")
-    kind: Kind = "open" if case.study.data.sensitivity == "open" else "restricted"
-    earlier = approved_for(case, kind)
-    return [compare(earlier, snapshot_of(case, kind, case.once(provenance), case.__getitem__))]
+    kind: Kind = "open" if context.study.data.sensitivity == "open" else "restricted"
+    earlier = approved_for(context, kind)
+    return [compare(earlier, snapshot_of(context, kind, context.once(provenance), context.__getitem__))]
 
 
 def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from generator.audits.case import Case
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
+from generator.audits.context import AuditContext
 from generator.built.manifest import RESTRICTED, Kind
 from generator.built.site import is_digest_of
 from generator.errors import InputError
@@ -18,14 +18,14 @@ MAY_SHOW: dict[Kind, tuple[Kind, ...]] = {
 }
 
 
-def approved_for(case: Case, kind: Kind) -> Snapshot | None:
-    editions = case.once(_editions_of)
+def approved_for(context: AuditContext, kind: Kind) -> Snapshot | None:
+    editions = context.once(_editions_of)
     return next((editions[earlier] for earlier in MAY_SHOW[kind] if earlier in editions), None)
 
 
-def _editions_of(case: Case) -> dict[Kind, Snapshot]:
+def _editions_of(context: AuditContext) -> dict[Kind, Snapshot]:
     """Read once, since the build may be about to replace them."""
-    return approved_editions(case.study)
+    return approved_editions(context.study)
 
 
 def approved_editions(study: Study) -> dict[Kind, Snapshot]:

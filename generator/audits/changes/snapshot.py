@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.built.cards import is_card, statements_of
 from generator.built.manifest import Kind, Provenance
 from generator.built.site import read_site, sound_manifest, table_path
@@ -96,10 +96,12 @@ def rows_by_key(side: Snapshot, name: str, keys: tuple[str, ...], models: list[s
     return {tuple(getattr(row, key) for key in keys): row for row in rows}
 
 
-def snapshot_of(case: Case, kind: Kind, record: Provenance, table: Callable[[str], pd.DataFrame]) -> Snapshot:
+def snapshot_of(
+    context: AuditContext, kind: Kind, record: Provenance, table: Callable[[str], pd.DataFrame]
+) -> Snapshot:
     """The audit in hand, to the digits of a site's CSV, so that a card and `diff` agree exactly."""
-    tables = {name: table(name).round(12) for name in COLUMNS if name != "drift_periods" and name in case}
-    return Snapshot(kind, record, tables, cards=written_cards(case.study))
+    tables = {name: table(name).round(12) for name in COLUMNS if name != "drift_periods" and name in context}
+    return Snapshot(kind, record, tables, cards=written_cards(context.study))
 
 
 def written_cards(study: Study) -> dict[str, dict[str, str]]:

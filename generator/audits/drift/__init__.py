@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from generator.audits.breakdowns import is_whole, sites_of
-from generator.audits.case import Audit, CannotRun, Case
+from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.drift.alerts import alerts
 from generator.audits.drift.inputs import input_tracks
 from generator.audits.drift.periods import calendar_of, period_table
@@ -21,9 +21,9 @@ TABLES = ("drift", "drift_alerts", "drift_periods")
 FINER_THAN_QUARTERS = ("week", "month")
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    calendar, sites = calendar_of(case), sites_of(case)
-    blocks = [*input_tracks(case, calendar, sites), *result_tracks(case, calendar, sites)]
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    calendar, sites = calendar_of(context), sites_of(context)
+    blocks = [*input_tracks(context, calendar, sites), *result_tracks(context, calendar, sites)]
     if not blocks:
         raise CannotRun("No held-out patient has both a date and a score.")
     table = tabulate(blocks)
@@ -31,19 +31,19 @@ def run(case: Case) -> list[pd.DataFrame]:
     table["p_adjusted"] = holm_in_halves(two_sided(table["z"].to_numpy()), is_whole(table).to_numpy())
     table["alert"] = (table["p_adjusted"] < ALERT_LEVEL) & table["material"]
     table["pooled_p"] = holm_in_halves(table["pooled_p"].to_numpy(), is_whole(table).to_numpy())
-    found = alerts(table, table[table["pooled_p"] < ALERT_LEVEL], case)
+    found = alerts(table, table[table["pooled_p"] < ALERT_LEVEL], context)
     table = table.drop(columns=["z", "place", "material", "tested", "pooled_z", "pooled_p"])
-    return [table[list(dict.fromkeys([*TRACK, *table.columns]))], found, period_table(case, calendar)]
+    return [table[list(dict.fromkeys([*TRACK, *table.columns]))], found, period_table(context, calendar)]
 
 
-def by_quarter(case: Case) -> list[pd.DataFrame]:
+def by_quarter(context: AuditContext) -> list[pd.DataFrame]:
     """What a public edition shows in place of weeks or months."""
-    study, periods = case.study, case.get("drift_periods")
+    study, periods = context.study, context.get("drift_periods")
     if study.data.sensitivity == "open" or periods is None or periods["length"][0] not in FINER_THAN_QUARTERS:
         raise CannotRun("Only a confidential study with periods finer than quarters has it.")
     study = study.model_copy(update={"drift": study.drift.model_copy(update={"period": "quarter"})})
     try:
-        return run(replace(case, study=study))
+        return run(replace(context, study=study))
     except InputError:
         raise CannotRun("No quarter comes after the reference.", "drift.reference") from None
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import SCOPE, is_whole
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.drift.results import accuracy_yardsticks
 from generator.audits.drift.tracks import TRACK
 from generator.core.drift import INPUT_MEASURES
@@ -34,14 +34,14 @@ COLUMNS = [
 ]
 
 
-def alerts(table: pd.DataFrame, steps: pd.DataFrame, case: Case) -> pd.DataFrame:
+def alerts(table: pd.DataFrame, steps: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
     """Alerts that share a `finding` are one story, told by the one that `follows` nothing.
 
     `steps` are the rows of the table from which the later periods, pooled, differ from the earlier ones.
     """
     table = table.assign(whole=is_whole(table))
     runs = [run | {"pooled": False, "harms": _harms(run)} for run in _period_runs(table)]
-    for pooled in _pooled_runs(table, table.loc[steps.index], case):
+    for pooled in _pooled_runs(table, table.loc[steps.index], context):
         same = [run for run in runs if all(run[key] == pooled[key] for key in TRACK) and run["end"] >= pooled["place"]]
         # Single periods tell it best, unless they took noise for its end or saw it late.
         if not any(run["ongoing"] and run["harms"] and run["place"] <= pooled["place"] for run in same):
@@ -53,9 +53,9 @@ def alerts(table: pd.DataFrame, steps: pd.DataFrame, case: Case) -> pd.DataFrame
     leads: list[dict[str, Any]] = []
     kept = sorted(distinct, key=lambda run: (not run["harms"], _order(run), not run["ongoing"]))
     for run in kept:
-        lead = next((lead for lead in leads if _follows(run, lead, case)), None)
+        lead = next((lead for lead in leads if _follows(run, lead, context)), None)
         run |= {"finding": lead["finding"] if lead else len(leads) + 1, "follows": lead["subject"] if lead else ""}
-        run["alongside"] = next((other["subject"] for other in kept if _could_cause(other, run, case)), "")
+        run["alongside"] = next((other["subject"] for other in kept if _could_cause(other, run, context)), "")
         if lead is None:
             leads.append(run)
     kinds = table.dtypes.to_dict() | {"finding": int} | dict.fromkeys(("until", "follows", "alongside"), TEXT)
@@ -97,9 +97,9 @@ def _period_runs(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
         yield from _runs(list(track.itertuples(index=False)))
 
 
-def _pooled_runs(table: pd.DataFrame, steps: pd.DataFrame, case: Case) -> Iterator[dict[str, Any]]:
+def _pooled_runs(table: pd.DataFrame, steps: pd.DataFrame, context: AuditContext) -> Iterator[dict[str, Any]]:
     """Losses of accuracy that last, and that are large enough to matter on average since they began."""
-    yardsticks, tested = accuracy_yardsticks(case.study.materiality), table[table["tested"]]
+    yardsticks, tested = accuracy_yardsticks(context.study.materiality), table[table["tested"]]
     for step in steps.itertuples(index=False):
         last = _track(tested, step).iloc[-1]
         horizon = tested["place"][(tested["measure"] == step.measure) & (tested["model"] == step.model)].max()
@@ -168,24 +168,24 @@ def _repeats(run: dict[str, Any], other: dict[str, Any]) -> bool:
     )
 
 
-def _follows(run: dict[str, Any], lead: dict[str, Any], case: Case) -> bool:
+def _follows(run: dict[str, Any], lead: dict[str, Any], context: AuditContext) -> bool:
     if _is_input(run):
         # Years of real data move an input in many ways, and whoever looks into one will meet the rest.
         return _is_input(lead) and run["subject"] == lead["subject"]
     if run["model"] != lead["model"] or (run["harms"] and not (lead["harms"] and lead["ongoing"] >= run["ongoing"])):
         return False
     if _is_input(lead):
-        return _could_cause(lead, run, case)
+        return _could_cause(lead, run, context)
     return _together(run, lead) if run["measure"] == lead["measure"] else _overlap(run, lead) and _in_step(run, lead)
 
 
-def _could_cause(shift: dict[str, Any], run: dict[str, Any], case: Case) -> bool:
+def _could_cause(shift: dict[str, Any], run: dict[str, Any], context: AuditContext) -> bool:
     """Whether one of a model's inputs changed when, and where, its scores or results did."""
     if _is_input(run) or not _is_input(shift):
         return False
     # A change in one small group does not account for a change in everyone.
     within = shift["whole"] or all(run[key] == shift[key] for key in SCOPE)
-    inputs = [feature.name for feature in case.models[run["model"]].inputs]
+    inputs = [feature.name for feature in context.models[run["model"]].inputs]
     return within and shift["subject"] in inputs and _in_step(run, shift)
 
 

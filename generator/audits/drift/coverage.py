@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import sites_of
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.cohort.cohort import EVERYONE
 
 
-def covered_rows(case: Case, alert: Any) -> np.ndarray:
+def covered_rows(context: AuditContext, alert: Any) -> np.ndarray:
     """Which rows of the cohort are in the site or group of a row of `drift_alerts`, from its `period` to `until`."""
-    times = case.cohort.table[case.study.data.time]
+    times = context.cohort.table[context.study.data.time]
     rows = times.between(_period(alert.period).start_time, _period(alert.until).end_time).to_numpy()
-    if alert.site and (sites := sites_of(case)):
+    if alert.site and (sites := sites_of(context)):
         return rows & (sites.row_groups == alert.site)
     if alert.attribute != EVERYONE:
-        return rows & (case.cohort.attributes[alert.attribute].row_groups == alert.group)
+        return rows & (context.cohort.attributes[alert.attribute].row_groups == alert.group)
     return rows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.breakdowns import at_most, breakdowns
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.drift.periods import Calendar
 from generator.audits.drift.tracks import Name, Watch, Yardstick
 from generator.audits.subgroups import Block
@@ -49,15 +49,15 @@ class Track:
         return watch.block(self.name, estimates, z, watch.basis(self.among, *counts), self.yardstick)
 
 
-def input_tracks(case: Case, calendar: Calendar, sites: Attribute | None) -> Iterator[Block]:
+def input_tracks(context: AuditContext, calendar: Calendar, sites: Attribute | None) -> Iterator[Block]:
     """An input that several models share is watched once, under the first of them."""
-    rows = at_most(MOST_ROWS, calendar.codes >= 0, case.cohort)
-    watches = [Watch(part, calendar, rows, calendar.input_reference) for part in breakdowns(case, rows, sites)]
-    in_reference, seen = calendar.input_reference[calendar.codes[rows]], {case.study.data.time}
-    for model in case.models.values():
+    rows = at_most(MOST_ROWS, calendar.codes >= 0, context.cohort)
+    watches = [Watch(part, calendar, rows, calendar.input_reference) for part in breakdowns(context, rows, sites)]
+    in_reference, seen = calendar.input_reference[calendar.codes[rows]], {context.study.data.time}
+    for model in context.models.values():
         for feature in (feature for feature in model.inputs if feature.name not in seen):
             seen.add(feature.name)
-            column = Column(model.name, case.cohort.table[feature.name][rows], in_reference, case, rows)
+            column = Column(model.name, context.cohort.table[feature.name][rows], in_reference, context, rows)
             for track in column.tracks(is_number=feature.categories is None):
                 yield from map(track.block, watches)
 
@@ -67,11 +67,11 @@ class Column:
     model: str
     values: pd.Series
     in_reference: np.ndarray
-    case: Case
+    context: AuditContext
     rows: np.ndarray
 
     def tracks(self, *, is_number: bool) -> Iterator[Track]:
-        known, points = self.values.notna().to_numpy(), Yardstick("share", self.case.study.materiality.points)
+        known, points = self.values.notna().to_numpy(), Yardstick("share", self.context.study.materiality.points)
         codes, levels = pd.factorize(self.values, sort=True)
         if is_number and len(levels) > 2:
             yield from self._numbers(known)
@@ -85,7 +85,7 @@ class Column:
             yield Track(self._name("missing"), ~known * 1.0, np.ones(len(known), dtype=bool), points)
 
     def _numbers(self, known: np.ndarray) -> Iterator[Track]:
-        values, weights = self.values.to_numpy(float), self.case.cohort.weights[self.rows]
+        values, weights = self.values.to_numpy(float), self.context.cohort.weights[self.rows]
         low, high = self._limits(values, known)
         tamed = np.where(known, np.clip(values, low, high), 0)
         yield number_track(self._name("mean"), tamed, known, self.in_reference, weights)
@@ -95,7 +95,7 @@ class Column:
     def _limits(self, values: np.ndarray, known: np.ndarray) -> list[float]:
         """The most extreme people's values are pulled in, so that a typing error is neither a shift nor on show."""
         by_person, limits = (
-            pd.Series(values[known]).groupby(self.case.cohort.people[self.rows][known], observed=True),
+            pd.Series(values[known]).groupby(self.context.cohort.people[self.rows][known], observed=True),
             [],
         )
         for sign, extremes in ((1, by_person.min()), (-1, by_person.max())):
@@ -106,7 +106,7 @@ class Column:
     def _new_values(self, codes: np.ndarray, known: np.ndarray, count: int) -> Iterator[Track]:
         """A column of many codes always has unseen ones. So within the reference, new means nobody else has it."""
         earlier = known & self.in_reference
-        people = self.case.cohort.people[self.rows][earlier].astype(np.int64)
+        people = self.context.cohort.people[self.rows][earlier].astype(np.int64)
         holders = sorting.distinct(people * count + codes[earlier])
         is_new = known & (np.bincount(holders % count, minlength=count)[codes] <= self.in_reference)
         if (is_new & ~self.in_reference).any():

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import CannotRun, Case
+from generator.audits.context import AuditContext, CannotRun
 from generator.cohort.maturity import too_recent, without_placeholders
 from generator.core.drift import USUAL_OUTCOME_DAYS
 from generator.errors import InputError
 from generator.models.model import Model
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide
 
 
@@ -64,10 +64,10 @@ class Calendar:
         return old & ~blank & ~pending[self.codes]
 
 
-def calendar_of(case: Case) -> Calendar:
-    if case.study.data.time is None:
+def calendar_of(context: AuditContext) -> Calendar:
+    if context.study.data.time is None:
         raise CannotRun("It needs each row’s date.", "data.time")
-    settings, times = case.study.drift, without_placeholders(case.cohort.table[case.study.data.time])
+    settings, times = context.study.drift, without_placeholders(context.cohort.table[context.study.data.time])
     if times.isna().all():
         raise CannotRun("No row has a date.", "data.time")
     length = settings.period or _fitting_length(times)
@@ -77,16 +77,16 @@ def calendar_of(case: Case) -> Calendar:
         raise CannotRun(f"The dates span more than {MOST_PERIODS} {length}s, which is the limit.", "drift.period")
     codes = np.where(times.notna(), times.dt.to_period(frequency).array.asi8 - periods[0].ordinal, -1)
     dated, held_out = (
-        np.bincount(codes[(codes >= 0) & rows], minlength=len(periods)) for rows in (True, case.cohort.held_out)
+        np.bincount(codes[(codes >= 0) & rows], minlength=len(periods)) for rows in (True, context.cohort.held_out)
     )
     if np.count_nonzero(dated) < 2:
         raise CannotRun(f"The dates all fall in one {length}.", "drift.period")
-    reference = _asked_for(case, periods, dated) if settings.reference else _default(dated, held_out, length)
+    reference = _asked_for(context, periods, dated) if settings.reference else _default(dated, held_out, length)
     for_results = reference
     if held_out[reference].sum() < min(FEWEST_REFERENCE_ROWS, dated[reference].sum() / 10):
         # Scores of training rows flatter the model, so results need a reference of their own.
         for_results = _opening(held_out * (np.arange(len(periods)) > np.flatnonzero(reference)[-1]), length)
-    recent = too_recent(times, USUAL_OUTCOME_DAYS) if settings.outcome_days is None else case.cohort.immature
+    recent = too_recent(times, USUAL_OUTCOME_DAYS) if settings.outcome_days is None else context.cohort.immature
     return Calendar(length, periods, times, codes, reference, for_results, ~recent & (codes >= 0))
 
 
@@ -95,9 +95,9 @@ def _fitting_length(times: pd.Series) -> str:
     return "week" if days < 60 else "month" if days < 240 else "quarter" if days < 3700 else "year"
 
 
-def _asked_for(case: Case, periods: pd.PeriodIndex, dated: np.ndarray) -> np.ndarray:
-    assert case.study.drift.reference is not None
-    first, last = sorted(case.study.drift.reference)
+def _asked_for(context: AuditContext, periods: pd.PeriodIndex, dated: np.ndarray) -> np.ndarray:
+    assert context.study.drift.reference is not None
+    first, last = sorted(context.study.drift.reference)
     reference = np.asarray((periods.end_time >= pd.Timestamp(first)) & (periods.start_time <= pd.Timestamp(last)))
     if dated[reference].any() and not reference[-1]:
         return reference
@@ -126,12 +126,12 @@ def _opening(rows: np.ndarray, length: str) -> np.ndarray:
     return (np.arange(len(rows)) >= places[0]) & (np.arange(len(rows)) <= last)
 
 
-def period_table(case: Case, calendar: Calendar) -> pd.DataFrame:
+def period_table(context: AuditContext, calendar: Calendar) -> pd.DataFrame:
     """One row for each period, empty ones included, and a last one, with no period, for the rows with no date."""
-    cohort, periods, count = case.cohort, calendar.periods, len(calendar.periods)
-    cells = Cells(np.where(calendar.codes < 0, count, calendar.codes), count + 1, cohort.weights, cohort.people)
-    scored = cohort.held_out & ~np.isnan(case.primary.scores)
-    judged = scored & calendar.settled(case.primary)
+    cohort, periods, count = context.cohort, calendar.periods, len(calendar.periods)
+    cells = GroupedRows(np.where(calendar.codes < 0, count, calendar.codes), count + 1, cohort.weights, cohort.people)
+    scored = cohort.held_out & ~np.isnan(context.primary.scores)
+    judged = scored & calendar.settled(context.primary)
     slack = (periods.end_time - periods.start_time) / 5
     partial = (periods.start_time + slack < calendar.times.min()) | (
         periods.end_time - slack > calendar.times.max() + pd.Timedelta(days=1)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from generator.audits.breakdowns import breakdowns, corners
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.drift.inputs import Track, number_track
 from generator.audits.drift.periods import Calendar
 from generator.audits.drift.tracks import Basis, Name, Watch, Yardstick
@@ -21,13 +21,13 @@ from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
 
 
-def result_tracks(case: Case, calendar: Calendar, sites: Attribute | None) -> Iterator[Block]:
-    cohort, materiality, outcomes = case.cohort, case.study.materiality, set()
+def result_tracks(context: AuditContext, calendar: Calendar, sites: Attribute | None) -> Iterator[Block]:
+    cohort, materiality, outcomes = context.cohort, context.study.materiality, set()
 
     def watches(rows: np.ndarray) -> list[Watch]:
-        return [Watch(part, calendar, rows, calendar.result_reference) for part in breakdowns(case, rows, sites)]
+        return [Watch(part, calendar, rows, calendar.result_reference) for part in breakdowns(context, rows, sites)]
 
-    for model in case.models.values():
+    for model in context.models.values():
         held_out = cohort.held_out & (calendar.codes >= 0)
         if not (held_out & ~np.isnan(model.scores)).any():
             continue

@@ -10,7 +10,7 @@ import numpy as np
 from generator.audits.breakdowns import SCOPE, Breakdown, fewest_people
 from generator.audits.drift.periods import Calendar
 from generator.audits.subgroups import Block
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide
 from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS, Timeline, change_point, trend
 from generator.stats.significance import two_sided
@@ -62,7 +62,7 @@ class Watch:
             name: np.where(places == starts[:, None], own[:, None], np.nan).ravel() for name, own in results.items()
         }
 
-    def both(self, measure: Callable[[Cells], T]) -> tuple[T, T]:
+    def both(self, measure: Callable[[GroupedRows], T]) -> tuple[T, T]:
         """Something measured by period, and in the reference."""
         return measure(self.timeline.periods), measure(self.timeline.reference)
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import CannotRun, Case
+from generator.audits.context import AuditContext, CannotRun
 from generator.audits.remedies.concerns import subjects
 from generator.audits.remedies.trial import FEWEST_CASES, CrossFitted, Remedy, Trial
 from generator.cohort.cohort import EVERYONE
@@ -15,7 +15,7 @@ from generator.models.encoded import Encoded
 from generator.models.model import Model
 from generator.models.refitting import Retraining, retrained
 from generator.stats import postprocessing
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
 from generator.study.ages import is_age
 from generator.study.schema import Study
@@ -37,16 +37,16 @@ class Planned:
 
     def remedy(self, risk: np.ndarray) -> Remedy:
         trial, same = self.trial, self.retraining.outcome is self.trial.model.outcome
-        flagged = trial.cut(risk, same_meaning=same).flags(risk, trial.case.cohort.tie_breaks)
+        flagged = trial.cut(risk, same_meaning=same).flags(risk, trial.context.cohort.tie_breaks)
         return Remedy(flagged, risk, own_outcome=same, pooled=self.pooled)
 
 
 Begun = list[tuple[Trial, dict[str, Remedy | Planned | CannotRun]]]
 
 
-def try_remedies(case: Case) -> Tried:
-    begun = begin_remedies(case)
-    trained = train_planned(begun, case.workers)
+def try_remedies(context: AuditContext) -> Tried:
+    begun = begin_remedies(context)
+    trained = train_planned(begun, context.workers)
 
     def finished(trial: Trial, name: str, made: Remedy | Planned | CannotRun) -> Remedy | CannotRun:
         made = trained[made] if isinstance(made, Planned) else made
@@ -63,10 +63,10 @@ def train_planned(begun: Begun, workers: Workers) -> dict[Planned, Remedy]:
     return {plan: plan.remedy(risk) for plan, risk in zip(plans, risks, strict=True)}
 
 
-def begin_remedies(case: Case) -> Begun:
+def begin_remedies(context: AuditContext) -> Begun:
     begun: Begun = []
-    for (model, attribute), concerns in subjects(case).items():
-        trial = Trial(case, case.models[model], case.cohort.attributes[attribute], concerns)
+    for (model, attribute), concerns in subjects(context).items():
+        trial = Trial(context, context.models[model], context.cohort.attributes[attribute], concerns)
         earlier = next((made for other, made in begun if other.model is trial.model), {})
         made: dict[str, Remedy | Planned | CannotRun] = {}
         for name, make in REMEDIES.items():
@@ -98,7 +98,7 @@ def other_label(model: Model, study: Study) -> tuple[str, str]:
 
 
 def _reads_attribute(trial: Trial, remedy: str) -> bool:
-    study, features = trial.case.study, trial.model.settings.features
+    study, features = trial.context.study, trial.model.settings.features
     kind, name = other_label(trial.model, study)
     if remedy == "other_label" and kind == "model":
         features = study.models[name].features
@@ -116,18 +116,18 @@ def _require_learner(trial: Trial) -> None:
 
 
 def _retrained(trial: Trial, matrix: Encoded, outcome: np.ndarray, weights: np.ndarray) -> Planned:
-    model, cohort = trial.model, trial.case.cohort
+    model, cohort = trial.model, trial.context.cohort
     assert model.learner is not None
     rows = ~cohort.held_out & ~np.isnan(outcome)
     if len(np.unique(outcome[rows])) < 2:
         raise CannotRun("The training rows all have the same outcome, so there is nothing to learn.")
-    return Planned(trial, Retraining(model.learner, matrix, outcome, weights, rows, None, trial.case.study.seed))
+    return Planned(trial, Retraining(model.learner, matrix, outcome, weights, rows, None, trial.context.study.seed))
 
 
 def _without_inputs(trial: Trial) -> Planned:
     _require_learner(trial)
     model = trial.model
-    dropped = np.isin([feature.name for feature in model.inputs], protected_inputs(model, trial.case.study))
+    dropped = np.isin([feature.name for feature in model.inputs], protected_inputs(model, trial.context.study))
     if dropped.all() or not dropped.any():
         raise CannotRun(f"{'All' if dropped.any() else 'None'} of its inputs are protected.", "remedies.protected")
     return _retrained(trial, model.without(dropped), model.outcome, model.cohort.weights)
@@ -138,20 +138,20 @@ def _reweigh(trial: Trial) -> Planned:
     model, attribute, rows = trial.model, trial.attribute, trial.model.trained
     thick = _two_or_more(trial.thick(attribute.codes, len(attribute.groups), rows), "groups")
     weights = model.cohort.weights.copy()
-    cells = Cells(attribute.codes[rows], len(thick), weights[rows])
+    cells = GroupedRows(attribute.codes[rows], len(thick), weights[rows])
     weights[rows] *= postprocessing.reweighing(cells, model.outcome[rows], thick)
     return replace(_retrained(trial, model.matrix, model.outcome, weights), pooled=~thick)
 
 
 def _other_label(trial: Trial) -> Remedy | Planned:
-    model, cohort = trial.model, trial.case.cohort
-    kind, name = other_label(model, trial.case.study)
+    model, cohort = trial.model, trial.context.cohort
+    kind, name = other_label(model, trial.context.study)
     if not kind:
         raise CannotRun("The study gives this model no other label.", "remedies.label")
     if kind == "outcome":
         _require_learner(trial)
         return _retrained(trial, model.matrix, cohort.outcomes[name], cohort.weights)
-    partner = trial.case.models[name]
+    partner = trial.context.models[name]
     flagged = trial.cut(partner.scores, same_meaning=False).flags(partner.scores, cohort.tie_breaks)
     return Remedy(flagged, partner.scores if partner.probabilities else None, own_outcome=False)
 
@@ -171,7 +171,7 @@ def _cross_fitted(trial: Trial, fit: Fit, codes: np.ndarray, thick: np.ndarray) 
 def _recalibrated(trial: Trial, codes: np.ndarray, thick: np.ndarray) -> Remedy:
     rules, risk = _cross_fitted(trial, postprocessing.recalibration, codes, thick)
     cut = trial.cut(risk, same_meaning=True)
-    return Remedy(cut.flags(risk, trial.case.cohort.tie_breaks), risk, rules=rules, cut=cut)
+    return Remedy(cut.flags(risk, trial.context.cohort.tie_breaks), risk, rules=rules, cut=cut)
 
 
 def _recalibrate(trial: Trial) -> Remedy:
@@ -187,10 +187,10 @@ def _recalibrate_by_group(trial: Trial) -> Remedy:
 
 
 def _recalibrate_by_site(trial: Trial) -> Remedy:
-    column = trial.case.study.data.site
+    column = trial.context.study.data.site
     if not column:
         raise CannotRun("The study names no hospital or care setting.", "data.site")
-    codes, names = pd.factorize(trial.case.cohort.table[column], sort=True, use_na_sentinel=False)
+    codes, names = pd.factorize(trial.context.cohort.table[column], sort=True, use_na_sentinel=False)
     thick = _two_or_more(trial.thick(codes, len(names), trial.model.evaluated), "care settings")
     return replace(_recalibrated(trial, codes, thick), pooled_sites=int((~thick).sum()))
 
@@ -199,7 +199,7 @@ def _equal_sensitivity(trial: Trial) -> Remedy:
     thick = _two_or_more(trial.thick_groups, "groups")
     rules, places = _cross_fitted(trial, postprocessing.equal_sensitivity, trial.attribute.codes, thick)
     cut = trial.cut(places, same_meaning=False)
-    flagged = cut.flags(places, trial.case.cohort.tie_breaks)
+    flagged = cut.flags(places, trial.context.cohort.tie_breaks)
     return Remedy(flagged, needs_attribute=True, pooled=~thick, rules=rules, cut=cut)
 
 

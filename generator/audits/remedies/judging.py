@@ -13,7 +13,7 @@ from generator.audits.subgroups import Block, Partition, partitions
 from generator.cohort.outcomes import top_cut
 from generator.core.conclusions import Kind
 from generator.stats.calibration import calibrated_risk, calibration_slope, log_odds, observed_to_expected
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, difference
 from generator.stats.paired import paired_difference
 
@@ -38,20 +38,20 @@ class Yardstick:
 
     @cached_property
     def partitions(self) -> list[Partition]:
-        case, own = self.trial.case, self.trial.attribute.name
+        context, own = self.trial.context, self.trial.attribute.name
         if not self.elsewhere:
-            return list(partitions(case.cohort, self.rows, only=own))
-        sites = case.once(sites_of)
-        attributes = case.cohort.attributes | ({sites.name: sites} if sites else {})
+            return list(partitions(context.cohort, self.rows, only=own))
+        sites = context.once(sites_of)
+        attributes = context.cohort.attributes | ({sites.name: sites} if sites else {})
         others = {name: attribute for name, attribute in attributes.items() if name != own}
-        return list(partitions(replace(case.cohort, attributes=others), self.rows))[1:]
+        return list(partitions(replace(context.cohort, attributes=others), self.rows))[1:]
 
     @cached_property
     def denominators(self) -> dict[str, np.ndarray]:
         return {"flag_rate": self.event | True, "sensitivity": self.event, "false_positive_rate": ~self.event}
 
     @cached_property
-    def denominator_cells(self) -> dict[tuple[str, str], Cells]:
+    def denominator_cells(self) -> dict[tuple[str, str], GroupedRows]:
         """By partition and rate, the cells of its denominator's rows alone."""
         return {
             (part.name, metric): part.cells.of(among)
@@ -65,7 +65,7 @@ class Yardstick:
 
 def yardsticks(trial: Trial) -> list[Yardstick]:
     """A model's own label cannot show that another label is better, so one that has another is judged twice."""
-    study, cohort, model = trial.case.study, trial.case.cohort, trial.model
+    study, cohort, model = trial.context.study, trial.context.cohort, trial.model
     found, (kind, name) = [Yardstick(trial, "own", model.outcome)], other_label(model, study)
     if study.label_choice and model.name in study.label_choice.models:
         need = cohort.table[study.label_choice.need].to_numpy(float)
@@ -115,7 +115,7 @@ def measures(yardstick: Yardstick, name: str, remedy: Remedy) -> list[Block]:
     before, after = yardstick.trial.model.flagged[rows], remedy.flagged[rows]
     risk = remedy.risk[rows] if remedy.risk is not None and remedy.own_outcome and yardstick.name == "own" else None
     if risk is not None:
-        curve = calibrated_risk(risk, event * 1.0, yardstick.trial.case.cohort.weights[rows], probabilities=True)
+        curve = calibrated_risk(risk, event * 1.0, yardstick.trial.context.cohort.weights[rows], probabilities=True)
     has_slopes = any(concern.metric == "calibration_slope" for concern in yardstick.trial.concerns)
     blocks = []
     for partition in yardstick.partitions:
@@ -153,7 +153,7 @@ def _block(
         **estimate.columns(),
         **change.columns("change", "change_"),
         direction=direction,
-        may_fall=(direction == 0) & (change.value <= -yardstick.trial.case.study.materiality.points),
+        may_fall=(direction == 0) & (change.value <= -yardstick.trial.context.study.materiality.points),
         **gap.columns("gap", "gap_"),
         **gap_change.columns("gap_change", "gap_change_"),
         narrows=closes & ~by_loss,

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case, as_categories, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, as_categories, stack
 from generator.audits.known_errors import errors_and_members
 from generator.audits.remedies.fitting import NO_CHANGE, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
@@ -27,7 +27,7 @@ class Patients:
     rows: np.ndarray
 
     def own(self, table: str) -> pd.DataFrame:
-        found = self.trial.case[table]
+        found = self.trial.context[table]
         return found[found["model"] == self.trial.model.name].iloc[self.rows]
 
     @cached_property
@@ -41,7 +41,7 @@ class Patients:
     def refits(self) -> Iterator[np.ndarray]:
         """Each refit's scores, shifted to put its cut where the model's is, since the rules were fitted to that."""
         model = self.trial.model
-        for cut, every in self.trial.case.once(primary_refits):
+        for cut, every in self.trial.context.once(primary_refits):
             scores = every[self.rows]
             # The nudge keeps a score that ties with the cut on its side of it.
             nudge = np.where(cut.flags(scores, model.cohort.tie_breaks[self.rows]), 1e-9, -1e-9)
@@ -75,7 +75,7 @@ class Grading:
     def chance(self, scores: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """The chance of a flag at these scores, which is 0 or 1 unless there is a lottery."""
         trial, rows = self.patients.trial, self.patients.rows
-        values, tie_breaks = self.rule(scores) if values is None else values, trial.case.cohort.tie_breaks[rows]
+        values, tie_breaks = self.rule(scores) if values is None else values, trial.context.cohort.tie_breaks[rows]
         if self.remedy.cut:
             return self.remedy.cut.flags(values, tie_breaks) * 1.0
         return np.where(np.isnan(values), trial.model_cut.flags(scores, tie_breaks), values)
@@ -97,7 +97,7 @@ class Grading:
         patients = self.patients
         if patients.method == "refits":
             reversals = sum(np.abs(self.chance(scores) - self.flagged) for scores in patients.refits())
-            return trust.refits_level(np.asarray(reversals) / patients.trial.case.study.trust.refits)
+            return trust.refits_level(np.asarray(reversals) / patients.trial.context.study.trust.refits)
         by_lottery = trust.refits_level(np.abs(self.chance(patients.scores) - self.flagged))
         if patients.method == "clinicalmirror":
             risk = patients.scores if self.remedy.risk is None else self.remedy.risk[patients.rows]
@@ -112,7 +112,7 @@ class Grading:
         """A known error still counts unless the remedy's risks at least halve it."""
         trial, rows, risk = self.patients.trial, self.patients.rows, self.remedy.risk
         model, levels = trial.model, np.zeros(len(self.flagged), dtype=np.int8)
-        for error, members in errors_and_members(trial.case, model):
+        for error, members in errors_and_members(trial.context, model):
             observed, predicted, judged = error["observed"], error["predicted"], members & model.evaluated
             if risk is None:
                 # A rule by group is fitted to that group's outcomes, so its flags allow for the error already.
@@ -137,11 +137,11 @@ class Grading:
         return np.where(np.isnan(self.patients.scores), "", np.array(trust.GRADES)[worst])
 
 
-def run(case: Case) -> list[pd.DataFrame]:
-    if not case.study.shows("remedies"):
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    if not context.study.shows("remedies"):
         raise CannotRun("The study leaves the remedies out.", "site.pages")
-    trial, made = next(tried for tried in case.once(try_remedies) if tried[0].model is case.primary)
-    predictions = case["predictions"]
+    trial, made = next(tried for tried in context.once(try_remedies) if tried[0].model is context.primary)
+    predictions = context["predictions"]
     patients = Patients(trial, np.flatnonzero(predictions.loc[predictions["model"] == trial.model.name, "page"] != ""))
     frames = [
         _under(patients, name, remedy)
@@ -159,7 +159,7 @@ def _under(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
     chance = grading.chance(patients.scores) if remedy.by_lottery else np.zeros(len(rows))
     return pd.DataFrame(
         {
-            "id": trial.case.cohort.ids.iloc[rows],
+            "id": trial.context.cohort.ids.iloc[rows],
             "model": trial.model.name,
             "by": trial.attribute.name,
             "remedy": name,

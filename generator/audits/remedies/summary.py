@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.case import Audit, CannotRun, Case, stack
+from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.remedies import judging
 from generator.audits.remedies.advice import best_remedy
 from generator.audits.remedies.fitting import NO_CHANGE, other_label, protected_inputs, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
 from generator.audits.subgroups import Block, tabulate
 from generator.dtypes import TEXT
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.sorting import distinct
 from generator.stats.threshold_choice import Choice, choose_threshold
 
@@ -23,9 +23,9 @@ ADVICE_COLUMNS = ["model", "attribute", "group", "kind", "direction", "metric", 
 CHOICE_COLUMNS = ["model", "by", *(field.name for field in fields(Choice)), "tried_gap", "gap_held", "fewest_people"]
 
 
-def run(case: Case) -> list[pd.DataFrame]:
+def run(context: AuditContext) -> list[pd.DataFrame]:
     listed, moves, measures, advice, choices = [], [], [], [], []
-    for trial, made in case.once(try_remedies):
+    for trial, made in context.once(try_remedies):
         listed += [_listing(trial, name, remedy) for name, remedy in made.items()]
         judged = {name: remedy for name, remedy in made.items() if isinstance(remedy, Remedy)}
         if choice := _threshold_choice(trial):
@@ -64,7 +64,7 @@ def _judged(
     advice = []
     for concern in concerns:
         measured = tabulate([*blocks, *measures_elsewhere(NO_CHANGE), *measures_elsewhere(concern.only)])
-        best = best_remedy(concern, measured, remedies, trial.case.study.materiality)
+        best = best_remedy(concern, measured, remedies, trial.context.study.materiality)
         advice.append(asdict(concern) | yardstick.keys(best))
     advised = [name for name in remedies if any(row["remedy"] == name for row in advice)]
     widely = [NO_CHANGE, *advised] if advised else []
@@ -74,7 +74,7 @@ def _judged(
 
 
 def _listing(trial: Trial, name: str, made: Remedy | CannotRun) -> dict[str, Any]:
-    study, remedy = trial.case.study, made if isinstance(made, Remedy) else None
+    study, remedy = trial.context.study, made if isinstance(made, Remedy) else None
     kind, other = other_label(trial.model, study) if name == "other_label" else ("", "")
     dropped = protected_inputs(trial.model, study) if name == "without_inputs" else []
     return {
@@ -94,7 +94,7 @@ def _listing(trial: Trial, name: str, made: Remedy | CannotRun) -> dict[str, Any
 
 def _threshold_choice(trial: Trial) -> tuple[dict[str, Any], Remedy] | None:
     """The choice on all the held-out rows, which is the one to adopt, and the same search cross-fitted, to judge it."""
-    model, settings, compared = trial.model, trial.case.study.remedies, trial.thick_groups
+    model, settings, compared = trial.model, trial.context.study.remedies, trial.thick_groups
     if compared.sum() < 2:
         return None
     aims = (compared, settings.sensitivity, settings.false_positive_gap)
@@ -108,7 +108,7 @@ def _threshold_choice(trial: Trial) -> tuple[dict[str, Any], Remedy] | None:
     row = {"model": model.name, "by": trial.attribute.name, **asdict(choice), "fewest_people": people}
     flagged = model.scores >= np.array([found.threshold for found in by_fold])[trial.folds]
     others = model.evaluated & (model.outcome == 0)
-    cells = Cells(trial.attribute.codes[others], len(compared), model.cohort.weights[others])
+    cells = GroupedRows(trial.attribute.codes[others], len(compared), model.cohort.weights[others])
     gap = np.ptp(cells.average(flagged[others])[compared])
     return row | {"tried_gap": gap, "gap_held": gap <= settings.false_positive_gap}, Remedy(flagged, pooled=~compared)
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.case import Case
+from generator.audits.context import AuditContext
 from generator.audits.remedies.concerns import Concern
 from generator.audits.subgroups import repeated_people
 from generator.cohort.cohort import Attribute
 from generator.cohort.lottery import lottery
 from generator.models.flagging import Cut, top_cuts
 from generator.models.model import Model
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
 from generator.stats.postprocessing import Rule
 from generator.stats.quantiles import percentiles
@@ -26,18 +26,18 @@ FEWEST_CASES = 30
 
 @dataclass(frozen=True)
 class Trial:
-    case: Case
+    context: AuditContext
     model: Model
     attribute: Attribute
     concerns: list[Concern]
 
     @property
     def folds(self) -> np.ndarray:
-        return self.case.once(_folds_and_draws)[0]
+        return self.context.once(_folds_and_draws)[0]
 
     @property
     def draws(self) -> np.ndarray:
-        return self.case.once(_folds_and_draws)[1]
+        return self.context.once(_folds_and_draws)[1]
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -54,9 +54,9 @@ class Trial:
         return self.model.cut if self.model.probabilities else self.cut(self.scores, same_meaning=False)
 
     def thick(self, codes: np.ndarray, count: int, rows: np.ndarray) -> np.ndarray:
-        cohort = self.case.cohort
+        cohort = self.context.cohort
         weighed = rows & (cohort.weights > 0)
-        cells = Cells(codes[weighed], count, cohort.weights[weighed], repeated_people(cohort, weighed))
+        cells = GroupedRows(codes[weighed], count, cohort.weights[weighed], repeated_people(cohort, weighed))
         event = self.model.outcome[weighed] == 1
         return np.minimum(cells.persons(event), cells.persons(~event)) >= FEWEST_CASES
 
@@ -79,7 +79,7 @@ class Trial:
 
     def cut(self, values: np.ndarray, *, same_meaning: bool) -> Cut:
         """The model's own flag rule or, where its threshold would mean something else, as many places as it fills."""
-        model, cohort, rows = self.model, self.case.cohort, self.model.evaluated
+        model, cohort, rows = self.model, self.context.cohort, self.model.evaluated
         values = np.nan_to_num(values, nan=-np.inf)
         if model.settings.flag.top or (same_meaning and model.probabilities):
             return model.cut_for(values)
@@ -87,9 +87,9 @@ class Trial:
         return top_cuts([places], values[rows], cohort.tie_breaks[rows], cohort.weights[rows])[0]
 
 
-def _folds_and_draws(case: Case) -> tuple[np.ndarray, np.ndarray]:
+def _folds_and_draws(context: AuditContext) -> tuple[np.ndarray, np.ndarray]:
     """One of each for a person, whichever of their rows is asked about."""
-    study, cohort = case.study, case.cohort
+    study, cohort = context.study, context.cohort
     names = cohort.table[study.data.patient].fillna(cohort.ids) if study.data.patient else cohort.ids
     names = names.iloc[np.unique(cohort.people, return_index=True)[1]].astype(object)
     folds, draws = (lottery(names, study.seed, f"remedy {use}")[cohort.people] for use in ("folds", "decisions"))

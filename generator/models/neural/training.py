@@ -16,7 +16,7 @@ from generator.models.neural.layers import Drop, Network, Reader, keep, one_thre
 from generator.models.neural.sequences import Sequences, row_numbers
 from generator.models.neural.trained import ROWS_A_BATCH, TrainedNetwork
 from generator.stats.calibration import calibration_intercept, calibration_slope, log_odds
-from generator.stats.cells import Cells
+from generator.stats.grouped_rows import GroupedRows
 from generator.study.networks import DRIVERS, NetworkParams
 
 # These bound an epoch, so that a large study checks its progress as often as a small one.
@@ -166,7 +166,7 @@ def _recalibrate(
     network: Network, margins: np.ndarray, outcome: np.ndarray, weights: np.ndarray, people: np.ndarray
 ) -> None:
     """A logistic regression of the outcome on the log-odds, folded into the last layer. With few cases, no change."""
-    cells = Cells(np.zeros(len(outcome), dtype=np.intp), 1, weights, people)
+    cells = GroupedRows(np.zeros(len(outcome), dtype=np.intp), 1, weights, people)
     found = calibration_slope(cells, outcome, margins)
     slope = 1 + float(np.nan_to_num((found.value - 1) * SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + found.variance))[0])
     level = float(np.nan_to_num(calibration_intercept(cells, outcome, slope * margins).value)[0])

@@ -92,7 +92,7 @@ def test_readings_labels_and_row_counts_reach_the_audit(monkeypatch):
     data = {"source": "synthea", "path": ".", "exclude": {"ward": "Cardiac"}}
     model = {"train": "logistic", "features": ["age", "la*"]}
     report = generator.audit(study(model, data=data, columns={"lab": {"unit": "mM"}}))
-    cohort, settings = report._case.cohort, report._case.study
+    cohort, settings = report._context.cohort, report._context.study
     assert cohort.readings.row.tolist() == list(range(len(cohort)))
     assert cohort.readings.value.tolist() == cohort.table.lab.tolist()
     assert settings.models["m"].features == ["age", "lab"]

@@ -126,7 +126,7 @@ def test_mistakes_are_named(tmp_path, changes, message):
 
 def test_azt1d_has_its_known_counts_and_too_few_weeks_for_the_default_label():
     settings = example("azt1d", "azt1d")
-    cohort = generator.audit(settings)._case.cohort
+    cohort = generator.audit(settings)._context.cohort
     events = cohort.table.events
     assert (len(events), (events > 3).sum(), (events > 0).sum()) == (137, 2, 28)
     assert not set(cohort.people[cohort.held_out]) & set(cohort.people[~cohort.held_out])
@@ -139,9 +139,9 @@ def test_simulated_traces_run_the_training_data_audit_at_equal_wear_time():
     settings = example("simulated-glucose")
     settings["training_data"] |= {"pairs": [{"attribute": "insurance"}], "draws": 5, "test_sets": 5}
     report = generator.audit(settings, jobs=1)
-    wear = report._case.cohort.table.groupby("insurance").wear_time.mean()
+    wear = report._context.cohort.table.groupby("insurance").wear_time.mean()
     assert wear["Private"] - wear["Public"] > 8
-    assert report._case.cohort.origin.synthetic
+    assert report._context.cohort.origin.synthetic
     assert set(report.tables["training_performance"].patients) == {"Private", "Public"}
 
 

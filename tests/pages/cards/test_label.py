@@ -12,5 +12,5 @@ from tests.cohorts import patients, study
 )
 def test_the_label_of_bare_scores_names_the_inputs_that_the_study_lists(tmp_path, listed, shown):
     settings = study({"scores": "score", **listed}, site={"content": str(tmp_path), "pages": ["model-cards"]})
-    site = site_of(edition(generator.audit(settings, data=patients(200))._case, "open"))
+    site = site_of(edition(generator.audit(settings, data=patients(200))._context, "open"))
     assert f"<dt>Inputs<dd>{shown}" in ModelCard(site, "m").label

@@ -19,7 +19,7 @@ MOST_CELLS_AS_BITS = 64 if hasattr(np, "bitwise_count") else 0
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupedRows:
     """Rows divided into `count` cells. `people` is None when every row is a different person.
 
     Rows may come in any order, but sums are several times as fast if each cell's rows are together.
@@ -124,17 +124,17 @@ class Cells:
         size = self.persons().astype(float)
         return symmetric(value, variance, size, student_quantile(size))
 
-    def split(self, codes: np.ndarray, count: int) -> "Cells":
+    def split(self, codes: np.ndarray, count: int) -> "GroupedRows":
         """Each cell divided into `count` parts, numbered cell by cell."""
-        return Cells(self.codes * count + codes, self.count * count, self.weights, self.people)
+        return GroupedRows(self.codes * count + codes, self.count * count, self.weights, self.people)
 
-    def of(self, rows: np.ndarray) -> "Cells":
+    def of(self, rows: np.ndarray) -> "GroupedRows":
         """The same cells, with only the rows that are true."""
         people = None if self.people is None else self.people.compress(rows)
-        return Cells(self.codes.compress(rows), self.count, self.weights.compress(rows), people)
+        return GroupedRows(self.codes.compress(rows), self.count, self.weights.compress(rows), people)
 
-    def merged(self) -> "Cells":
-        return Cells(np.zeros_like(self.codes), 1, self.weights, self.people)
+    def merged(self) -> "GroupedRows":
+        return GroupedRows(np.zeros_like(self.codes), 1, self.weights, self.people)
 
     @cached_property
     def repeats(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from contextlib import closing
 import pandas as pd
 
 import generator
-from generator.audits.case import Audit, Case
+from generator.audits.context import Audit, AuditContext
 from generator.disclosure import editions
 from tests.cohorts import demo_study
 
@@ -15,10 +15,10 @@ def test_a_closed_case_leaves_memory_at_once_and_its_tables_stay():
     study["data"]["sensitivity"] = "confidential"
     gc.disable()
     try:
-        with closing(generator.audit(study, jobs=1).tables) as case:
-            public, restricted = editions(case)
-        cohort = weakref.ref(case.cohort)
-        del case
+        with closing(generator.audit(study, jobs=1).tables) as context:
+            public, restricted = editions(context)
+        cohort = weakref.ref(context.cohort)
+        del context
         assert cohort() is None
     finally:
         gc.enable()
@@ -29,8 +29,8 @@ def test_a_closed_case_leaves_memory_at_once_and_its_tables_stay():
 def test_an_audit_that_asks_for_another_is_named_again_afterwards():
     told = []
     inner, outer = (
-        Audit("Inner", ("a",), lambda case: [pd.DataFrame()]),
-        Audit("Outer", ("b",), lambda case: [case["a"]]),
+        Audit("Inner", ("a",), lambda context: [pd.DataFrame()]),
+        Audit("Outer", ("b",), lambda context: [context["a"]]),
     )
-    assert Case(None, None, {}, (inner, outer), None, told.append)["b"].empty
+    assert AuditContext(None, None, {}, (inner, outer), None, told.append)["b"].empty
     assert told == ["Outer", "Inner", "Outer"]

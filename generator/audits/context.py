@@ -35,7 +35,7 @@ class Audit:
 
     activity: str
     tables: tuple[str, ...]
-    run: Callable[["Case"], Sequence[pd.DataFrame]]
+    run: Callable[["AuditContext"], Sequence[pd.DataFrame]]
     needs: tuple[str, ...] = ()
     page: str | None = None
     unfinished: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class Audit:
 
 
 @dataclass
-class Case(Mapping[str, pd.DataFrame]):
+class AuditContext(Mapping[str, pd.DataFrame]):
     """A study with its cohort and models. As a mapping it holds the audits' tables, computed on first use."""
 
     study: Study
@@ -57,10 +57,10 @@ class Case(Mapping[str, pd.DataFrame]):
     progress: Progress
     skipped: dict[str, CannotRun] = field(default_factory=dict)
     _tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    _shared: dict[Callable[["Case"], Any], Any] = field(default_factory=dict)
+    _shared: dict[Callable[["AuditContext"], Any], Any] = field(default_factory=dict)
     _running: list[str] = field(default_factory=list)
 
-    def once(self, work: Callable[["Case"], Result]) -> Result:
+    def once(self, work: Callable[["AuditContext"], Result]) -> Result:
         """Slow work that several audits need, done for the first that asks."""
         if work not in self._shared:
             self._shared[work] = work(self)
