@@ -8,13 +8,13 @@ from generator.resources import VERSION
 
 if TYPE_CHECKING:
     from generator.api import Report, audit
-    from generator.record.checking import check
-    from generator.record.comparing import diff
-    from generator.record.verifying import verify
+    from generator.verification.check import check
+    from generator.verification.diff import diff
+    from generator.verification.verify import verify
 
 __version__ = VERSION
 __all__ = ["InputError", "Report", "audit", "check", "diff", "verify"]
-_HOMES = {"check": "record.checking", "diff": "record.comparing", "verify": "record.verifying"}
+_HOMES = {"check": "verification.check", "diff": "verification.diff", "verify": "verification.verify"}
 
 
 def __getattr__(name: str) -> Any:

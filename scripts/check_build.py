@@ -14,7 +14,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TESTS = ("tests/install", "tests/record/test_release.py", "tests/publish/test_permissions.py")
+TESTS = ("tests/install", "tests/verification/test_release.py", "tests/publish/test_permissions.py")
 
 
 def main() -> None:

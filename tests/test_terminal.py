@@ -4,8 +4,8 @@ from importlib.util import find_spec
 import pytest
 
 from tests.cohorts import patients
-from tests.record.hospital import write_study
 from tests.test_cli import STUDY, clinaudit
+from tests.verification.hospital import write_study
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])

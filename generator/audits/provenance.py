@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from generator.audits.context import AuditContext
-from generator.built.manifest import ModelRecord, Provenance, sha256, sha256_of
 from generator.errors import InputError
+from generator.manifest import ModelRecord, Provenance, sha256, sha256_of
 from generator.models.model import Model
 from generator.resources import VERSION
 from generator.study.schema import Study

@@ -17,7 +17,7 @@ def check(study: StudyFile = None, jobs: Jobs = None) -> None:
         from generator.study.loading import load_study
 
         settings = load_study(path)
-        from generator.record.checking import check
+        from generator.verification.check import check
 
         checked = check(settings, jobs=jobs, progress=progress)
     for model, lines in groupby(checked.lines, attrgetter("model")):

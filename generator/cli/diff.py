@@ -16,9 +16,9 @@ def diff(
 ) -> None:
     """Tell what changed between two audits. Exits with 3 if either site does not verify."""
     with plain_errors():
-        from generator.built.site import Unverified
+        from generator.manifest.built_site import Unverified
         from generator.pages.changes import by_models
-        from generator.record.comparing import diff
+        from generator.verification.diff import diff
 
         try:
             compared = diff(old, new)

@@ -12,8 +12,8 @@ from generator.cli.discretion import discreet_errors, in_ci, without_patient_fil
 from generator.cli.terminal import FAILED, plain_errors, print_line, shown_progress
 
 if TYPE_CHECKING:
-    from generator.built.site import BuiltSite
-    from generator.record.recomputing import Recomputed
+    from generator.manifest.built_site import BuiltSite
+    from generator.verification.recompute import Recomputed
 
 LINE_ENDS = (
     "Git on Windows changes line ends, as do some editors. Those files differ in nothing else. To get them back, "
@@ -40,7 +40,7 @@ def verify(
 ) -> None:
     """Check every file of a site against its manifest. Exits with 3 if anything differs."""
     with plain_errors(), shown_progress() as progress:
-        from generator.record.verifying import verify
+        from generator.verification.verify import verify
 
         with discreet_errors(study) if study else nullcontext():
             result = verify(site, digest=digest, study=study, jobs=jobs, progress=progress)

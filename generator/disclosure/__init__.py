@@ -11,8 +11,8 @@ import pandas as pd
 
 from generator.audits.context import AuditContext, CannotRun
 from generator.audits.provenance import provenance
-from generator.built.manifest import Kind, Provenance
 from generator.cohort.cohort import Origin
+from generator.manifest import EditionKind, Provenance
 from generator.study.problems import counted, quote
 from generator.study.schema import Data, Study
 
@@ -26,7 +26,7 @@ WITHHELD = CannotRun("Pages about single patients are in the restricted edition 
 class Edition:
     """All that the pages of one site may know."""
 
-    kind: Kind
+    kind: EditionKind
     study: Study
     origin: Origin
     provenance: Provenance
@@ -36,7 +36,7 @@ class Edition:
     notes: list[str]
 
 
-def edition_kinds(study: Study) -> list[Kind]:
+def edition_kinds(study: Study) -> list[EditionKind]:
     return ["open"] if study.data.sensitivity == "open" else ["public", "restricted"]
 
 
@@ -52,7 +52,7 @@ def editions(context: AuditContext) -> list[Edition]:
     return [edition(context, kind) for kind in edition_kinds(context.study)]
 
 
-def edition(context: AuditContext, kind: Kind) -> Edition:
+def edition(context: AuditContext, kind: EditionKind) -> Edition:
     from generator.audits.what_if import what_if_model
     from generator.disclosure.catalogue import RULES
     from generator.disclosure.hashes import public_provenance

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pandas as pd
 
 from generator.audits.provenance import provenance
-from generator.built.manifest import Provenance, sha256, sha256_of
-from generator.built.settings import public_settings
 from generator.disclosure.gate import Gate
+from generator.manifest import Provenance, sha256, sha256_of
+from generator.manifest.settings import public_settings
 
 # No flag rule moves these.
 OF_SCORES = ("mean_risk", "auroc", "auprc", "brier", "calibration_intercept", "calibration_slope")

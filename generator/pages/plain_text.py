@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from generator.built.manifest import Kind
+from generator.manifest import EditionKind
 from generator.pages.templating import make_environment
 from generator.resources import TEMPLATES
 from generator.study.problems import printable
@@ -17,7 +17,7 @@ def plain_text(sentence: str) -> str:
     return printable(Markup(sentence).striptags())
 
 
-def sentences(name: str, study: Study, kind: Kind) -> Any:
+def sentences(name: str, study: Study, kind: EditionKind) -> Any:
     """As `Site.sentences`, for a command that writes no site. A study's own templates do not apply."""
     environment = make_environment(Vocabulary(study), TEMPLATES, edition=SimpleNamespace(kind=kind))
     return environment.get_template(f"sentences/{name}.html").module

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from generator.built.files import KEPT, files_in
-from generator.built.manifest import RESTRICTED, Kind
 from generator.disclosure import edition_kinds
 from generator.errors import InputError
+from generator.manifest import RESTRICTED, EditionKind
+from generator.manifest.files import KEPT, files_in
 from generator.publish import manifest
 from generator.publish.permissions import make_private
 from generator.study.schema import Study
@@ -27,7 +27,7 @@ def beside(out: Path, purpose: str) -> Path:
     return real.with_name(f".{real.name}.{purpose}")
 
 
-def output_folders(study: Study, out: Path) -> dict[Kind, Path]:
+def output_folders(study: Study, out: Path) -> dict[EditionKind, Path]:
     """Where each edition goes. Refuses at once if any of those folders cannot be replaced."""
     check_replaceable(out)
     restricted = restricted_folder(out)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from generator.built.manifest import NAME, Manifest, fields_of, sha256, written
 from generator.disclosure import Edition
+from generator.manifest import NAME, Manifest, fields_of, sha256, written
 
 
 def write_manifest(folder: Path, edition: Edition, hashes: dict[str, str]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from generator.built.manifest import Kind
+from generator.manifest import EditionKind
 from generator.pages.changes import changes_summary
 from generator.pages.overview import closing_words
 from generator.pages.policy import policy_summary
@@ -22,10 +22,10 @@ class Written:
     `findings` and `notes` are never suppressed. The public ones hold only what may be published.
     """
 
-    folders: dict[Kind, Path]
+    folders: dict[EditionKind, Path]
     findings: list[str]
     notes: list[str]
-    digests: dict[Kind, str]
+    digests: dict[EditionKind, str]
     public_findings: list[str]
     public_notes: list[str]
 
@@ -35,7 +35,12 @@ def main_findings(site: Site) -> list[str]:
 
 
 def written(
-    study: Study, out: Path, folders: dict[Kind, Path], findings: list[list[str]], on_data: list[str], notes: list[str]
+    study: Study,
+    out: Path,
+    folders: dict[EditionKind, Path],
+    findings: list[list[str]],
+    on_data: list[str],
+    notes: list[str],
 ) -> Written:
     """Adds what can be told only once the site is in place. `findings` are by edition, the fullest last."""
     notes = [*notes, *size_notes(out)]

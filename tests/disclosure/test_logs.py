@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.record.hospital import regressed_patients, run, write_study
+from tests.verification.hospital import regressed_patients, run, write_study
 
 SECRETS = ("MRN", "Zanzibari", "zanzibari")
 

@@ -6,14 +6,14 @@ from generator.audits.changes.approved import approved_for
 from generator.audits.changes.cards import changed_cards
 from generator.audits.changes.cohorts import changed_cohort
 from generator.audits.changes.conclusions import changed_conclusions
-from generator.audits.changes.makings import changed_flags, makings
 from generator.audits.changes.measures import moved_measures
+from generator.audits.changes.provenance_diff import changed_flags, provenance_diff
 from generator.audits.changes.snapshot import Row, Snapshot, snapshot_of
 from generator.audits.changes.verdicts import changed_limits, changed_verdicts
 from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.provenance import provenance
 from generator.audits.typed_table import typed_table
-from generator.built.manifest import Kind
+from generator.manifest import EditionKind
 
 TEXT = "model kind change limit subject level second_subject second_level metric before after title"
 NUMBERS = "old new minimum maximum p_adjusted"
@@ -22,7 +22,7 @@ NUMBERS = "old new minimum maximum p_adjusted"
 def run(context: AuditContext) -> list[pd.DataFrame]:
     if context.study.approved is None:
         raise CannotRun("The study names no earlier audit.", "approved.path")
-    kind: Kind = "open" if context.study.data.sensitivity == "open" else "restricted"
+    kind: EditionKind = "open" if context.study.data.sensitivity == "open" else "restricted"
     earlier = approved_for(context, kind)
     return [compare(earlier, snapshot_of(context, kind, context.once(provenance), context.__getitem__))]
 
@@ -32,7 +32,7 @@ def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:
     if old is None:
         return _table([{"kind": "audit", "change": "withheld"}])
     audit = {"kind": "audit", "change": "compared", "subject": old.digest, "level": old.provenance.built_on.isoformat()}
-    parts = (changed_conclusions, makings, changed_cohort, changed_flags, changed_cards)
+    parts = (changed_conclusions, provenance_diff, changed_cohort, changed_flags, changed_cards)
     evidence = (changed_limits, changed_verdicts, moved_measures)
     rows = [row for part in (*parts, *evidence) for row in part(old, new)]
     return _table([audit | {"before": old.kind, "after": new.kind}, *rows])

@@ -5,30 +5,30 @@ from pathlib import Path
 
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
 from generator.audits.context import AuditContext
-from generator.built.manifest import RESTRICTED, Kind
-from generator.built.site import is_digest_of
 from generator.errors import InputError
+from generator.manifest import RESTRICTED, EditionKind
+from generator.manifest.built_site import is_digest_of
 from generator.study.schema import Study
 
 # What each new edition may be set against, the best first. A confidential study's past may have been built as open.
-MAY_SHOW: dict[Kind, tuple[Kind, ...]] = {
+MAY_SHOW: dict[EditionKind, tuple[EditionKind, ...]] = {
     "restricted": ("restricted", "open", "public"),
     "open": ("open", "public"),
     "public": ("public",),
 }
 
 
-def approved_for(context: AuditContext, kind: Kind) -> Snapshot | None:
+def approved_for(context: AuditContext, kind: EditionKind) -> Snapshot | None:
     editions = context.once(_editions_of)
     return next((editions[earlier] for earlier in MAY_SHOW[kind] if earlier in editions), None)
 
 
-def _editions_of(context: AuditContext) -> dict[Kind, Snapshot]:
+def _editions_of(context: AuditContext) -> dict[EditionKind, Snapshot]:
     """Read once, since the build may be about to replace them."""
     return approved_editions(context.study)
 
 
-def approved_editions(study: Study) -> dict[Kind, Snapshot]:
+def approved_editions(study: Study) -> dict[EditionKind, Snapshot]:
     """The site that the study names and, if it lies beside it, the other edition of the same audit."""
     if study.approved is None:
         return {}
@@ -66,6 +66,6 @@ def _read(path: Path) -> Snapshot:
         raise InputError(f"approved.path: {error}") from None
 
 
-def _beside(path: Path, kind: Kind) -> Path:
+def _beside(path: Path, kind: EditionKind) -> Path:
     stem, suffix = (path.stem, path.suffix) if path.is_file() else (path.name, "")
     return path.parent / ((stem.removesuffix(RESTRICTED) if kind == "restricted" else stem + RESTRICTED) + suffix)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from generator.audits.changes.makings import STEP, changed_settings
+from generator.audits.changes.provenance_diff import STEP, changed_settings
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
 from generator.cohort.cohort import EVERYONE
 from generator.words.vocabulary import NOT_SHOWN

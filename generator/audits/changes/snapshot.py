@@ -10,12 +10,12 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from generator.audits.context import AuditContext
-from generator.built.cards import is_card, statements_of
-from generator.built.manifest import Kind, Provenance
-from generator.built.site import read_site, sound_manifest, table_path
 from generator.cohort.cohort import EVERYONE
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.manifest import EditionKind, Provenance
+from generator.manifest.built_site import read_site, sound_manifest, table_path
+from generator.manifest.cards import is_card, statements_of
 from generator.stats.gaps import COMPARED
 from generator.stats.measures import METRICS
 from generator.study.card_text import card_text
@@ -50,7 +50,7 @@ DATES = {"dates": ["first", "last"], "drift_periods": ["period"]}
 class Snapshot:
     """An audit that is not yet written has no `digest`. `cards` holds each card's written sections, in Markdown."""
 
-    kind: Kind
+    kind: EditionKind
     provenance: Provenance
     tables: dict[str, pd.DataFrame]
     digest: str = ""
@@ -97,7 +97,7 @@ def rows_by_key(side: Snapshot, name: str, keys: tuple[str, ...], models: list[s
 
 
 def snapshot_of(
-    context: AuditContext, kind: Kind, record: Provenance, table: Callable[[str], pd.DataFrame]
+    context: AuditContext, kind: EditionKind, record: Provenance, table: Callable[[str], pd.DataFrame]
 ) -> Snapshot:
     """The audit in hand, to the digits of a site's CSV, so that a card and `diff` agree exactly."""
     tables = {name: table(name).round(12) for name in COLUMNS if name != "drift_periods" and name in context}

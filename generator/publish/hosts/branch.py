@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from generator.built.site import WORKFLOW
 from generator.errors import InputError
+from generator.manifest.built_site import WORKFLOW
 from generator.publish.hosts.git import Repository
 from generator.publish.hosts.github import BRANCH, workflow_to_push
 from generator.publish.hosts.release import Release

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from generator.built import manifest
+from generator import manifest
 from generator.errors import InputError
 from generator.publish.folder import restricted_folder
 from generator.publish.hosts.git import Repository, repository_of

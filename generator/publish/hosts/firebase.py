@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from generator.built.files import KEPT, LITTER
+from generator.manifest.files import KEPT, LITTER
 from generator.publish.hosts.files import existing_text, kept, name_within, write_text
 from generator.publish.hosts.release import Release
 from generator.resources import TEMPLATES

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from generator.built.site import WORKFLOW
 from generator.errors import InputError
+from generator.manifest.built_site import WORKFLOW
 from generator.publish.cache.keys import input_paths
 from generator.publish.hosts.files import existing_text, kept, name_within, write_text
 from generator.publish.hosts.git import Repository

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from markupsafe import escape
 
-from generator.built.files import files_in
-from generator.built.site import BuiltSite, read_site
 from generator.errors import InputError
+from generator.manifest.built_site import BuiltSite, read_site
+from generator.manifest.files import files_in
 from generator.publish import manifest
 from generator.publish.hosts.exposure import check_unexposed
 from generator.resources import DEMO_STUDY

@@ -11,8 +11,8 @@ from generator.errors import InputError
 from generator.publish.hosts.installation import optional_packages
 from generator.study.loading import load_study
 from tests.cohorts import reference_data
-from tests.record.hospital import run
 from tests.records import example, inputs_of, records_of, source_study, write
+from tests.verification.hospital import run
 
 START = pd.Timestamp("2150-01-01 08:00")
 

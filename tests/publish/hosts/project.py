@@ -7,8 +7,8 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from generator.built.manifest import Manifest, Provenance, written
 from generator.cli import app
+from generator.manifest import Manifest, Provenance, written
 
 NO_PROVENANCE = Provenance(date(2025, 1, 1), 0, "", "", {}, "", {}, {}, {})
 STUDY = """

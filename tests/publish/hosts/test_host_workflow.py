@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from generator.built.site import DOTFILES
+from generator.manifest.built_site import DOTFILES
 from generator.publish.hosts.git import Repository
 from generator.publish.hosts.github import BRANCH, WORKFLOW, workflow_for
 from generator.publish.hosts.installation import git_origin

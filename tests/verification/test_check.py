@@ -7,7 +7,7 @@ import pytest
 import generator
 from tests.cohorts import FEATURES, patients, study
 from tests.pages.reading import Page
-from tests.record.hospital import STUDY, run, sound_patients, write_study
+from tests.verification.hospital import STUDY, run, sound_patients, write_study
 
 
 def test_a_sound_model_passes_and_is_told_what_was_ruled_out(tmp_path):

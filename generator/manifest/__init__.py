@@ -18,7 +18,7 @@ GENERATOR = "clinaudit"
 FORMAT = 1
 FILES_A_PIECE = 10_000
 
-Kind = Literal["open", "restricted", "public"]
+EditionKind = Literal["open", "restricted", "public"]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Manifest:
-    edition: Kind
+    edition: EditionKind
     provenance: Provenance
     files: dict[str, str]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from generator.built.files import Files, opened
-from generator.built.manifest import NAME, Damaged, Manifest, digest_of_written, parsed, sha256
 from generator.errors import InputError
+from generator.manifest import NAME, Damaged, Manifest, digest_of_written, parsed, sha256
+from generator.manifest.files import Files, opened
 from generator.study.problems import counted, quote
 
 SHORTEST_DIGEST = 12

@@ -17,7 +17,7 @@ from generator.study.card_text import _sections
 from generator.study.safe_html import safe_html
 from tests.cohorts import patients, study
 from tests.pages.reading import Page, slips
-from tests.record.hospital import run
+from tests.verification.hospital import run
 
 CARD = "## Purpose\nTo {}. It is only advice.\n\n## Patients\n{}.\n\n## Users\nNurses.\n"
 EDITIONS = ["site", "site-restricted"]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from generator.audits.changes.measures import scores_moved
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
-from generator.built.manifest import Provenance
-from generator.built.settings import public_settings
+from generator.manifest import Provenance
+from generator.manifest.settings import public_settings
 
 # Each release rounds afresh, so one count may be published as two that are this far apart.
 STEP = 5
@@ -17,7 +17,7 @@ STEP = 5
 MOVED_CUT = 0.15
 
 
-def makings(old: Snapshot, new: Snapshot) -> Iterator[Row]:
+def provenance_diff(old: Snapshot, new: Snapshot) -> Iterator[Row]:
     data = _data(old, new)
     yield {"kind": "data", "old": old.size, "new": new.size, **data}
     before, after = old.provenance.models, new.provenance.models

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from generator.built.manifest import NAME
 from generator.errors import InputError
+from generator.manifest import NAME
 
 # A host's own, which a build leaves in place.
 KEPT = ("CNAME", ".git")

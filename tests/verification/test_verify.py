@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 import generator
 from generator.audits.provenance import provenance
-from generator.built.manifest import written
+from generator.manifest import written
 from tests.cohorts import patients, study
-from tests.record.hospital import regressed_patients, run, sound_patients, write_study
+from tests.verification.hospital import regressed_patients, run, sound_patients, write_study
 
 
 @pytest.fixture

@@ -6,14 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from generator.built.site import BuiltSite, is_digest_of, read_site
+from generator.manifest.built_site import BuiltSite, is_digest_of, read_site
 from generator.progress import Progress, silent
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from generator.record.recomputing import Recomputed
     from generator.study.loading import StudySource
+    from generator.verification.recompute import Recomputed
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,6 @@ def verify(
     if study is None or built.manifest is None:
         return Verified(built, agrees, None)
     # Checking files alone needs none of the audit's libraries.
-    from generator.record.recomputing import recompute
+    from generator.verification.recompute import recompute
 
     return Verified(built, agrees, recompute(built.path, built.manifest, study, data, models or {}, jobs, progress))

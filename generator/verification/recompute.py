@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.changes.approved import approved_digests
-from generator.audits.changes.makings import changed_columns
-from generator.built.files import Files, opened
-from generator.built.manifest import Manifest, Provenance, sha256
-from generator.built.site import table_path
+from generator.audits.changes.provenance_diff import changed_columns
 from generator.disclosure import edition, edition_kinds
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.manifest import Manifest, Provenance, sha256
+from generator.manifest.built_site import table_path
+from generator.manifest.files import Files, opened
 from generator.pages.downloads import to_csv
 from generator.pipeline import prepare
 from generator.progress import Progress

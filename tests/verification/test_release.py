@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import generator
-from tests.record.hospital import run
+from tests.verification.hospital import run
 
 RELEASE = Path(__file__).parent / "release-0.1.0"
 EDITIONS = ["site", "site-restricted"]

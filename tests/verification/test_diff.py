@@ -20,7 +20,7 @@ from generator.pages.plain_text import plain_text, sentences
 from generator.study.loading import load_study
 from tests.cohorts import patients, study
 from tests.pages.reading import Page, slips
-from tests.record.hospital import regressed_patients, run, sound_patients, write_study
+from tests.verification.hospital import regressed_patients, run, sound_patients, write_study
 
 
 def snapshot(table, kind="open", **sections):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import generator
-from tests.record.hospital import regressed_patients, sound_patients, write_study
+from tests.verification.hospital import regressed_patients, sound_patients, write_study
 
 
 @dataclass(frozen=True)
