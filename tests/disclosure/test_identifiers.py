@@ -117,7 +117,7 @@ def test_sites_and_drifting_inputs_are_too_and_the_owner_is_told():
 def test_a_study_by_years_publishes_no_quarter():
     table = dated_patients(3000)
     table.loc[table.day > table.day.quantile(0.8), "score"] /= 3
-    public = edition(gate_for(table, data={"time": "day"}, drift={"period": "year"}).case, "public").tables
+    public = edition(gate_for(table, data={"time": "day"}, drift={"period": "year"}).context, "public").tables
     assert len(public["dates"]) and len(public["drift_alerts"])
     assert [name for name, own in public.items() if re.search(r"\d{4}.?Q\d|\b20\d\d-\d\d", own.to_csv())] == []
 
@@ -140,4 +140,4 @@ def test_a_model_that_fails_at_a_site_which_cannot_be_named_does_not_read_as_cle
 def test_a_coordinate_or_a_month_of_birth_is_withheld():
     assert failing_the_first(np.linspace(41.8812, 42.0123, 10), "home_lat").public("slices").rule[0] == ""
     table = patients(3000).assign(x1=lambda rows: 100 * (2020 - rows.age) + 1 + rows.index % 12)
-    assert not ColumnValues(gate_for(table, hidden_groups={"columns": ["x1"]}).case, "x1").may_give([193000])[0]
+    assert not ColumnValues(gate_for(table, hidden_groups={"columns": ["x1"]}).context, "x1").may_give([193000])[0]
