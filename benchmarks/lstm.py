@@ -32,17 +32,17 @@ def main(folder: str) -> None:
     for folds in (1, FOLDS):
         for seed in range(REPEATS):
             parts = np.array_split(np.random.default_rng(seed).permutation(judged), folds)
-            outcome = lstm.outcome[np.concatenate(parts)]
+            outcome = lstm.outcome.values[np.concatenate(parts)]
             ours, theirs = (_measured(outcome, *_out_of_fold(model, parts, seed)) for model in (lstm, boosted))
             gap = ours["auroc"] - theirs["auroc"]
             # DeLong's paired interval.
             reach = Z95 * np.linalg.norm(ours.pop("influence") - theirs.pop("influence"))
             results.append(
-                {"trained_on": len(lstm.outcome) - len(parts[0]), "seed": seed}
+                {"trained_on": len(lstm.outcome.values) - len(parts[0]), "seed": seed}
                 | {f"{name}_{side}": own[name] for name in ours for side, own in (("lstm", ours), ("xgb", theirs))}
                 | {"gap": gap, "low": gap - reach, "high": gap + reach}
             )
-    print(f"{len(judged):,} stays judged, with {lstm.outcome[judged].sum():,.0f} deaths")
+    print(f"{len(judged):,} stays judged, with {lstm.outcome.values[judged].sum():,.0f} deaths")
     print(pd.DataFrame(results).round(3).to_string(index=False))
 
 
@@ -51,8 +51,8 @@ def _out_of_fold(model: Model, parts: list[np.ndarray], seed: int) -> tuple[np.n
     assert model.learner is not None
     risks, seconds = [], 0.0
     for part in parts:
-        rows, start = np.setdiff1d(np.flatnonzero(~np.isnan(model.outcome)), part), time.process_time()
-        predictor = model.learner.fit(model.matrix[rows], model.outcome[rows], model.cohort.weights[rows], seed)
+        rows, start = np.setdiff1d(np.flatnonzero(model.outcome.known), part), time.process_time()
+        predictor = model.learner.fit(model.matrix[rows], model.outcome.values[rows], model.cohort.weights[rows], seed)
         seconds += time.process_time() - start
         risks.append(predictor.predict(model.matrix[part]))
     return np.concatenate(risks), seconds / len(parts)

@@ -56,7 +56,7 @@ def main() -> None:
     charting, _ = quickest(lambda: [altair_page(*row) for row in table.head(PEER_PAGES).iterrows()])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "inputs.csv")
-        case.cohort.table[features].assign(outcome=np.asarray(model.outcome, int)).to_csv(path, index=False)
+        case.cohort.table[features].assign(outcome=np.asarray(model.outcome.values, int)).to_csv(path, index=False)
         dashboard = min(run_peer("patient_dashboard", path)[1] for _ in range(REPEATS))
     # Jinja with Altair is given our explanations for nothing.
     for name, peer in {"Jinja with Altair": 1000 * charting.cpu / PEER_PAGES, "explainerdashboard": dashboard}.items():

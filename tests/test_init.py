@@ -273,7 +273,7 @@ def test_a_score_and_its_outcome_point_to_each_other(columns, scale):
     score, outcome, *_ = columns
     proposed, output = proposal(BASE.assign(**columns, fired=LARGE.score > 0.3, diabetes=DIABETES))
     assert [(model["scores"], model["scale"]) for model in proposed["models"].values()] == [(score, scale)]
-    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[outcome], EVENT)
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[outcome].values, EVENT)
     assert proposed["hidden_groups"]["columns"] == ["race", "sex", "age", "visits", "lab", "diabetes"]
     assert "To confirm - outcome" in output
 
@@ -326,7 +326,7 @@ def test_of_several_scores_only_those_for_the_outcome_are_audited():
 @pytest.mark.parametrize("scores", [{}, {"risk": LARGE.score}])
 def test_the_outcome_is_the_unwanted_result_though_another_yes_or_no_comes_last(name, values, scores):
     proposal(BASE.assign(**scores, **{name: values}, smoker=SMOKER, diabetes=DIABETES))
-    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[name], EVENT)
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes[name].values, EVENT)
 
 
 def test_a_model_of_survival_is_judged_on_survival():
@@ -350,14 +350,14 @@ def test_an_outcome_that_nothing_singles_out_is_left_open_until_it_is_chosen(col
     assert all(f"`{name}`" in refusal() for name in columns)
     text = Path("audit.toml").read_text("utf-8").replace(f"{{ choose = {json.dumps(candidates)} }}", f'"{first}"')
     Path("audit.toml").write_text(text.replace(f' "{first}",', ""), "utf-8")
-    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"], EVENT)
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"].values, EVENT)
 
 
 def test_choosing_a_column_of_good_news_does_not_make_it_the_outcome_unasked():
     proposal(BASE.assign(alive=1 - EVENT, readmitted=SMOKER))
     with pytest.raises(InputError, match="Which values count as the outcome"):
         edit('{ choose = ["readmitted", "alive"] }', '"alive"')
-    assert np.array_equal(edit("{ choose = [] }", "[0]").outcomes["outcome"], EVENT)
+    assert np.array_equal(edit("{ choose = [] }", "[0]").outcomes["outcome"].values, EVENT)
 
 
 @pytest.mark.parametrize(("file", "scores"), [("PCOS_data.csv", {}), ("export.csv", {"risk": LARGE.score})])
@@ -384,7 +384,7 @@ def test_codes_that_do_not_say_which_is_the_event_are_left_open(name, values):
 )
 def test_codes_are_read_by_who_looks_ill_and_grades_from_0(columns):
     _, output = proposal(BASE.assign(**columns))
-    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"], EVENT)
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"].values, EVENT)
     assert "To confirm - outcome" in output
 
 
@@ -459,7 +459,7 @@ def test_a_stata_file_is_judged_by_its_labels():
         ["v1", "v2"],
         ["v3"],
     )
-    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["v4"], EVENT)
+    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["v4"].values, EVENT)
 
 
 @pytest.mark.parametrize(

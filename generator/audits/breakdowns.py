@@ -9,6 +9,7 @@ import pandas as pd
 from generator.audits.context import AuditContext
 from generator.audits.subgroups import Block, block_of, partitions
 from generator.cohort.cohort import EVERYONE, MISSING, Attribute, Cohort
+from generator.core.outcomes import Outcome
 from generator.stats.grouped_rows import GroupedRows
 from generator.study.values import cell_text
 
@@ -46,9 +47,11 @@ def sites_of(context: AuditContext) -> Attribute | None:
     return sites if len(sites.groups) > 1 else None
 
 
-def breakdowns(context: AuditContext, rows: np.ndarray, sites: Attribute | None) -> list[Breakdown]:
+def breakdowns(
+    context: AuditContext, rows: np.ndarray, sites: Attribute | None, outcome: Outcome | None = None
+) -> list[Breakdown]:
     """The whole comes first, and then the sites, if there are any."""
-    whole, *others = partitions(context.cohort, rows)
+    whole, *others = partitions(context.cohort, rows, outcome=outcome)
     found = [Breakdown(_keys(EVERYONE, EVERYONE, [""]), whole.cells)]
     if sites:
         cells = whole.cells.split(sites.codes[rows], len(sites.groups))

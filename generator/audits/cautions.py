@@ -17,7 +17,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     cautions = []
     for name, model in context.models.items():
         inputs = context.cohort.table[[feature.name for feature in model.inputs]]
-        leaks = find_leaks(inputs, model.outcome, context.cohort.people)
+        leaks = find_leaks(inputs, model.outcome.values, context.cohort.people)
         cautions += [(name, f"leak_by_{route}", feature) for feature, route in leaks.items()]
         flag_rate, auroc = overall.loc[(name, "flag_rate")], overall.loc[(name, "auroc")]
         found = {

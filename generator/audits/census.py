@@ -19,7 +19,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 
 def fates(model: Model) -> dict[str, np.ndarray]:
     """Each row of the cohort has exactly one."""
-    known, held_out, immature = ~np.isnan(model.outcome), model.cohort.held_out, model.cohort.immature
+    known, held_out, immature = model.outcome.known, model.cohort.held_out, model.cohort.immature
     return {
         **({"immature": immature} if immature.any() else {}),
         "no_outcome": ~known & ~immature,

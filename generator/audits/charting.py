@@ -97,7 +97,7 @@ def _against_the_rest(
     context: AuditContext, model: Model, partition: Partition, same_score: SameScore, inside: np.ndarray
 ) -> Block:
     """In each cell, the outcomes of the rows `inside`, against those of the cell's other rows with the same scores."""
-    cells, outcome, figures = partition.cells, model.outcome[model.evaluated], []
+    cells, outcome, figures = partition.cells, model.outcome.values[model.evaluated], []
     for own in (cells.codes == code for code in range(cells.count)):
         found = same_score.contrast(inside, among=own)
         shifts = found.shift.value - np.array([found.shift.value, *found.shift.limits(Z95)])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.context import Audit, AuditContext, stack
-from generator.audits.subgroups import Partition, evaluation_sample, partitions
+from generator.audits.subgroups import Partition, evaluation_partitions, evaluation_sample
 from generator.stats.measures import Measures, Sample
 from generator.stats.quantiles import quantile_bins
 from generator.stats.thresholds import at_thresholds, threshold_grid
@@ -18,7 +18,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     for model in context.models.values():
         sample = evaluation_sample(model)
         grid = threshold_grid(sample)
-        for partition in partitions(context.cohort, model.evaluated):
+        for partition in evaluation_partitions(model):
             columns = at_thresholds(Measures(sample, partition.cells), grid)
             thresholds.append(partition.frame(model.name, **columns))
             calibration.append(_calibration(model.name, partition, sample))

@@ -30,7 +30,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 def _tables(model: Model, context: AuditContext) -> list[pd.DataFrame]:
     network: Any = model.predictor
     chances, recorded = network.drivers(np.asarray(model.matrix)), recorded_drivers(context.cohort, model.settings)
-    likely, cases = chances.argmax(axis=1), model.evaluated & (model.outcome == 1)
+    likely, cases = chances.argmax(axis=1), model.evaluated & model.outcome.event
     shares, accuracy = list[Block](), list[Block]()
     for judged, taught in zip(_divided(model, context, cases), _divided(model, context, model.trained), strict=True):
         shares += _shares(model, judged, recorded[cases], chances[cases])

@@ -34,7 +34,7 @@ class Variants:
 
     @property
     def event(self) -> np.ndarray:
-        return self.model.outcome[self.rows] == 1
+        return self.model.outcome.event[self.rows]
 
 
 def variants(context: AuditContext) -> Variants:
@@ -46,7 +46,7 @@ def variants(context: AuditContext) -> Variants:
     taught, rows = training_rows(cohort, model.settings), model.evaluated
     if not taught.any():
         taught, rows = rows & first_half(context), rows & ~first_half(context)
-    if any(len(np.unique(model.outcome[side])) < 2 for side in (taught, rows)):
+    if any(len(np.unique(model.outcome.values[side])) < 2 for side in (taught, rows)):
         raise CannotRun("Too few patients had the outcome, or did not, to train and judge further models.")
     learner, domains = (
         model.learner or learner_named(STAND_IN, model.inputs, STAND_IN_PARAMS),
@@ -55,7 +55,9 @@ def variants(context: AuditContext) -> Variants:
 
     def trained_on(name: str) -> Retraining:
         matrix = model.without((domains != name) & (name != FULL))
-        return Retraining(learner, matrix, model.outcome, cohort.weights, taught, rows, context.study.seed)
+        return Retraining(
+            learner, matrix, model.outcome.values, model.outcome.weights, taught, rows, context.study.seed
+        )
 
     names, weights = [FULL, *(name for name in DOMAINS if name in domains)], cohort.weights[rows]
     known = [model.scores[rows]] if model.learner else []

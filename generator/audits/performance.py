@@ -8,7 +8,14 @@ import pandas as pd
 
 from generator.audits import calibration_checks, findings
 from generator.audits.context import Audit, AuditContext, stack
-from generator.audits.subgroups import Block, Partition, evaluation_sample, joined, partitions, tabulate
+from generator.audits.subgroups import (
+    Block,
+    Partition,
+    evaluation_partitions,
+    evaluation_sample,
+    joined,
+    tabulate,
+)
 from generator.models.model import Model
 from generator.stats.calibration import EVENTS_FOR_REGRESSION, enough_events
 from generator.stats.gaps import COMPARED
@@ -29,7 +36,7 @@ def whole_cohort(context: AuditContext) -> list[pd.DataFrame]:
     """`metrics` without its groups, for a caller that needs no more."""
     blocks = []
     for model in context.models.values():
-        everyone = next(partitions(model.cohort, model.evaluated))
+        everyone = next(evaluation_partitions(model))
         blocks.append(_metrics(model.name, everyone, Measures(evaluation_sample(model), everyone.cells)))
     return [tabulate(blocks)]
 
@@ -39,7 +46,7 @@ def measure_model(model: Model, materiality: Materiality, by_group: tuple[str, .
     by_score = stable_order(sample.ranks)
     sample = sample.reordered(by_score)
     metrics, confusion, comparisons, checks = [], [], [], []
-    for partition in partitions(model.cohort, model.evaluated, pairs=True):
+    for partition in evaluation_partitions(model, pairs=True):
         measures = Measures.sorted_by_cell(sample, partition.cells.codes.take(by_score), partition.cells.count)
         metrics.append(_metrics(model.name, partition, measures, by_group if partition.attributes else METRICS))
         confusion.append(_confusion(model.name, partition, measures))

@@ -37,7 +37,7 @@ class Programme:
 
     @cached_property
     def event(self) -> np.ndarray:
-        return self.model.outcome[self.rows] == 1
+        return self.model.outcome.event[self.rows]
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -119,7 +119,9 @@ class Programme:
         model, cohort = self.model, self.context.cohort
         risk = np.maximum(model.scores, LEAST_RISK) if model.probabilities else np.ones(len(cohort))
         _, by_group = partitions(cohort, others, only=attribute.name)
-        return (risk * credible_ratios(by_group.cells, model.outcome[others], risk[others])[attribute.codes])[self.rows]
+        return (risk * credible_ratios(by_group.cells, model.outcome.values[others], risk[others])[attribute.codes])[
+            self.rows
+        ]
 
     def _by_quota(self, attribute: Attribute, among: np.ndarray, claim: np.ndarray | float) -> np.ndarray:
         codes = attribute.codes[self.rows]

@@ -24,8 +24,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     model, sites = context.primary, sites_of(context)
     if sites is None:
         raise NO_SITES
-    rows = ~np.isnan(model.outcome)
-    outcome, part = model.outcome[rows], breakdowns(context, rows, sites)[1]
+    rows = model.outcome.known
+    outcome, part = model.outcome.values[rows], breakdowns(context, rows, sites)[1]
     cells, event = part.cells, outcome == 1
     events = fewest_people(cells.merged(), event, ~event)[0]
     if events < FEWEST_EVENTS:

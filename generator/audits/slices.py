@@ -72,7 +72,9 @@ def _search(context: AuditContext, model: Model) -> dict[str, list[dict[str, Any
         dict.fromkeys([*study.groups, *(feature.name for feature in model.inputs), *study.hidden_groups.columns])
     )
     people = repeated_people(context.cohort, rows)
-    sample = Scored(model.outcome[rows], model.scores[rows], context.cohort.weights[rows], people, model.probabilities)
+    sample = Scored(
+        model.outcome.values[rows], model.scores[rows], context.cohort.weights[rows], people, model.probabilities
+    )
     half = first_half(context)[rows]
     summary = {"model": model.name, "n": rows.sum(), "columns": len(names), "candidates": 0, "confirmed": 0}
     if not (sample[half].searchable and sample[~half].searchable):

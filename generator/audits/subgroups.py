@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.cohort import EVERYONE, Attribute, Cohort
+from generator.core.outcomes import Outcome
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
@@ -65,13 +66,22 @@ def tabulate(blocks: Sequence[Block]) -> pd.DataFrame:
     return pd.DataFrame(joined(blocks))
 
 
-def partitions(cohort: Cohort, rows: np.ndarray, *, pairs: bool = False, only: str = "") -> Iterator[Partition]:
-    """The chosen rows as a whole, then by each attribute, then by each pair. `only` names the one attribute."""
-    weights, people = cohort.weights.compress(rows), repeated_people(cohort, rows)
+def partitions(
+    cohort: Cohort, rows: np.ndarray, *, outcome: Outcome | None = None, pairs: bool = False, only: str = ""
+) -> Iterator[Partition]:
+    """Yields the chosen rows as a whole, then by each attribute, then by each pair. `only` names the one attribute.
+
+    Rows that will be judged against an `outcome` take its weights.
+    """
+    weights, people = (outcome or cohort).weights.compress(rows), repeated_people(cohort, rows)
     attributes = [cohort.attributes[only]] if only else list(cohort.attributes.values())
     for count in (0, 1, 2) if pairs else (0, 1):
         for chosen in combinations(attributes, count):
             yield _partition(chosen, rows, weights, people)
+
+
+def evaluation_partitions(model: Model, *, pairs: bool = False) -> Iterator[Partition]:
+    return partitions(model.cohort, model.evaluated, outcome=model.outcome, pairs=pairs)
 
 
 def _partition(
@@ -107,10 +117,10 @@ def evaluation_sample(model: Model) -> Sample:
 
 def sample_of(model: Model, rows: np.ndarray) -> Sample:
     return Sample(
-        outcome=model.outcome[rows],
+        outcome=model.outcome.values[rows],
         scores=model.scores[rows],
         flagged=model.flagged[rows].astype(float),
-        weights=model.cohort.weights[rows],
+        weights=model.outcome.weights[rows],
         people=repeated_people(model.cohort, rows),
         probabilities=model.probabilities,
     )

@@ -118,7 +118,7 @@ def _describe(design: Design) -> pd.DataFrame:
     available = design.cells(np.flatnonzero(design.available))
     screened, column = design.screened[design.available], design.settings.exposure
     tested = design.tested_cells
-    event = design.model.outcome[design.tested]
+    event = design.model.outcome.values[design.tested]
     exposure = design.model.cohort.table[column].to_numpy(float)[design.tested] if column else event * np.nan
     return frame.assign(
         available=available.rows(),

@@ -65,7 +65,7 @@ class Design:
     @cached_property
     def side(self) -> np.ndarray:
         """-1 for a row of neither group, or with no outcome."""
-        known = ~np.isnan(self.model.outcome)
+        known = self.model.outcome.known
         return np.select([known & (self.attribute.row_groups == group) for group in self.groups], [0, 1], -1)
 
     @cached_property
@@ -107,16 +107,18 @@ class Design:
 
     @cached_property
     def training_rates(self) -> Estimate:
-        return self.cells(self.training).rate(self.model.outcome[self.training])
+        return self.cells(self.training).rate(self.model.outcome.values[self.training])
 
     @cached_property
     def test_rates(self) -> Estimate:
-        return self.cells(self.testing).rate(self.model.outcome[self.testing])
+        return self.cells(self.testing).rate(self.model.outcome.values[self.testing])
 
     @cached_property
     def rate(self) -> float:
         """The outcome rate of every training set: that of the two groups together."""
-        return float(np.average(self.model.outcome[self.training], weights=self.model.cohort.weights[self.training]))
+        return float(
+            np.average(self.model.outcome.values[self.training], weights=self.model.cohort.weights[self.training])
+        )
 
     @cached_property
     def mixes(self) -> list[Mix]:
@@ -175,7 +177,7 @@ class Design:
         return ""
 
     def _thin(self, rows: np.ndarray) -> bool:
-        people, outcome = self.model.cohort.people[rows], self.model.outcome[rows]
+        people, outcome = self.model.cohort.people[rows], self.model.outcome.values[rows]
         return min(len(distinct(people[outcome == value])) for value in (0, 1)) < FEWEST_PEOPLE
 
     @cached_property
@@ -204,7 +206,7 @@ class Design:
     def _test_pools(self) -> list[tuple[Pool, Mix]]:
         """The groups are equal in size and in their bands of exposure, and each keeps its own outcome rate."""
         shares = self._shared_exposure / self._shared_exposure.sum()
-        rates = self._by_band.average(self.model.outcome[self.testing]).reshape(2, -1)
+        rates = self._by_band.average(self.model.outcome.values[self.testing]).reshape(2, -1)
         mixes = [Mix.of(shares, rates[side], self.test_rates.value[side]) for side in (0, 1)]
         parts = [(self.testing[own], self._bands[own]) for own in (self.side[self.testing] == s for s in (0, 1))]
         available = [np.bincount(self._cell_codes(*part), minlength=2 * len(shares)) for part in parts]
@@ -212,7 +214,7 @@ class Design:
         return [(self._pool(*part, mix.counts(size)), mix) for part, mix in zip(parts, mixes, strict=True)]
 
     def _cell_codes(self, rows: np.ndarray, strata: np.ndarray) -> np.ndarray:
-        return 2 * strata + self.model.outcome[rows].astype(int)
+        return 2 * strata + self.model.outcome.values[rows].astype(int)
 
     def _pool(self, rows: np.ndarray, strata: np.ndarray, counts: np.ndarray) -> Pool:
         cohort = self.model.cohort

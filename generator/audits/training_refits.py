@@ -92,7 +92,9 @@ def refit(design: Design, learner: Learner, workers: Workers) -> Refits:
     )
     errors = _log_odds_error(design.training_rates)
     mixtures = [
-        _Mixture(pool, model.matrix.take(pool.rows), model.outcome[pool.rows], mix.shift, errors[[s > 0, s < 1]].max())
+        _Mixture(
+            pool, model.matrix.take(pool.rows), model.outcome.values[pool.rows], mix.shift, errors[[s > 0, s < 1]].max()
+        )
         for s, pool, mix in zip(SHARES, design.pools, design.mixes, strict=True)
     ]
     judged = (model.matrix[rows], _flag_rule(model), model.cohort.tie_breaks[rows], natural)

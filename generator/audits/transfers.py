@@ -35,14 +35,16 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         )
     training = [_training_rows(model, sites.codes == code) for code in chosen]
     judged = model.evaluated & np.isin(sites.codes, chosen)
-    data = (model.learner, model.matrix, model.outcome, model.cohort.weights)
+    data = (model.learner, model.matrix, model.outcome.values, model.outcome.weights)
     scores = retrained([Retraining(*data, rows, judged, context.study.seed) for rows in training], context.workers)
     at_home = np.select([sites.codes[judged] == code for code in chosen], scores)
     part = breakdowns(context, judged, sites)[1]
-    cells, event = part.cells, model.outcome[judged] == 1
+    cells, event = part.cells, model.outcome.event[judged]
 
     def measured(risks: np.ndarray) -> Measures:
-        return Measures(Sample(model.outcome[judged], risks, np.zeros(len(risks)), cells.weights, cells.people), cells)
+        return Measures(
+            Sample(model.outcome.values[judged], risks, np.zeros(len(risks)), cells.weights, cells.people), cells
+        )
 
     local, blocks = measured(at_home), list[Block]()
     for code, rows, own in zip(chosen, training, map(measured, scores), strict=True):
@@ -66,7 +68,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 
 def _largest(context: AuditContext, sites: Attribute) -> list[int]:
     model = context.primary
-    cells, event = breakdowns(context, np.ones(len(context.cohort), dtype=bool), sites)[1].cells, model.outcome == 1
+    cells, event = breakdowns(context, np.ones(len(context.cohort), dtype=bool), sites)[1].cells, model.outcome.event
     sides = [rows & side for rows in (model.trained, model.evaluated) for side in (event, ~event)]
     usable = (fewest_people(cells, *sides) >= RELIABLE_EVENTS) & ~np.isin(sites.groups, (MISSING, OTHER_SITES))
     return [int(code) for code in np.argsort(-cells.rows(), kind="stable") if usable[code]][:MOST_TRAINED]

@@ -9,7 +9,7 @@ from generator.audits.context import Audit, AuditContext, as_categories, stack
 from generator.audits.counterfactuals import risk_at_reference
 from generator.audits.known_errors import known_errors, unranked
 from generator.audits.page_paths import patient_page_paths
-from generator.audits.subgroups import partitions
+from generator.audits.subgroups import evaluation_partitions, partitions
 from generator.dtypes import TEXT
 from generator.models.model import Model
 from generator.models.refitting import Refits, bootstrap_refits
@@ -44,7 +44,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             "trust": _grades(worst),
             "page": pages,
             "percentile": percentile,
-            "outcome": model.outcome,
+            "outcome": model.outcome.values,
         }
         predictions.append(pd.DataFrame(keys | columns))
         by_group += _grades_by_group(model, worst)
@@ -115,7 +115,7 @@ def _grades_by_group(model: Model, levels: np.ndarray) -> list[pd.DataFrame]:
             graded=partition.cells.rows(levels == level),
             **partition.cells.rate((levels == level).astype(float)).columns("share"),
         )
-        for partition in partitions(model.cohort, model.evaluated)
+        for partition in evaluation_partitions(model)
         for level, grade in enumerate(trust.GRADES)
     ]
 
@@ -124,14 +124,14 @@ def _track_record(model: Model, levels: np.ndarray) -> pd.DataFrame:
     """How often the outcome happened, with and without a flag, in each grade. A sound flag separates the two."""
     rows, count = model.evaluated, len(trust.GRADES)
     cells = next(partitions(model.cohort, rows)).cells.split(levels[rows] * 2 + ~model.flagged[rows], count * 2)
-    event = model.outcome[rows] == 1
+    event = model.outcome.event[rows]
     return pd.DataFrame(
         {
             "model": model.name,
             "grade": np.repeat(trust.GRADES, 2),
             "flagged": np.tile([True, False], count),
             "n": cells.rows(),
-            **cells.rate(model.outcome[rows]).columns("outcome_rate"),
+            **cells.rate(model.outcome.values[rows]).columns("outcome_rate"),
             "fewest_people": np.minimum(cells.persons(event), cells.persons(~event)),
         }
     )

@@ -27,6 +27,7 @@ from generator.cohort.sources.records import Records, renumbered
 from generator.cohort.splitting import already_seen, hold_out
 from generator.cohort.synthetic import simulate_cohort
 from generator.cohort.value_labels import by_label, restore_codes
+from generator.core.outcomes import Outcome
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use, column_uses
@@ -109,7 +110,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         immature=immature,
         tie_breaks=lottery(ids, study.seed, "ties"),
         attributes=attributes,
-        outcomes=outcomes,
+        outcomes={name: Outcome(values, weights) for name, values in outcomes.items()},
         origin=Origin(
             study.data.source if data is None else "table",
             records.planted,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.originals import Original
+from generator.core.outcomes import Outcome
 
 MISSING = "Missing"
 EVERYONE = "all"
@@ -51,7 +52,7 @@ class Cohort:
     immature: np.ndarray  # too recent for `drift.outcome_days`, or undated, so every outcome is unknown
     tie_breaks: np.ndarray  # of two equal scores, the one with the higher number is flagged first
     attributes: dict[str, Attribute]
-    outcomes: dict[str, np.ndarray]  # 1, 0, or NaN where unknown
+    outcomes: dict[str, Outcome]
     origin: Origin
     rows_excluded: int
     # What was done to the data that its owner should know. These may quote values, so they are never public.

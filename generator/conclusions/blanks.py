@@ -52,7 +52,7 @@ class Blanks:
         model = evidence.model
         due, setting = model.cohort.held_out & ~np.isnan(model.scores), f"outcomes.{model.settings.outcome}.blank"
         due &= ~model.cohort.immature
-        return cls(evidence, named, due, due & np.isnan(model.outcome), Direction.UNKNOWN_OUTCOMES, setting)
+        return cls(evidence, named, due, due & ~model.outcome.known, Direction.UNKNOWN_OUTCOMES, setting)
 
     @classmethod
     def of_scores(cls, evidence: Evidence, named: Sequence[Scope]) -> "Blanks":

@@ -59,7 +59,7 @@ class Scope:
     def fewest_people(self) -> int:
         """The people who had the outcome, or those who did not, whichever are fewer."""
         rows = self.members & self.model.evaluated
-        return min(people_in(self.model, rows & (self.model.outcome == value)) for value in (0, 1))
+        return min(people_in(self.model, rows & (self.model.outcome.values == value)) for value in (0, 1))
 
     @property
     def is_judged(self) -> bool:

@@ -78,7 +78,7 @@ def thinned_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def _headcounts(gate: Gate) -> pd.DataFrame:
     frames = []
     for name, model in gate.context.models.items():
-        sparse, event = sparse_rows(model), model.outcome[model.evaluated] == 1
+        sparse, event = sparse_rows(model), model.outcome.event[model.evaluated]
         frames.append(
             gate.headcount(name, model.evaluated, {"sparse": sparse, "rest": ~sparse} | corners(event, sparse))
         )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from generator.audits.context import stack
 from generator.audits.curves import EVENTS_A_BIN, MOST_BINS
-from generator.audits.subgroups import Partition, partitions
+from generator.audits.subgroups import Partition, evaluation_partitions
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside, corners, heads_of
@@ -19,13 +19,13 @@ def calibration(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     frames = [
         _binned(gate, model, partition)
         for model in gate.context.models.values()
-        for partition in partitions(gate.context.cohort, model.evaluated)
+        for partition in evaluation_partitions(model)
     ]
     return stack(frames).merge(table[KEYS].drop_duplicates()).dropna(subset="observed")
 
 
 def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
-    scores, event = model.scores[model.evaluated], model.outcome[model.evaluated] == 1
+    scores, event = model.scores[model.evaluated], model.outcome.event[model.evaluated]
     bins = np.zeros(len(scores), dtype=int)
     for code, events in enumerate(gate.round.count(partition.cells.persons(event)).astype(int)):
         if (count := min(events // EVENTS_A_BIN, MOST_BINS)) > 1:
@@ -87,9 +87,9 @@ def _headcounts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     frames = []
     for name, own in table.groupby("model", sort=False, observed=True):
         model, grid = gate.context.models[name], own["threshold"].unique()
-        scores, event = model.scores[model.evaluated], model.outcome[model.evaluated] == 1
+        scores, event = model.scores[model.evaluated], model.outcome.event[model.evaluated]
         masks = [{"n": None, **corners(event, scores >= threshold)} for threshold in grid]
-        for partition in partitions(gate.context.cohort, model.evaluated):
+        for partition in evaluation_partitions(model):
             heads = [heads_of(partition.cells, at) for at in masks]
             counts = {column: np.column_stack([at[column] for at in heads]).ravel() for column in heads[0]}
             frames.append(partition.frame(name, threshold=np.tile(grid, partition.cells.count), **counts))

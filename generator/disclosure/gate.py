@@ -51,7 +51,8 @@ class Gate:
         """Its secret comes from all the data. So a rebuild rounds alike, and any change rounds every figure afresh."""
         cohort, secret = self.context.cohort, hashlib.sha256(self.context.once(provenance).cohort_sha256.encode())
         # A setting, too, can move a few patients to another group or outcome.
-        for values in (*(attribute.codes for attribute in cohort.attributes.values()), *cohort.outcomes.values()):
+        outcomes = [outcome.values for outcome in cohort.outcomes.values()]
+        for values in (*(attribute.codes for attribute in cohort.attributes.values()), *outcomes):
             secret.update(pd.factorize(values)[0].astype("<i4").tobytes())
         return Rounder(secret.hexdigest()[:16])
 
@@ -158,7 +159,7 @@ class Gate:
         """The headcount of every model's two-by-two table, and of its margins."""
         frames = []
         for model in self.context.models.values():
-            event, flagged = model.outcome[model.evaluated] == 1, model.flagged[model.evaluated]
+            event, flagged = model.outcome.event[model.evaluated], model.flagged[model.evaluated]
             margins = {"events": event, "others": ~event, "flagged": flagged, "unflagged": ~flagged}
             frames.append(self.headcount(model.name, model.evaluated, margins | corners(event, flagged), pairs=True))
         return stack(frames)

@@ -20,7 +20,7 @@ def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     people, named = [], []
     for model in gate.context.models.values():
         for found in confirmed_slices(gate.context, model):
-            inside, event = found.members & model.evaluated, model.outcome == 1
+            inside, event = found.members & model.evaluated, model.outcome.event
             masks = (inside, model.evaluated & ~inside, inside & event, inside & ~event)
             people.append([_people(gate, mask) for mask in (*masks, inside & model.flagged, inside & ~model.flagged)])
             named.append(all(_may_name(gate, part) for part in found.conditions) and not _is_few_areas(gate, found))

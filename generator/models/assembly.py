@@ -81,7 +81,7 @@ def _from_scores(name: str, study: Study, cohort: Cohort) -> Model:
 def _trained(name: str, study: Study, cohort: Cohort) -> Model:
     settings = study.models[name]
     assert settings.train is not None
-    rows, outcome = training_rows(cohort, settings), cohort.outcomes[settings.outcome]
+    rows, outcome = training_rows(cohort, settings), cohort.outcomes[settings.outcome].values
     if len(np.unique(outcome[rows])) < 2:
         raise InputError(
             f"models.{name}: {'all' if outcome[rows].any() else 'none'} of the {rows.sum():,} training rows have the "
@@ -101,7 +101,9 @@ def _trained(name: str, study: Study, cohort: Cohort) -> Model:
     untrained = Model(name, settings, cohort, np.empty(0), inputs, numbered=settings.train in NETWORKS, series=series)
     matrix = untrained.matrix
     try:
-        predictor = learner.fit(matrix.take(rows), outcome[rows], cohort.weights[rows], study.seed)
+        predictor = learner.fit(
+            matrix.take(rows), outcome[rows], cohort.outcomes[settings.outcome].weights[rows], study.seed
+        )
     except (ValueError, TypeError) as error:
         key = "params" if settings.params else "features"
         raise InputError(f"models.{name}.{key}: {settings.train} cannot be trained: {first_line(error)}.") from None

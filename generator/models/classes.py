@@ -49,7 +49,7 @@ def check_direction(name: str, classes: Any, risks: np.ndarray, study: Study, co
     outcome = study.models[name].outcome
     if classes is None or np.asarray(classes).tolist() != [0, 1]:
         return
-    labels, had = cohort.table[study.outcome_column(outcome)], cohort.outcomes[outcome]
+    labels, had = cohort.table[study.outcome_column(outcome)], cohort.outcomes[outcome].values
     held = sorted(labels.dropna().unique().tolist())
     if len(held) != 2 or set(map(value_key, held)) <= {*YES, *NO}:
         return

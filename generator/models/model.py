@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.cohort import Cohort
+from generator.core.outcomes import Outcome
 from generator.errors import InputError
 from generator.models.complaints import NoCopy
 from generator.models.encoded import Encoded
@@ -39,7 +40,7 @@ class Model:
     series: tuple[str, ...] = ()
 
     @property
-    def outcome(self) -> np.ndarray:
+    def outcome(self) -> Outcome:
         return self.cohort.outcomes[self.settings.outcome]
 
     @property
@@ -69,7 +70,7 @@ class Model:
 
     @cached_property
     def evaluated(self) -> np.ndarray:
-        return self.cohort.held_out & ~np.isnan(self.scores) & ~np.isnan(self.outcome)
+        return self.cohort.held_out & ~np.isnan(self.scores) & self.outcome.known
 
     @cached_property
     def cut(self) -> Cut:
@@ -84,7 +85,7 @@ class Model:
         """Evaluated rows of the matrix, at even steps through the risks: the cohort in miniature."""
         rows = np.flatnonzero(self.evaluated)
         rows = rows[order_by(self.scores[rows], self.cohort.tie_breaks[rows])]
-        filled = np.cumsum(self.cohort.weights[rows])
+        filled = np.cumsum(self.outcome.weights[rows])
         return self.matrix[rows[np.searchsorted(filled, (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS * filled[-1])]]
 
     @property
@@ -111,8 +112,8 @@ class Model:
     def cut_for(self, scores: np.ndarray) -> Cut:
         """Where this model's flag rule would cut other scores for the same rows."""
         rows = self.evaluated
-        return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.cohort.weights[rows])
+        return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.outcome.weights[rows])
 
 
 def training_rows(cohort: Cohort, settings: schema.Model) -> np.ndarray:
-    return ~cohort.held_out & ~np.isnan(cohort.outcomes[settings.outcome])
+    return ~cohort.held_out & cohort.outcomes[settings.outcome].known

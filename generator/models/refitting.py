@@ -109,7 +109,7 @@ def bootstrap_refits(model: Model, count: int, seed: int, workers: Workers) -> R
     """People are drawn whole, with replacement."""
     assert model.learner is not None
     cohort, rows = model.cohort, np.flatnonzero(model.trained)
-    everyone = Retraining(model.learner, model.matrix, model.outcome, cohort.weights, rows, None, seed)
+    everyone = Retraining(model.learner, model.matrix, model.outcome.values, model.outcome.weights, rows, None, seed)
     people, judged = pd.factorize(cohort.people[rows])[0], np.flatnonzero(model.evaluated)
     refit = partial(_refit, everyone, people, model.settings.flag, judged, cohort.tie_breaks[judged])
     streams = np.random.SeedSequence(seed).spawn(count)

@@ -59,7 +59,7 @@ def test_the_demo_shows_the_extra_risk_that_only_black_patients_data_teaches():
 def test_every_training_set_has_one_size_and_outcome_rate_and_no_tested_person():
     table = with_extra_risk(6000).assign(person=np.arange(6000) // 3, weight=lambda t: 1.0 + 4 * (t.race == "White"))
     design = design_of(audit(table, data={"patient": "person", "weight": "weight"}))
-    people, outcome = design.model.cohort.people, design.model.outcome
+    people, outcome = design.model.cohort.people, design.model.outcome.values
     for share, pool in zip(SHARES, design.pools, strict=True):
         taken, weights = pool.draw(np.random.default_rng(0))
         rows = pool.rows[taken]

@@ -69,13 +69,13 @@ def test_bins_start_at_their_edge_and_labels_merge():
 )
 def test_outcomes_follow_their_rule(values, rule, expected):
     cohort = cohort_of(TABLE.assign(event=values * 100), outcomes={"event": rule})
-    np.testing.assert_array_equal(cohort.outcomes["event"][:4], expected)
+    np.testing.assert_array_equal(cohort.outcomes["event"].values[:4], expected)
 
 
 def test_a_code_for_missing_stays_unknown_where_blank_means_no():
     table = TABLE.assign(event=[1, None, -9, None] * 100)
     cohort = cohort_of(table, outcomes={"event": {"blank": "no"}}, data={"missing": [-9]})
-    np.testing.assert_array_equal(cohort.outcomes["event"][:4], [1, 0, np.nan, 0])
+    np.testing.assert_array_equal(cohort.outcomes["event"].values[:4], [1, 0, np.nan, 0])
 
 
 @pytest.mark.parametrize("capped", ["90+", ">89", ">=90", "≥ 90", "90 or older"])
@@ -98,7 +98,7 @@ def test_bands_other_units_and_standardised_ages_are_left_alone():
 
 def test_percentages_below_one_work_for_a_rare_outcome():
     table = patients(2000).assign(event=np.arange(2000) % 250 == 0)
-    assert cohort_of(table, {"scores": "score", "scale": "percent"}).outcomes["event"].sum() == 8
+    assert cohort_of(table, {"scores": "score", "scale": "percent"}).outcomes["event"].values.sum() == 8
 
 
 @pytest.mark.parametrize("form", ["frame", "csv", "parquet"])

@@ -61,9 +61,9 @@ def test_a_blank_that_means_no_and_a_top_share_wait_too(outcome):
     recent = table.day > LAST_MATURE_DAY
     table = table.assign(event=table.event.where(table.event == 1), lab=table.lab.mask(recent, 0))
     cohort = cohort_of(table, waiting(outcomes={"event": outcome}))
-    assert cohort.immature.tolist() == np.isnan(cohort.outcomes["event"]).tolist() == recent.tolist()
+    assert cohort.immature.tolist() == np.isnan(cohort.outcomes["event"].values).tolist() == recent.tolist()
     wanted = outcome.get("top", table.in_the_end[~recent].mean())
-    assert np.nanmean(cohort.outcomes["event"]) == pytest.approx(wanted, abs=0.005)
+    assert np.nanmean(cohort.outcomes["event"].values) == pytest.approx(wanted, abs=0.005)
 
 
 @pytest.mark.parametrize(

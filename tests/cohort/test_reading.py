@@ -164,7 +164,7 @@ def test_a_last_row_that_begins_like_others_is_no_footer(tmp_path):
 def test_a_row_is_kept_though_every_used_cell_is_empty(tmp_path):
     cohort = read(tmp_path, lines(HEADER, *LINES[:5], ",,,,,,,0.5,,,seen", *LINES[5:]), id=None)
     assert len(cohort) == 41
-    assert np.isnan(cohort.outcomes["event"][5])
+    assert np.isnan(cohort.outcomes["event"].values[5])
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_BYTES"])
@@ -266,6 +266,10 @@ def test_diabetes_130_has_its_published_counts():
     model = {"outcome": "readmitted", "train": "xgboost", "features": ["A1Cresult", "diag_1"]}
     sections = {"groups": {"race": {}}, "outcomes": {"readmitted": {"positive": ["<30"]}}, "models": {"m": model}}
     cohort = assemble_cohort(load_study({"data": data, **sections}))
-    assert (len(cohort), cohort.people.max() + 1, cohort.outcomes["readmitted"].sum()) == (101_766, 71_518, 11_357)
+    assert (len(cohort), cohort.people.max() + 1, cohort.outcomes["readmitted"].values.sum()) == (
+        101_766,
+        71_518,
+        11_357,
+    )
     assert (cohort.attributes["race"].row_groups == "Missing").sum() == 2273
     assert cohort.table["A1Cresult"].notna().all()

@@ -72,7 +72,7 @@ def test_single_precision_keeps_a_value_on_its_side_of_a_band_or_an_outcome():
     sections = {"groups": {"a1c": {"bins": [5.7]}}, "outcomes": {"event": {"column": "a1c", "above": 6.4}}}
     cohort = assemble_cohort(load_study(study(**sections), has_data=True), table)
     assert cohort.attributes["a1c"].codes[:4].tolist() == [0, 1, 1, 1]
-    assert cohort.outcomes["event"][:4].tolist() == [0, 0, 0, 1]
+    assert cohort.outcomes["event"].values[:4].tolist() == [0, 0, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_a_study_may_name_a_value_by_its_code_or_its_label(tmp_path, write):
 def test_a_labelled_outcome_means_what_its_labels_say(tmp_path, codes, labels, rule):
     table = CODED.assign(event=np.take(codes, CODED.event.astype(int)))
     path = saved(tmp_path, pyreadstat.write_dta, table, event=dict(zip(codes, labels, strict=True)))
-    assert cohort_at(path, outcomes={"event": rule}).outcomes["event"].tolist() == TABLE.event.tolist()
+    assert cohort_at(path, outcomes={"event": rule}).outcomes["event"].values.tolist() == TABLE.event.tolist()
 
 
 def test_a_labelled_number_among_measurements_is_refused_until_the_study_says_what_it_is(tmp_path):

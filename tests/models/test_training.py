@@ -38,7 +38,7 @@ def test_each_learner_comes_near_the_true_risk_and_honours_weights(kind):
     table = gappy_patients(2000)
     model = audited(table, scores="score", features=FEATURES).primary
     learner = learner_named(kind, model.inputs, {"n_estimators": 30} if SMALL.get(kind) else {})
-    rows, outcome = model.matrix[:1200], model.outcome[:1200]
+    rows, outcome = model.matrix[:1200], model.outcome.values[:1200]
     risk = learner.fit(rows, outcome, np.ones(1200), 0).predict(model.matrix[1200:])
     assert roc_auc_score(table.event[1200:], risk) > roc_auc_score(table.event[1200:], table.true_risk[1200:]) - 0.06
     assert learner.fit(rows, outcome, 1 + 3 * outcome, 0).predict(rows).mean() > risk.mean() + 0.15

@@ -54,7 +54,7 @@ def test_a_step_holds_the_last_value_its_mask_and_the_time_since():
 
 def test_it_learns_a_planted_trend_that_no_mean_shows(case):
     model, truth = case.primary, charts()[0].true_risk.to_numpy()
-    rows, outcome = model.evaluated, case.primary.outcome[case.primary.evaluated]
+    rows, outcome = model.evaluated, case.primary.outcome.values[case.primary.evaluated]
     assert roc_auc_score(outcome, model.scores[rows]) > roc_auc_score(outcome, truth[rows]) - 0.05
     # Three standard errors of the outcome's rate in training.
     assert model.scores[rows].mean() == pytest.approx(truth[rows].mean(), abs=3 * np.sqrt(0.24 / model.trained.sum()))
@@ -198,4 +198,4 @@ def test_a_small_study_is_not_stopped_before_it_learns_a_spike_wherever_it_falls
         }
     )
     model = audited(tmp_path, stays, readings).tables.primary
-    assert roc_auc_score(model.outcome[model.evaluated], model.scores[model.evaluated]) > 0.95
+    assert roc_auc_score(model.outcome.values[model.evaluated], model.scores[model.evaluated]) > 0.95

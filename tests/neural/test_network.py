@@ -44,7 +44,7 @@ def scores_of(table, **model):
 
 def test_the_risks_come_near_the_true_ones(example):
     model, truth = example[0].primary, example[1].true_risk[example[0].primary.evaluated]
-    outcome, scores = model.outcome[model.evaluated], model.scores[model.evaluated]
+    outcome, scores = model.outcome.values[model.evaluated], model.scores[model.evaluated]
     assert roc_auc_score(outcome, scores) > roc_auc_score(outcome, truth) - 0.05
     assert scores.mean() == pytest.approx(truth.mean(), abs=0.015)
 
@@ -124,9 +124,9 @@ def test_the_loss_is_the_outcomes_plus_half_the_drivers_both_weighted():
         random.normal(size=(len(rows), 4)),
         model.learner.drivers,
     )
-    lesson = Lesson.of(model.learner, np.zeros((len(rows), 1)), rows, model.outcome, weights)
+    lesson = Lesson.of(model.learner, np.zeros((len(rows), 1)), rows, model.outcome.values, weights)
     known, chances = drivers >= 0, torch.tensor(outputs[:, 1:]).softmax(dim=1).numpy()
-    expected = log_loss(model.outcome, expit(outputs[:, 0]), sample_weight=weights) + 0.5 * log_loss(
+    expected = log_loss(model.outcome.values, expit(outputs[:, 0]), sample_weight=weights) + 0.5 * log_loss(
         drivers[known], chances[known], sample_weight=weights[known], labels=[0, 1, 2]
     )
     assert float(lesson.loss(torch.tensor(outputs).float(), rows)) == pytest.approx(expected, rel=1e-5)

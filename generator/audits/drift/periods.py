@@ -56,7 +56,7 @@ class Calendar:
 
         Cases are recorded sooner than their absence, so the known outcomes of a half-finished period are biased.
         """
-        old, blank = self.mature, np.isnan(model.outcome)
+        old, blank = self.mature, ~model.outcome.known
         rows, blanks = (np.bincount(self.codes[mask], minlength=len(self.periods)) for mask in (old, old & blank))
         usual = blanks[self.result_reference].sum() / max(rows[self.result_reference].sum(), 1)
         unfinished = ~(divide(blanks, rows) <= usual + EXCESS_BLANKS)

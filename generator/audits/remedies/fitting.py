@@ -36,7 +36,7 @@ class Planned:
     pooled: np.ndarray | None = None
 
     def remedy(self, risk: np.ndarray) -> Remedy:
-        trial, same = self.trial, self.retraining.outcome is self.trial.model.outcome
+        trial, same = self.trial, self.retraining.outcome is self.trial.model.outcome.values
         flagged = trial.cut(risk, same_meaning=same).flags(risk, trial.context.cohort.tie_breaks)
         return Remedy(flagged, risk, own_outcome=same, pooled=self.pooled)
 
@@ -130,7 +130,7 @@ def _without_inputs(trial: Trial) -> Planned:
     dropped = np.isin([feature.name for feature in model.inputs], protected_inputs(model, trial.context.study))
     if dropped.all() or not dropped.any():
         raise CannotRun(f"{'All' if dropped.any() else 'None'} of its inputs are protected.", "remedies.protected")
-    return _retrained(trial, model.without(dropped), model.outcome, model.cohort.weights)
+    return _retrained(trial, model.without(dropped), model.outcome.values, model.outcome.weights)
 
 
 def _reweigh(trial: Trial) -> Planned:
@@ -139,8 +139,8 @@ def _reweigh(trial: Trial) -> Planned:
     thick = _two_or_more(trial.thick(attribute.codes, len(attribute.groups), rows), "groups")
     weights = model.cohort.weights.copy()
     cells = GroupedRows(attribute.codes[rows], len(thick), weights[rows])
-    weights[rows] *= postprocessing.reweighing(cells, model.outcome[rows], thick)
-    return replace(_retrained(trial, model.matrix, model.outcome, weights), pooled=~thick)
+    weights[rows] *= postprocessing.reweighing(cells, model.outcome.values[rows], thick)
+    return replace(_retrained(trial, model.matrix, model.outcome.values, weights), pooled=~thick)
 
 
 def _other_label(trial: Trial) -> Remedy | Planned:
@@ -150,7 +150,7 @@ def _other_label(trial: Trial) -> Remedy | Planned:
         raise CannotRun("The study gives this model no other label.", "remedies.label")
     if kind == "outcome":
         _require_learner(trial)
-        return _retrained(trial, model.matrix, cohort.outcomes[name], cohort.weights)
+        return _retrained(trial, model.matrix, cohort.outcomes[name].values, cohort.weights)
     partner = trial.context.models[name]
     flagged = trial.cut(partner.scores, same_meaning=False).flags(partner.scores, cohort.tie_breaks)
     return Remedy(flagged, partner.scores if partner.probabilities else None, own_outcome=False)

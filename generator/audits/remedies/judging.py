@@ -66,14 +66,14 @@ class Yardstick:
 def yardsticks(trial: Trial) -> list[Yardstick]:
     """A model's own label cannot show that another label is better, so one that has another is judged twice."""
     study, cohort, model = trial.context.study, trial.context.cohort, trial.model
-    found, (kind, name) = [Yardstick(trial, "own", model.outcome)], other_label(model, study)
+    found, (kind, name) = [Yardstick(trial, "own", model.outcome.values)], other_label(model, study)
     if study.label_choice and model.name in study.label_choice.models:
         need = cohort.table[study.label_choice.need].to_numpy(float)
         if (known := model.evaluated & ~np.isnan(need)).any():
             sickest = need >= top_cut(need[known], cohort.weights[known], study.label_choice.top)
             found.append(Yardstick(trial, "need", np.where(known, sickest, np.nan)))
     if kind == "outcome":
-        found.append(Yardstick(trial, "other", cohort.outcomes[name]))
+        found.append(Yardstick(trial, "other", cohort.outcomes[name].values))
     return [yardstick for yardstick in found if yardstick.rows.any()]
 
 

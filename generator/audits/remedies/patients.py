@@ -121,7 +121,7 @@ class Grading:
                 reverses = self.reverses(corrected) & (not allowed_for)
             else:
                 seen, said = (
-                    np.average(v[judged], weights=model.cohort.weights[judged]) for v in (model.outcome, risk)
+                    np.average(v[judged], weights=model.cohort.weights[judged]) for v in (model.outcome.values, risk)
                 )
                 if abs(seen - said) <= abs(observed - predicted) / 2:
                     continue

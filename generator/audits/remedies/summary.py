@@ -103,11 +103,11 @@ def _threshold_choice(trial: Trial) -> tuple[dict[str, Any], Remedy] | None:
     if np.isnan(choice.threshold):
         return None
     sides = [(model.scores >= choice.threshold) == flag for flag in (True, False)]
-    corners = [model.evaluated & side & (model.outcome == event) for side in sides for event in (0, 1)]
+    corners = [model.evaluated & side & (model.outcome.values == event) for side in sides for event in (0, 1)]
     people = min(len(distinct(model.cohort.people[corner])) for corner in corners)
     row = {"model": model.name, "by": trial.attribute.name, **asdict(choice), "fewest_people": people}
     flagged = model.scores >= np.array([found.threshold for found in by_fold])[trial.folds]
-    others = model.evaluated & (model.outcome == 0)
+    others = model.evaluated & model.outcome.no_event
     cells = GroupedRows(trial.attribute.codes[others], len(compared), model.cohort.weights[others])
     gap = np.ptp(cells.average(flagged[others])[compared])
     return row | {"tried_gap": gap, "gap_held": gap <= settings.false_positive_gap}, Remedy(flagged, pooled=~compared)

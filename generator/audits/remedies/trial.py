@@ -57,7 +57,7 @@ class Trial:
         cohort = self.context.cohort
         weighed = rows & (cohort.weights > 0)
         cells = GroupedRows(codes[weighed], count, cohort.weights[weighed], repeated_people(cohort, weighed))
-        event = self.model.outcome[weighed] == 1
+        event = self.model.outcome.event[weighed]
         return np.minimum(cells.persons(event), cells.persons(~event)) >= FEWEST_CASES
 
     @cached_property
@@ -71,7 +71,7 @@ class Trial:
         """
         model, rows = self.model, np.flatnonzero(self.model.evaluated)
         rows = rows[stable_order(by[rows])]
-        whole = (model.outcome, scores, model.flagged.astype(float), model.cohort.weights, codes, self.folds)
+        whole = (model.outcome.values, scores, model.flagged.astype(float), model.cohort.weights, codes, self.folds)
         *columns, folds = (column.take(rows) for column in whole)
         for kept in (slice(None), *(np.flatnonzero(folds != fold) for fold in range(FOLDS))):
             outcome, own_scores, flagged, weights, own_codes = (column[kept] for column in columns)

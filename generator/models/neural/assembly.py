@@ -34,7 +34,7 @@ def network_learner(
 ) -> tuple[Learner, tuple[str, ...]]:
     """The learner, and the parts that its explanations have beyond the inputs."""
     settings = study.models[name]
-    outcome = cohort.outcomes[settings.outcome]
+    outcome = cohort.outcomes[settings.outcome].values
     fewest = min(len(np.unique(cohort.people[training & (outcome == side)])) for side in (0, 1))
     if fewest < FEWEST_PEOPLE:
         raise InputError(

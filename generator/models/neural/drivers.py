@@ -17,14 +17,14 @@ def recorded_drivers(cohort: Cohort, settings: schema.Model) -> np.ndarray:
     assert settings.driver is not None
     column = cohort.table[settings.driver.column]
     codes = np.select([is_among(column, [driver]).to_numpy() for driver in DRIVERS], range(len(DRIVERS)), -1)
-    return np.where(cohort.outcomes[settings.outcome] == 1, codes, -1)
+    return np.where(cohort.outcomes[settings.outcome].event, codes, -1)
 
 
 def checked_drivers(name: str, cohort: Cohort, settings: schema.Model) -> np.ndarray:
     assert settings.driver is not None
     codes, key = recorded_drivers(cohort, settings), f"models.{name}.driver.column"
     column = cohort.table[settings.driver.column]
-    others = column[(cohort.outcomes[settings.outcome] == 1) & (codes < 0)].dropna()
+    others = column[cohort.outcomes[settings.outcome].event & (codes < 0)].dropna()
     if len(others):
         raise InputError(
             f"{key}: {quote(column.name)} should hold {quote_some(DRIVERS)} or nothing, but has "

@@ -157,8 +157,11 @@ def test_the_demo_gives_what_a_plain_count_of_its_admissions_does():
     report = generator.audit(example("mimic-iv", "mimic4_demo"))
     assert report.tables["row_counts"].set_index("step").n[["read", "excluded"]].tolist() == [275, 15]
     cohort = report._context.cohort
-    assert set(cohort.ids[cohort.outcomes["readmitted"] == 1]) == set(returned.astype(str))
-    assert generator.audit(example("mimic-iv-mortality", "mimic4_demo"))._context.cohort.outcomes["died"].sum() == 15
+    assert set(cohort.ids[cohort.outcomes["readmitted"].event]) == set(returned.astype(str))
+    assert (
+        generator.audit(example("mimic-iv-mortality", "mimic4_demo"))._context.cohort.outcomes["died"].values.sum()
+        == 15
+    )
 
 
 def test_without_its_extra_it_says_what_to_install_and_a_runner_installs_it(tmp_path, monkeypatch):

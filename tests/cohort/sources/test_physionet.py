@@ -123,7 +123,7 @@ def test_init_writes_the_example_which_beats_the_bedside_scores(tmp_path, monkey
     written, example = (tomllib.loads(path.read_text("utf-8")) for path in (tmp_path / "audit.toml", EXAMPLE))
     assert all(written[part] == example[part] for part in ("vitals", "split", "groups", "models"))
     tables = generator.audit("audit.toml", jobs=1).tables
-    assert (len(tables.cohort), tables.cohort.outcomes["death"].sum()) == (4000, 554)
+    assert (len(tables.cohort), tables.cohort.outcomes["death"].values.sum()) == (4000, 554)
     auroc = tables["metrics"].query("attribute == 'all' and metric == 'auroc'").set_index("model").estimate
     assert auroc.chart >= 0.84
     assert auroc[["saps", "sofa"]].between(0.6, 0.7).all()
