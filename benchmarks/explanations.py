@@ -22,12 +22,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.peers import run_peer
 from benchmarks.studies import NOT_INPUTS, Shape, table
 from benchmarks.timing import timed
-from generator.models.black_box import background_of, black_box
-from generator.models.boosted import BoostedTrees
-from generator.models.encoded import batches
 from generator.models.estimators import Estimator
-from generator.models.explaining import CELLS_A_BATCH
-from generator.models.learners import DEFAULTS
+from generator.models.explain.black_box import background_of, black_box
+from generator.models.explain.explanation import CELLS_A_BATCH
+from generator.models.inputs import batches
+from generator.models.train.learners import DEFAULTS
+from generator.models.train.xgboost_training import BoostedTrees
 
 TRAINING_ROWS = 20_000
 

@@ -14,7 +14,7 @@ import generator
 from benchmarks.peers import run_peer
 from benchmarks.timing import Cost, timed
 from generator.disclosure import edition
-from generator.models.explaining import explain
+from generator.models.explain.explanation import explain
 from generator.pages.catalogue import site_of
 from generator.pages.patient_batches import pages_of
 from generator.resources import DEMO_STUDY

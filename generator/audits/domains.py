@@ -7,7 +7,7 @@ from generator.audits.context import AuditContext
 from generator.audits.explanations import column_for
 from generator.audits.subgroups import Block, Partition
 from generator.cohort.cohort import EVERYONE
-from generator.models.encoded import Encoded
+from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.stats.allocation import widened
 from generator.stats.paired import paired_difference
@@ -33,12 +33,12 @@ def model_with_domains(context: AuditContext) -> Model | None:
     return None
 
 
-def contributions_of(model: Model, context: AuditContext) -> tuple[pd.DataFrame, Encoded]:
+def contributions_of(model: Model, context: AuditContext) -> tuple[pd.DataFrame, EncodedMatrix]:
     """The model's rows of `contributions`, and their values in the order of its parts. Neither is a copy."""
     table = context["contributions"]
     first = int((table["model"] == model.name).argmax())
     own = table.iloc[first : first + len(context.cohort)].reset_index(drop=True)
-    return own, Encoded(tuple(own[column_for(name)].to_numpy() for name in model.parts))
+    return own, EncodedMatrix(tuple(own[column_for(name)].to_numpy() for name in model.parts))
 
 
 def cases_reached(

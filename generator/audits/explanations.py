@@ -7,7 +7,7 @@ from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.page_paths import patient_page_paths
 from generator.audits.subgroups import partitions
 from generator.cohort.lottery import lottery
-from generator.models.explaining import Explanation, explain
+from generator.models.explain.explanation import Explanation, explain
 from generator.models.model import Model
 
 LEADING_COLUMNS = ("id", "model", "unit", "baseline")

@@ -11,7 +11,7 @@ from generator.audits.help_parts import helped_model
 from generator.audits.person_draws import first_half
 from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.models.model import Model, training_rows
-from generator.models.refitting import Retraining, retrained
+from generator.models.train.refitting import Retraining, retrained
 from generator.stats.allocation import first_that_fit
 from generator.stats.intervals import divide, symmetric
 from generator.stats.ranking import RELIABLE_EVENTS, Ranking, auroc, auroc_influence
@@ -38,7 +38,7 @@ class Variants:
 
 
 def variants(context: AuditContext) -> Variants:
-    from generator.models.learners import learner_named
+    from generator.models.train.learners import learner_named
 
     model, cohort = helped_model(context), context.cohort
     if model.series:

@@ -10,7 +10,7 @@ from generator.cohort.assembly import assemble_cohort
 from generator.cohort.sources import completed, open_source
 from generator.cohort.value_labels import with_variable_labels
 from generator.models.assembly import assemble_models, open_models
-from generator.models.budgets import with_affordable_refits
+from generator.models.train.refitting import with_affordable_refits
 from generator.progress import Progress
 from generator.study.first_look import as_pandas
 from generator.study.schema import Study

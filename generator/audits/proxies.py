@@ -14,9 +14,8 @@ from generator.audits.subgroups import repeated_people
 from generator.audits.traits import traits_of
 from generator.audits.typed_table import typed_table
 from generator.cohort.cohort import Attribute
-from generator.models.encoded import Encoded
-from generator.models.inputs import Input
-from generator.models.learners import BoostedLearner
+from generator.models.inputs import EncodedMatrix, Input
+from generator.models.train.learners import BoostedLearner
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate
 from generator.stats.ranking import Ranking, auroc
@@ -63,7 +62,7 @@ def _reveal(
     context: AuditContext, attribute: Attribute, inputs: list[Input], halves: tuple[np.ndarray, ...]
 ) -> tuple[Rows, Rows]:
     cohort, groups, carriers = context.cohort, [], []
-    encoded = Encoded.of(cohort.table, inputs)
+    encoded = EncodedMatrix.of(cohort.table, inputs)
     for code, group in enumerate(attribute.groups):
         member = attribute.codes == code
         sides = [[half[member[half] == side][:MOST_ROWS] for side in (True, False)] for half in halves]

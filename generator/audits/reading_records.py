@@ -8,7 +8,7 @@ import pandas as pd
 from generator.audits.context import AuditContext
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
-from generator.models.onnx_check import ROWS_A_BATCH
+from generator.models.onnx.runtime import ROWS_A_BATCH
 from generator.study.vital_signs import sign_named, signs_of
 
 

@@ -6,7 +6,6 @@ The idea is from Bilionis et al., "A framework for assessing algorithmic discrim
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ from generator.cohort.cohort import MISSING
 from generator.errors import InputError
 from generator.models.model import Model
 from generator.models.protocols import Learner
-from generator.models.unnumbered import Unnumbered
 from generator.stats.consistency import ARBITRARY_BELOW, distances, ks_by_chance, self_consistency
 from generator.stats.set_measures import MEASURES
 from generator.study.networks import NETWORKS
@@ -69,13 +67,9 @@ def _learners(model: Model, names: Sequence[str]) -> dict[str, Learner]:
         )
     if others := [name for name in names if name in NETWORKS and name not in own]:
         raise InputError(f"training_data.learners: {quote(others[0])} needs the first model to be one; remove it.")
-    from generator.models.learners import learner_named
+    from generator.models.train.learners import learner_named
 
-    def stand_in(name: str) -> Any:
-        learner = learner_named(name, model.inputs)
-        return Unnumbered(learner) if model.numbered else learner
-
-    return {name: own.get(name) or stand_in(name) for name in names} or own
+    return {name: own.get(name) or learner_named(name, model.inputs) for name in names} or own
 
 
 def _design(context: AuditContext, pair: Pair) -> Design:

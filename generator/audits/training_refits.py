@@ -7,11 +7,11 @@ import numpy as np
 
 from generator.audits.context import AuditContext
 from generator.audits.training_design import DRAWS, SHARES, USUAL_SIZE, Design
-from generator.models.encoded import Encoded
 from generator.models.flagging import find_cut
+from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.models.protocols import Learner
-from generator.models.refitting import each_fit, need_processes
+from generator.models.train.refitting import each_fit, need_processes
 from generator.stats.halves import Pool, shifted
 from generator.stats.intervals import Estimate
 from generator.stats.set_measures import GroupSets, Measured
@@ -37,7 +37,7 @@ class _Mixture:
     """One mix's training pool, with its rows."""
 
     pool: Pool
-    matrix: Encoded
+    matrix: EncodedMatrix
     outcome: np.ndarray
     shift: float
     rate_error: float
@@ -78,7 +78,7 @@ def start_processes(context: AuditContext) -> None:
 
 
 def _import_learner(kind: str) -> None:
-    from generator.models.learners import estimator_class
+    from generator.models.train.learners import estimator_class
 
     estimator_class(kind)
 

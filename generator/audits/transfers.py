@@ -8,7 +8,7 @@ from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.subgroups import Block, tabulate
 from generator.cohort.cohort import MISSING, Attribute
 from generator.models.model import Model
-from generator.models.refitting import Retraining, retrained
+from generator.models.train.refitting import Retraining, retrained
 from generator.stats import contrasts
 from generator.stats.measures import Measures, Sample
 from generator.stats.ranking import RELIABLE_EVENTS

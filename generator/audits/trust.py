@@ -12,7 +12,7 @@ from generator.audits.page_paths import patient_page_paths
 from generator.audits.subgroups import evaluation_partitions, partitions
 from generator.dtypes import TEXT
 from generator.models.model import Model
-from generator.models.refitting import Refits, bootstrap_refits
+from generator.models.train.refitting import Refits, bootstrap_refits
 from generator.stats import trust
 from generator.stats.quantiles import percentiles
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
-from generator.models.complaints import first_line
-from generator.models.files import load_model
+from generator.models.errors import first_line
 from generator.models.inputs import check_categories, describe, describe_inputs
+from generator.models.load.files import load_model
+from generator.models.load.scores import check_threshold, read_scores
 from generator.models.model import Model, training_rows
-from generator.models.scales import check_threshold, read_scores
 from generator.study.networks import NETWORKS, drivers_as_inputs
 from generator.study.problems import Problems, quote
 from generator.study.schema import Study
@@ -28,7 +28,7 @@ def open_models(study: Study, fitted: Mapping[str, Any]) -> tuple[Study, dict[st
             check_threshold(name, model)
         with problems.gathered():
             if name in fitted or model.file:
-                from generator.models.features import checked_model, features_of
+                from generator.models.load.features import checked_model, features_of
 
                 if model.scale != "probability":
                     raise InputError(
@@ -44,7 +44,7 @@ def open_models(study: Study, fitted: Mapping[str, Any]) -> tuple[Study, dict[st
 
                 require_torch(name, model.train)
             elif model.train:
-                from generator.models.learners import check_params
+                from generator.models.train.learners import check_params
 
                 check_params(name, model.train, model.params)
     study = study.model_copy(update={"models": settings})
@@ -59,7 +59,7 @@ def assemble_models(study: Study, cohort: Cohort, supplied: Mapping[str, Any]) -
     for name, settings in study.models.items():
         with problems.gathered():
             if name in supplied:
-                from generator.models.fitting_in import supplied_model
+                from generator.models.load.adapter import supplied_model
 
                 models[name] = supplied_model(name, supplied[name], study, cohort)
             else:
@@ -95,7 +95,7 @@ def _trained(name: str, study: Study, cohort: Cohort) -> Model:
 
         learner, series = network_learner(name, study, cohort, inputs, rows)
     else:
-        from generator.models.learners import learner_named
+        from generator.models.train.learners import learner_named
 
         learner, series = learner_named(settings.train, inputs, settings.params), ()
     untrained = Model(name, settings, cohort, np.empty(0), inputs, numbered=settings.train in NETWORKS, series=series)

@@ -9,12 +9,11 @@ import numpy as np
 import onnx
 from scipy import sparse
 
-from generator.models.browser_runtime import check_in_browser
-from generator.models.complaints import MISFITS, NoCopy, Opaque
-from generator.models.graphs import linear_graph, tree_graph
+from generator.models.errors import MISFITS, NoCopy, Opaque
+from generator.models.explain.tree_shap import tree_explainer
+from generator.models.onnx.graphs import OPSET, linear_graph, tree_graph
+from generator.models.onnx.runtime import check_in_browser
 from generator.models.protocols import Explainer, Unit
-from generator.models.terms import OPSET
-from generator.models.tree_shap import tree_explainer
 from generator.models.trees import Ensemble, from_scikit_learn, members_trees
 
 TREE_UNITS: dict[str, Unit] = {

@@ -9,11 +9,10 @@ import pandas as pd
 from generator.cohort.cohort import Cohort
 from generator.core.outcomes import Outcome
 from generator.errors import InputError
-from generator.models.complaints import NoCopy
-from generator.models.encoded import Encoded
+from generator.models.errors import NoCopy
 from generator.models.flagging import Cut, find_cut
-from generator.models.inputs import Input
-from generator.models.onnx_check import CheckedExport, checked_export
+from generator.models.inputs import EncodedMatrix, Input
+from generator.models.onnx.runtime import CheckedExport, checked_export
 from generator.models.protocols import Learner, Predictor
 from generator.stats.sorting import order_by
 from generator.study import schema
@@ -52,15 +51,15 @@ class Model:
         return self.cohort.table.assign(**self.own_columns)
 
     @cached_property
-    def matrix(self) -> Encoded:
-        return Encoded.of(self.table, self.inputs, numbered=self.numbered)
+    def matrix(self) -> EncodedMatrix:
+        return EncodedMatrix.of(self.table, self.inputs, numbered=self.numbered)
 
     @property
     def parts(self) -> list[str]:
         """What a score is split into."""
         return [*(feature.name for feature in self.inputs), *self.series]
 
-    def without(self, dropped: np.ndarray) -> Encoded:
+    def without(self, dropped: np.ndarray) -> EncodedMatrix:
         """The matrix with some inputs constant, which teaches nothing and keeps settings that count columns valid."""
         return self.matrix.changed(dict.fromkeys(np.flatnonzero(dropped).tolist(), 0.0))
 

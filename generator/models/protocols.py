@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from generator.models.encoded import Matrix
+from generator.models.inputs import Matrix
 
 Unit = Literal["log-odds", "probability"]
 

@@ -7,7 +7,7 @@ import generator
 from benchmarks.training_data import planted, planted_study
 from generator.audits.training_data import TABLES
 from generator.audits.training_design import SHARES, Design
-from generator.models.learners import PipelineLearner
+from generator.models.train.learners import PipelineLearner
 from tests.cohorts import FEATURES, demo_study, patients, study
 
 QUICK = {"train": "xgboost", "features": FEATURES, "params": {"n_estimators": 5}}

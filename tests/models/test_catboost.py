@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 
 import generator
-from generator.models.boosters import catboost_graph
+from generator.models.onnx import catboost_graph
 from tests.cohorts import FEATURES
 from tests.models.kinds import (
     CATEGORIES,
@@ -165,6 +165,6 @@ def test_what_gives_no_risk_or_cannot_be_opened_says_why(tmp_path, monkeypatch):
     with pytest.raises(generator.InputError, match="cannot be read by CatBoost"):
         audited(table, file=path)
     monkeypatch.setitem(sys.modules, "catboost", None)
-    monkeypatch.delitem(sys.modules, "generator.models.boosters.catboost_model")
+    monkeypatch.delitem(sys.modules, "generator.models.load.catboost_model")
     with pytest.raises(generator.InputError, match="`pip install catboost`"):
         audited(table, file=path)

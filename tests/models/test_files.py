@@ -18,8 +18,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import generator
-from generator.models import black_box
-from generator.models.onnx_check import runtime_errors, session_of
+from generator.models.explain import black_box
+from generator.models.onnx.runtime import runtime_errors, session_of
 from tests.cohorts import FEATURES, patients, study
 from tests.models.kinds import (
     NUMBERS,

@@ -173,6 +173,6 @@ def test_a_file_that_cannot_be_opened_says_why(tmp_path, monkeypatch):
             audited(table, file=path)
     path.write_text(text)
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    monkeypatch.delitem(sys.modules, "generator.models.boosters.lightgbm_model")
+    monkeypatch.delitem(sys.modules, "generator.models.load.lightgbm_model")
     with pytest.raises(generator.InputError, match="`pip install lightgbm`"):
         audited(table, file=path)

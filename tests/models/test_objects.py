@@ -18,8 +18,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from xgboost import XGBClassifier
 
 import generator
-from generator.models import black_box
-from generator.models.introspection import steps_of
+from generator.models.explain import black_box
+from generator.models.load.introspection import steps_of
 from tests.cohorts import FEATURES, patients, study
 from tests.models.kinds import (
     CATEGORIES,

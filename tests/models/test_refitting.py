@@ -12,11 +12,12 @@ from xgboost import XGBClassifier
 import generator
 from generator.audits.training_refits import start_processes
 from generator.audits.trust import primary_refits
-from generator.models import boosting, budgets, encoded, explaining, refitting
-from generator.models.encoded import Encoded
+from generator.models import inputs
+from generator.models.explain import explanation
 from generator.models.flagging import Cut
-from generator.models.inputs import Input
-from generator.models.learners import DEFAULTS, learner_named
+from generator.models.inputs import EncodedMatrix, Input
+from generator.models.train import refitting, xgboost_training
+from generator.models.train.learners import DEFAULTS, learner_named
 from generator.workers import Workers
 from tests.cohorts import FEATURES, patients, study
 from tests.models.kinds import XGBOOST
@@ -39,19 +40,19 @@ def lesson(size=600):
 def test_boosting_gives_the_model_that_xgboosts_own_classifier_does(monkeypatch, params, cells_at_once):
     if "feature_weights" in params and XGBOOST < (3, 0):
         pytest.skip("its classifier has no such setting")
-    monkeypatch.setattr(boosting, "CELLS_AT_ONCE", cells_at_once)
+    monkeypatch.setattr(xgboost_training, "CELLS_AT_ONCE", cells_at_once)
     (matrix, outcome, weights), params = lesson(), {"n_estimators": 10, **params}
     own = XGBClassifier(**DEFAULTS["xgboost"] | params, random_state=3, n_jobs=1, enable_categorical=True)
     own.set_params(feature_types=["q", "q", "c"]).fit(matrix, outcome, sample_weight=weights)
 
-    ours = learner_named("xgboost", INPUTS, params).fit(Encoded(tuple(matrix.T)), outcome, weights, 3)
+    ours = learner_named("xgboost", INPUTS, params).fit(EncodedMatrix(tuple(matrix.T)), outcome, weights, 3)
 
     assert (ours.predict(matrix) == own.predict_proba(matrix)[:, 1]).all()
 
 
 def test_an_encoded_matrix_reads_like_the_array_and_sends_only_its_own_rows():
     matrix, rows = lesson()[0], np.array([5, 5, 2, 599])
-    part = Encoded(tuple(matrix.T)).changed({1: 7.0}).take(np.arange(600) > 0).take(rows - 1)
+    part = EncodedMatrix(tuple(matrix.T)).changed({1: 7.0}).take(np.arange(600) > 0).take(rows - 1)
     expected = np.where([False, True, False], 7.0, matrix[rows])
     for key in (slice(None), 2, [3, 0], (slice(1, 3), 0), (slice(None), slice(-1)), expected[:, 0] > 0):
         np.testing.assert_array_equal(part[key], expected[key])
@@ -62,7 +63,7 @@ def test_an_encoded_matrix_reads_like_the_array_and_sends_only_its_own_rows():
 def test_many_refits_scores_are_kept_out_of_memory_and_come_back_whole(monkeypatch):
     monkeypatch.setattr(refitting, "SCORE_BYTES_IN_MEMORY", 10_000)
     scores = np.random.default_rng(0).random((50, 30_000), dtype=np.float32)
-    assert scores.size > encoded.CELLS_A_BATCH
+    assert scores.size > inputs.CELLS_A_BATCH
     tracemalloc.start()
     refits = refitting.Refits(((Cut(number), own) for number, own in enumerate(scores)), 30_000)
     peak = tracemalloc.get_traced_memory()[1]
@@ -115,8 +116,8 @@ def test_contributions_kept_in_single_precision_and_in_batches_give_the_same_rep
     settings = study(model, columns=columns, site=site, trust={"uncertainty": "percentile"})
     tables = generator.audit(settings, data=patients(600)).tables
     usual = {name: tables[name] for name in ("contributions", "importance", "help_parts", "score_gaps")}
-    monkeypatch.setattr(explaining, "MOST_DOUBLES", 0)
-    monkeypatch.setattr(explaining, "CELLS_A_BATCH", 1000)
+    monkeypatch.setattr(explanation, "MOST_DOUBLES", 0)
+    monkeypatch.setattr(explanation, "CELLS_A_BATCH", 1000)
 
     report = generator.audit(settings, data=patients(600))
 
@@ -137,7 +138,7 @@ def test_contributions_kept_in_single_precision_and_in_batches_give_the_same_rep
     ],
 )
 def test_a_large_training_set_gets_fewer_refits_unless_the_study_names_a_number(monkeypatch, limit, named, expected):
-    monkeypatch.setattr(budgets, "MOST_VALUES_FOR_ALL_REFITS", limit)
+    monkeypatch.setattr(refitting, "MOST_VALUES_FOR_ALL_REFITS", limit)
     sections = {"trust": {}, "training_data": {}} | named
     case = generator.audit(study({"train": "logistic", "features": FEATURES}, **sections), data=patients(600))._context
     assert (len(primary_refits(case).cuts), case.study.training_data.draws) == expected

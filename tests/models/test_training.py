@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import generator
-from generator.models.boosted import BoostedTrees
-from generator.models.learners import learner_named
+from generator.models.train.learners import learner_named
+from generator.models.train.xgboost_training import BoostedTrees
 from tests.cohorts import FEATURES, patients
 from tests.models.kinds import NUMBERS, assert_adds_up, audited, gappy_patients
 

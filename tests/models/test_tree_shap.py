@@ -6,9 +6,9 @@ from scipy.special import expit
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
-from generator.models import tree_shap
-from generator.models.boosted import BoostedTrees
 from generator.models.estimators import Estimator
+from generator.models.explain import tree_shap
+from generator.models.train.xgboost_training import BoostedTrees
 from tests.models.kinds import RETIRED_BY_XGBOOST
 
 pytestmark = RETIRED_BY_XGBOOST

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 
 import generator
-from generator.models.boosters import xgboost_file
+from generator.models.load import xgboost_model
 from tests.cohorts import patients
 from tests.models.kinds import (
     NUMBERS,
@@ -142,8 +142,8 @@ def test_a_file_from_a_release_that_is_not_known_is_refused_with_both_versions(t
     table = patients(100)
     model = xgboost.XGBClassifier(n_estimators=2, n_jobs=1).fit(table[NUMBERS], table.event)
     skops.io.dump(model, tmp_path / "model.skops")
-    monkeypatch.setattr(xgboost_file, "INSTALLED", (2, 0))
-    monkeypatch.setattr(xgboost_file, "NEWEST_KNOWN", (2, 0))
+    monkeypatch.setattr(xgboost_model, "INSTALLED", (2, 0))
+    monkeypatch.setattr(xgboost_model, "NEWEST_KNOWN", (2, 0))
     for path in (*(saved(model.get_booster(), tmp_path, n) for n in ("m.json", "m.ubj")), tmp_path / "model.skops"):
         with pytest.raises(generator.InputError, match=rf"XGBoost {xgboost.__version__[:3]}.*installed 2\.0"):
             audited(table, file=path)

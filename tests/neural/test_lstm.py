@@ -16,7 +16,7 @@ from generator.models.neural.graphs import reader_graph
 from generator.models.neural.layers import CHANNEL_SIZES, Reader
 from generator.models.neural.sequences import Sequences
 from generator.models.neural.shapley import sequence_explainer
-from generator.models.onnx_check import session_of
+from generator.models.onnx.runtime import session_of
 from tests.cohorts import patients, study
 from tests.neural.charts import FEATURES, audited, charts
 

@@ -17,7 +17,7 @@ from generator.cohort.access_gap import read_access_gap
 from generator.errors import InputError
 from generator.models.neural import training
 from generator.models.neural.training import Lesson, validation_split
-from generator.models.onnx_check import runner
+from generator.models.onnx.runtime import runner
 from generator.resources import DEMO_STUDY
 from generator.study.networks import DRIVERS
 from tests.cohorts import FEATURES, patients, study

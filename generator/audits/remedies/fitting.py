@@ -11,9 +11,9 @@ from generator.audits.context import AuditContext, CannotRun
 from generator.audits.remedies.concerns import subjects
 from generator.audits.remedies.trial import FEWEST_CASES, CrossFitted, Remedy, Trial
 from generator.cohort.cohort import EVERYONE
-from generator.models.encoded import Encoded
+from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
-from generator.models.refitting import Retraining, retrained
+from generator.models.train.refitting import Retraining, retrained
 from generator.stats import postprocessing
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
@@ -115,7 +115,7 @@ def _require_learner(trial: Trial) -> None:
         raise CannotRun("The model was not trained here, so it cannot be retrained.", 'train = "xgboost"')
 
 
-def _retrained(trial: Trial, matrix: Encoded, outcome: np.ndarray, weights: np.ndarray) -> Planned:
+def _retrained(trial: Trial, matrix: EncodedMatrix, outcome: np.ndarray, weights: np.ndarray) -> Planned:
     model, cohort = trial.model, trial.context.cohort
     assert model.learner is not None
     rows = ~cohort.held_out & ~np.isnan(outcome)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from generator.models.inputs import Input
-from generator.models.terms import Term
+from generator.models.onnx.graphs import Term
 
 MOST_CATEGORIES = 64
 

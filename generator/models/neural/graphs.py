@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from generator.models.neural.columns import Columns
 from generator.models.neural.layers import CHANNEL_SIZES, FARTHEST, PADDING, TICKS, Network, Reader
 from generator.models.neural.sequences import Sequences, row_numbers
-from generator.models.onnx_check import session_of
-from generator.models.terms import OPSET, Term, behind
+from generator.models.onnx.graphs import OPSET, Term, behind
+from generator.models.onnx.runtime import session_of
 
 # A summary is rounded as the page prints it, so that the check of the export covers that too.
 DECIMALS = 7

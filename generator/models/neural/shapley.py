@@ -9,8 +9,8 @@ from copy import deepcopy
 import numpy as np
 import torch
 
-from generator.models.black_box import there_and_back
-from generator.models.budgets import most_black_box_rows
+from generator.models.explain.black_box import there_and_back
+from generator.models.explain.limits import most_black_box_rows
 from generator.models.neural.columns import Columns
 from generator.models.neural.layers import CHANNELS, Network, one_thread
 from generator.models.neural.sequences import Sequences, row_numbers

@@ -8,14 +8,14 @@ import pandas as pd
 import torch
 from scipy.special import expit, softmax
 
-from generator.models.black_box import black_box
+from generator.models.explain.black_box import black_box
 from generator.models.neural.columns import Columns
 from generator.models.neural.graphs import head_graph, summariser
 from generator.models.neural.layers import Network, one_thread
 from generator.models.neural.sequences import Sequences, row_numbers
 from generator.models.neural.shapley import sequence_explainer
+from generator.models.onnx.graphs import export_of
 from generator.models.protocols import Explainer, OnnxExport
-from generator.models.terms import export_of
 
 ROWS_A_BATCH, PLAIN_ROWS_A_BATCH = 128, 4_096
 

@@ -1,0 +1,1 @@
+"""SHAP values: how much each input contributes to each risk."""

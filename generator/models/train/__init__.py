@@ -1,0 +1,1 @@
+"""Training a model here, and training it again on other rows."""
