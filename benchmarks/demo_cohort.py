@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 import generator
-from generator.cohort.access_gap import read_access_gap
 from generator.resources import DEMO_STUDY
+from generator.sources.access_gap import read_access_gap
 
 SEEDS = range(30)
 

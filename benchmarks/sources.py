@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from generator.cohort.sources.tables import Tables
+from generator.sources.tables import Tables
 from generator.study.schema import Data
 
 # MIMIC-IV 3.1 has about 546,000 admissions and 6.4 million diagnoses. The demo's stays have more diagnoses each.

@@ -4,7 +4,7 @@ import tomllib
 
 import pandas as pd
 
-from generator.cohort.sources import open_source
+from generator.cohort.records import open_source
 from generator.resources import DEMO_STUDY
 from generator.study.loading import load_study
 from tests.cohorts import reference_data

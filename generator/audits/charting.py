@@ -14,13 +14,12 @@ import pandas as pd
 from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.readings import NO_READINGS
 from generator.audits.subgroups import Block, Partition, evaluation_sample, partitions, tabulate
-from generator.cohort.charts.summaries import OBSERVATIONS
-from generator.cohort.charts.thinning import thinned
-from generator.cohort.lottery import lottery
+from generator.cohort.rows import lottery
 from generator.models.model import Model
 from generator.stats.intervals import Z95, divide
 from generator.stats.same_score import SameScore
-from generator.study.vital_signs import signs_of
+from generator.timeseries.signs import signs_of
+from generator.timeseries.summaries import OBSERVATIONS, thinned
 
 SHOWN, RULED_OUT, INCONCLUSIVE, NOT_TESTED = "shown", "ruled_out", "inconclusive", "not_tested"
 # A fall in scores that matters even with no harm shown.

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from generator.audits.context import Audit, AuditContext, CannotRun
-from generator.cohort.maturity import without_placeholders
+from generator.cohort.outcomes import without_placeholders
 
 
 def row_dates(context: AuditContext) -> pd.Series:

@@ -6,7 +6,7 @@ import pandas as pd
 from generator.audits.context import Audit, AuditContext, CannotRun, stack
 from generator.audits.page_paths import patient_page_paths
 from generator.audits.subgroups import partitions
-from generator.cohort.lottery import lottery
+from generator.cohort.rows import lottery
 from generator.models.explain.explanation import Explanation, explain
 from generator.models.model import Model
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.context import AuditContext
-from generator.cohort.lottery import lottery
+from generator.cohort.rows import lottery
 from generator.dtypes import TEXT
 from generator.study.file_names import file_stems
 

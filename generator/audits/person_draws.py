@@ -3,7 +3,7 @@
 import numpy as np
 
 from generator.audits.context import AuditContext
-from generator.cohort.lottery import lottery
+from generator.cohort.rows import lottery
 
 
 def person_draws(context: AuditContext) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.audits.context import Audit, AuditContext
 from generator.cohort.assembly import assemble_cohort
-from generator.cohort.sources import completed, open_source
+from generator.cohort.records import completed, open_source
 from generator.cohort.value_labels import with_variable_labels
 from generator.models.assembly import assemble_models, open_models
 from generator.models.train.refitting import with_affordable_refits

@@ -9,7 +9,7 @@ from generator.audits.context import AuditContext
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
 from generator.models.onnx.runtime import ROWS_A_BATCH
-from generator.study.vital_signs import sign_named, signs_of
+from generator.timeseries.signs import sign_named, signs_of
 
 
 def reading_texts(context: AuditContext) -> dict[str, pd.Categorical]:

@@ -6,7 +6,7 @@ import pandas as pd
 from generator.audits.context import Audit, AuditContext, CannotRun
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
-from generator.study.vital_signs import sign_named, signs_of
+from generator.timeseries.signs import sign_named, signs_of
 
 NO_READINGS = CannotRun("The study has no readings over time.", 'source = "vitals"')
 

@@ -55,7 +55,7 @@ def _proposal(data: Path, source: str) -> Any:
     from generator.study.typed_files import parquet_parts
 
     if source in SECTIONS:
-        from generator.cohort.sources import source_module
+        from generator.cohort.records import source_module
 
         return source_module(source).propose(data)
     if source != "table":

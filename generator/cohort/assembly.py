@@ -6,30 +6,34 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from generator.cohort.access_gap import read_access_gap
 from generator.cohort.ages import check_ages, holds_years_of_age, uncapped
 from generator.cohort.areas import join_areas, read_areas
 from generator.cohort.cells import Tidier
 from generator.cohort.cohort import Attribute, Cohort, Origin
 from generator.cohort.duplicates import check_duplicates
-from generator.cohort.group_values import from_boxes, tidy_groups
-from generator.cohort.groups import check_needs_no_bins, divide, unmatched_labels
-from generator.cohort.lottery import lottery
-from generator.cohort.maturity import immature_rows, mature_outcome, require_mature_rows
+from generator.cohort.groups import check_needs_no_bins, divide, from_boxes, tidy_groups, unmatched_labels
 from generator.cohort.originals import Original, original_of
-from generator.cohort.outcomes import declared_unknown
+from generator.cohort.outcomes import declared_unknown, immature_rows, mature_outcome, require_mature_rows
 from generator.cohort.reading import RawTable, check_names, read_file, read_frame
+from generator.cohort.records import Records, open_source, renumbered
 from generator.cohort.repeats import check_repeats
-from generator.cohort.rows import check_precision, checked_ids, excluded_rows, order_of, patients_of, weightless_rows
+from generator.cohort.rows import (
+    check_precision,
+    checked_ids,
+    excluded_rows,
+    lottery,
+    order_of,
+    patients_of,
+    weightless_rows,
+)
 from generator.cohort.scores import check_scores
-from generator.cohort.sources import open_source
-from generator.cohort.sources.records import Records, renumbered
 from generator.cohort.splitting import already_seen, hold_out
-from generator.cohort.synthetic import simulate_cohort
 from generator.cohort.value_labels import by_label, restore_codes
 from generator.core.outcomes import Outcome
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.sources.access_gap import read_access_gap
+from generator.sources.synthetic import simulate_cohort
 from generator.study.column_uses import Need, Use, column_uses
 from generator.study.first_look import misspelt_values
 from generator.study.problems import Problems

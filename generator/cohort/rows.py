@@ -1,5 +1,7 @@
 """Which rows belong to the cohort, whose they are, and how much each weighs."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 
@@ -124,3 +126,10 @@ def weightless_rows(weights: pd.Series, notes: list[str]) -> np.ndarray:
     if count := (weights == 0).sum():
         notes.append(f"Excluded {counted(count)} with a weight of 0.")
     return (weights == 0).to_numpy()
+
+
+def lottery(keys: pd.Series, seed: int, purpose: str) -> np.ndarray:
+    """A number in [0, 1) for each key. Draws for different purposes are independent."""
+    hash_key = hashlib.sha256(f"{seed}:{purpose}".encode()).hexdigest()[:16]
+    hashes = pd.util.hash_array(keys.to_numpy(dtype=object), hash_key=hash_key, categorize=False)
+    return (hashes >> np.uint64(11)) / 2.0**53

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.cohort.lottery import lottery
-from generator.cohort.rows import require_values
+from generator.cohort.rows import lottery, require_values
 from generator.errors import InputError
 from generator.study.problems import counted, quote, quote_some
 from generator.study.schema import Study

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from generator.cohort.maturity import last_date, without_placeholders
+from generator.cohort.outcomes import last_date, without_placeholders
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Scope
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity

@@ -6,10 +6,10 @@ from typing import Any
 from generator.audits.charting import LARGE, SHOWN
 from generator.audits.context import AuditContext
 from generator.audits.drift.alerts import INPUT_MEASURES
-from generator.cohort.charts.summaries import OBSERVATIONS
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.scopes import alert_scope, audit_rows
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.timeseries.summaries import OBSERVATIONS
 from generator.words.vocabulary import MISSING
 
 # The two cautions on ranking are judged with the model's other errors.

@@ -8,12 +8,12 @@ import pandas as pd
 from generator.audits.charting import INCONCLUSIVE, sparse_rows
 from generator.audits.context import stack
 from generator.audits.subgroups import PAIR
-from generator.cohort.charts.summaries import OBSERVATIONS
 from generator.cohort.cohort import EVERYONE
 from generator.disclosure import rounding
 from generator.disclosure.gate import CORNERS, KEYS, Gate, Rule, all_large, beside, corners
 from generator.disclosure.performance import has_few_scores
 from generator.stats.intervals import Z95, divide
+from generator.timeseries.summaries import OBSERVATIONS
 
 RATIO = ("ratio", "low", "high")
 

@@ -12,8 +12,7 @@ from generator.study.look import Colour, Logo
 from generator.study.networks import Driver
 from generator.study.policy import Approved, Policy
 from generator.study.section import Cell, Cells, Listed, Names, Section, Share
-from generator.study.sources import Glucose, Mimic, SourceName, Synthea
-from generator.study.vitals import Vitals
+from generator.study.sources import Glucose, Mimic, SourceName, Synthea, Vitals
 
 Trait = Literal["race", "colour", "national origin", "sex", "age", "disability"]
 PageName = Literal[

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field
 
 from generator.study.problems import quote
-from generator.study.section import Section
+from generator.study.section import Names, Section
 
 SourceName = Literal["table", "synthetic", "mimic-iv", "synthea", "vitals", "physionet-2012", "glucose"]
 # Each source of records, and the section of the study that holds its settings.
@@ -26,6 +26,8 @@ ONLY_WITH = {
     **{section: [name for name in SECTIONS if SECTIONS[name] == section] for section in SECTIONS.values()},
 }
 Days = Annotated[int, Field(ge=1, le=36_500)]
+A_YEAR = 366 * 24
+Hours = Annotated[float, Field(gt=0, le=A_YEAR)]
 
 
 class Mimic(Section):
@@ -75,3 +77,35 @@ def source_inconsistencies(settings: Mapping[str, Any], *, needs_path: bool, has
     elif needs_path and not has_table and not data.get("path"):
         example = "encounters.csv" if source == "table" else "records"
         yield f'data.path: this is required, as in `path = "{example}"` under [data].'
+
+
+class Variable(Section):
+    """`names` are what the chart calls it. A reading outside `range` is impossible, and is left out."""
+
+    names: Names = []
+    label: str | None = None
+    unit: str | None = None
+    range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    kind: Literal["level", "amount", "presence"] | None = None
+
+
+class Vitals(Section):
+    window: Hours = 48
+    predict_after: Hours | None = None
+    variables: dict[str, Variable] = {}
+    ignore: Names = []
+    # The rest describe a long table: its two tables at `data.path`, and their columns.
+    readings: str = "readings"
+    stays: str = "stays"
+    key: str = "patient"
+    time: str = "time"
+    entered: str | None = None
+    variable: str = "variable"
+    value: str = "value"
+    prediction_time: str | None = None
+    start: str | None = None
+    end: str | None = None
+    events: dict[str, Names] = {}
+    horizon: Hours | None = None
+    time_zone: str | None = None
+    time_unit: Literal["seconds", "minutes", "hours", "days"] | None = None

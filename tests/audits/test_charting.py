@@ -7,11 +7,11 @@ from scipy.special import expit, logit
 
 import generator
 from benchmarks import wards
-from generator.cohort.charts.thinning import thinned
 from generator.disclosure import edition
 from generator.pages.catalogue import site_of
 from generator.pages.charting import ChartingView
-from generator.study.vital_signs import PHYSIONET
+from generator.timeseries.signs import PHYSIONET
+from generator.timeseries.summaries import thinned
 from tests.cohorts import patients, study
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import generator
-from generator.cohort.access_gap import AccessGap
-from generator.cohort.synthetic import simulate_cohort
 from generator.resources import DEMO_STUDY
+from generator.sources.access_gap import AccessGap
+from generator.sources.synthetic import simulate_cohort
 from generator.stats import trust
 from tests.cohorts import FEATURES, patients, study
 

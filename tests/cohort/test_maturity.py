@@ -6,7 +6,7 @@ import pytest
 
 import generator
 from generator.cohort.assembly import assemble_cohort
-from generator.cohort.maturity import last_date
+from generator.cohort.outcomes import last_date
 from generator.study.loading import load_study
 from tests.cohorts import FEATURES, patients, study
 

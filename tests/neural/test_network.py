@@ -12,13 +12,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 import generator
-from generator.cohort import synthetic
-from generator.cohort.access_gap import read_access_gap
 from generator.errors import InputError
 from generator.models.neural import training
 from generator.models.neural.training import Lesson, validation_split
 from generator.models.onnx.runtime import runner
 from generator.resources import DEMO_STUDY
+from generator.sources import synthetic
+from generator.sources.access_gap import read_access_gap
 from generator.study.networks import DRIVERS
 from tests.cohorts import FEATURES, patients, study
 

@@ -7,9 +7,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import generator
-from generator.cohort import synthetic
-from generator.cohort.access_gap import read_access_gap
 from generator.errors import InputError
+from generator.sources import synthetic
+from generator.sources.access_gap import read_access_gap
 from generator.study.loading import load_study
 from tests.cohorts import patients, study
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.context import AuditContext, CannotRun
-from generator.cohort.maturity import too_recent, without_placeholders
+from generator.cohort.outcomes import too_recent, without_placeholders
 from generator.core.drift import USUAL_OUTCOME_DAYS
 from generator.errors import InputError
 from generator.models.model import Model

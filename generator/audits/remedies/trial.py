@@ -10,7 +10,7 @@ from generator.audits.context import AuditContext
 from generator.audits.remedies.concerns import Concern
 from generator.audits.subgroups import repeated_people
 from generator.cohort.cohort import Attribute
-from generator.cohort.lottery import lottery
+from generator.cohort.rows import lottery
 from generator.models.flagging import Cut, top_cuts
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from generator.resources import TEMPLATES
-from generator.study.record_places import RECORD_ENDINGS, private_places, stored_records
+from generator.sources.locations import RECORD_ENDINGS, private_places, stored_records
 
 CARD = Path("content/card.md")
 IGNORE_FILE = Path(".gitignore")

@@ -13,7 +13,7 @@ from generator.models.neural.sequences import Sequences
 from generator.models.protocols import Learner
 from generator.study.networks import NETWORKS, LstmParams
 from generator.study.schema import Study
-from generator.study.vital_signs import sign_named, signs_of
+from generator.timeseries.signs import sign_named, signs_of
 
 # In training: with the outcome, without it, and with each variable that is read.
 FEWEST_PEOPLE = 20

@@ -8,7 +8,7 @@ from generator import manifest
 from generator.errors import InputError
 from generator.publish.folder import restricted_folder
 from generator.publish.hosts.git import Repository, repository_of
-from generator.study.record_places import private_places, stored_records
+from generator.sources.locations import private_places, stored_records
 from generator.study.schema import Study
 
 EDITION = re.compile(rf'"generator":\s*"{manifest.GENERATOR}".*?"edition":\s*"(\w+)"', re.DOTALL)

@@ -1,19 +1,17 @@
 """Reading glucose monitor traces, from one long table or from a file for each patient."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from generator.cohort.sources.clock_changes import on_steady_clock
-from generator.cohort.sources.downloads import Download, check_separate_patients, download_of
-from generator.cohort.sources.tables import Table, Tables, table_name
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.sources.tables import Table, Tables, table_name
 from generator.study.column_uses import Need, header_key, locate
 from generator.study.data_file import Delimited, TableFile
 from generator.study.problems import counted, likely_fix, quote
@@ -44,6 +42,15 @@ MOST_PLAUSIBLE = 1000
 UNIT_DIVIDE = 35
 # A patient with this many readings on the wrong side of that, and over this share, has two units.
 FEWEST_ASTRAY, MOST_ASTRAY = 24, 0.05
+# Two people do not share three hours of readings in which the level changes this often.
+SPELL, FEWEST_CHANGES = "3h", 9
+# Downloads that follow each other may both hold the day on which they meet.
+SHARED_DAY = pd.Timedelta(days=1)
+HOUR = 3600
+# When North America, Europe, Australia and New Zealand skip an hour or repeat it.
+MONTHS, HOURS = (3, 4, 9, 10, 11), (1, 2, 3)
+# In a sparser trace, one lost reading would look like a change.
+FEWEST_AN_HOUR = 3
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ def _column(table: Table, role: str, settings: Glucose) -> str | None:
 
 
 def _read_file(
-    tables: Tables, file: TableFile, owner: str | None, settings: Glucose, downloads: list[Download]
+    tables: Tables, file: TableFile, owner: str | None, settings: Glucose, downloads: list["Download"]
 ) -> pd.DataFrame:
     """Adds the file to `downloads` if only its name says whose it is."""
     table = tables.open(file, [*filter(None, (settings.patient, settings.time, settings.value)), LIBRE_TIME])
@@ -233,3 +240,101 @@ def _read_patients(tables: Tables, file: TableFile, settings: Glucose, ids: pd.I
 
 def column_name(written: str) -> str:
     return header_key(written).replace(" ", "_")
+
+
+@dataclass(frozen=True)
+class Download:
+    """`marks` tell whose it is: a name, a device's number, or spells of its readings."""
+
+    file: TableFile
+    owner: str
+    start: pd.Timestamp
+    end: pd.Timestamp
+    marks: set[Hashable]
+
+
+def download_of(file: TableFile, owner: str, readings: pd.DataFrame, identity: set[Hashable]) -> Download:
+    trace = readings[["time", "glucose"]].drop_duplicates().sort_values(["time", "glucose"])
+    terms = {"hash": pd.util.hash_pandas_object(trace, index=False), "changes": trace["glucose"].diff() != 0}
+    spells = pd.DataFrame(terms).groupby(trace["time"].dt.floor(SPELL), observed=True).sum()
+    lively = spells["hash"][spells["changes"] >= FEWEST_CHANGES].tolist()
+    return Download(file, owner, trace["time"].min(), trace["time"].max(), {*identity, *lively})
+
+
+def check_separate_patients(downloads: Sequence[Download]) -> None:
+    for one, other, sign in (*_sharing_a_mark(downloads), *_named_in_series(downloads)):
+        raise InputError(
+            f"glucose.patient_from: {one.file.name} and {other.file.name} {sign}, so they may be one patient's, who "
+            "would then be on both sides of the split. Put each patient's files in a folder of their own, and set "
+            '`patient_from = "folder"` under [glucose]. If every file is another patient, set `patient_from = "file"`.'
+        )
+
+
+def _sharing_a_mark(downloads: Sequence[Download]) -> Iterator[tuple[Download, Download, str]]:
+    seen: dict[Hashable, Download] = {}
+    for download in downloads:
+        for mark in download.marks:
+            if (first := seen.setdefault(mark, download)).owner != download.owner:
+                yield (
+                    first,
+                    download,
+                    "share hours of readings" if isinstance(mark, int) else "name one person or device",
+                )
+                return
+
+
+def _named_in_series(downloads: Sequence[Download]) -> Iterator[tuple[Download, Download, str]]:
+    """As `ann_jan`, `ann_feb` and `bob_jan` are, or a folder for each. Unlike a site's, such files never overlap."""
+    words = [re.findall(r"[^\W_]+", str(download.file).casefold()) for download in downloads]
+    shared = next((at for at, own in enumerate(zip(*words, strict=False)) if len(set(own)) > 1), 0)
+    series: dict[tuple[str, ...], list[Download]] = {}
+    for own, download in zip(words, downloads, strict=True):
+        series.setdefault(tuple(own[shared : shared + 1]), []).append(download)
+    pairs = [pair for files in series.values() for pair in pairwise(sorted(files, key=lambda file: file.start))]
+    pairs = [(one, other) for one, other in pairs if one.owner != other.owner]
+    if pairs and all(one.end <= other.start + SHARED_DAY for one, other in pairs):
+        yield *pairs[0], "are named or filed together and follow each other in time"
+
+
+def on_steady_clock(readings: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """`readings` are sorted by person and time, and stay so. Each trace keeps the clock of its first reading."""
+    person, glucose = readings["person"].to_numpy(), readings["glucose"].to_numpy()
+    moments = readings["time"].to_numpy("datetime64[s]")
+    seconds, hours = moments.view(np.int64), _likely_hours(moments)
+    shifts, changes = np.zeros(len(readings), np.int32), 0
+    for own in starmap(slice, pairwise(np.flatnonzero(np.diff(person, prepend=-1, append=-1)))):
+        for shift in _shifts(seconds[own], glucose[own], hours):
+            shifts[own] += shift
+            changes += 1
+    if not changes:
+        return readings
+    notes.append(f"Allowed for {counted(changes, 'daylight-saving clock change')} in the glucose traces.")
+    steady = moments + shifts
+    return readings.assign(time=steady).take(np.lexsort((glucose, steady, person)))
+
+
+def _likely_hours(moments: np.ndarray) -> np.ndarray:
+    sundays = pd.date_range(moments.min(), moments.max(), freq="W-SUN", normalize=True, unit="s")
+    return np.add.outer(sundays[sundays.month.isin(MONTHS)].asi8, HOUR * np.array(HOURS)).ravel()
+
+
+def _shifts(seconds: np.ndarray, glucose: np.ndarray, hours: np.ndarray) -> Iterator[np.ndarray]:
+    """For each change in one trace, the seconds to add to each reading."""
+    hours = hours[slice(*np.searchsorted(hours, seconds[[0, -1]]))]
+    edges = np.searchsorted(seconds, np.add.outer(hours, HOUR * np.arange(-1, 3)))
+    before, within, after = np.diff(edges).T
+    usual = np.maximum(before, after)
+    is_odd = (np.minimum(before, after) > 0) & (usual >= FEWEST_AN_HOUR) & ((within == 0) | (within > 1.6 * usual))
+    for first, start, stop, last in edges[is_odd]:
+        # Exports that overlap repeat their readings.
+        step = HOUR / max(len(np.unique(seconds[first:start])), len(np.unique(seconds[stop:last])))
+        later = np.arange(len(seconds)) >= stop
+        if start < stop:
+            # Nothing tells the two passes apart, so glucose is taken to move one way through them.
+            trend = 1 if glucose[stop] >= glucose[start - 1] else -1
+            same_minute = np.cumsum(np.diff(seconds[start:stop], prepend=0) > step / 2)
+            alike = pd.Series(trend * glucose[start:stop]).groupby(same_minute, observed=True)
+            later[start:stop] = alike.rank(method="first") > (alike.transform("size") + 1) // 2
+            yield HOUR * later
+        elif seconds[stop] - seconds[start - 1] <= HOUR + 1.5 * step:
+            yield -HOUR * later

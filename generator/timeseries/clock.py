@@ -15,7 +15,7 @@ from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use
 from generator.study.problems import likely_fix, quote
-from generator.study.vitals import Vitals
+from generator.study.sources import Vitals
 
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400}
 A_CLOCK = r"\d:\d\d"

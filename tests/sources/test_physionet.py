@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import generator
 from benchmarks.vitals import EXAMPLE
 from generator.cli import app
-from generator.cohort.sources import open_source
+from generator.cohort.records import open_source
 from generator.errors import InputError
 from generator.study.loading import load_study
 from tests.cohorts import reference_data

@@ -4,9 +4,9 @@ import pytest
 
 import generator
 from benchmarks.demo_cohort import label_choice, readmission
-from generator.cohort.access_gap import AccessGap
-from generator.cohort.synthetic import readmission_risk, simulate_cohort
 from generator.resources import DEMO_STUDY
+from generator.sources.access_gap import AccessGap
+from generator.sources.synthetic import readmission_risk, simulate_cohort
 from tests.cohorts import demo_study
 
 PLAIN = {

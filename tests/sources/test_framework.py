@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import generator
 from generator.cli import app
-from generator.cohort.sources.records import Records
-from generator.cohort.sources.tables import Tables
+from generator.cohort.records import Records
 from generator.errors import InputError
 from generator.publish.hosts.exposure import check_unexposed
+from generator.sources.tables import Tables
 from generator.study.column_uses import Need
 from generator.study.loading import load_study
 from generator.study.schema import Column, Data
@@ -88,7 +88,7 @@ def test_readings_labels_and_row_counts_reach_the_audit(monkeypatch):
     columns = {"lab": Column(label="Lactate", unit="mmol/L")}
     records = Records(table, later={"lab_later": "it is late"}, readings=readings, columns=columns)
     records = records.without({"the young": table.age < 30})
-    monkeypatch.setattr("generator.cohort.sources.source_module", lambda _: SimpleNamespace(read=lambda _: records))
+    monkeypatch.setattr("generator.cohort.records.source_module", lambda _: SimpleNamespace(read=lambda _: records))
     data = {"source": "synthea", "path": ".", "exclude": {"ward": "Cardiac"}}
     model = {"train": "logistic", "features": ["age", "la*"]}
     report = generator.audit(study(model, data=data, columns={"lab": {"unit": "mM"}}))
@@ -155,7 +155,7 @@ def test_init_writes_a_study_in_which_to_name_columns_that_it_does_not_know(tmp_
 def test_a_fitted_models_own_inputs_are_labelled_and_may_not_come_from_later(monkeypatch):
     table = patients(200).assign(stay=lambda rows: rows.age / 10).dropna(subset="lab")
     records = Records(table, later={"stay": "it ends at discharge"}, columns={"lab": Column(label="Lactate")})
-    monkeypatch.setattr("generator.cohort.sources.source_module", lambda _: SimpleNamespace(read=lambda _: records))
+    monkeypatch.setattr("generator.cohort.records.source_module", lambda _: SimpleNamespace(read=lambda _: records))
     settings = study(data={"source": "synthea", "path": "."}) | {"models": {"m": {"outcome": "event"}}}
 
     def audit(*inputs):

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 import generator
 from benchmarks import wards
 from generator.cli import app
-from generator.cohort.sources import open_source
-from generator.cohort.sources.vitals import propose
+from generator.cohort.records import open_source
 from generator.errors import InputError
+from generator.sources.vitals import propose
 from generator.study.loading import load_study
 
 STAYS = "patient,at,died\nA,2024-03-10 12:00,0\nB,2024-03-10 12:00,1"

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from generator.cohort.access_gap import read_access_gap
-from generator.cohort.sources.records import Records
-from generator.cohort.sources.tables import Tables
+from generator.cohort.records import Records
 from generator.errors import InputError
+from generator.sources.access_gap import read_access_gap
+from generator.sources.tables import Tables
 from generator.study.column_uses import Need
 from generator.study.problems import counted
 from generator.study.schema import Column, Data, Study

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from generator.cohort.sources.records import Records
-from generator.cohort.sources.tables import Tables
-from generator.cohort.sources.traces import DEMOGRAPHICS, UNIT_DIVIDE, Traces, in_mg_per_dl, read_traces
-from generator.cohort.synthetic_traces import simulate_traces
+from generator.cohort.records import Records
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.sources.glucose_traces import DEMOGRAPHICS, UNIT_DIVIDE, Traces, in_mg_per_dl, read_traces
+from generator.sources.synthetic_traces import simulate_traces
+from generator.sources.tables import Tables
 from generator.study.column_uses import header_key, names_match
 from generator.study.problems import counted
 from generator.study.schema import Column, Data, Study

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.cells import as_text
-from generator.cohort.charts.summaries import OBSERVATIONS
-from generator.cohort.charts.values import SignedVariables
 from generator.cohort.numbers import plain_numbers
 from generator.cohort.proposal import names, roles
 from generator.cohort.reading import first_rows, read_file
-from generator.cohort.sources.records import Records
-from generator.cohort.sources.tables import Tables
+from generator.cohort.records import Records
 from generator.errors import InputError
+from generator.sources.tables import Tables
 from generator.study.column_uses import names_match
 from generator.study.problems import quote_some
 from generator.study.schema import Data, Study
-from generator.study.vitals import Variable, Vitals
+from generator.study.sources import Variable, Vitals
+from generator.timeseries.readings import SignedVariables
+from generator.timeseries.summaries import OBSERVATIONS
 
 WHEN = r"\b(time|\w+time|date|timestamp|dttm|ts|at|offset|hours?|minutes?|seconds?|days?)\b"
 VALUE = re.compile(r"^(value|val|valuenum|result|reading)$|\b(value|result)\b")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.cohort.sources import open_source
+from generator.cohort.records import open_source
 from generator.errors import InputError
 from generator.study.loading import load_study
 from tests.records import example, inputs_of, records_of, source_study, write

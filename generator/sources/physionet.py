@@ -13,19 +13,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from generator.cohort.charts.assembly import with_summaries
-from generator.cohort.charts.windows import HOUR, Entries
-from generator.cohort.sources.records import Records
-from generator.cohort.sources.tables import Tables, table_name
+from generator.cohort.records import Records
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.sources.locations import PHYSIONET_SET
+from generator.sources.tables import Tables, table_name
 from generator.study.column_uses import Need
 from generator.study.data_file import UNREADABLE, missing_file
 from generator.study.limits import check_unpacked
 from generator.study.problems import counted, quote, quote_some
-from generator.study.record_places import PHYSIONET_SET
 from generator.study.schema import Column, Data, Study
-from generator.study.vitals import Vitals
+from generator.study.sources import Vitals
+from generator.timeseries.windows import HOUR, Entries, with_summaries
 
 HEADER = b"Time,Parameter,Value"
 STAY_FILE = re.compile(r"(?:^|/)(\d+)\.txt$")

@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.cells import Tidier, as_text
-from generator.cohort.charts.assembly import with_summaries
-from generator.cohort.charts.clock import Clock
-from generator.cohort.charts.proposal import Found, propose_study
-from generator.cohort.charts.windows import HOUR, Entries
+from generator.cohort.records import Records, kept_rows
 from generator.cohort.rows import check_unrounded, first_repeat
-from generator.cohort.sources.records import Records, kept_rows
-from generator.cohort.sources.tables import TABLE_ENDING, Tables
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.sources.tables import TABLE_ENDING, Tables
+from generator.sources.vitals_proposal import Found, propose_study
 from generator.study.column_uses import Need, Use, locate, names_match
 from generator.study.problems import Problems, counted, quote
 from generator.study.schema import Study
-from generator.study.vitals import Vitals
+from generator.study.sources import Vitals
+from generator.timeseries.clock import Clock
+from generator.timeseries.windows import HOUR, Entries, with_summaries
 
 ROW_ID = "prediction"
 

@@ -15,10 +15,10 @@ from generator.cohort.reading import read_opened
 from generator.cohort.rows import first_repeat
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.sources.locations import records_within, stored_records
 from generator.study.column_uses import Need, Use, locate
 from generator.study.data_file import Delimited, Sheet, TableFile, missing_file, open_file
 from generator.study.problems import Problems, counted, quote, quote_some
-from generator.study.record_places import records_within, stored_records
 from generator.study.schema import Data
 from generator.study.typed_files import Typed
 

@@ -1,10 +1,9 @@
 import pandas as pd
 import pytest
 
-from generator.cohort.access_gap import AccessGap
-from generator.cohort.synthetic import simulate_cohort
-from generator.cohort.synthetic_setting import SAFETY_NET, SHORTER_STAYS_FROM, area_table
 from generator.resources import DEMO_STUDY
+from generator.sources.access_gap import AccessGap
+from generator.sources.synthetic import SAFETY_NET, SHORTER_STAYS_FROM, area_table, simulate_cohort
 
 
 @pytest.fixture(scope="module")

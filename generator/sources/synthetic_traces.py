@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from generator.cohort.sources.traces import HIGH, LOW, Traces
+from generator.sources.glucose_traces import HIGH, LOW, Traces
 
 WEEKS, STEP_MINUTES = 8, 15
 A_DAY = 24 * 60 // STEP_MINUTES

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from generator.study.schema import Study, humanise
-from generator.study.vitals import Variable
+from generator.study.sources import Variable
 
 
 @dataclass(frozen=True)
