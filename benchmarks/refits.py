@@ -15,7 +15,7 @@ import numpy as np
 import generator
 from benchmarks.studies import Shape, settings, table
 from benchmarks.timing import Cost, timed
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.audits.remedies.fitting import begin_remedies, train_planned, try_remedies
 from generator.audits.training_refits import start_processes
 from generator.audits.trust import primary_refits

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from generator import pipeline
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.errors import InputError
 from generator.progress import Progress, silent
 from generator.publish.written import Written

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.disclosure import Edition, editions
 from generator.pages.catalogue import site_of
 from generator.progress import Progress

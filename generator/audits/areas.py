@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
-from generator.audits.subgroups import partitions, tabulate
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import partitions, tabulate
 from generator.cohort.areas import FATES
 
 

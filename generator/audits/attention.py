@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.page_paths import patient_page_paths
+from generator.core.tables import stack
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.subgroups import Block, Partition
+from generator.audits.common.subgroups import Block, Partition
 from generator.stats.gaps import calibration_test
 from generator.stats.measures import Measures
 from generator.stats.significance import holm

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext
-from generator.cohort.cohort import EVERYONE
+from generator.audits.common.context import Audit, AuditContext
+from generator.core.tables import EVERYONE
 from generator.stats.leaks import find_leaks
 
 # With the whole interval above this, the outcome has reached the score by some route.

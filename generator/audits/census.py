@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, stack
-from generator.audits.subgroups import partitions
+from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.subgroups import partitions
+from generator.core.tables import stack
 from generator.models.model import Model
 
 

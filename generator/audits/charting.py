@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, Partition, evaluation_sample, partitions, tabulate
 from generator.audits.readings import NO_READINGS
-from generator.audits.subgroups import Block, Partition, evaluation_sample, partitions, tabulate
 from generator.cohort.rows import lottery
+from generator.core.tables import stack
 from generator.models.model import Model
 from generator.stats.intervals import Z95, divide
 from generator.stats.same_score import SameScore

@@ -8,9 +8,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import Breakdown, breakdowns, corners, fewest_people, is_whole, sites_of
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
-from generator.audits.subgroups import Block, sample_of, tabulate
+from generator.audits.common.breakdowns import Breakdown, breakdowns, corners, fewest_people, is_whole, sites_of
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, sample_of, tabulate
+from generator.core.tables import stack
 from generator.models.flagging import Cut, find_cut
 from generator.models.model import Model
 from generator.stats import contrasts

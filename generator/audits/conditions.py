@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.audits.traits import traits_of
-from generator.cohort.cohort import MISSING
+from generator.core.tables import MISSING
 from generator.stats.slice_search import FEWEST_PEOPLE, Binned
 from generator.study.values import cell_text
 

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
-from generator.cohort.cohort import EVERYONE, Attribute
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.cohort.cohort import Attribute
+from generator.core.tables import EVERYONE
 from generator.models.model import Model
 from generator.study.schema import Study
 from generator.workers import Workers

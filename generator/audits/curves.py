@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, stack
-from generator.audits.subgroups import Partition, evaluation_partitions, evaluation_sample
+from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.subgroups import Partition, evaluation_partitions, evaluation_sample
+from generator.core.tables import stack
 from generator.stats.measures import Measures, Sample
 from generator.stats.quantiles import quantile_bins
 from generator.stats.thresholds import at_thresholds, threshold_grid

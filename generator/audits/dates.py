@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.cohort.outcomes import without_placeholders
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
+from generator.audits.common.subgroups import Block, Partition
 from generator.audits.explanations import column_for
-from generator.audits.subgroups import Block, Partition
-from generator.cohort.cohort import EVERYONE
+from generator.core.tables import EVERYONE
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.stats.allocation import widened

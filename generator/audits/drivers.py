@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import fewest_people
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
-from generator.audits.subgroups import Block, Partition, partitions, tabulate
-from generator.cohort.cohort import EVERYONE
+from generator.audits.common.breakdowns import fewest_people
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
+from generator.core.tables import EVERYONE, stack
 from generator.models.model import Model
 from generator.models.neural.drivers import recorded_drivers
 from generator.stats.paired import paired_difference

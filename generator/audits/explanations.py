@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import partitions
 from generator.audits.page_paths import patient_page_paths
-from generator.audits.subgroups import partitions
 from generator.cohort.rows import lottery
+from generator.core.tables import stack
 from generator.models.explain.explanation import Explanation, explain
 from generator.models.model import Model
 

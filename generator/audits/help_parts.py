@@ -5,9 +5,9 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import partitions, tabulate
 from generator.audits.domains import DOMAINS, UNTAGGED, contributions_of, domains_of, model_with_domains
-from generator.audits.subgroups import partitions, tabulate
 from generator.models.model import Model
 
 NO_DRIVER = "none"

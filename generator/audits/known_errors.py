@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import sites_of
-from generator.audits.context import AuditContext
+from generator.audits.common.breakdowns import sites_of
+from generator.audits.common.context import AuditContext
 from generator.audits.slices import confirmed_slices
-from generator.cohort.cohort import EVERYONE
 from generator.core.conclusions import Cause, Direction, Kind
+from generator.core.tables import EVERYONE
 from generator.models.model import Model
 from generator.stats.trust import calibration_level, corrected_risk
 

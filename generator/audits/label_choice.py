@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
-from generator.audits.subgroups import Block, Partition, partitions, tabulate
-from generator.cohort.cohort import EVERYONE
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.outcomes import top_cut
+from generator.core.tables import EVERYONE, stack
 from generator.models.flagging import top_cuts
 from generator.stats.intervals import divide, ratio_limits, wilson
 from generator.stats.paired import paired_difference

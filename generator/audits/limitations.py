@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext
+from generator.audits.common.context import Audit, AuditContext
 from generator.audits.counterfactuals import swappable
 from generator.dtypes import TEXT
 from generator.models.model import Model

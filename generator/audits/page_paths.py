@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.cohort.rows import lottery
 from generator.dtypes import TEXT
 from generator.study.file_names import file_stems

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import calibration_checks, findings
-from generator.audits.context import Audit, AuditContext, stack
-from generator.audits.subgroups import (
+from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.subgroups import (
     Block,
     Partition,
     evaluation_partitions,
@@ -16,6 +16,7 @@ from generator.audits.subgroups import (
     joined,
     tabulate,
 )
+from generator.core.tables import stack
 from generator.models.model import Model
 from generator.stats.calibration import EVENTS_FOR_REGRESSION, enough_events
 from generator.stats.gaps import COMPARED
@@ -118,5 +119,10 @@ def _confusion(model: str, partition: Partition, measures: Measures) -> Block:
 
 
 AUDIT = Audit("Comparing groups", ("metrics", "confusion", "gaps", "calibration_checks"), run, unfinished=("gaps",))
-WHOLE_COHORT_AUDIT = Audit("Measuring each model", ("metrics",), whole_cohort)
-VERDICTS_AUDIT = replace(AUDIT, run=partial(run, by_group=FOR_VERDICTS))
+
+
+def audit_for_check(*, by_group: bool) -> Audit:
+    """Returns this audit with no more measures than a policy's limits need."""
+    if by_group:
+        return replace(AUDIT, run=partial(run, by_group=FOR_VERDICTS))
+    return Audit("Measuring each model", ("metrics",), whole_cohort)

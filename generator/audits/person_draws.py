@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.cohort.rows import lottery
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.audits.domains import cases_reached, with_direction
 from generator.audits.place_rules import RISK, Programme
-from generator.audits.subgroups import Block, Partition, partitions, tabulate
 from generator.stats.allocation import quota_variances, widened
 from generator.stats.paired import paired_difference
 

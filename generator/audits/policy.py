@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import is_whole
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.breakdowns import is_whole
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.drift.alerts import INPUT_MEASURES
 from generator.audits.typed_table import typed_table
-from generator.cohort.cohort import EVERYONE
 from generator.cohort.groups import group_named
 from generator.core.conclusions import Answer, Cause, Reason
+from generator.core.tables import EVERYONE
 from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 from generator.study.policy import Policy
 from generator.study.policy_scope import bound_models, unwritten_sections

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext
+from generator.audits.common.context import Audit, AuditContext
 from generator.cohort.assembly import assemble_cohort
 from generator.cohort.records import completed, open_source
 from generator.cohort.value_labels import with_variable_labels

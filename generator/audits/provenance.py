@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.errors import InputError
 from generator.manifest import ModelRecord, Provenance, sha256, sha256_of
 from generator.models.model import Model

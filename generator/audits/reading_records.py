@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
 from generator.models.onnx.runtime import ROWS_A_BATCH

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.page_paths import patient_page_paths
 from generator.dtypes import TEXT
 from generator.timeseries.signs import sign_named, signs_of

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext
+from generator.audits.common.context import Audit, AuditContext
 from generator.audits.explanations import column_for
 from generator.audits.reading_records import held_summaries, reading_texts
 from generator.dtypes import TEXT

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import partitions
 from generator.audits.counterfactuals import risks_with, trust_attributes
-from generator.audits.subgroups import partitions
+from generator.core.tables import stack
 from generator.stats.trust import reliance_level
 
 # A group is named among the main findings once this share of its flags rests on the attribute.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, partitions, tabulate
 from generator.audits.domains import contributions_of
-from generator.audits.subgroups import Block, partitions, tabulate
 from generator.models.model import Model
 from generator.stats.intervals import difference, divide
 from generator.stats.significance import holm, two_sided

@@ -6,9 +6,9 @@ This judges hospitals and not a model, so it uses every row whose outcome is kno
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import at_most, breakdowns, fewest_people, sites_of
-from generator.audits.context import Audit, AuditContext, CannotRun
-from generator.audits.subgroups import tabulate
+from generator.audits.common.breakdowns import at_most, breakdowns, fewest_people, sites_of
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import tabulate
 from generator.audits.transfers import NO_SITES
 from generator.stats.case_mix import levels, standardised_ratio
 from generator.stats.significance import EXPECTED_CASES, count_test, holm

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import training_advice
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.training_design import SHARES, Design
 from generator.audits.training_refits import Refits, refit
-from generator.cohort.cohort import MISSING
+from generator.core.tables import MISSING, stack
 from generator.errors import InputError
 from generator.models.model import Model
 from generator.models.protocols import Learner

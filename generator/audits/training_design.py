@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.subgroups import repeated_people
+from generator.audits.common.subgroups import repeated_people
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext
+from generator.audits.common.context import Audit, AuditContext
 from generator.cohort.proposal.names import says
 from generator.dtypes import TEXT
 from generator.study.ages import AGE_WORD

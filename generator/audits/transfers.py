@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import OTHER_SITES, at_most, breakdowns, fewest_people, sites_of
-from generator.audits.context import Audit, AuditContext, CannotRun
-from generator.audits.subgroups import Block, tabulate
-from generator.cohort.cohort import MISSING, Attribute
+from generator.audits.common.breakdowns import OTHER_SITES, at_most, breakdowns, fewest_people, sites_of
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, tabulate
+from generator.cohort.cohort import Attribute
+from generator.core.tables import MISSING
 from generator.models.model import Model
 from generator.models.train.refitting import Retraining, retrained
 from generator.stats import contrasts

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, as_categories, stack
+from generator.audits.common.context import Audit, AuditContext, as_categories
+from generator.audits.common.subgroups import evaluation_partitions, partitions
 from generator.audits.counterfactuals import risk_at_reference
 from generator.audits.known_errors import known_errors, unranked
 from generator.audits.page_paths import patient_page_paths
-from generator.audits.subgroups import evaluation_partitions, partitions
+from generator.core.tables import stack
 from generator.dtypes import TEXT
 from generator.models.model import Model
 from generator.models.train.refitting import Refits, bootstrap_refits

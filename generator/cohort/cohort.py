@@ -9,9 +9,6 @@ import pandas as pd
 from generator.cohort.originals import Original
 from generator.core.outcomes import Outcome
 
-MISSING = "Missing"
-EVERYONE = "all"
-
 
 @dataclass(frozen=True)
 class Attribute:

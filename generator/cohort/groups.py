@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.cells import MOST_CODES, Tidier
-from generator.cohort.cohort import MISSING, Attribute
+from generator.cohort.cohort import Attribute
 from generator.cohort.numbers import NOT_RECORDED
 from generator.cohort.outcomes import NO, UNKNOWN, YES
+from generator.core.tables import MISSING
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.study.column_uses import Need, Use

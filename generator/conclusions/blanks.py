@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.subgroups import repeated_people
+from generator.audits.common.subgroups import repeated_people
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import FEWEST_PEOPLE, Family, Scope, people_in
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity

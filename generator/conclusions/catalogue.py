@@ -1,81 +1,18 @@
-"""Every audit and the conclusions drawn from them, in the order in which a build runs them."""
+"""Every audit, and the conclusions drawn from them."""
 
-from generator.audits import (
-    areas,
-    attention,
-    cautions,
-    census,
-    changes,
-    charting,
-    comparison,
-    counterfactuals,
-    curves,
-    dates,
-    drift,
-    drivers,
-    explanations,
-    help_models,
-    help_parts,
-    label_choice,
-    limitations,
-    performance,
-    places,
-    policy,
-    proxies,
-    readings,
-    records,
-    reliance,
-    score_gaps,
-    site_outcomes,
-    slices,
-    training_data,
-    traits,
-    transfers,
-    trust,
-    what_if,
-)
-from generator.audits.remedies import patients as remedied_patients
-from generator.audits.remedies import summary as remedies
+import pkgutil
+from importlib import import_module
+
+from generator import audits
+from generator.audits.common.context import Audit
 from generator.conclusions import tables
 
-AUDITS = (
-    census.AUDIT,
-    dates.AUDIT,
-    areas.AUDIT,
-    performance.AUDIT,
-    cautions.AUDIT,
-    curves.AUDIT,
-    charting.AUDIT,
-    label_choice.AUDIT,
-    training_data.AUDIT,
-    comparison.AUDIT,
-    transfers.AUDIT,
-    site_outcomes.AUDIT,
-    comparison.PARTS_AUDIT,
-    drift.AUDIT,
-    drift.QUARTERLY_AUDIT,
-    explanations.AUDIT,
-    counterfactuals.AUDIT,
-    reliance.AUDIT,
-    slices.AUDIT,
-    traits.AUDIT,
-    proxies.AUDIT,
-    score_gaps.AUDIT,
-    tables.FINDINGS_AUDIT,
-    tables.ANSWERS_AUDIT,
-    tables.AUDIT,
-    policy.AUDIT,
-    changes.AUDIT,
-    trust.AUDIT,
-    remedies.AUDIT,
-    remedied_patients.AUDIT,
-    help_parts.AUDIT,
-    help_models.AUDIT,
-    drivers.AUDIT,
-    places.AUDIT,
-    records.AUDIT,
-    readings.AUDIT,
-    attention.AUDIT,
-    what_if.AUDIT,
-    limitations.AUDIT,
-)
+
+def _all_audits() -> tuple[Audit, ...]:
+    """Finds each `Audit` that a module of `generator.audits` defines. Each runs when its tables are read."""
+    modules = [import_module(found.name) for found in pkgutil.walk_packages(audits.__path__, "generator.audits.")]
+    found = [value for module in [*modules, tables] for value in vars(module).values() if isinstance(value, Audit)]
+    return tuple({id(audit): audit for audit in found}.values())
+
+
+AUDITS = _all_audits()

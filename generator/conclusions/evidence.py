@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.context import AuditContext
-from generator.audits.subgroups import evaluation_sample
+from generator.audits.common.context import AuditContext
+from generator.audits.common.subgroups import evaluation_sample
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
 from generator.stats.bands import Term

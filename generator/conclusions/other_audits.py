@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from generator.audits.charting import LARGE, SHOWN
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.audits.drift.alerts import INPUT_MEASURES
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.scopes import alert_scope, audit_rows
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.tables import MISSING
 from generator.timeseries.summaries import OBSERVATIONS
-from generator.words.vocabulary import MISSING
 
 # The two cautions on ranking are judged with the model's other errors.
 SET_UP_CAUTIONS = ("leak_by_values", "leak_by_missingness", "too_good", "flags_nobody", "flags_everybody")

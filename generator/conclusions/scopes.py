@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import sites_of
-from generator.audits.context import AuditContext
+from generator.audits.common.breakdowns import sites_of
+from generator.audits.common.context import AuditContext
 from generator.audits.drift.coverage import covered_rows
 from generator.audits.slices import confirmed_slices
-from generator.cohort.cohort import EVERYONE, Attribute
+from generator.cohort.cohort import Attribute
 from generator.core.conclusions import Cause, Conclusion, Kind, Severity
+from generator.core.tables import EVERYONE
 from generator.models.model import Model
 from generator.stats.sorting import distinct
 

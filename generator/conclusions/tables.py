@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import findings
-from generator.audits.context import Audit, AuditContext, stack
+from generator.audits.common.context import Audit, AuditContext
 from generator.audits.typed_table import typed_table
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.judgement import Judgement
@@ -15,6 +15,7 @@ from generator.conclusions.other_audits import from_other_audits
 from generator.conclusions.scopes import Scope
 from generator.conclusions.titles import titled
 from generator.core.conclusions import Cause, Direction, Kind, Reason, Severity
+from generator.core.tables import stack
 from generator.dtypes import TEXT
 from generator.stats.verdicts import DISPARITY
 

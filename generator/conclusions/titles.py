@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 
 from generator.core.conclusions import Cause, Direction, Kind, Severity
+from generator.core.tables import EVERYONE
 from generator.dtypes import TEXT
 from generator.study.schema import Study
 from generator.words.formats import lower_first, period_name
 from generator.words.slices import slice_patients
-from generator.words.vocabulary import EVERYONE, METRICS, Vocabulary
+from generator.words.vocabulary import METRICS, Vocabulary
 
 MOST_GROUPS_IN_A_TITLE = 4
 ERRORS = {

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from generator.audits.context import AuditContext, CannotRun
+from generator.audits.common.context import AuditContext, CannotRun
 from generator.audits.provenance import provenance
 from generator.cohort.cohort import Origin
+from generator.core.tables import TABLES
 from generator.manifest import EditionKind, Provenance
 from generator.study.problems import counted, quote
 from generator.study.schema import Data, Study
@@ -68,7 +69,11 @@ def edition(context: AuditContext, kind: EditionKind) -> Edition:
         paired = replace(record, published_sha256=published.published_sha256)
         return replace(whole, provenance=paired, what_if=what_if_model(context), notes=[*cohort.notes, *_unnamed(gate)])
     # The gate is closed by default: a table with no rule stays behind it.
-    public = {name: gate.public(name) for name in tables if name in RULES}
+    public = {
+        name: gate.public(name)
+        for name in tables
+        if name in RULES or (name in TABLES and TABLES[name].declaration.public)
+    }
     withheld = {name: WITHHELD for name in tables if name not in public}
     study = _without_values(context.study, {group for _, group in gate.nameable})
     return replace(

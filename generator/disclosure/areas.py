@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import stack
 from generator.cohort.areas import FATES
-from generator.disclosure.gate import Gate, all_large, beside
+from generator.core.tables import left_join, stack
+from generator.disclosure.gate import Gate, all_large
 
 
 def area_matches(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -14,7 +14,7 @@ def area_matches(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for name, fates in cohort.area_fates.items():
         masks = {fate: fates == code for code, fate in enumerate(FATES)} | {"without": fates > 0}
         frames.append(gate.headcount("", everyone, masks).assign(area=name))
-    heads = beside(table, stack(frames), keys)
+    heads = left_join(table, stack(frames), keys)
     return table[keys].assign(
         n=gate.round.count(table["n"], all_large(heads, "n")),
         matched=gate.round.count(table["matched"], all_large(heads, "matched", "without")),

@@ -22,10 +22,10 @@ def safe_estimates(
     rows: Any,
     shown: Any,
     is_rate: Any = False,
-    reach: Any = 1.0,
+    influence: Any = 1.0,
 ) -> dict[str, np.ndarray]:
     """A column of estimates with its limits. Rates come from rounded counts, and the rest in coarse steps."""
     exact = [table[name].to_numpy(float) for name in names]
     rates = gate.round.rate(*(np.where(is_rate, values, 0.5) for values in exact), rows=rows, shown=shown)
-    others = gate.round.coarse(*exact, rows=rows, shown=shown, reach=reach)
+    others = gate.round.coarse(*exact, rows=rows, shown=shown, influence=influence)
     return {name: np.where(is_rate, rate, other) for name, rate, other in zip(names, rates, others, strict=True)}

@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.census import fates
-from generator.audits.context import stack
 from generator.audits.limitations import UNSCORED
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import Gate, all_large, beside
+from generator.core.tables import EVERYONE, NOT_SHOWN, left_join, stack
+from generator.disclosure.gate import Gate, all_large
 from generator.models.model import Model
+from generator.stats import rounding
 from generator.stats.grouped_rows import GroupedRows
-from generator.words.vocabulary import NOT_SHOWN
 
 
 def groups(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +55,7 @@ def _possible(model: Model, fate: str) -> bool:
 
 def row_counts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     overall = gate.public("groups").query(f"attribute == {EVERYONE!r}").set_index("model")
-    counts = gate.round.count(table["n"], rounding.enough(table["n"]))
+    counts = gate.round.count(table["n"], rounding.passes_suppression(table["n"]))
     for place, row in enumerate(table.itertuples()):
         if row.step in overall:
             counts[place] = overall.loc[row.model, row.step]
@@ -69,14 +67,14 @@ def row_counts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def models(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The cut of a top share is one patient's score."""
     heads = gate.everyone(table)
-    cut = rounding.figures(table["threshold"], shown=all_large(heads, "flagged", "unflagged"))
+    cut = rounding.significant_figures(table["threshold"], shown=all_large(heads, "flagged", "unflagged"))
     kept = table[["model", "outcome", "method", "trained_here", "probabilities", "flag_top"]]
     return kept.assign(threshold=np.where(table["flag_top"].isna(), table["threshold"], cut))
 
 
 def importance(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     shown = all_large(gate.everyone(table), "n")
-    sizes = {name: rounding.figures(table[name].round(3)) for name in ("importance", "low", "high")}
+    sizes = {name: rounding.significant_figures(table[name].round(3)) for name in ("importance", "low", "high")}
     return table[["model", "feature", "unit", "method"]].assign(**sizes)[shown]
 
 
@@ -90,5 +88,5 @@ def cautions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def limitations(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """That some patients have no score is said only beside their number: it would tell a hidden 1 from a hidden 0."""
-    unscored = beside(table.assign(attribute=EVERYONE, group=EVERYONE), gate.public("groups"))["no_score"]
+    unscored = left_join(table.assign(attribute=EVERYONE, group=EVERYONE), gate.public("groups"))["no_score"]
     return table.loc[(table["feature"] != UNSCORED) | unscored.notna(), ["model", "feature", "reason", "setting"]]

@@ -6,12 +6,11 @@ from generator.audits.changes import compare
 from generator.audits.changes.approved import approved_for
 from generator.audits.changes.snapshot import snapshot_of
 from generator.audits.dates import row_dates
-from generator.audits.subgroups import PAIR
+from generator.core.tables import NOT_SHOWN, PAIR
 from generator.disclosure.gate import Gate
 from generator.disclosure.hashes import public_provenance
-from generator.disclosure.rounding import enough
 from generator.dtypes import TEXT
-from generator.words.vocabulary import NOT_SHOWN
+from generator.stats.rounding import passes_suppression
 
 NAMING = ["conclusion", "verdict", "limit", "cohort"]
 
@@ -39,5 +38,5 @@ def dates(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     # A study that keeps to years, as Safe Harbor asks, must give no quarter here either.
     length = "Y" if gate.context.study.drift.period == "year" else "Q"
     counts = people.groupby(days.dt.to_period(length), observed=True).nunique()
-    quarters = [str(quarter) for quarter in counts.index[enough(counts)]]
+    quarters = [str(quarter) for quarter in counts.index[passes_suppression(counts)]]
     return pd.DataFrame({"first": quarters[:1], "last": quarters[-1:]}, dtype=TEXT)

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.charting import INCONCLUSIVE, sparse_rows
-from generator.audits.context import stack
-from generator.audits.subgroups import PAIR
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import CORNERS, KEYS, Gate, Rule, all_large, beside, corners
+from generator.core.tables import EVERYONE, GROUP_KEYS, PAIR, left_join, stack
+from generator.disclosure.gate import CORNERS, Gate, Rule, all_large, corners
 from generator.disclosure.performance import has_few_scores
+from generator.stats import rounding
 from generator.stats.intervals import Z95, divide
 from generator.timeseries.summaries import OBSERVATIONS
 
@@ -19,10 +17,10 @@ RATIO = ("ratio", "low", "high")
 
 
 def sparse_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    heads, named = beside(table, _headcounts(gate)), _band_is_named(gate, table)
+    heads, named = left_join(table, _headcounts(gate)), _band_is_named(gate, table)
     divided = named & all_large(heads, "sparse", "rest")
     share = ("share", "share_low", "share_high")
-    return table[KEYS].assign(
+    return table[GROUP_KEYS].assign(
         n=gate.round.count(table["n"], all_large(heads, "n")),
         sparse_band=table["sparse_band"].where(named, ""),
         sparse_n=gate.round.count(table["sparse_n"], divided),
@@ -33,11 +31,13 @@ def sparse_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def sparsest_setting(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The row itself says that the setting has many sparse charts, so it goes where that share is hidden."""
-    own, whole = beside(table, gate.confusion), gate.everyone(table)
+    own, whole = left_join(table, gate.confusion), gate.everyone(table)
     rest = [whole[name] - own[name] for name in ("events_people", "others_people")]
-    shown = all_large(own, "events", "others") & rounding.enough(*rest)
-    public = table[KEYS].assign(n=gate.round.count(table["n"]), **_against_the_rest(gate, table, table["n"], shown))
-    return public[beside(table, gate.public("sparse_charts"))["share"].notna()]
+    shown = all_large(own, "events", "others") & rounding.passes_suppression(*rest)
+    public = table[GROUP_KEYS].assign(
+        n=gate.round.count(table["n"]), **_against_the_rest(gate, table, table["n"], shown)
+    )
+    return public[left_join(table, gate.public("sparse_charts"))["share"].notna()]
 
 
 def _against_the_rest(gate: Gate, table: pd.DataFrame, rows: pd.Series, shown: np.ndarray) -> dict[str, Any]:
@@ -60,13 +60,15 @@ def _against_the_rest(gate: Gate, table: pd.DataFrame, rows: pd.Series, shown: n
 
 
 def thinned_charts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    heads = beside(table, gate.confusion)
+    heads = left_join(table, gate.confusion)
     # Where the model scored only some of the thinned charts, those few could be told from the rest.
     large = all_large(heads, "n") & (table["n"] == heads["n_rows"]).to_numpy()
-    varied, turns = large & ~_few_scores(gate, table), large & rounding.enough(table["fewest_people"])
+    varied, turns = large & ~_few_scores(gate, table), large & rounding.passes_suppression(table["fewest_people"])
     rows = table["n"]
-    ratio = gate.round.coarse(*(table[name] for name in RATIO), rows=rows, shown=varied, reach=rounding.TYPICAL_REACH)
-    return table[KEYS].assign(
+    ratio = gate.round.coarse(
+        *(table[name] for name in RATIO), rows=rows, shown=varied, influence=rounding.TYPICAL_INFLUENCE
+    )
+    return table[GROUP_KEYS].assign(
         n=gate.round.count(table["n"], large),
         **{name: gate.round.risk(table[name], rows=rows, shown=varied) for name in ("risk", "thinned_risk")},
         **rounding.named(RATIO, ratio),

@@ -3,17 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import stack
 from generator.audits.drift.coverage import quarter_of
-from generator.cohort.cohort import EVERYONE
 from generator.conclusions.tables import FIRST_COLUMNS
 from generator.conclusions.titles import titled
 from generator.core.conclusions import Answer, Cause, Direction, Kind, Reason
-from generator.disclosure import rounding
-from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside
+from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, left_join, stack
+from generator.disclosure.gate import CORNERS, Gate, all_large
 from generator.disclosure.performance import has_few_scores
 from generator.dtypes import TEXT
-from generator.words.vocabulary import NOT_SHOWN
+from generator.stats import rounding
 
 SHIFT, AUROC = ("shift", "low", "high"), ("auroc", "auroc_low", "auroc_high")
 PUBLIC = [*FIRST_COLUMNS, "against", "until", "subject", "setting"]
@@ -23,27 +21,32 @@ SHIFT_REACH = 1.5
 
 def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     by_site = gate.of_sites.confusion.query(f"attribute != {EVERYONE!r}") if gate.of_sites else gate.confusion[:0]
-    heads, whole = beside(table, stack([gate.confusion, by_site])), gate.everyone(table)
+    heads, whole = left_join(table, stack([gate.confusion, by_site])), gate.everyone(table)
     few_scores = table["model"].map({name: has_few_scores(own) for name, own in gate.context.models.items()})
     judged, is_everyone = gate.may_judge(table), (table["attribute"] == EVERYONE).to_numpy()
     # A shift rests on everyone else's outcomes too.
-    rest = rounding.enough(*(whole[name] - heads[name] for name in ("events_people", "others_people"))) | is_everyone
-    shown = judged & rest & rounding.enough(table["fewest_people"])
+    rest = (
+        rounding.passes_suppression(*(whole[name] - heads[name] for name in ("events_people", "others_people")))
+        | is_everyone
+    )
+    shown = judged & rest & rounding.passes_suppression(table["fewest_people"])
     shown &= ~few_scores.to_numpy(bool) | all_large(heads, *CORNERS)
     rarer, n = (
         np.minimum(heads["events_rows"], heads["others_rows"]),
         gate.round.count(table["n"], all_large(heads, "n")),
     )
 
-    def coarse(values: pd.Series, rows: pd.Series = rarer, reach: float = 1.0) -> rounding.Triple:
-        return gate.round.coarse(values, values, values, rows=rows, shown=shown, reach=reach)
+    def coarse(values: pd.Series, rows: pd.Series = rarer, influence: float = 1.0) -> rounding.Triple:
+        return gate.round.coarse(values, values, values, rows=rows, shown=shown, influence=influence)
 
-    shift = gate.round.coarse(*(table[name] for name in SHIFT), rows=rarer, shown=shown, reach=SHIFT_REACH)
-    area = gate.round.coarse(*(table[name] for name in AUROC), rows=rarer, shown=shown, reach=0.5)
-    known = beside(table.assign(metric="auroc"), gate.public("metrics"), [*KEYS, "metric"])[["estimate", "low", "high"]]
+    shift = gate.round.coarse(*(table[name] for name in SHIFT), rows=rarer, shown=shown, influence=SHIFT_REACH)
+    area = gate.round.coarse(*(table[name] for name in AUROC), rows=rarer, shown=shown, influence=0.5)
+    known = left_join(table.assign(metric="auroc"), gate.public("metrics"), [*GROUP_KEYS, "metric"])[
+        ["estimate", "low", "high"]
+    ]
     # Cases near the threshold are counted by their risk, so no count follows from these.
     missed, at_most = (coarse(table[name] / 100, table["n"]) for name in ("missed", "missed_at_most"))
-    public = table[KEYS].assign(
+    public = table[GROUP_KEYS].assign(
         answer=table["answer"].where(judged, Answer.WITHHELD.value),
         **rounding.named(SHIFT, shift),
         missed_at_most=np.minimum(np.ceil(100 * at_most[2].round(6)), 100),
@@ -54,7 +57,7 @@ def answers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         observed=gate.round.rate(*[table["observed"]] * 3, rows=table["n"], shown=shown)[0],
         rate_at_same_score=coarse(table["rate_at_same_score"], table["n"])[0],
         missed=100 * missed[0],
-        slope=coarse(table["slope"], reach=SHIFT_REACH)[0],
+        slope=coarse(table["slope"], influence=SHIFT_REACH)[0],
         # A figure that is rounded twice tells more than either rounding, so a group's is the one in `metrics`.
         **rounding.named(AUROC, np.where(known["estimate"].notna() & shown, known.to_numpy(float).T, area)),  # type: ignore[arg-type]
     )
@@ -91,7 +94,7 @@ def conclusions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     counted = gate.round.count(
         table["patients"], gate.is_large(table["people"]) & (quarters["period"] == table["period"])
     )
-    is_hidden_group, shown = table["kind"] == Kind.HIDDEN_GROUP, rounding.enough(table["fewest_people"])
+    is_hidden_group, shown = table["kind"] == Kind.HIDDEN_GROUP, rounding.passes_suppression(table["fewest_people"])
     rows = table["patients"].where(table["direction"] != Direction.FLAG_CHANGES_OUTCOMES, table["fewest_people"])
     public = table[PUBLIC].assign(
         **quarters,

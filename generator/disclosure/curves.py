@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import stack
+from generator.audits.common.subgroups import Partition, evaluation_partitions
 from generator.audits.curves import EVENTS_A_BIN, MOST_BINS
-from generator.audits.subgroups import Partition, evaluation_partitions
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside, corners, heads_of
+from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
+from generator.disclosure.gate import CORNERS, Gate, all_large, corners, heads_of
 from generator.disclosure.performance import has_few_scores, mean_risk
 from generator.models.model import Model
+from generator.stats import rounding
 from generator.stats.intervals import divide
 
 
@@ -21,7 +20,7 @@ def calibration(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         for model in gate.context.models.values()
         for partition in evaluation_partitions(model)
     ]
-    return stack(frames).merge(table[KEYS].drop_duplicates()).dropna(subset="observed")
+    return stack(frames).merge(table[GROUP_KEYS].drop_duplicates()).dropna(subset="observed")
 
 
 def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
@@ -33,7 +32,10 @@ def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
             cuts = np.quantile(scores[rows].compress(event[rows]), np.arange(1, count) / count)
             bins[rows] = np.searchsorted(cuts, scores[rows])
     cells = partition.cells.split(bins, MOST_BINS)
-    shown, observed = rounding.enough(cells.persons(event), cells.persons(~event)), cells.rate(event.astype(float))
+    shown, observed = (
+        rounding.passes_suppression(cells.persons(event), cells.persons(~event)),
+        cells.rate(event.astype(float)),
+    )
     figures = gate.round.rate(observed.value, observed.low, observed.high, rows=cells.rows(), shown=shown)
     risk = gate.round.beside_rate(cells.average(scores), observed.value, rows=cells.rows())[0]
     return partition.frame(
@@ -48,8 +50,8 @@ def _binned(gate: Gate, model: Model, partition: Partition) -> pd.DataFrame:
 
 def thresholds(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     if table.empty:
-        return table[[*KEYS, "threshold"]]
-    heads = beside(table, _headcounts(gate, table), [*KEYS, "threshold"])
+        return table[[*GROUP_KEYS, "threshold"]]
+    heads = left_join(table, _headcounts(gate, table), [*GROUP_KEYS, "threshold"])
     shown = all_large(heads, *CORNERS)
     hits, alarms, missed, passed = (heads[f"{name}_rows"] for name in CORNERS)
     denominators = {
@@ -66,11 +68,13 @@ def thresholds(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         table["model"].map({name: model.probabilities for name, model in gate.context.models.items()}).to_numpy(bool)
     )
     odds = np.where(is_risk, divide(table["threshold"].to_numpy(), 1 - table["threshold"].to_numpy()), np.nan)
-    prevalence = beside(table.assign(metric="prevalence"), gate.public("metrics"), [*KEYS, "metric"])["estimate"]
+    prevalence = left_join(table.assign(metric="prevalence"), gate.public("metrics"), [*GROUP_KEYS, "metric"])[
+        "estimate"
+    ]
     benefit = prevalence * rates["sensitivity"] - (1 - prevalence) * rates["false_positive_rate"] * odds
-    public = table[KEYS].assign(
+    public = table[GROUP_KEYS].assign(
         # A threshold on ranks is some patient's score.
-        threshold=np.where(is_risk, table["threshold"], rounding.figures(table["threshold"])),
+        threshold=np.where(is_risk, table["threshold"], rounding.significant_figures(table["threshold"])),
         n=gate.round.count(table["n"], all_large(heads, "n")),
         **{name: gate.round.count(table[name], shown) for name in ("events", "true_positives", "false_positives")},
         **rates,
@@ -80,7 +84,7 @@ def thresholds(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     # Thresholds beyond nearly everyone would show how far the scores reach.
     overall = (table["attribute"] == EVERYONE) & shown
     usable = table.loc[public[overall].drop_duplicates(["model", "threshold"]).index, ["model", "threshold"]]
-    return public[beside(table, usable.assign(kept=True), ["model", "threshold"])["kept"].notna()]
+    return public[left_join(table, usable.assign(kept=True), ["model", "threshold"])["kept"].notna()]
 
 
 def _headcounts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:

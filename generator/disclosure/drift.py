@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import is_whole
+from generator.audits.common.breakdowns import is_whole
+from generator.audits.common.identifiers import ColumnValues
 from generator.audits.drift import FINER_THAN_QUARTERS
 from generator.audits.drift.alerts import average_figure
 from generator.audits.drift.tracks import TRACK
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
+from generator.core.tables import EVERYONE, left_join
 from generator.disclosure.breakdowns import at_nameable_sites, safe_estimates
-from generator.disclosure.gate import Gate, Rule, beside
-from generator.disclosure.identifiers import ColumnValues
+from generator.disclosure.gate import Gate, Rule
+from generator.stats import rounding
 from generator.stats.intervals import divide
 from generator.study.values import cell_text
 
@@ -22,20 +22,24 @@ REACH = 3
 def drift(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """A hidden figure loses its row, since a row would tell that somebody was there."""
     table = _publishable(gate, "drift", table)
-    table = table[rounding.enough(table["fewest_people"]) & _may_name_level(gate, table) & ~_counts_cases(gate, table)]
-    is_number, scale = table["unit"] == "standard deviations", rounding.figures(table["scale"])
+    table = table[
+        rounding.passes_suppression(table["fewest_people"]) & _may_name_level(gate, table) & ~_counts_cases(gate, table)
+    ]
+    is_number, scale = table["unit"] == "standard deviations", rounding.significant_figures(table["scale"])
     kind = {
         "is_rate": ((table["unit"] == "share") & ~table["measure"].str.endswith("_gap", na=False)).to_numpy(),
-        "reach": np.select([is_number, table["unit"] == "AUROC"], [REACH * rounding.figures(scale, 1), 0.5], 1),
+        "influence": np.select(
+            [is_number, table["unit"] == "AUROC"], [REACH * rounding.significant_figures(scale, 1), 0.5], 1
+        ),
     }
-    kind["reach"] = np.where(kind["reach"] > 0, kind["reach"], 1)
+    kind["influence"] = np.where(kind["influence"] > 0, kind["influence"], 1)
     now = safe_estimates(gate, table, ("estimate", "low", "high"), rows=table["rests_on"], shown=True, **kind)
     then = safe_estimates(
         gate,
         table,
         ("reference", "low", "high"),
         rows=table["reference_rests_on"],
-        shown=rounding.enough(table["reference_fewest_people"]),
+        shown=rounding.passes_suppression(table["reference_fewest_people"]),
         **kind,
     )["reference"]
     public = table[[*TRACK, "period"]].assign(
@@ -58,9 +62,9 @@ def drift(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def drift_alerts(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Among many patients, an alert stays even where its figures are hidden: a new category has no past to show."""
     table, keys = _publishable(gate, "drift_alerts", table), [*TRACK, "period"]
-    is_large = gate.is_large(beside(table, _publishable(gate, "drift", gate.context["drift"]), keys)["n"])
-    table = table[is_large | beside(table, gate.public("drift"), keys)["estimate"].notna()].reset_index(drop=True)
-    figures = beside(table, gate.public("drift"), keys)
+    is_large = gate.is_large(left_join(table, _publishable(gate, "drift", gate.context["drift"]), keys)["n"])
+    table = table[is_large | left_join(table, gate.public("drift"), keys)["estimate"].notna()].reset_index(drop=True)
+    figures = left_join(table, gate.public("drift"), keys)
     for row in table[table["pooled"]].itertuples():
         # Taken from the published periods alone, so that it tells nothing of a hidden one.
         figures.loc[row.Index, "estimate"] = round(average_figure(gate.public("drift"), row), 2)
@@ -82,10 +86,10 @@ def drift_periods(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Thin periods at either end go, because they would date the first and the last patients."""
     table = _publishable(gate, "drift_periods", table)
     dated = (table["period"] != "").to_numpy()
-    large = rounding.enough(table["n_people"]) & dated
+    large = rounding.passes_suppression(table["n_people"]) & dated
     inside = np.logical_or.accumulate(large) & np.logical_or.accumulate(large[::-1])[::-1]
     counts = {
-        name: gate.round.count(table[name], rounding.enough(table[f"{name}_people"]))
+        name: gate.round.count(table[name], rounding.passes_suppression(table[f"{name}_people"]))
         for name in ("n", "scored", "with_outcome")
     }
     names = ["period", "length", "input_reference", "result_reference", "partial"]
@@ -111,7 +115,7 @@ def _may_name_level(gate: Gate, table: pd.DataFrame) -> np.ndarray:
     cohort, nameable = gate.context.cohort, set()
     for column in table.loc[table["level"] != "", "subject"].unique():
         people = pd.Series(cohort.people).groupby(cohort.table[column], observed=True).nunique()
-        levels = set(map(cell_text, people.index[rounding.enough(people)].tolist()))
+        levels = set(map(cell_text, people.index[rounding.passes_suppression(people)].tolist()))
         # What the gate hides as a group or a site must not come back as an input's category.
         group = gate.context.study.groups.get(column)
         if (group and not group.bins) or column == gate.context.study.data.site:

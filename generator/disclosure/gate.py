@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import SCOPE, sites_of
-from generator.audits.context import AuditContext, stack
+from generator.audits.common.breakdowns import SCOPE, sites_of
+from generator.audits.common.context import AuditContext
+from generator.audits.common.headcounts import headcounts
+from generator.audits.common.identifiers import ColumnValues
+from generator.audits.common.subgroups import partitions, tabulate
 from generator.audits.decisions import with_decisions
 from generator.audits.provenance import provenance
-from generator.audits.subgroups import partitions, tabulate
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure.identifiers import ColumnValues
-from generator.disclosure.rounding import FEWEST_FOR_VERDICT, FEWEST_PEOPLE, Rounder, enough
+from generator.core.tables import EVERYONE, GROUP_KEYS, TABLES, left_join, stack
+from generator.disclosure.exceptions import EXCEPTIONS
+from generator.disclosure.suppression import Suppressor
 from generator.dtypes import TEXT
 from generator.stats.grouped_rows import GroupedRows
+from generator.stats.rounding import FEWEST_FOR_VERDICT, FEWEST_PEOPLE, Rounder, passes_suppression
 from generator.stats.sorting import distinct
 
-KEYS = ["model", "attribute", "group"]
 MOST_ROWS_COVERED = 10
 
 # A rule builds a new table from the columns that it names, so a column added to an audit stays private.
@@ -34,7 +36,14 @@ class Gate:
     rules: Mapping[str, Rule]
     _made: dict[str, pd.DataFrame] = field(default_factory=dict)
 
+    @cached_property
+    def engine(self) -> Suppressor:
+        counts, site = headcounts(self.context), self.context.study.data.site
+        return Suppressor(self.context, counts.rounder, counts.standard, counts.nameable, site, EXCEPTIONS)
+
     def public(self, name: str) -> pd.DataFrame:
+        if name not in self.rules:
+            return self.engine.public(TABLES[name])
         if name not in self._made:
             table = self.context[name]
             if {"attribute", "group"} <= set(table.columns):
@@ -91,7 +100,7 @@ class Gate:
         A site is a group of the site column. A verdict against everyone else is their verdict too, read backwards,
         so they must be many as well.
         """
-        people = beside(table, self._judged)["people"].fillna(0).to_numpy()
+        people = left_join(table, self._judged)["people"].fillna(0).to_numpy()
         rest = self.round.count(self.everyone(table)["n_people"].fillna(0)) - self.round.count(people)
         is_everyone = (table["attribute"] == EVERYONE).to_numpy()
         return self.is_large(people) & (is_everyone | (rest >= FEWEST_FOR_VERDICT) | (not against_rest))
@@ -103,7 +112,7 @@ class Gate:
         if self.of_sites:
             by_site = stack([self.of_sites.headcount(name, m.evaluated, {}) for name, m in self.context.models.items()])
             heads.append(by_site[by_site["attribute"] != EVERYONE])
-        return self.named_rows(stack([part[KEYS].assign(people=part["n_people"]) for part in heads]))
+        return self.named_rows(stack([part[GROUP_KEYS].assign(people=part["n_people"]) for part in heads]))
 
     @cached_property
     def of_sites(self) -> "Gate | None":
@@ -133,14 +142,18 @@ class Gate:
                 partition.cells,
                 [list(zip(partition.attributes, m, strict=True)) for m in partition.members],
             )
-            shown = enough(self.borderline(partition.frame("", people=cells.persons()))["people"])
+            shown = passes_suppression(self.borderline(partition.frame("", people=cells.persons()))["people"])
             # Rounding cannot cover someone with many rows or much weight, whom subtraction would then lay bare.
             exposed = ~shown & (cells.rows(mass > MOST_ROWS_COVERED) > 0)
             if len(partition.attributes) == 2:
                 shown &= [all(part in names for part in member) and not exposed.any() for member in members]
             elif partition.attributes:
                 shown &= [group not in self.identifying[name] for [(name, group)] in members]
-                if exposed.any() and shown.any() and not enough(len(distinct(cohort.people[~shown[cells.codes]]))):
+                if (
+                    exposed.any()
+                    and shown.any()
+                    and not passes_suppression(len(distinct(cohort.people[~shown[cells.codes]])))
+                ):
                     shown[np.where(shown, cells.rows(), np.inf).argmin()] = False
             names |= {(partition.name, group) for group in np.array(partition.groups, dtype=object)[shown]}
         return names
@@ -166,7 +179,7 @@ class Gate:
 
     def everyone(self, table: pd.DataFrame) -> pd.DataFrame:
         """Beside each row of `table`, that headcount for all of its model's patients."""
-        return beside(table.assign(attribute=EVERYONE, group=EVERYONE), self.confusion)
+        return left_join(table.assign(attribute=EVERYONE, group=EVERYONE), self.confusion)
 
 
 def heads_of(cells: GroupedRows, masks: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:
@@ -189,11 +202,6 @@ def corners(event: np.ndarray, flagged: np.ndarray) -> dict[str, np.ndarray]:
 CORNERS = tuple(corners(np.ones(0, dtype=bool), np.ones(0, dtype=bool)))
 
 
-def beside(table: pd.DataFrame, other: pd.DataFrame, keys: list[str] = KEYS) -> pd.DataFrame:
-    """The row of `other` that belongs to each row of `table`."""
-    return table[keys].merge(other, on=keys, how="left", validate="many_to_one")
-
-
 def all_large(heads: pd.DataFrame, *names: str) -> np.ndarray:
     """Counts that add up to a total are shown together or not at all: the rest would give away a hidden one."""
-    return enough(*(heads[f"{name}_people"] for name in names))
+    return passes_suppression(*(heads[f"{name}_people"] for name in names))

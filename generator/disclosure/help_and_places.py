@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import stack
 from generator.audits.help_models import FULL, variants
 from generator.audits.help_parts import DRIVERS, helped_model, summarised_rows
 from generator.audits.place_rules import RISK, Programme
-from generator.disclosure import rounding
-from generator.disclosure.gate import CORNERS, KEYS, Gate, Rule, all_large, beside, corners
+from generator.core.tables import GROUP_KEYS, left_join, stack
+from generator.disclosure.gate import CORNERS, Gate, Rule, all_large, corners
+from generator.stats import rounding
 from generator.stats.measures import FEW_SCORES
 
 Columns = dict[str, np.ndarray | pd.Series]
@@ -30,10 +30,10 @@ def help_drivers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         own = drivers == driver
         masks = {"own": own, "rest": ~own, "outweighed": own & outweighed, "leading": own & ~outweighed}
         frames.append(gate.headcount(model.name, rows, masks).assign(driver=driver))
-    heads, names = beside(table, stack(frames), [*KEYS, "driver"]), ("share", "low", "high")
-    flagged = all_large(beside(table, gate.confusion), "flagged", "unflagged") & all_large(heads, "n")
+    heads, names = left_join(table, stack(frames), [*GROUP_KEYS, "driver"]), ("share", "low", "high")
+    flagged = all_large(left_join(table, gate.confusion), "flagged", "unflagged") & all_large(heads, "n")
     shown = flagged & all_large(heads, "own", "rest")
-    return table[[*KEYS, "driver", "support"]].assign(
+    return table[[*GROUP_KEYS, "driver", "support"]].assign(
         n=gate.round.count(table["n"], flagged),
         patients=gate.round.count(table["patients"], shown),
         untagged_larger=gate.round.count(table["untagged_larger"], shown & all_large(heads, "outweighed", "leading")),
@@ -42,17 +42,17 @@ def help_drivers(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def help_models(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    found, keys = gate.context.once(variants), [*KEYS, "inputs"]
+    found, keys = gate.context.once(variants), [*GROUP_KEYS, "inputs"]
     frames = [
         gate.headcount(found.model.name, found.rows, _masks(found.event, after, found.flags[FULL])).assign(inputs=name)
         for name, after in found.flags.items()
     ]
-    heads, baseline = beside(table, stack(frames), keys), table[keys].assign(inputs=FULL)
+    heads, baseline = left_join(table, stack(frames), keys), table[keys].assign(inputs=FULL)
     # The AUROC of a score with few values, as from one yes-or-no input, is a count in disguise.
     varied = table["inputs"].map({name: len(np.unique(own)) > FEW_SCORES for name, own in found.scores.items()})
     shown = all_large(heads, "cases", "others") & (varied.to_numpy(bool) | all_large(heads, *CORNERS))
     rarer, names = np.minimum(heads["cases_rows"], heads["others_rows"]), _limits("auroc")
-    area = np.clip(gate.round.coarse(*(table[name] for name in names), rows=rarer, shown=shown, reach=0.5), 0, 1)
+    area = np.clip(gate.round.coarse(*(table[name] for name in names), rows=rarer, shown=shown, influence=0.5), 0, 1)
     public = table[[*keys, "stand_in"]].assign(
         n=gate.round.count(table["n"], all_large(heads, "n")), **dict(zip(names, area, strict=True))
     )
@@ -61,14 +61,14 @@ def help_models(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def places(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    programme, keys = gate.context.once(Programme), [*KEYS, "rule", "quota_by"]
+    programme, keys = gate.context.once(Programme), [*GROUP_KEYS, "rule", "quota_by"]
     frames = [
         gate.headcount(
             programme.model.name, programme.rows, _masks(programme.event, after, programme.by_risk), only=quota_by
         ).assign(rule=rule, quota_by=quota_by)
         for (rule, quota_by), after in programme.choices.items()
     ]
-    heads, baseline = beside(table, stack(frames), keys), table[keys].assign(rule=RISK, quota_by="")
+    heads, baseline = left_join(table, stack(frames), keys), table[keys].assign(rule=RISK, quota_by="")
     shown, names = all_large(heads, "chosen", "left"), _limits("rate")
     public = table[keys].assign(
         n=gate.round.count(table["n"], all_large(heads, "n")),
@@ -129,7 +129,7 @@ def _gap(
 ) -> Columns:
     """The difference of two public figures. In a large group its direction stays, as a verdict does."""
     names = _limits(f"{name}_gap")
-    gap = public[name] - beside(baseline, public, list(baseline.columns))[name]
+    gap = public[name] - left_join(baseline, public, list(baseline.columns))[name]
     gap, is_large = gap.where(table[names[0]].notna() & shown), gate.may_judge(table, against_rest=False)
     return {
         **rounding.named(names, gate.round.paired_gap(gap, table[names[1]], table[names[2]], rows=rows, shown=shown)),

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from generator.audits.common.identifiers import ColumnValues
 from generator.audits.conditions import Condition, searched_cells
 from generator.audits.slices import Slice, confirmed_slices
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import Gate, all_large, beside
-from generator.disclosure.identifiers import ColumnValues
+from generator.core.tables import EVERYONE, left_join
+from generator.disclosure.gate import Gate, all_large
+from generator.stats import rounding
 from generator.stats.sorting import distinct
 
 SLICE = ["model", "slice"]
@@ -26,8 +26,12 @@ def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             named.append(all(_may_name(gate, part) for part in found.conditions) and not _is_few_areas(gate, found))
     inside, outside, events, others, flagged, unflagged = np.reshape(people, (-1, 6)).T
     # The rule, with its direction, is a verdict on these patients.
-    by_outcome = rounding.enough(events, others)
-    large = np.array(named, dtype=bool) & rounding.enough(inside, outside) & (by_outcome | gate.is_large(inside))
+    by_outcome = rounding.passes_suppression(events, others)
+    large = (
+        np.array(named, dtype=bool)
+        & rounding.passes_suppression(inside, outside)
+        & (by_outcome | gate.is_large(inside))
+    )
     shown = large & by_outcome
     observed = gate.round.count(table["observed"], shown)
     expected = {name: _expected(gate, table[name], shown) for name in ("expected", "expected_alike")}
@@ -37,7 +41,7 @@ def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     high = gate.round.count(limits["high"], shown) + rounding.STEP
 
     def ratio(cases: np.ndarray) -> np.ndarray:
-        return rounding.figures(cases / expected["expected"], 3)
+        return rounding.significant_figures(cases / expected["expected"], 3)
 
     return table[[*SLICE, "direction"]].assign(
         rule=table["rule"].where(large, ""),
@@ -46,12 +50,12 @@ def slices(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         **expected,
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),
         **rounding.named(("ratio", "low", "high"), (ratio(observed), ratio(low), ratio(high))),
-        flagged=gate.round.count(table["flagged"], large & rounding.enough(flagged, unflagged)),
+        flagged=gate.round.count(table["flagged"], large & rounding.passes_suppression(flagged, unflagged)),
     )
 
 
 def slice_conditions(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    told = beside(table, gate.public("slices"), SLICE)["rule"] != ""
+    told = left_join(table, gate.public("slices"), SLICE)["rule"] != ""
     return table.loc[told, [*SLICE, "column", "test", "value", "low", "high", "whole"]]
 
 
@@ -63,18 +67,18 @@ def slice_search(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def slice_reach(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The outcome rate is the one that `metrics` shows, so that the two cannot be played against each other."""
     overall = gate.public("metrics").query(f"attribute == {EVERYONE!r} and metric == 'prevalence'")
-    overall = beside(table, overall, ["model"])
+    overall = left_join(table, overall, ["model"])
     findable = overall["estimate"] + (table["findable_rate"] - table["expected_rate"])
     return table[["model", "share"]].assign(
         n=rounding.STEP * (table["share"] * overall["n"] / rounding.STEP).round().where(lambda fives: fives > 2),
         expected_rate=overall["estimate"],
-        findable_rate=rounding.figures(findable.clip(upper=1)),
+        findable_rate=rounding.significant_figures(findable.clip(upper=1)),
     )
 
 
 def _expected(gate: Gate, cases: pd.Series, shown: np.ndarray) -> np.ndarray:
     """An expected count is no count of people, but a small one would be read as one."""
-    return gate.round.count(cases, shown & rounding.enough(cases))
+    return gate.round.count(cases, shown & rounding.passes_suppression(cases))
 
 
 def _people(gate: Gate, rows: np.ndarray) -> int:
@@ -87,7 +91,7 @@ def _may_name(gate: Gate, condition: Condition) -> bool:
     cells = searched_cells(gate.context, name)
     limits = [limit for limit in (condition.low, condition.high) if np.isfinite(limit)]
     sides = [*(cells == value for value in condition.values), *(s for at in limits for s in (cells < at, cells >= at))]
-    if not all(rounding.enough(_people(gate, side.to_numpy())) for side in sides):
+    if not all(rounding.passes_suppression(_people(gate, side.to_numpy())) for side in sides):
         return False
     if (name in study.groups or name == study.data.site) and condition.values:
         return all((name, value) in gate.names for value in condition.values)

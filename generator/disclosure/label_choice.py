@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits import label_choice
-from generator.audits.context import stack
 from generator.audits.label_choice import CURVE_BINS, Contest
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import KEYS, Gate, all_large, beside
+from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
+from generator.disclosure.gate import Gate, all_large
+from generator.stats import rounding
 from generator.stats.quantiles import quantile_bins
 
 
@@ -25,25 +24,25 @@ def _contest(gate: Gate) -> Contest:
 
 
 def enrolment_by_budget(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    contest, keys = _contest(gate), [*KEYS, "budget"]
+    contest, keys = _contest(gate), [*GROUP_KEYS, "budget"]
     baseline, frames = contest.settings.models[0], []
     for (model, budget), after in contest.enrolled.items():
         before = contest.enrolled[baseline, budget]
         masks = {"enrolled": after, "left": ~after, "lost": before & ~after, "gained": after & ~before}
         frames.append(gate.headcount(model, contest.rows, masks).assign(budget=budget))
-    heads = beside(table, stack(frames), keys)
-    places = beside(table.assign(attribute=EVERYONE, group=EVERYONE), stack(frames), keys)["enrolled_rows"]
+    heads = left_join(table, stack(frames), keys)
+    places = left_join(table.assign(attribute=EVERYONE, group=EVERYONE), stack(frames), keys)["enrolled_rows"]
     shown = all_large(heads, "enrolled", "left")
     rate, share = ("rate", "low", "high"), ("share_of_enrolled", "share_low", "share_high")
     # A share of nearly all the places would give away the few that are left.
-    others = rounding.enough(places - table["enrolled"]) | (table["attribute"] == EVERYONE)
+    others = rounding.passes_suppression(places - table["enrolled"]) | (table["attribute"] == EVERYONE)
     public = table[keys].assign(
         n=gate.round.count(table["n"], all_large(heads, "n")),
         enrolled=gate.round.count(table["enrolled"], shown),
         **rounding.named(rate, gate.round.rate(*(table[name] for name in rate), rows=table["n"], shown=shown)),
         **rounding.named(share, gate.round.rate(*(table[name] for name in share), rows=places, shown=shown & others)),
     )
-    gap = (public["rate"] - beside(public.assign(model=baseline), public, keys)["rate"]).where(table["gap"].notna())
+    gap = (public["rate"] - left_join(public.assign(model=baseline), public, keys)["rate"]).where(table["gap"].notna())
     moved = all_large(heads, "lost", "gained")
     figures = gate.round.paired_gap(gap, table["gap_low"], table["gap_high"], rows=table["n"], shown=moved)
     return public.assign(**rounding.named(("gap", "gap_low", "gap_high"), figures))
@@ -51,7 +50,7 @@ def enrolment_by_budget(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def enrolment(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     at_top = table.assign(budget=_contest(gate).settings.top)
-    public = beside(at_top, gate.public("enrolment_by_budget"), [*KEYS, "budget"]).drop(columns="budget")
+    public = left_join(at_top, gate.public("enrolment_by_budget"), [*GROUP_KEYS, "budget"]).drop(columns="budget")
     shown = public["gap_low"].notna()
     significant = table["significant"] & (shown | gate.may_judge(table, against_rest=False))
     return public.assign(
@@ -69,7 +68,7 @@ def concentration(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         enrolled = contest.enrolled[row.model, contest.settings.top]
         rows.append(has_any.sum())
         people.append(min(everyone.persons(has_any & enrolled)[0], everyone.persons(has_any & ~enrolled)[0]))
-    figures = gate.round.coarse(*(table[name] for name in names), rows=rows, shown=rounding.enough(people))
+    figures = gate.round.coarse(*(table[name] for name in names), rows=rows, shown=rounding.passes_suppression(people))
     return table[["model", "measure"]].assign(**rounding.named(names, figures))
 
 
@@ -85,12 +84,12 @@ def displacement(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         for way in ("lost", "gained"):
             masks |= {f"sickest_{way}": masks[way] & sickest, f"others_{way}": masks[way] & ~sickest}
         frames.append(gate.headcount(model, contest.rows, masks))
-    heads = beside(table, stack(frames))
+    heads = left_join(table, stack(frames))
     shown = {name: all_large(heads, name, f"not_{name}") for name in ("lost", "gained", "sickest")}
     shown |= {f"sickest_{way}": all_large(heads, f"sickest_{way}", f"others_{way}") for way in ("lost", "gained")}
-    common = rounding.enough(contest.partitions[0].cells.persons(sickest))[0]
-    return table[KEYS].assign(
-        sickest_from=rounding.figures(table["sickest_from"], shown=common),
+    common = rounding.passes_suppression(contest.partitions[0].cells.persons(sickest))[0]
+    return table[GROUP_KEYS].assign(
+        sickest_from=rounding.significant_figures(table["sickest_from"], shown=common),
         **{name: gate.round.count(table[name], visible) for name, visible in shown.items()},
     )
 
@@ -117,12 +116,16 @@ def matched_means(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         heads = stack(
             [gate.headcount(model, contest.rows, chosen).assign(bin=code) for code, chosen in enumerate(per_bin)]
         )
-        shown = all_large(beside(own, heads, [*KEYS, "bin"]), *masks, "elsewhere")
-        figures = gate.round.coarse(*(own[name] for name in names), rows=own["n"], shown=shown, reach=unit)
-        level = gate.round.coarse(*[own["level"]] * 3, rows=own["n"], shown=shown, reach=_spread(contest, need)[1])[0]
-        public = own[[*KEYS, "measure", "bin"]].assign(level=rounding.figures(level), n=gate.round.count(own["n"]))
+        shown = all_large(left_join(own, heads, [*GROUP_KEYS, "bin"]), *masks, "elsewhere")
+        figures = gate.round.coarse(*(own[name] for name in names), rows=own["n"], shown=shown, influence=unit)
+        level = gate.round.coarse(*[own["level"]] * 3, rows=own["n"], shown=shown, influence=_spread(contest, need)[1])[
+            0
+        ]
+        public = own[[*GROUP_KEYS, "measure", "bin"]].assign(
+            level=rounding.significant_figures(level), n=gate.round.count(own["n"])
+        )
         frames.append(public.assign(**rounding.named(names, figures))[shown])
-    return stack(frames) if frames else table[[*KEYS, "measure"]]
+    return stack(frames) if frames else table[[*GROUP_KEYS, "measure"]]
 
 
 def matched_ratios(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -134,12 +137,12 @@ def matched_ratios(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     )
     keys = ["attribute", "group", "measure"]
     own, other = (
-        beside(table, heads, keys),
-        beside(table.assign(group=gate.references(table["attribute"])), heads, keys),
+        left_join(table, heads, keys),
+        left_join(table.assign(group=gate.references(table["attribute"])), heads, keys),
     )
     shown = all_large(own, "above", "below") & all_large(other, "above", "below")
     rows = np.minimum(own["above_rows"], other["above_rows"])
-    return table[[*KEYS, "measure"]].assign(
+    return table[[*GROUP_KEYS, "measure"]].assign(
         n=gate.round.count(table["n"], all_large(own, "n")),
         **rounding.named(names, gate.round.coarse(*(table[name] for name in names), rows=rows, shown=shown)),
         p_adjusted=rounding.p_band(table["p_adjusted"], shown),

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import CORNERS, KEYS, Gate, all_large, beside
-from generator.disclosure.rounding import FEWEST_PEOPLE
+from generator.core.tables import EVERYONE, GROUP_KEYS, left_join
+from generator.disclosure.gate import CORNERS, Gate, all_large
 from generator.models.model import Model
+from generator.stats import rounding
 from generator.stats.intervals import Z95, Estimate, difference, divide
 from generator.stats.measures import FEW_SCORES
+from generator.stats.rounding import FEWEST_PEOPLE
 
 LIMITS = ("estimate", "low", "high")
 # Each rate's denominator, and the counts that it rests on.
@@ -26,9 +26,9 @@ RATES = {
 
 
 def confusion(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    heads = beside(table, gate.confusion)
+    heads = left_join(table, gate.confusion)
     counts = {name: gate.round.count(table[name], all_large(heads, *CORNERS)) for name in CORNERS}
-    return table[KEYS].assign(**counts)[_may_exist(gate, heads)]
+    return table[GROUP_KEYS].assign(**counts)[_may_exist(gate, heads)]
 
 
 def _may_exist(gate: Gate, heads: pd.DataFrame) -> np.ndarray:
@@ -63,7 +63,7 @@ def _observed_to_expected(rates: pd.DataFrame, risk: np.ndarray, step: np.ndarra
 
 
 def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
-    heads, metric = beside(table, gate.confusion), table["metric"].to_numpy()
+    heads, metric = left_join(table, gate.confusion), table["metric"].to_numpy()
     exact = [table[name] for name in LIMITS]
     few_scores = table["model"].map({name: has_few_scores(m) for name, m in gate.context.models.items()}).to_numpy(bool)
     varied = ~few_scores | all_large(heads, *CORNERS)
@@ -74,7 +74,9 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         name: gate.round.rate(*exact, rows=heads[f"{denominator}_rows"], shown=all_large(heads, *counts))
         for name, (denominator, counts) in RATES.items()
     }
-    exact_rate, exact_risk = (beside(table, table[metric == name])["estimate"] for name in ("prevalence", "mean_risk"))
+    exact_rate, exact_risk = (
+        left_join(table, table[metric == name])["estimate"] for name in ("prevalence", "mean_risk")
+    )
     risk, blur = gate.round.beside_rate(exact_risk, exact_rate, rows=heads["n_rows"])
     # The limits move with it, since their middle would give back the exact mean.
     below, above = (np.hypot(limit - exact[0], Z95 * blur) for limit in exact[1:])
@@ -83,14 +85,14 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
             gate, [risk, risk - below, risk + above], heads["n_rows"], outcomes & varied, few_scores
         ),
         "brier": gate.round.coarse(*exact, rows=heads["n_rows"], shown=outcomes & varied),
-        "auroc": gate.round.coarse(*exact, rows=rarer, shown=outcomes & varied, reach=0.5),
+        "auroc": gate.round.coarse(*exact, rows=rarer, shown=outcomes & varied, influence=0.5),
     }
     # The width of an AUROC's interval tells the number of events; with varied scores, the AUROC itself does not.
     area, low, high = by_metric["auroc"]
-    finer = gate.round.coarse(*exact, rows=rarer, shown=outcomes, reach=rounding.TYPICAL_REACH)[0]
+    finer = gate.round.coarse(*exact, rows=rarer, shown=outcomes, influence=rounding.TYPICAL_INFLUENCE)[0]
     by_metric["auroc"] = np.where(few_scores | np.isnan(area), area, finer), low, high
     rates, risks = (
-        beside(table, table[KEYS].assign(**rounding.named(LIMITS, by_metric[name]))[metric == name])
+        left_join(table, table[GROUP_KEYS].assign(**rounding.named(LIMITS, by_metric[name]))[metric == name])
         for name in ("prevalence", "mean_risk")
     )
     risk = risks["estimate"].to_numpy()
@@ -106,7 +108,7 @@ def metrics(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     floor = np.where(table["metric"].str.startswith("calibration", na=False), -np.inf, 0)
     # Any other reason, such as "nobody had the outcome", would tell a hidden 0 from a hidden 3.
     for_ranks = table["reason"].str.contains("ranks", na=False)
-    return table[[*KEYS, "metric"]].assign(
+    return table[[*GROUP_KEYS, "metric"]].assign(
         **{name: np.clip(values, floor, ceiling) for name, values in zip(LIMITS, (estimate, low, high), strict=True)},
         n=gate.round.count(table["n"], all_large(heads, "n")),
         events=gate.round.count(table["events"], outcomes),
@@ -120,12 +122,12 @@ def findings(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     A large group's verdict and direction stay even where the figures are hidden: a group that the model hardly ever
     flags has small counts for that very reason, and must not drop out of the report.
     """
-    public, keys = gate.public("metrics"), [*KEYS, "metric"]
-    own, other = beside(table, public, keys), beside(table.assign(group=table["reference"]), public, keys)
+    public, keys = gate.public("metrics"), [*GROUP_KEYS, "metric"]
+    own, other = left_join(table, public, keys), left_join(table.assign(group=table["reference"]), public, keys)
     gap = difference(estimate_of(own), estimate_of(other))
     shown = ~np.isnan(gap.value)
     judged = gate.may_judge(table) & gate.may_judge(table.assign(group=table["reference"]))
-    return table[[*KEYS, "reference", "metric"]].assign(
+    return table[[*GROUP_KEYS, "reference", "metric"]].assign(
         **{name: values.round(4) for name, values in gap.columns("gap").items()},
         ratio=divide(own["estimate"].to_numpy(), other["estimate"].to_numpy()).round(3),
         expected_gap=gate.round.to_step(table["expected_gap"], 0.01, shown),
@@ -152,10 +154,10 @@ def estimate_of(rows: pd.DataFrame) -> Estimate:
 
 def calibration_checks(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     observed, predicted, ratio = (
-        beside(table.assign(metric=name), gate.public("metrics"), [*KEYS, "metric"])
+        left_join(table.assign(metric=name), gate.public("metrics"), [*GROUP_KEYS, "metric"])
         for name in ("prevalence", "mean_risk", "observed_to_expected")
     )
-    return table[KEYS].assign(
+    return table[GROUP_KEYS].assign(
         n=observed["n"],
         observed=observed["estimate"],
         predicted=predicted["estimate"],

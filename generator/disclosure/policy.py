@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, LEADS, NO_RISKS, Standing
-from generator.cohort.cohort import EVERYONE
 from generator.conclusions.scopes import FEWEST_PEOPLE
-from generator.disclosure.gate import KEYS, Gate, beside
-from generator.disclosure.rounding import HIDDEN, WITHHELD
-from generator.words.vocabulary import NOT_SHOWN
+from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, left_join
+from generator.disclosure.gate import Gate
+from generator.stats.rounding import HIDDEN, WITHHELD
 
 COUNTS = ["comparisons", "inconclusive", "disparities"]
 
@@ -33,7 +32,7 @@ def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     for rows, source, figure in ((is_overall, "metrics", "estimate"), (is_gap, "findings", "gap")):
         rows = rows & (table["reason"] != NO_RISKS)
         if rows.any():
-            found = beside(keys, gate.public(source), [*KEYS, "metric"])
+            found = left_join(keys, gate.public(source), [*GROUP_KEYS, "metric"])
             public.loc[rows, ["estimate", "low", "high"]] = found.loc[rows, [figure, "low", "high"]].to_numpy()
             public.loc[rows, "reason"] = (
                 found["reason"].mask(table["reason"] == LEADS, LEADS).where(found["reason"].notna(), HIDDEN)
@@ -56,5 +55,5 @@ def _withholds_any(gate: Gate, model: str, attribute: str) -> bool:
     involved = (findings["first_attribute"] == attribute) | (findings["second_attribute"] == attribute)
     is_large_pair = (findings["second_attribute"] != "") & (findings["n"] >= LARGE_PAIR)
     pairs = findings[(findings["model"] == model) & involved & is_large_pair]
-    verdicts = beside(pairs, gate.public("findings"), [*KEYS, "metric"])["verdict"]
+    verdicts = left_join(pairs, gate.public("findings"), [*GROUP_KEYS, "metric"])["verdict"]
     return not gate.may_judge(groups).all() or bool((verdicts.fillna(WITHHELD) == WITHHELD).any())

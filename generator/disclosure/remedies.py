@@ -3,16 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import stack
 from generator.audits.remedies.concerns import standing_subjects
 from generator.audits.remedies.fitting import NO_CHANGE
-from generator.cohort.cohort import EVERYONE
-from generator.disclosure import rounding
-from generator.disclosure.gate import KEYS, Gate, beside
+from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
+from generator.disclosure.gate import Gate
 from generator.disclosure.performance import LIMITS, estimate_of
+from generator.stats import rounding
 from generator.stats.intervals import difference
 
-TRIAL_KEYS = [*KEYS, "by", "yardstick", "remedy"]
+TRIAL_KEYS = [*GROUP_KEYS, "by", "yardstick", "remedy"]
 RATIOS = ("observed_to_expected", "calibration_slope")
 COUNTS = ("n", "cases", "flagged", "found", "gained", "lost", "cases_gained", "cases_lost")
 
@@ -50,40 +49,42 @@ def remedies(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def remedy_advice(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Advice repeats a conclusion, which is a verdict on its group and on everyone else."""
-    return table.loc[gate.may_judge(table), [*KEYS, "kind", "direction", "metric", "by", "yardstick", "remedy"]]
+    return table.loc[gate.may_judge(table), [*GROUP_KEYS, "kind", "direction", "metric", "by", "yardstick", "remedy"]]
 
 
 def remedy_moves(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table = _of_told_advice(gate, table)
-    counts = {name: gate.round.count(table[name], rounding.enough(table[f"{name}_people"])) for name in COUNTS}
+    counts = {
+        name: gate.round.count(table[name], rounding.passes_suppression(table[f"{name}_people"])) for name in COUNTS
+    }
     return table[[*TRIAL_KEYS, "pooled"]].assign(**counts)
 
 
 def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """Changes and gaps are worked out again from the public rates. A large group keeps its direction."""
     table, moves = _of_told_advice(gate, table), gate.borderline(gate.context["remedy_moves"])
-    heads, metric, keys = beside(table, moves, TRIAL_KEYS), table["metric"], [*TRIAL_KEYS, "metric"]
+    heads, metric, keys = left_join(table, moves, TRIAL_KEYS), table["metric"], [*TRIAL_KEYS, "metric"]
     everyone, is_ratio = (metric == "flag_rate").to_numpy(), metric.isin(RATIOS).to_numpy()
-    shown = rounding.enough(np.where(everyone, heads["flagged_people"], heads["found_people"]))
+    shown = rounding.passes_suppression(np.where(everyone, heads["flagged_people"], heads["found_people"]))
     others, exact = heads["n"] - heads["cases"], [table[name] for name in LIMITS]
     rows = np.select([everyone, metric == "sensitivity"], [heads["n"], heads["cases"]], others)
     rates = gate.round.rate(*(values.mask(is_ratio) for values in exact), rows=rows, shown=shown)
     coarse = gate.round.coarse(*exact, rows=np.minimum(heads["cases"], others), shown=shown)
     # The model as it stands has one published ratio, wherever it appears.
-    published = beside(table, gate.public("metrics"), [*KEYS, "metric"])[list(LIMITS)].to_numpy().T
+    published = left_join(table, gate.public("metrics"), [*GROUP_KEYS, "metric"])[list(LIMITS)].to_numpy().T
     ratios = np.where(shown & (table["remedy"] == NO_CHANGE), published, coarse)
     public = table[keys].assign(**dict(zip(LIMITS, np.where(is_ratio, ratios, rates), strict=True)))
 
-    change = (public["estimate"] - beside(table.assign(remedy=NO_CHANGE), public, keys)["estimate"]).mask(is_ratio)
+    change = (public["estimate"] - left_join(table.assign(remedy=NO_CHANGE), public, keys)["estimate"]).mask(is_ratio)
     moved = [np.where(everyone, heads[f"{way}_people"], heads[f"cases_{way}_people"]) for way in ("gained", "lost")]
     # Where few moved either way, the difference of two rounded rates is mostly rounding.
-    change = change.where(rounding.enough(np.maximum(*moved)) | (table["remedy"] == NO_CHANGE))
+    change = change.where(rounding.passes_suppression(np.maximum(*moved)) | (table["remedy"] == NO_CHANGE))
     limits = table["change_low"], table["change_high"]
-    changes = gate.round.paired_gap(change, *limits, rows=rows, shown=rounding.enough(*moved))
+    changes = gate.round.paired_gap(change, *limits, rows=rows, shown=rounding.passes_suppression(*moved))
     references = table.assign(group=gate.references(table["attribute"]))
-    gap = difference(estimate_of(public), estimate_of(beside(references, public, keys))).where(table["gap"].notna())
+    gap = difference(estimate_of(public), estimate_of(left_join(references, public, keys))).where(table["gap"].notna())
     told = gate.is_large(heads["n_people"]) | change.notna().to_numpy()
-    of_reference = beside(references, table[keys].assign(told=told), keys)["told"].eq(True)
+    of_reference = left_join(references, table[keys].assign(told=told), keys)["told"].eq(True)
     return public.assign(
         **rounding.named(("change", "change_low", "change_high"), changes),
         direction=table["direction"] * told,
@@ -97,5 +98,7 @@ def remedy_measures(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 def threshold_choice(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     """The threshold is one patient's score. Its exact results are left out: `remedy_measures` has the judged ones."""
     table = _of_told_trials(gate, table)
-    shown = rounding.enough(table["fewest_people"])
-    return table[["model", "by", "met", "gap_held"]].assign(threshold=rounding.figures(table["threshold"], shown=shown))
+    shown = rounding.passes_suppression(table["fewest_people"])
+    return table[["model", "by", "met", "gap_held"]].assign(
+        threshold=rounding.significant_figures(table["threshold"], shown=shown)
+    )

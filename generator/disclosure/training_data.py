@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.training_advice import EXPERIMENT
-from generator.disclosure import rounding
-from generator.disclosure.gate import KEYS, Gate, Rule, beside
+from generator.core.tables import GROUP_KEYS, left_join
+from generator.disclosure.gate import Gate, Rule
+from generator.stats import rounding
 
-SIDE = [*KEYS, "against", "patients"]
+SIDE = [*GROUP_KEYS, "against", "patients"]
 
 
 def _nameable(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
@@ -18,7 +19,7 @@ def _nameable(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def _movers(gate: Gate, table: pd.DataFrame) -> np.ndarray:
     """How many test rows each figure rests on: all of them, or the rarer side of the outcome."""
-    design = beside(table, gate.context["training_design"], SIDE)
+    design = left_join(table, gate.context["training_design"], SIDE)
     rarer = np.minimum(design["tested_events"], design["tested"] - design["tested_events"])
     return np.where(table["metric"].isin(["brier", "mean_risk"]), design["tested"], rarer)
 
@@ -26,13 +27,13 @@ def _movers(gate: Gate, table: pd.DataFrame) -> np.ndarray:
 def design(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table, count = _nameable(gate, table), gate.round.count
     available, tested, events = count(table["available"]), count(table["tested"]), table["test_rate"] * table["tested"]
-    others = beside(
+    others = left_join(
         table.assign(patients=table["against"].where(table["patients"] == table["group"], table["group"])), table, SIDE
     )
     return table[[*SIDE, "reason", "capped"]].assign(
         available=available,
         share_today=(available / (available + count(others["available"]))).round(2),
-        screened=count(table["screened"], rounding.enough(table["screened_people"])),
+        screened=count(table["screened"], rounding.passes_suppression(table["screened_people"])),
         training_size=count(table["training_size"]),
         training_rate=gate.round.to_figures(table["training_rate"]),
         tested=tested,
@@ -60,8 +61,10 @@ def value(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
 
 def stability(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
     table, names = _nameable(gate, table), ("arbitrary", "low", "high")
-    shown = rounding.enough(table["fewest_people"])
-    both = rounding.enough(table.groupby([*EXPERIMENT, "share"], observed=True)["fewest_people"].transform("min"))
+    shown = rounding.passes_suppression(table["fewest_people"])
+    both = rounding.passes_suppression(
+        table.groupby([*EXPERIMENT, "share"], observed=True)["fewest_people"].transform("min")
+    )
     return table[[*EXPERIMENT, "patients", "share"]].assign(
         n=gate.round.count(table["n"]),
         self_consistency=gate.round.to_step(table["self_consistency"], 0.01, shown),

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from generator.core.conclusions import Answer, Cause, Kind
+from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.site import Site
-from generator.words.vocabulary import EVERYONE, NOT_SHOWN
 
 # These say nothing of whether the scores can be relied on for a group.
 ASIDES = (Kind.RELIANCE, Kind.INPUT_SHIFT)

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from generator.core.conclusions import Kind
+from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, dot_figure
 from generator.pages.site import File, PageKind, Site
-from generator.words.vocabulary import EVERYONE
 
 OBSERVATIONS = "observations"
 

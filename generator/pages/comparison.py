@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core.tables import EVERYONE
 from generator.pages.comparison_sites import SiteComparison, scope_colour, scope_label
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Line, Table, dot_figure, line_figure
 from generator.pages.site import File, Headline, PageKind, Site
 from generator.words import formats
-from generator.words.vocabulary import EVERYONE, METRICS, Metric, rising
+from generator.words.vocabulary import METRICS, Metric, rising
 
 # A smaller difference in AUROC is told on the page, but is not among the main findings.
 NOTABLE_AUROC = 0.02

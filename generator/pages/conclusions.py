@@ -7,6 +7,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from generator.core.conclusions import Cause, Direction, Kind
+from generator.core.tables import EVERYONE, PAIR
 from generator.pages.charting import ChartingView
 from generator.pages.drift import History
 from generator.pages.hidden_groups import HiddenGroups
@@ -14,7 +15,6 @@ from generator.pages.label_choice import LabelComparison
 from generator.pages.next_steps import next_step
 from generator.pages.population import population_path
 from generator.pages.site import Headline, Site
-from generator.words.vocabulary import EVERYONE, PAIR
 
 
 def headlines(site: Site) -> list[Headline]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from generator.core.conclusions import Direction, Kind
 from generator.core.drift import INPUT_MEASURES, USUAL_OUTCOME_DAYS
+from generator.core.tables import EVERYONE, MISSING
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
 from generator.pages.next_steps import next_step
@@ -16,7 +17,7 @@ from generator.pages.site import File, NextStep, PageKind, Site
 from generator.pages.timeline import timeline_figure
 from generator.words import formats
 from generator.words.formats import period_name
-from generator.words.vocabulary import EVERYONE, METRICS, MISSING, TRACKED, Vocabulary
+from generator.words.vocabulary import METRICS, TRACKED, Vocabulary
 
 MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
 RATES = ("mean_risk", "prevalence", "flag_rate", "sensitivity")

@@ -18,6 +18,7 @@ MOST_ROWS_KEPT = 30_000
 class Lookup:
     whole: pd.DataFrame
     _matches: dict[tuple[str, Any], np.ndarray] = field(default_factory=dict)
+    _typed: list[Any] = field(default_factory=list)
 
     def table(self, where: dict[str, Any]) -> pd.DataFrame:
         chosen = self.chosen(where)
@@ -27,6 +28,12 @@ class Lookup:
         if len(self.whole) > MOST_ROWS_KEPT:
             return list(self.table(where).itertuples(index=False))
         return [self._rows[place] for place in np.flatnonzero(self.chosen(where)).tolist()]
+
+    def typed_rows(self, row: Any, where: dict[str, Any]) -> list[Any]:
+        if len(self.whole) > MOST_ROWS_KEPT:
+            return row.read(self.table(where))
+        self._typed = self._typed or row.read(self.whole)
+        return [self._typed[place] for place in np.flatnonzero(self.chosen(where)).tolist()]
 
     @cached_property
     def _rows(self) -> list[Any]:

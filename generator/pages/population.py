@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 
+from generator.core.tables import EVERYONE
 from generator.pages.answers import Answers
 from generator.pages.population_figures import PopulationFigures
 from generator.pages.site import File, PageKind, Site
 from generator.pages.verdicts import Verdicts
-from generator.words.vocabulary import EVERYONE
 
 
 def population_path(site: Site, model: str, attribute: str) -> str:

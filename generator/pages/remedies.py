@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from generator.core.tables import EVERYONE
 from generator.pages.next_steps import next_step
 from generator.pages.remedy_figures import RemedyFigures
 from generator.pages.remedy_results import FIRST_PATH, NO_CHANGE, Results
 from generator.pages.site import File, PageKind, Site
-from generator.words.vocabulary import EVERYONE
 
 
 def files(site: Site) -> Iterator[File]:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from generator.core.conclusions import Direction
+from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.site import Site
-from generator.words.vocabulary import EVERYONE, NOT_SHOWN
 
 NO_CHANGE, NEW_THRESHOLD = "none", "threshold"
 FIRST_PATH = "remedies.html"

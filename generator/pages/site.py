@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, overload
 
 import pandas as pd
 from jinja2 import Environment
 from markupsafe import Markup
 
 from generator.core.conclusions import Severity
+from generator.core.tables import EVERYONE, MISSING, TABLES, Row
 from generator.disclosure import Edition
 from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
 from generator.pages.figures import Figure
@@ -20,10 +21,11 @@ from generator.pages.lookup import Lookup
 from generator.pages.templating import make_environment, own_mistakes
 from generator.study.file_names import file_stems
 from generator.study.schema import Study
-from generator.words.vocabulary import EVERYONE, MISSING, Vocabulary
+from generator.words.vocabulary import Vocabulary
 from generator.workers import Workers
 
 GROUP_COLOURS = 6
+TableRow = TypeVar("TableRow", bound=Row)
 
 
 class File(NamedTuple):
@@ -67,11 +69,15 @@ class PageKind:
     section: str
     path: str
     files: Callable[["Site"], Iterable[File | LongFile]]
-    needs: str = "metrics"
+    needs: type[Row] | str = "metrics"
     notes: Callable[["Site"], list[Headline]] = lambda site: []
     optional: bool = True
     setting: str = ""
     announced: bool = True  # whether the overview says so when it is left out
+
+    @property
+    def table(self) -> str:
+        return self.needs if isinstance(self.needs, str) else self.needs.declaration.name
 
 
 @dataclass
@@ -95,7 +101,7 @@ class Site:
     @cached_property
     def kinds(self) -> list[PageKind]:
         wanted = [kind for kind in self.all_kinds if not kind.optional or self.study.shows(kind.setting or kind.name)]
-        return [kind for kind in wanted if kind.needs in self.edition.tables]
+        return [kind for kind in wanted if kind.table in self.edition.tables]
 
     def has(self, page: str) -> bool:
         return any(kind.name == page for kind in self.kinds)
@@ -108,15 +114,33 @@ class Site:
         """The problems and the things to watch. A gap that risk explains is neither."""
         return [line for line in self.headlines if line.tone in tuple(Severity) and model in (None, line.model)]
 
-    def table(self, name: str, /, **where: Any) -> pd.DataFrame:
-        return self.lookup(name).table(where)
+    def table(self, table: type[Row] | str, /, **where: Any) -> pd.DataFrame:
+        return self.lookup(table if isinstance(table, str) else table.declaration.name).table(where)
 
-    def rows(self, name: str, /, **where: Any) -> list[Any]:
-        """No rows, if the edition lacks the table."""
-        return self.lookup(name).rows(where) if name in self.edition.tables else []
+    def holds(self, table: type[Row]) -> bool:
+        return table.declaration.name in self.edition.tables
 
-    def row(self, name: str, /, **where: Any) -> Any:
-        return next(iter(self.rows(name, **where)), None)
+    @overload
+    def rows(self, table: type[TableRow], /, **where: Any) -> list[TableRow]: ...
+    @overload
+    def rows(self, table: str, /, **where: Any) -> list[Any]: ...
+    def rows(self, table: Any, /, **where: Any) -> list[Any]:
+        """Returns the rows that have these values, or none if the edition lacks the table."""
+        name = table if isinstance(table, str) else table.declaration.name
+        if name not in self.edition.tables:
+            return []
+        return self.lookup(name).rows(where) if isinstance(table, str) else self.lookup(name).typed_rows(table, where)
+
+    @overload
+    def row(self, table: type[TableRow], /, **where: Any) -> TableRow | None: ...
+    @overload
+    def row(self, table: str, /, **where: Any) -> Any: ...
+    def row(self, table: Any, /, **where: Any) -> Any:
+        return next(iter(self.rows(table, **where)), None)
+
+    def one(self, table: type[TableRow], /, **where: Any) -> TableRow:
+        """Returns the first row that has these values, where there must be one."""
+        return self.rows(table, **where)[0]
 
     def overall(self, model: str) -> dict[str, Any]:
         return {row.metric: row for row in self.rows("metrics", model=model, attribute=EVERYONE)}
@@ -157,7 +181,7 @@ class Site:
 
     @cached_property
     def templates(self) -> Environment:
-        shared = {"site": self, "edition": self.edition, "register_chart": self._register_chart}
+        shared = {"TABLES": TABLES, "site": self, "edition": self.edition, "register_chart": self._register_chart}
         return make_environment(self.words, self.own_templates, **shared)
 
     def sentences(self, name: str) -> Any:

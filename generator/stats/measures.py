@@ -38,6 +38,10 @@ NEED_PROBABILITIES = (
 FEW_SCORES = 20
 
 
+def has_few_scores(scores: np.ndarray) -> bool:
+    return len(np.unique(scores)) <= FEW_SCORES
+
+
 @dataclass(frozen=True)
 class Sample:
     """Scored rows with known outcomes. `outcome` and `flagged` hold 0.0 and 1.0."""

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from generator.audits import drift, label_choice, performance, policy, slices
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.audits.preparing import prepared_context
 from generator.conclusions import tables
 from generator.disclosure import gate_of
@@ -59,7 +59,7 @@ def check(
             f'`min_auroc = 0.65` and `no_disparity = ["{next(iter(settings.groups))}"]`.'
         )
     by_group = bool(limits.no_disparity or limits.rule_out_gaps)
-    measures = performance.VERDICTS_AUDIT if by_group else performance.WHOLE_COHORT_AUDIT
+    measures = performance.audit_for_check(by_group=by_group)
     audits = (
         measures,
         drift.AUDIT,

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from generator.core.tables import EVERYONE, MISSING, NOT_SHOWN, PAIR
 from generator.study.schema import Study
 from generator.study.values import cell_text, match_key
 from generator.words import formats
 from generator.words.formats import Format, lower_first
-
-EVERYONE, MISSING, NOT_SHOWN = "all", "Missing", "Groups not shown"
-PAIR = " × "
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import closing
 import pandas as pd
 
 import generator
-from generator.audits.context import Audit, AuditContext
+from generator.audits.common.context import Audit, AuditContext
 from generator.disclosure import editions
 from tests.cohorts import demo_study
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import generator
 from benchmarks import drift as benchmark
 from benchmarks import error_rates
-from generator.audits.breakdowns import SCOPE
+from generator.audits.common.breakdowns import SCOPE
 from generator.audits.drift.coverage import covered_rows, quarter_of
 from generator.cohort.assembly import assemble_cohort
 from generator.study.loading import load_study

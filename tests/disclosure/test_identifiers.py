@@ -7,8 +7,8 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
+from generator.audits.common.identifiers import ColumnValues
 from generator.disclosure import edition, gate_of
-from generator.disclosure.identifiers import ColumnValues
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
 from tests.pages.reading import read_pages, slips

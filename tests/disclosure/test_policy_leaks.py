@@ -7,7 +7,7 @@ from generator.audits.provenance import provenance
 from generator.disclosure.catalogue import RULES
 from generator.disclosure.gate import Gate
 from generator.disclosure.hashes import public_provenance
-from generator.disclosure.rounding import Rounder
+from generator.stats.rounding import Rounder
 from tests.cohorts import patients, study
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from generator.disclosure.gate import Gate
-from generator.disclosure.rounding import Rounder
+from generator.stats.rounding import Rounder
 from tests.cohorts import patients
 from tests.dated import dated_patients
 from tests.disclosure.solving import Reader, cells_behind_the_moves, fewest_who_left, public_tables

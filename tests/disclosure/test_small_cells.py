@@ -9,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.proportion import proportion_confint
 
 import generator
-from generator.disclosure import edition, gate_of, rounding
+from generator.disclosure import edition, gate_of
 from generator.disclosure.catalogue import RULES
+from generator.stats import rounding
 from tests.cohorts import FEATURES, demo_study, patients, study
 from tests.dated import dated_patients
 from tests.disclosure.solving import Reader

@@ -10,7 +10,7 @@ from generator.audits.changes.measures import moved_measures
 from generator.audits.changes.provenance_diff import changed_flags, provenance_diff
 from generator.audits.changes.snapshot import Row, Snapshot, snapshot_of
 from generator.audits.changes.verdicts import changed_limits, changed_verdicts
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.provenance import provenance
 from generator.audits.typed_table import typed_table
 from generator.manifest import EditionKind

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.errors import InputError
 from generator.manifest import RESTRICTED, EditionKind
 from generator.manifest.built_site import is_digest_of

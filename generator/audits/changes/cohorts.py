@@ -8,8 +8,7 @@ import pandas as pd
 
 from generator.audits.changes.provenance_diff import STEP, changed_settings
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
-from generator.cohort.cohort import EVERYONE
-from generator.words.vocabulary import NOT_SHOWN
+from generator.core.tables import EVERYONE, NOT_SHOWN
 
 # The settings that define a cohort, by what they change.
 RULES = {

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.changes.snapshot import Row, Snapshot
-from generator.cohort.cohort import EVERYONE
+from generator.core.tables import EVERYONE
 from generator.stats.intervals import Z95, divide, wilson_size
 from generator.stats.significance import EXPECTED_CASES, count_test, holm, holm_in_halves, two_sided
 from generator.stats.verdicts import ALPHA

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from generator.audits.context import AuditContext
-from generator.cohort.cohort import EVERYONE
+from generator.audits.common.context import AuditContext
+from generator.core.tables import EVERYONE
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import EditionKind, Provenance

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from generator.audits.breakdowns import is_whole, sites_of
-from generator.audits.context import Audit, AuditContext, CannotRun
+from generator.audits.common.breakdowns import is_whole, sites_of
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import tabulate
 from generator.audits.drift.alerts import alerts
 from generator.audits.drift.inputs import input_tracks
 from generator.audits.drift.periods import calendar_of, period_table
 from generator.audits.drift.results import result_tracks
 from generator.audits.drift.tracks import TRACK
-from generator.audits.subgroups import tabulate
 from generator.errors import InputError
 from generator.stats.significance import holm_in_halves, two_sided
 

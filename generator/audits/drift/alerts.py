@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import SCOPE, is_whole
-from generator.audits.context import AuditContext
+from generator.audits.common.breakdowns import SCOPE, is_whole
+from generator.audits.common.context import AuditContext
 from generator.audits.drift.results import accuracy_yardsticks
 from generator.audits.drift.tracks import TRACK
 from generator.core.drift import INPUT_MEASURES

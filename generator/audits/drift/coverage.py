@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import sites_of
-from generator.audits.context import AuditContext
-from generator.cohort.cohort import EVERYONE
+from generator.audits.common.breakdowns import sites_of
+from generator.audits.common.context import AuditContext
+from generator.core.tables import EVERYONE
 
 
 def covered_rows(context: AuditContext, alert: Any) -> np.ndarray:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from generator.audits.breakdowns import at_most, breakdowns
-from generator.audits.context import AuditContext
+from generator.audits.common.breakdowns import at_most, breakdowns
+from generator.audits.common.context import AuditContext
+from generator.audits.common.subgroups import Block
 from generator.audits.drift.periods import Calendar
 from generator.audits.drift.tracks import Name, Watch, Yardstick
-from generator.audits.subgroups import Block
 from generator.cohort.cohort import Attribute
 from generator.stats import sorting
 from generator.stats.quantiles import own_percentiles

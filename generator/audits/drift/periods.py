@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext, CannotRun
+from generator.audits.common.context import AuditContext, CannotRun
 from generator.cohort.outcomes import too_recent, without_placeholders
 from generator.core.drift import USUAL_OUTCOME_DAYS
 from generator.errors import InputError

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from generator.audits.breakdowns import breakdowns, corners
-from generator.audits.context import AuditContext
+from generator.audits.common.breakdowns import breakdowns, corners
+from generator.audits.common.context import AuditContext
+from generator.audits.common.subgroups import Block, sample_of
 from generator.audits.drift.inputs import Track, number_track
 from generator.audits.drift.periods import Calendar
 from generator.audits.drift.tracks import Basis, Name, Watch, Yardstick
-from generator.audits.subgroups import Block, sample_of
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
 from generator.stats.intervals import Estimate, difference, divide

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from generator.audits.breakdowns import SCOPE, Breakdown, fewest_people
+from generator.audits.common.breakdowns import SCOPE, Breakdown, fewest_people
+from generator.audits.common.subgroups import Block
 from generator.audits.drift.periods import Calendar
-from generator.audits.subgroups import Block
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide
 from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS, Timeline, change_point, trend

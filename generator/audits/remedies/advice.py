@@ -6,8 +6,8 @@ import pandas as pd
 from generator.audits.remedies.concerns import Concern
 from generator.audits.remedies.fitting import NO_CHANGE, USE_THE_MODELS_INPUTS
 from generator.audits.remedies.trial import Remedy
-from generator.cohort.cohort import EVERYONE
 from generator.core.conclusions import Direction, Kind
+from generator.core.tables import EVERYONE
 from generator.stats.intervals import Z95, divide
 from generator.stats.significance import holm, two_sided
 from generator.stats.verdicts import ALPHA

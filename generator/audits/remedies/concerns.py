@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from generator.audits.context import AuditContext
-from generator.cohort.cohort import EVERYONE
+from generator.audits.common.context import AuditContext
 from generator.core.conclusions import Cause, Direction, Kind, Severity
+from generator.core.tables import EVERYONE
 from generator.study.schema import Study
 
 MOST_TRIALS = 6

@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext, CannotRun
+from generator.audits.common.context import AuditContext, CannotRun
 from generator.audits.remedies.concerns import subjects
 from generator.audits.remedies.trial import FEWEST_CASES, CrossFitted, Remedy, Trial
-from generator.cohort.cohort import EVERYONE
+from generator.core.tables import EVERYONE
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.models.train.refitting import Retraining, retrained

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.breakdowns import sites_of
+from generator.audits.common.breakdowns import sites_of
+from generator.audits.common.subgroups import Block, Partition, partitions
 from generator.audits.remedies.concerns import Concern
 from generator.audits.remedies.fitting import other_label
 from generator.audits.remedies.trial import Remedy, Trial
-from generator.audits.subgroups import Block, Partition, partitions
 from generator.cohort.outcomes import top_cut
 from generator.core.conclusions import Kind
 from generator.stats.calibration import calibrated_risk, calibration_slope, log_odds, observed_to_expected

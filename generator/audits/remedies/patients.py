@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, as_categories, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun, as_categories
 from generator.audits.known_errors import errors_and_members
 from generator.audits.remedies.fitting import NO_CHANGE, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
 from generator.audits.trust import primary_refits
-from generator.cohort.cohort import EVERYONE
+from generator.core.tables import EVERYONE, stack
 from generator.stats import trust
 from generator.stats.calibration import log_odds
 from generator.stats.logistic import expit

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import Audit, AuditContext, CannotRun, stack
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import Block, tabulate
 from generator.audits.remedies import judging
 from generator.audits.remedies.advice import best_remedy
 from generator.audits.remedies.fitting import NO_CHANGE, other_label, protected_inputs, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
-from generator.audits.subgroups import Block, tabulate
+from generator.core.tables import stack
 from generator.dtypes import TEXT
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.sorting import distinct

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
+from generator.audits.common.subgroups import repeated_people
 from generator.audits.remedies.concerns import Concern
-from generator.audits.subgroups import repeated_people
 from generator.cohort.cohort import Attribute
 from generator.cohort.rows import lottery
 from generator.models.flagging import Cut, top_cuts

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext
-from generator.audits.subgroups import Block, block_of, partitions
-from generator.cohort.cohort import EVERYONE, MISSING, Attribute, Cohort
+from generator.audits.common.context import AuditContext
+from generator.audits.common.subgroups import Block, block_of, partitions
+from generator.cohort.cohort import Attribute, Cohort
 from generator.core.outcomes import Outcome
+from generator.core.tables import EVERYONE, MISSING
 from generator.stats.grouped_rows import GroupedRows
 from generator.study.values import cell_text
 

@@ -1,6 +1,7 @@
 """What an audit is given, and the tables that the audits fill on demand."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from generator.audits.decisions import with_decisions
 from generator.cohort.cohort import Cohort
+from generator.core.tables import TABLES, Row
 from generator.dtypes import COPIES_ON_WRITE, TEXT, infer_text
 from generator.models.model import Model
 from generator.progress import Progress
@@ -25,28 +27,37 @@ class CannotRun(Exception):
         self.reason, self.setting = reason, setting
 
 
+TableKey = type[Row] | str
+
+
+def name_of(table: TableKey) -> str:
+    return table if isinstance(table, str) else table.declaration.name
+
+
 @dataclass(frozen=True)
 class Audit:
-    """`run` returns one frame for each name in `tables`. `needs` are tables of other audits that it reads.
+    """An audit's `run` returns one frame for each of its `tables`, and may read no other table than it `needs`.
 
-    An audit that serves one `page` alone is not run for a site that leaves that page out. Its `unfinished` tables are
-    for a later stage to complete, and are neither listed nor published.
+    For a public edition, `for_public` may give a table the head-counts that its declaration names, or put a coarser
+    table in its place. An audit that serves one `page` alone is not run for a site that leaves that page out.
     """
 
     activity: str
-    tables: tuple[str, ...]
+    tables: tuple[TableKey, ...]
     run: Callable[["AuditContext"], Sequence[pd.DataFrame]]
-    needs: tuple[str, ...] = ()
+    needs: tuple[TableKey, ...] = ()
     page: str | None = None
+    for_public: Mapping[type[Row], Callable[["AuditContext", pd.DataFrame], pd.DataFrame]] = field(default_factory=dict)
     unfinished: tuple[str, ...] = ()
 
     @property
     def finished(self) -> list[str]:
-        return [name for name in self.tables if name not in self.unfinished]
+        names = [name for name in map(name_of, self.tables) if name not in self.unfinished]
+        return [name for name in names if name not in TABLES or not TABLES[name].declaration.internal]
 
 
 @dataclass
-class AuditContext(Mapping[str, pd.DataFrame]):
+class AuditContext(Mapping[Any, pd.DataFrame]):
     """A study with its cohort and models. As a mapping it holds the audits' tables, computed on first use."""
 
     study: Study
@@ -58,7 +69,7 @@ class AuditContext(Mapping[str, pd.DataFrame]):
     skipped: dict[str, CannotRun] = field(default_factory=dict)
     _tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     _shared: dict[Callable[["AuditContext"], Any], Any] = field(default_factory=dict)
-    _running: list[str] = field(default_factory=list)
+    _running: list[Audit] = field(default_factory=list)
 
     def once(self, work: Callable[["AuditContext"], Result]) -> Result:
         """Slow work that several audits need, done for the first that asks."""
@@ -79,14 +90,25 @@ class AuditContext(Mapping[str, pd.DataFrame]):
         return self.models[self.study.primary_model]
 
     def for_site(self) -> dict[str, pd.DataFrame]:
-        return {name: self[name] for audit in self.audits for name in audit.finished if self.wants(name)}
+        tables = {name: self[name] for audit in self.audits for name in audit.finished if self.wants(name)}
+        return dict(sorted(tables.items()))
 
-    def wants(self, name: str) -> bool:
+    def wants(self, table: TableKey) -> bool:
         """Whether the site is to have this table, and the study can give it."""
-        pages = [audit.page for audit in self.audits if name in audit.tables]
-        return any(page is None or self.study.shows(page) for page in pages) and name in self
+        pages = [audit.page for audit in self.audits if name_of(table) in map(name_of, audit.tables)]
+        return any(page is None or self.study.shows(page) for page in pages) and table in self
 
-    def __getitem__(self, name: str) -> pd.DataFrame:
+    def for_public(self, table: type[Row], frame: pd.DataFrame) -> pd.DataFrame:
+        """Returns what the suppression engine starts from, given those rows of a table that may be named."""
+        audit = self._audit_of(table.declaration.name)
+        with self._within(audit):
+            return audit.for_public[table](self, frame) if table in audit.for_public else frame
+
+    def __getitem__(self, table: TableKey) -> pd.DataFrame:
+        name = name_of(table)
+        for reader in self._running[-1:]:
+            if not isinstance(reader.tables[0], str) and name not in map(name_of, (*reader.needs, *reader.tables)):
+                raise RuntimeError(f"The audit “{reader.activity}” reads `{name}`, which is not among its needs.")
         if name not in self._tables and name not in self.skipped:
             self._run(self._audit_of(name))
         if name in self.skipped:
@@ -105,31 +127,33 @@ class AuditContext(Mapping[str, pd.DataFrame]):
 
     def _audit_of(self, name: str) -> Audit:
         for audit in self.audits:
-            if name in audit.tables:
+            if name in map(name_of, audit.tables):
                 return audit
         raise KeyError(f"there is no table `{name}` among {self!r}")
 
     def _run(self, audit: Audit) -> None:
-        for name in audit.needs:
-            self.get(name)
-        self._running.append(audit.activity)
         self.progress(audit.activity)
         try:
-            for name, table in zip(audit.tables, audit.run(self), strict=True):
-                self._tables[name] = infer_text(with_decisions(name, table))
+            with self._within(audit):
+                frames = audit.run(self)
+            for table, frame in zip(audit.tables, frames, strict=True):
+                if isinstance(table, str):
+                    self._tables[table] = infer_text(with_decisions(table, frame))
+                else:
+                    self._tables[table.declaration.name] = table.declaration.completed(frame)
         except CannotRun as refusal:
-            # A traceback would keep the audit's working arrays, and this case, in memory.
-            self.skipped.update(dict.fromkeys(audit.tables, refusal.with_traceback(None)))
+            # A traceback would keep the audit's working arrays, and this context, in memory.
+            self.skipped.update(dict.fromkeys(map(name_of, audit.tables), refusal.with_traceback(None)))
+        if self._running:
+            self.progress(self._running[-1].activity)
+
+    @contextmanager
+    def _within(self, audit: Audit) -> Iterator[None]:
+        self._running.append(audit)
+        try:
+            yield
         finally:
             self._running.pop()
-        if self._running:
-            self.progress(self._running[-1])
-
-
-def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    # An empty frame's columns have no true types, and would change those of the rest.
-    whole = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
-    return whole.reindex(columns=list(dict.fromkeys(name for frame in frames for name in frame)))
 
 
 def as_categories(table: pd.DataFrame, *, but: Sequence[str]) -> pd.DataFrame:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cohort import EVERYONE, Attribute, Cohort
+from generator.cohort.cohort import Attribute, Cohort
 from generator.core.outcomes import Outcome
+from generator.core.tables import EVERYONE, PAIR
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
 
-PAIR = " × "
 Block = dict[str, np.ndarray]
 
 

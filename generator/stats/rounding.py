@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.core.tables import EVERYONE
 from generator.stats.intervals import Z95, divide, wilson, wilson_size
 
 STEP = 5
@@ -22,7 +23,7 @@ HIDDEN = "hidden for privacy, as it rests on very few people"
 P_BANDS = np.array([0.0009, 0.009, 0.049, 1.0])
 ROUND_STEPS = np.outer(10.0 ** np.arange(-7, 0), [1, 2, 5]).ravel()
 # How far a typical row moves a mean of varied values from 0 to 1, such as an AUROC, times the number of rows.
-TYPICAL_REACH = 0.25
+TYPICAL_INFLUENCE = 0.25
 
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -31,7 +32,8 @@ def _floats(values: Any) -> np.ndarray:
     return np.asarray(values, dtype=float)
 
 
-def enough(*people: Any) -> np.ndarray:
+def passes_suppression(*people: Any) -> np.ndarray:
+    """Whether every one of these head-counts is large enough for a figure that rests on them to be published."""
     return np.min([_floats(count) for count in people], axis=0) >= FEWEST_PEOPLE
 
 
@@ -52,6 +54,23 @@ class Rounder:
         hashes = pd.util.hash_array(distinct.astype(str).astype(object), hash_key=self.secret, categorize=False)
         return (hashes[places] >> np.uint64(11)).reshape(np.shape(keys)) / 2.0**53
 
+    def borderline(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Takes a head-count of 13 for 12, and so hides it, in a secret half of the groups and sites.
+
+        Otherwise a figure that one release shows and the next hides would be that of the patient who left. Head-counts
+        are the columns that have "people" in their names.
+        """
+        names = table.filter(like="people").columns
+        if not (at_limit := (table[names] == FEWEST_PEOPLE).any(axis=1)).any():
+            return table
+        scopes = table[at_limit].reindex(columns=["attribute", "group", "site"])
+        keys = [
+            repr([part for part in scope if isinstance(part, str) and part not in ("", EVERYONE)])
+            for scope in scopes.to_numpy().tolist()
+        ]
+        lowered = table.index.isin(scopes.index[self.draw(keys) < 0.5])
+        return table.assign(**{name: table[name] - (lowered & (table[name] == FEWEST_PEOPLE)) for name in names})
+
     def _nudge(self, steps: np.ndarray) -> np.ndarray:
         return self.draw(np.floor(steps) + 0.0)
 
@@ -63,7 +82,7 @@ class Rounder:
 
     def to_step(self, value: Any, step: Any, shown: Any = True) -> np.ndarray:
         steps = _floats(value) / step
-        return figures(np.floor(steps + self._nudge(steps)) * step, 3, shown)
+        return significant_figures(np.floor(steps + self._nudge(steps)) * step, 3, shown)
 
     def to_figures(self, value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
         """A positive figure, to so many significant figures."""
@@ -74,7 +93,11 @@ class Rounder:
         below, above = (np.floor(side - self._nudge(side) / 2) for side in (_floats(low) / step, -_floats(high) / step))
         low = np.where(_floats(low) >= 0, np.maximum(below, 0), below)
         high = -np.where(_floats(high) <= 0, np.maximum(above, 0), above)
-        return self.to_step(value, step, shown), figures(low * step, 3, shown), figures(high * step, 3, shown)
+        return (
+            self.to_step(value, step, shown),
+            significant_figures(low * step, 3, shown),
+            significant_figures(high * step, 3, shown),
+        )
 
     def risk_step(self, risk: Any, rows: Any) -> np.ndarray:
         """For a mean of varied risks, however rare the outcome: about what five typical patients add to it."""
@@ -110,9 +133,9 @@ class Rounder:
         """`rate`, for the columns that hold a share of the table's `n` and its limits."""
         return named(names, self.rate(*(table[name] for name in names), rows=table["n"], shown=shown))
 
-    def coarse(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, reach: Any = 1.0) -> Triple:
-        """A statistic that one of `rows` can move by `reach` / `rows`, in steps as wide as five such moves."""
-        step = reach * np.maximum(divide(STEP, self.count(rows, shown)), 0.001)
+    def coarse(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, influence: Any = 1.0) -> Triple:
+        """A statistic that one of `rows` can move by `influence` / `rows`, in steps as wide as five such moves."""
+        step = influence * np.maximum(divide(STEP, self.count(rows, shown)), 0.001)
         return self.interval(value, low, high, shown=shown, step=step)
 
     def paired_gap(self, gap: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
@@ -130,7 +153,7 @@ def plain(value: Any, low: Any, high: Any, *, shown: Any, step: Any = 0.01) -> T
     """A statistic that is worked out from public figures alone. Its limits round outwards."""
     step = np.where(shown, step, np.nan)
     steps = np.rint(_floats(value) / step), np.floor(_floats(low) / step), np.ceil(_floats(high) / step)
-    value, low, high = (figures(count * step, 3) for count in steps)
+    value, low, high = (significant_figures(count * step, 3) for count in steps)
     return value, low, high
 
 
@@ -141,7 +164,7 @@ def capped(values: np.ndarray, people: np.ndarray) -> np.ndarray:
     return np.clip(values, min(low, high), high)
 
 
-def figures(value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
+def significant_figures(value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
     """To so many significant figures, for a cut-point or a figure that belongs to no group."""
     numbers, places = np.unique(_floats(value), return_inverse=True)
     rounded = np.array([float(f"{number:.{digits}g}") for number in numbers.tolist()])[places]

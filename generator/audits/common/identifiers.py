@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.context import AuditContext
+from generator.audits.common.context import AuditContext
 from generator.audits.provenance import provenance
 from generator.audits.traits import traits_of
-from generator.cohort.cohort import MISSING
+from generator.core.tables import MISSING
 from generator.disclosure.ages import OLDEST_AGE, could_be_ages, finer_than_ninety, numbers_in, tells_over_89
 from generator.study.ages import is_age
 from generator.study.values import cell_text

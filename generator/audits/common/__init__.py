@@ -1,0 +1,1 @@
+"""What several audits work with. No module here is an audit."""

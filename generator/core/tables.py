@@ -1,0 +1,144 @@
+"""How a table is declared: as the class of its rows, with a docstring that says what it holds."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import NoneType
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_args, get_origin, get_type_hints
+
+import pandas as pd
+
+from generator.core.columns import ALWAYS, ColumnKind, Condition, Derived, IntervalLimit, Label
+from generator.dtypes import TEXT, infer_text
+
+EVERYONE, MISSING, NOT_SHOWN = "all", "Missing", "Groups not shown"
+PAIR = " × "
+GROUP_KEYS = ["model", "attribute", "group"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that is `optional` is absent from some studies or editions. `limits` are the columns of its interval."""
+
+    type: type
+    kind: ColumnKind | None
+    optional: bool
+    limits: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's declaration holds all that audits, suppression and pages need to agree on.
+
+    A `public` table reaches a public edition, with the rows for which `listed` is true. An `internal` one is only for
+    other audits. One with `study_columns` also has columns that the study names.
+    """
+
+    name: str
+    description: str
+    columns: dict[str, Column]
+    public: bool = False
+    listed: Condition = ALWAYS
+    internal: bool = False
+    study_columns: bool = False
+
+    def completed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Returns an audit's frame with its derived columns, having checked it against the declaration."""
+        frame = self.with_derived(frame)
+        undeclared = [name for name in frame if name not in self.columns and not self.study_columns]
+        absent = [name for name, column in self.columns.items() if name not in frame and not column.optional]
+        if undeclared or absent:
+            raise TypeError(f"`{self.name}` has the undeclared columns {undeclared}, and lacks {absent}")
+        return infer_text(frame)
+
+    def with_derived(self, frame: pd.DataFrame) -> pd.DataFrame:
+        derived = {name: own.kind.function for name, own in self.columns.items() if isinstance(own.kind, Derived)}
+        return frame.assign(**derived) if derived else frame
+
+
+TABLES: "dict[str, type[Row]]" = {}
+
+
+@dataclass_transform(kw_only_default=True)
+class Row:
+    """A subclass that is given a `table` name declares that table, with an annotation for each column.
+
+    Its other keywords are those of `Table`. A subclass with no name only lends its columns to others.
+    """
+
+    declaration: ClassVar[Table]
+
+    def __init_subclass__(cls, table: str = "", **options: Any) -> None:
+        if not table:
+            return
+        description = (cls.__doc__ or "").split("\n\n")[0]
+        cls.declaration = Table(table, " ".join(description.split()).removesuffix("."), _columns(cls), **options)
+        kindless = [name for name, column in cls.declaration.columns.items() if column.kind is None]
+        if cls.declaration.public and kindless:
+            raise TypeError(f"`{table}` is public, so {kindless} need a kind from generator.core.columns")
+        TABLES[table] = cls
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(values)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**vars(self) | changes)
+
+    @classmethod
+    def read(cls, frame: pd.DataFrame) -> list[Self]:
+        """Returns the frame's rows."""
+        names = list(frame)
+        cells = zip(*(frame[name].tolist() for name in names), strict=True)
+        return [cls(**dict(zip(names, row, strict=True))) for row in cells]
+
+    @classmethod
+    def frame(cls, rows: Iterable[Self | Mapping[str, Any]] = ()) -> pd.DataFrame:
+        """Returns a frame of these rows, which has its columns and their types even if there are none."""
+        types = {
+            name: TEXT if issubclass(column.type, str) else column.type
+            for name, column in cls.declaration.columns.items()
+            if not column.optional and not isinstance(column.kind, Derived)
+        }
+        records = [vars(row) if isinstance(row, Row) else row for row in rows]
+        return pd.DataFrame(records, columns=list(types)).astype(types)
+
+
+def _columns(row: type[Row]) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    limits: list[str] = []
+    for name, hint in get_type_hints(row, include_extras=True).items():
+        if get_origin(hint) is ClassVar:
+            continue
+        held, kind = get_args(hint) if get_origin(hint) is Annotated else (hint, None)
+        types = get_args(held) or (held,)
+        if isinstance(kind, IntervalLimit):
+            limits.append(name)
+            columns[name] = Column(types[0], kind, NoneType in types, [])
+        else:
+            limits = []
+            columns[name] = Column(types[0], kind, NoneType in types, limits)
+    return columns
+
+
+class ModelRow(Row):
+    model: Label[str]
+
+
+class GroupRow(ModelRow):
+    """The row is about a group, a pair of groups or everyone. A public edition drops it if they may not be named."""
+
+    attribute: Label[str]
+    group: Label[str]
+
+
+def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Joins frames end to end. An empty frame's columns have no true types, so they do not change those of the rest."""
+    whole = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    return whole.reindex(columns=list(dict.fromkeys(name for frame in frames for name in frame)))
+
+
+def left_join(table: pd.DataFrame, other: pd.DataFrame, keys: list[str] = GROUP_KEYS) -> pd.DataFrame:
+    """Returns the row of `other` that belongs to each row of `table`, with NaN where there is none."""
+    return table[keys].merge(other, on=keys, how="left", validate="many_to_one")
