@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
 from generator.cohort.assembly import assemble_cohort
-from generator.cohort.records import completed, open_source
+from generator.cohort.records import complete_study, open_source
 from generator.cohort.value_labels import with_variable_labels
 from generator.models.assembly import assemble_models, open_models
 from generator.models.train.refitting import with_affordable_refits
@@ -33,7 +33,7 @@ def prepared_context(
     study, supplied = open_models(study, fitted)
     if records and supplied:
         # Only now are a saved model's own inputs known.
-        study = completed(study, records)
+        study = complete_study(study, records)
     study = with_variable_labels(study) if data is None else study
     cohort = assemble_cohort(study, data, records)
     study = with_affordable_refits(study, int((~cohort.held_out).sum()))

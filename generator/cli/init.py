@@ -50,8 +50,8 @@ def init(
 
 
 def _proposal(data: Path, source: str) -> Any:
+    from generator.study.card_text import SECTIONS
     from generator.study.problems import likely_fix, quote
-    from generator.study.sources import SECTIONS
     from generator.study.typed_files import parquet_parts
 
     if source in SECTIONS:

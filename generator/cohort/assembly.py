@@ -32,8 +32,7 @@ from generator.cohort.value_labels import by_label, restore_codes
 from generator.core.outcomes import Outcome
 from generator.dtypes import TEXT
 from generator.errors import InputError
-from generator.sources.access_gap import read_access_gap
-from generator.sources.synthetic import simulate_cohort
+from generator.sources.catalogue import TABLE
 from generator.study.column_uses import Need, Use, column_uses
 from generator.study.first_look import misspelt_values
 from generator.study.problems import Problems
@@ -42,7 +41,7 @@ from generator.study.schema import Study
 
 def assemble_cohort(study: Study, data: pd.DataFrame | None = None, records: Records | None = None) -> Cohort:
     """`records` are those of the study's source, if it is open already."""
-    if records is None:
+    if records is None and data is None:
         study, records = open_source(study)
     try:
         return _assemble(study, data, records)
@@ -101,9 +100,10 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
             if model.scores:
                 check_scores(table[model.scores], name, model, outcomes.get(model.outcome), weights, notes)
     problems.report()
-    if study.data.source == "table":
+    if study.data.source == TABLE:
         check_duplicates(table, outcomes, study, notes)
-    check_repeats(study, None if records.table is raw.cells else records.table, table, patients)
+    if study.data.sensitivity != "open" and not records.synthetic:
+        check_repeats(study, None if records.table is raw.cells else records.table, table, patients)
     positions = table.index.get_indexer(raw.cells.index)
     return Cohort(
         table=table.reset_index(drop=True),
@@ -116,7 +116,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         attributes=attributes,
         outcomes={name: Outcome(values, weights) for name, values in outcomes.items()},
         origin=Origin(
-            study.data.source if data is None else "table",
+            study.data.source if data is None else TABLE,
             records.planted,
             records.synthetic,
             tuple(records.left_out),
@@ -138,9 +138,6 @@ def _source_table(
     if data is not None:
         check_names(data, "`data`")
         records = Records(data)
-    elif study.data.source == "synthetic":
-        gap = read_access_gap(study.data.access_gap)
-        records = Records(simulate_cohort(study.data.size, study.seed, gap), synthetic=True, planted=gap.model_dump())
     elif records is None:
         raw = read_file(study.data, uses, every_column=every_column)
         return raw, Records(raw.cells)

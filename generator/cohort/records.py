@@ -1,33 +1,25 @@
-"""What a source makes of its records."""
+"""The table that a source makes of its records, and the study completed with what only they can tell."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from generator.sources.catalogue import SOURCES
 from generator.study.column_uses import column_uses, header_key, names_at, names_match
 from generator.study.problems import Problems, counted, likely_fix, quote
 from generator.study.schema import Column, Study
 
-MODULES = {
-    "mimic-iv": "mimic",
-    "synthea": "synthea",
-    "vitals": "vitals",
-    "physionet-2012": "physionet",
-    "glucose": "glucose",
-}
 # Settings whose columns must be known when the prediction is made.
 INPUT_SETTINGS = ("models.*.features", "models.*.scores", "hidden_groups.columns")
 
 
 @dataclass(frozen=True)
 class Records:
-    """`table` has one row per prediction, in an order that does not depend on the order of the records."""
+    """Records are a source's table, with one row per prediction, in an order that does not depend on its files'."""
 
     table: pd.DataFrame
     # The column that names a row's patient. Where it repeats, the study must have it as `data.patient`.
@@ -52,7 +44,7 @@ class Records:
     facts: dict[str, Any] = field(default_factory=dict)
 
     def without(self, rules: Mapping[str, pd.Series | np.ndarray]) -> "Records":
-        """Leaves out the rows that each rule marks."""
+        """Leaves out the rows that each rule marks, and counts them under the rule's phrase."""
         (kept, counts), readings = kept_rows(len(self.table), rules), self.readings
         if readings is not None:
             readings = renumbered(readings, np.where(kept, kept.cumsum() - 1, -1))
@@ -62,7 +54,7 @@ class Records:
 
 
 def kept_rows(size: int, rules: Mapping[str, pd.Series | np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
-    """The rows that no rule marks, and the count of the others, each under the first rule that it meets."""
+    """Returns the rows that no rule marks, and the count of the others, each under the first rule that it meets."""
     kept, counts = np.ones(size, dtype=bool), {}
     for reason, marked in rules.items():
         counts[reason] = int((kept & np.asarray(marked)).sum())
@@ -71,34 +63,31 @@ def kept_rows(size: int, rules: Mapping[str, pd.Series | np.ndarray]) -> tuple[n
 
 
 def renumbered(readings: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
-    """`positions` holds where each row now stands, or -1 if it has gone."""
+    """Returns the readings under their rows' new `positions`, in which -1 means that the row has gone."""
     rows = positions[readings["row"].to_numpy()]
     return readings.assign(row=rows)[rows >= 0].sort_values("row", kind="stable", ignore_index=True)
 
 
-def source_module(name: str) -> ModuleType:
-    return import_module(f"generator.sources.{MODULES[name]}")
-
-
 def open_source(study: Study) -> tuple[Study, Records | None]:
-    """The records, if the study has a source of them, and the study completed with what only they can tell."""
-    if study.data.source not in MODULES:
+    """Returns the study as `complete_study` leaves it, and its source's records. An ordinary table has none."""
+    if study.data.source not in SOURCES:
         return study, None
-    records: Records = source_module(study.data.source).read(study)
-    return completed(study, records), records
+    records = SOURCES[study.data.source].reader.read(study)
+    return complete_study(study, records), records
 
 
-def completed(study: Study, records: Records) -> Study:
-    """With its wildcards spelt out and its columns labelled. It is refused if an input is known only later."""
+def complete_study(study: Study, records: Records) -> Study:
+    """Spells out the study's wildcards and labels its columns. It is refused if an input is known only later."""
     problems = Problems()
-    study = _described(_expanded(study, records, problems), records)
+    study = _with_wildcards_expanded(study, records, problems)
+    study = _with_source_labels(study, records)
     problems += _misuses(records, study)
     problems.report()
     return study
 
 
-def _expanded(study: Study, records: Records, problems: Problems) -> Study:
-    """In a list of inputs, `*` stands for any text. It passes over what could not be an input."""
+def _with_wildcards_expanded(study: Study, records: Records, problems: Problems) -> Study:
+    """Lets `*` stand for any text in a list of inputs, passing over the columns that could not be an input."""
     ids = filter(None, (study.data.id, study.data.patient, records.patient))
     barred = set(map(header_key, (*records.later, *map(study.outcome_column, study.outcomes), *ids)))
     usable = [column for column in records.table if header_key(column) not in barred]
@@ -123,7 +112,7 @@ def _expanded(study: Study, records: Records, problems: Problems) -> Study:
     return study.model_copy(update={"models": models, "hidden_groups": study.hidden_groups.model_copy(update=searched)})
 
 
-def _described(study: Study, records: Records) -> Study:
+def _with_source_labels(study: Study, records: Records) -> Study:
     known = {header_key(name): column for name, column in records.columns.items()}
     columns = {
         use.column: known[key].model_copy(update=study.column(use.column).model_dump(exclude_defaults=True))

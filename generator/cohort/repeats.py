@@ -17,8 +17,6 @@ from generator.study.typed_files import Typed
 
 def check_repeats(study: Study, frame: pd.DataFrame | None, table: pd.DataFrame, patients: pd.Series) -> None:
     """Looks at every column of the study's file, or of `frame`, in the rows that the cohort's `table` keeps."""
-    if study.data.sensitivity == "open" or study.data.source == "synthetic":
-        return
     data = study.data
     scores = (model.scores for model in study.models.values())
     settled = (data.id, data.patient, data.site, data.time, data.weight, *data.not_patient, *scores)

@@ -1,10 +1,11 @@
-"""Where a source's records lie on disk: what is read, kept out of git, and watched for changes."""
+"""Finding the files that hold a source's records, which are read and are kept out of git."""
 
 import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from generator.sources.catalogue import SOURCES
 from generator.study.data_file import TableFile, reading
 
 RECORD_ENDINGS = (".csv", ".tsv", ".psv", ".txt", ".gz", ".tgz", ".tar", ".zip", ".parquet", ".xlsx")
@@ -12,11 +13,10 @@ RECORD_ENDINGS = (".csv", ".tsv", ".psv", ".txt", ".gz", ".tgz", ".tar", ".zip",
 NOT_RECORDS = re.compile(r"\.|__MACOSX|~\$|readme|licen[cs]e|changelog|sha\d+sums", re.IGNORECASE)
 # Deep enough for a download that keeps its web address as folders.
 DEEPEST_FOLDER = 5
-PHYSIONET_SET = re.compile(r"set-([abc])(\.tar\.gz|\.tgz|\.tar|\.zip)?")
 
 
 def records_within(place: TableFile, depth: int = DEEPEST_FOLDER) -> Iterator[TableFile]:
-    """The tables and archives in a folder or a zip, and in the folders within it."""
+    """Yields the tables and archives in a folder or a zip, and in the folders within it."""
     with reading(place):
         folder = zipfile.Path(place) if isinstance(place, Path) and place.is_file() else place
         entries: list[TableFile] = sorted(folder.iterdir(), key=lambda entry: entry.name)
@@ -30,28 +30,19 @@ def records_within(place: TableFile, depth: int = DEEPEST_FOLDER) -> Iterator[Ta
 
 
 def stored_records(path: Path) -> list[Path]:
-    """The files that hold them, with no archive opened."""
+    """Returns the files at this path that hold records, without opening any archive."""
     return [file for file in (records_within(path) if path.is_dir() else [path]) if isinstance(file, Path)]
 
 
-def records_beside(source: str, path: Path) -> list[Path]:
-    """Where `path` is one PhysioNet set, its outcomes lie beside it, and so may the other sets."""
-    path = path.resolve()
-    if source != "physionet-2012" or not PHYSIONET_SET.fullmatch(path.name) or not path.exists():
-        return []
-    others = (entry for entry in sorted(path.parent.iterdir()) if entry != path)
-    return [own for own in others if PHYSIONET_SET.fullmatch(own.name) or own.name.lower().startswith("outcomes-")]
-
-
 def private_places(source: str, path: Path) -> list[Path]:
-    """What git must not hold. In a folder that holds the study too, that is only the parts with records."""
+    """Returns what git must not hold. Of a folder that holds the study too, that is only the parts with records."""
     if path.is_dir() and Path.cwd().resolve().is_relative_to(path.resolve()):
         places = list(dict.fromkeys(path / file.relative_to(path).parts[0] for file in stored_records(path)))
     else:
         places = [path]
-    return [*places, *records_beside(source, path)]
+    return [*places, *SOURCES[source].rest_of_download(path)] if source in SOURCES else places
 
 
 def _is_site(entry: TableFile) -> bool:
-    """A report that was built beside the records has tables too."""
+    """Returns whether this is a report that was built beside the records, since it has tables too."""
     return entry.is_dir() and all((entry / name).exists() for name in ("index.html", "manifest.json"))

@@ -4,7 +4,7 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import pyarrow.csv
 from generator.cohort.records import Records
 from generator.dtypes import TEXT
 from generator.errors import InputError
-from generator.sources.locations import PHYSIONET_SET
+from generator.sources.catalogue import PHYSIONET_SET
 from generator.sources.tables import Tables, table_name
 from generator.study.column_uses import Need
 from generator.study.data_file import UNREADABLE, missing_file
@@ -24,6 +24,7 @@ from generator.study.limits import check_unpacked
 from generator.study.problems import counted, quote, quote_some
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Vitals
+from generator.timeseries.signs import BEDSIDE, Sign
 from generator.timeseries.windows import HOUR, Entries, with_summaries
 
 HEADER = b"Time,Parameter,Value"
@@ -49,6 +50,44 @@ COLUMNS = {
     "survival": Column(unit="days"),
 }
 SHARED_SETTINGS = {"window", "predict_after", "variables", "ignore"}
+# Apart from the bedside signs, units differ between hospitals, so these hold for PhysioNet's files alone.
+SIGNS = {
+    "heart_rate": BEDSIDE["heart_rate"],
+    "systolic": replace(BEDSIDE["systolic"], label="Systolic pressure by line", names=("SysABP",)),
+    "diastolic": replace(BEDSIDE["diastolic"], label="Diastolic pressure by line", names=("DiasABP",)),
+    "mean_pressure": replace(BEDSIDE["mean_pressure"], label="Mean pressure by line"),
+    "cuff_systolic": replace(BEDSIDE["systolic"], label="Systolic pressure by cuff", names=("NISysABP",)),
+    "cuff_diastolic": replace(BEDSIDE["diastolic"], label="Diastolic pressure by cuff", names=("NIDiasABP",)),
+    "cuff_mean_pressure": replace(BEDSIDE["mean_pressure"], label="Mean pressure by cuff", names=("NIMAP",)),
+    **{name: BEDSIDE[name] for name in ("breathing_rate", "temperature", "gcs")},
+    "urine": Sign("Urine output", "mL", 0, 12_000, kind="amount"),
+    "ventilation": Sign("Ventilator", "", 1, 1, ("MechVent",), "presence"),
+    "fio2": Sign("Inspired oxygen fraction", "", 0.2, 1),
+    "sao2": Sign("Arterial oxygen saturation", "%", 20, 100),
+    "pao2": Sign("Arterial oxygen", "mmHg", 10, 750),
+    "paco2": Sign("Arterial carbon dioxide", "mmHg", 5, 250),
+    "ph": Sign("Arterial pH", "", 6.3, 8),
+    "lactate": Sign("Lactate", "mmol/L", 0.1, 40),
+    "bicarbonate": Sign("Bicarbonate", "mmol/L", 2, 70, ("HCO3",)),
+    "sodium": Sign("Sodium", "mEq/L", 90, 200, ("Na",)),
+    "potassium": Sign("Potassium", "mEq/L", 1, 15, ("K",)),
+    "magnesium": Sign("Magnesium", "mg/dL", 0.2, 25, ("Mg",)),
+    "glucose": Sign("Glucose", "mg/dL", 5, 2_500),
+    "urea": Sign("Urea nitrogen", "mg/dL", 1, 300, ("BUN",)),
+    "creatinine": Sign("Creatinine", "mg/dL", 0.1, 40),
+    "haematocrit": Sign("Haematocrit", "%", 4, 80, ("HCT",)),
+    "white_cells": Sign("White cell count", "per nL", 0, 1_000, ("WBC",)),
+    "platelets": Sign("Platelet count", "per nL", 1, 3_000),
+    "albumin": Sign("Albumin", "g/dL", 0.5, 7),
+    "bilirubin": Sign("Bilirubin", "mg/dL", 0, 100),
+    "alp": Sign("Alkaline phosphatase", "IU/L", 1, 10_000),
+    "alt": Sign("Alanine transaminase", "IU/L", 1, 40_000),
+    "ast": Sign("Aspartate transaminase", "IU/L", 1, 40_000),
+    "cholesterol": Sign("Cholesterol", "mg/dL", 10, 1_500),
+    "troponin_i": Sign("Cardiac troponin I", "µg/L", 0, 1_000),
+    "troponin_t": Sign("Cardiac troponin T", "µg/L", 0, 100),
+    "weight": Sign("Weight", "kg", 15, 400),
+}
 
 
 @dataclass(frozen=True)

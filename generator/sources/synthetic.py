@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from generator.sources.access_gap import AccessGap
+from generator.cohort.records import Records
+from generator.sources.access_gap import AccessGap, read_access_gap
+from generator.study.schema import Study
 
 RACES = {"White": 0.57, "Black": 0.18, "Hispanic": 0.15, "Asian": 0.07, "Other": 0.03}
 DIAGNOSES = {
@@ -31,6 +33,13 @@ AREA_COUNT = 40
 AREA_SEED = 5
 OTHER_HOSPITALS = {"Example North": 0.42, "Example East": 0.33, "Example West": 0.25}
 FIRST_DAY, SHORTER_STAYS_FROM, END = np.array(["2024-01-01", "2025-10-01", "2026-07-01"], dtype="datetime64[D]")
+
+
+def read(study: Study) -> Records:
+    gap = read_access_gap(study.data.access_gap)
+    facts = {"methods": "planted.md", "planted_shift": "shorter stays from October 2025", "simulated_drivers": True}
+    table = simulate_cohort(study.data.size, study.seed, gap)
+    return Records(table, synthetic=True, planted=gap.model_dump(), facts=facts)
 
 
 def simulate_cohort(size: int, seed: int, gap: AccessGap) -> pd.DataFrame:

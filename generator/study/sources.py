@@ -1,33 +1,21 @@
-"""The settings of the sources that turn records into a cohort, and mistakes in choosing one."""
+"""The sections of a study that belong to a source, and mistakes in choosing one. docs/sources.md explains each."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
+from generator.sources.catalogue import SOURCES, TABLE
 from generator.study.problems import quote
 from generator.study.section import Names, Section
 
-SourceName = Literal["table", "synthetic", "mimic-iv", "synthea", "vitals", "physionet-2012", "glucose"]
-# Each source of records, and the section of the study that holds its settings.
-SECTIONS = {
-    "mimic-iv": "mimic",
-    "synthea": "synthea",
-    "vitals": "vitals",
-    "physionet-2012": "vitals",
-    "glucose": "glucose",
-}
-# Settings that only some sources take.
-ONLY_WITH = {
-    "data.size": ["synthetic"],
-    "data.access_gap": ["synthetic", "synthea"],
-    **{section: [name for name in SECTIONS if SECTIONS[name] == section] for section in SECTIONS.values()},
-}
+SourceName: TypeAlias = Literal[(TABLE, *SOURCES)]  # type: ignore[valid-type]
+# An amount adds up, as urine does, and a presence is charted only while it holds, as ventilation is.
+SignKind = Literal["level", "amount", "presence"]
 Days = Annotated[int, Field(ge=1, le=36_500)]
-A_YEAR = 366 * 24
-Hours = Annotated[float, Field(gt=0, le=A_YEAR)]
+Hours = Annotated[float, Field(gt=0, le=366 * 24)]
 
 
 class Mimic(Section):
@@ -57,39 +45,19 @@ class Glucose(Section):
     simulate: Annotated[int, Field(ge=20, le=5_000)] | None = None
 
 
-def source_inconsistencies(settings: Mapping[str, Any], *, needs_path: bool, has_table: bool) -> Iterator[str]:
-    """Works on the settings as typed. `has_table` is whether the caller passed `data=`."""
-    data, glucose = settings.get("data", {}), settings.get("glucose")
-    if not isinstance(data, Mapping) or (source := data.get("source", "table")) not in get_args(SourceName):
-        return
-    given = {*settings, *(f"data.{name}" for name, value in data.items() if value is not None)}
-    for key, sources in ONLY_WITH.items():
-        if key in given and source not in sources:
-            choices = " or ".join(f'`source = "{name}"`' for name in sources)
-            yield f"{key}: this applies only with {choices}; remove it."
-    simulates = source == "glucose" and isinstance(glucose, Mapping) and glucose.get("simulate")
-    if source == "synthetic" or simulates:
-        if data.get("path"):
-            setting = "`glucose.simulate`" if simulates else '`source = "synthetic"`'
-            yield f"data.path: {setting} reads no file; remove one of the two."
-    elif source != "table" and has_table:
-        yield f"data.source: {quote(source)} reads its records from `data.path`. Remove it, or do not pass `data=`."
-    elif needs_path and not has_table and not data.get("path"):
-        example = "encounters.csv" if source == "table" else "records"
-        yield f'data.path: this is required, as in `path = "{example}"` under [data].'
-
-
 class Variable(Section):
-    """`names` are what the chart calls it. A reading outside `range` is impossible, and is left out."""
+    """A variable is a vital sign that the chart calls by one of `names`. A reading outside `range` is left out."""
 
     names: Names = []
     label: str | None = None
     unit: str | None = None
     range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
-    kind: Literal["level", "amount", "presence"] | None = None
+    kind: SignKind | None = None
 
 
 class Vitals(Section):
+    """These settings are shared by both sources of irregular readings."""
+
     window: Hours = 48
     predict_after: Hours | None = None
     variables: dict[str, Variable] = {}
@@ -109,3 +77,36 @@ class Vitals(Section):
     horizon: Hours | None = None
     time_zone: str | None = None
     time_unit: Literal["seconds", "minutes", "hours", "days"] | None = None
+
+
+def source_inconsistencies(settings: Mapping[str, Any], *, needs_path: bool, has_table: bool) -> Iterator[str]:
+    """Yields the settings, as typed, that do not fit the source. `has_table` is whether the caller passed `data=`."""
+    data = settings.get("data", {})
+    if not isinstance(data, Mapping) or (name := data.get("source", TABLE)) not in get_args(SourceName):
+        return
+    given = {*settings, *(f"data.{key}" for key, value in data.items() if value is not None)}
+    for key in dict.fromkeys(key for source in SOURCES.values() for key in source.settings if key in given):
+        takers = [other for other, source in SOURCES.items() if key in source.settings]
+        if name not in takers:
+            choices = " or ".join(f'`source = "{taker}"`' for taker in takers)
+            yield f"{key}: this applies only with {choices}; remove it."
+    if simulation := _simulation_setting(name, settings):
+        if data.get("path"):
+            yield f"data.path: `{simulation}` reads no file; remove one of the two."
+    elif name != TABLE and has_table:
+        yield f"data.source: {quote(name)} reads its records from `data.path`. Remove it, or do not pass `data=`."
+    elif needs_path and not has_table and not data.get("path"):
+        example = "encounters.csv" if name == TABLE else "records"
+        yield f'data.path: this is required, as in `path = "{example}"` under [data].'
+
+
+def _simulation_setting(name: str, settings: Mapping[str, Any]) -> str | None:
+    """Returns the setting by which the study simulates its records, if it does."""
+    if name == TABLE:
+        return None
+    source = SOURCES[name]
+    if source.simulated:
+        return f'source = "{name}"'
+    section, _, key = source.simulated_by.partition(".")
+    own = settings.get(section)
+    return source.simulated_by if isinstance(own, Mapping) and own.get(key) else None

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
 
+from generator.sources.catalogue import SOURCES
 from generator.study.schema import Study, humanise
-from generator.study.sources import Variable
+from generator.study.sources import SignKind, Variable
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Sign:
     low: float = -inf
     high: float = inf
     names: tuple[str, ...] = ()
-    kind: str = "level"
+    kind: SignKind = "level"
 
     def under(self, own: Variable) -> "Sign":
         """With a study's settings on top. In another unit, the usual range means nothing."""
@@ -40,44 +41,6 @@ BEDSIDE = {
     "gcs": Sign("Coma score (GCS)", "", 3, 15, ("glasgow coma scale", "glasgow coma score")),
     "alertness": Sign("Alertness (0 alert to 4 unresponsive)", "", 0, 4, ("avpu", "acvpu")),
 }
-# The units of the rest differ between hospitals, so they hold for PhysioNet's files alone.
-PHYSIONET = {
-    "heart_rate": BEDSIDE["heart_rate"],
-    "systolic": replace(BEDSIDE["systolic"], label="Systolic pressure by line", names=("SysABP",)),
-    "diastolic": replace(BEDSIDE["diastolic"], label="Diastolic pressure by line", names=("DiasABP",)),
-    "mean_pressure": replace(BEDSIDE["mean_pressure"], label="Mean pressure by line"),
-    "cuff_systolic": replace(BEDSIDE["systolic"], label="Systolic pressure by cuff", names=("NISysABP",)),
-    "cuff_diastolic": replace(BEDSIDE["diastolic"], label="Diastolic pressure by cuff", names=("NIDiasABP",)),
-    "cuff_mean_pressure": replace(BEDSIDE["mean_pressure"], label="Mean pressure by cuff", names=("NIMAP",)),
-    **{name: BEDSIDE[name] for name in ("breathing_rate", "temperature", "gcs")},
-    "urine": Sign("Urine output", "mL", 0, 12_000, kind="amount"),
-    "ventilation": Sign("Ventilator", "", 1, 1, ("MechVent",), "presence"),
-    "fio2": Sign("Inspired oxygen fraction", "", 0.2, 1),
-    "sao2": Sign("Arterial oxygen saturation", "%", 20, 100),
-    "pao2": Sign("Arterial oxygen", "mmHg", 10, 750),
-    "paco2": Sign("Arterial carbon dioxide", "mmHg", 5, 250),
-    "ph": Sign("Arterial pH", "", 6.3, 8),
-    "lactate": Sign("Lactate", "mmol/L", 0.1, 40),
-    "bicarbonate": Sign("Bicarbonate", "mmol/L", 2, 70, ("HCO3",)),
-    "sodium": Sign("Sodium", "mEq/L", 90, 200, ("Na",)),
-    "potassium": Sign("Potassium", "mEq/L", 1, 15, ("K",)),
-    "magnesium": Sign("Magnesium", "mg/dL", 0.2, 25, ("Mg",)),
-    "glucose": Sign("Glucose", "mg/dL", 5, 2_500),
-    "urea": Sign("Urea nitrogen", "mg/dL", 1, 300, ("BUN",)),
-    "creatinine": Sign("Creatinine", "mg/dL", 0.1, 40),
-    "haematocrit": Sign("Haematocrit", "%", 4, 80, ("HCT",)),
-    "white_cells": Sign("White cell count", "per nL", 0, 1_000, ("WBC",)),
-    "platelets": Sign("Platelet count", "per nL", 1, 3_000),
-    "albumin": Sign("Albumin", "g/dL", 0.5, 7),
-    "bilirubin": Sign("Bilirubin", "mg/dL", 0, 100),
-    "alp": Sign("Alkaline phosphatase", "IU/L", 1, 10_000),
-    "alt": Sign("Alanine transaminase", "IU/L", 1, 40_000),
-    "ast": Sign("Aspartate transaminase", "IU/L", 1, 40_000),
-    "cholesterol": Sign("Cholesterol", "mg/dL", 10, 1_500),
-    "troponin_i": Sign("Cardiac troponin I", "µg/L", 0, 1_000),
-    "troponin_t": Sign("Cardiac troponin T", "µg/L", 0, 100),
-    "weight": Sign("Weight", "kg", 15, 400),
-}
 
 
 def name_key(name: str) -> str:
@@ -87,7 +50,8 @@ def name_key(name: str) -> str:
 
 def signs_of(study: Study) -> dict[str, Sign]:
     """The variables that the study's source knows, then those that the study adds."""
-    signs = dict(PHYSIONET if study.data.source == "physionet-2012" else BEDSIDE)
+    source = SOURCES.get(study.data.source)
+    signs = dict(getattr(source.reader, "SIGNS", BEDSIDE) if source else BEDSIDE)
     for written, own in study.vitals.variables.items():
         name = spellings(signs).get(name_key(written), written)
         signs[name] = sign_named(name, signs).under(own)

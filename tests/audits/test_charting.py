@@ -10,7 +10,7 @@ from benchmarks import wards
 from generator.disclosure import edition
 from generator.pages.catalogue import site_of
 from generator.pages.charting import ChartingView
-from generator.timeseries.signs import PHYSIONET
+from generator.sources.physionet import SIGNS
 from generator.timeseries.summaries import thinned
 from tests.cohorts import patients, study
 
@@ -21,10 +21,10 @@ def test_thinning_keeps_every_second_observation_and_carries_amounts_forward():
     readings = pd.DataFrame(chart, columns=["row", "hours", "variable", "value"])
     readings = readings.astype({"variable": "category", "hours": float, "value": float})
     columns = ["observations", "heart_rate_count", "heart_rate_hours_since", "urine_total"]
-    fewer, summaries = thinned(readings, np.array([24.0, 6.0]), np.array([True, False]), PHYSIONET)
+    fewer, summaries = thinned(readings, np.array([24.0, 6.0]), np.array([True, False]), SIGNS)
     assert fewer.value.tolist() == [97, 99, 70, 30]
     assert summaries[columns].fillna(-1).to_numpy().tolist() == [[12, 2, 1, 100], [0, 0, -1, -1]]
-    assert thinned(readings, np.array([24.0, 6.0]), np.array([False, True]), PHYSIONET)[0].value.tolist() == [
+    assert thinned(readings, np.array([24.0, 6.0]), np.array([False, True]), SIGNS)[0].value.tolist() == [
         96,
         98,
         40,

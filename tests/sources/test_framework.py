@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -88,7 +87,7 @@ def test_readings_labels_and_row_counts_reach_the_audit(monkeypatch):
     columns = {"lab": Column(label="Lactate", unit="mmol/L")}
     records = Records(table, later={"lab_later": "it is late"}, readings=readings, columns=columns)
     records = records.without({"the young": table.age < 30})
-    monkeypatch.setattr("generator.cohort.records.source_module", lambda _: SimpleNamespace(read=lambda _: records))
+    monkeypatch.setattr("generator.sources.synthea.read", lambda _: records)
     data = {"source": "synthea", "path": ".", "exclude": {"ward": "Cardiac"}}
     model = {"train": "logistic", "features": ["age", "la*"]}
     report = generator.audit(study(model, data=data, columns={"lab": {"unit": "mM"}}))
@@ -155,7 +154,7 @@ def test_init_writes_a_study_in_which_to_name_columns_that_it_does_not_know(tmp_
 def test_a_fitted_models_own_inputs_are_labelled_and_may_not_come_from_later(monkeypatch):
     table = patients(200).assign(stay=lambda rows: rows.age / 10).dropna(subset="lab")
     records = Records(table, later={"stay": "it ends at discharge"}, columns={"lab": Column(label="Lactate")})
-    monkeypatch.setattr("generator.cohort.records.source_module", lambda _: SimpleNamespace(read=lambda _: records))
+    monkeypatch.setattr("generator.sources.synthea.read", lambda _: records)
     settings = study(data={"source": "synthea", "path": "."}) | {"models": {"m": {"outcome": "event"}}}
 
     def audit(*inputs):
