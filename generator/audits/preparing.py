@@ -29,13 +29,14 @@ def prepared_context(
     """`only` names the models to train and score. The cohort and its split are still those of the whole study."""
     progress("Preparing the cohort")
     data = None if data is None else as_pandas(data)
-    study, records = open_source(study)
+    study, records = open_source(study) if data is None else (study, None)
     study, supplied = open_models(study, fitted)
     if records and supplied:
         # Only now are a saved model's own inputs known.
         study = complete_study(study, records)
     study = with_variable_labels(study) if data is None else study
     cohort = assemble_cohort(study, data, records)
+    del records  # as large as the cohort, and not needed while the models train
     study = with_affordable_refits(study, int((~cohort.held_out).sum()))
     progress("Preparing the models")
     if only is not None:

@@ -10,6 +10,7 @@ from generator.cli.arguments import DEFAULT_STUDY
 from generator.cli.discretion import discreet_errors, discreet_problems
 from generator.cli.terminal import console, plain_errors, print_list
 from generator.errors import InputError
+from generator.sources.catalogue import FILE_SOURCES, SOURCES, TABLE
 
 if TYPE_CHECKING:
     from generator.cohort.proposal.roles import Proposal
@@ -22,9 +23,7 @@ def init(
     data: Annotated[
         Path, typer.Argument(metavar="DATA", help="Your table, such as a CSV or Parquet file, or a source's folder.")
     ],
-    source: Annotated[
-        str, typer.Option(metavar="NAME", help="For raw records: mimic-iv, synthea, vitals, physionet-2012 or glucose.")
-    ] = "table",
+    source: Annotated[str, typer.Option(metavar="NAME", help=f"For raw records: {', '.join(FILE_SOURCES)}.")] = TABLE,
 ) -> None:
     """Propose a study of your data, as audit.toml in this folder."""
     with plain_errors():
@@ -36,7 +35,7 @@ def init(
 
         written = ", ".join(write_files(DEFAULT_STUDY, data, source, found))
     rows, problems = _trial()
-    if source == "table":
+    if source == TABLE:
         console.print(f"Read {found.rows:,} rows, and wrote {written}.")
         print_list("Proposed", _summary(found))
     else:
@@ -45,24 +44,21 @@ def init(
         console.print("\nThe data lies outside this folder and its .gitignore: keep it out of git yourself.")
     print_list("To confirm", discreet_problems(getattr(found, "doubts", [])))
     print_list("To settle before building", discreet_problems(problems))
-    doubts = "guesses" if source == "table" else "settings"
+    doubts = "guesses" if source == TABLE else "settings"
     console.print(f"\nCheck the {doubts} in {DEFAULT_STUDY}, above all the outcome. Then run: clinaudit build")
 
 
 def _proposal(data: Path, source: str) -> Any:
-    from generator.study.card_text import SECTIONS
     from generator.study.problems import likely_fix, quote
     from generator.study.typed_files import parquet_parts
 
-    if source in SECTIONS:
-        from generator.cohort.records import source_module
-
-        return source_module(source).propose(data)
-    if source != "table":
-        raise InputError(f"--source: there is no source {quote(source)}; {likely_fix(source, ['table', *SECTIONS])}")
+    if source in FILE_SOURCES:
+        return SOURCES[source].reader.propose(data)
+    if source != TABLE:
+        raise InputError(f"--source: there is no source {quote(source)}; {likely_fix(source, [TABLE, *FILE_SOURCES])}")
     if data.is_dir() and not parquet_parts(data):
         raise InputError(
-            f"{data} is a folder. Name a table in it, or add `--source` with one of {', '.join(SECTIONS)}."
+            f"{data} is a folder. Name a table in it, or add `--source` with one of {', '.join(FILE_SOURCES)}."
         )
     from generator.cohort.proposal.roles import propose
 

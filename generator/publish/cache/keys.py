@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from generator.resources import CONTENT, TEMPLATES
+from generator.sources.catalogue import SOURCES
 from generator.study.policy_scope import unwritten_sections
 from generator.study.schema import Study
 from generator.study.typed_files import sas_catalogues
@@ -66,10 +67,8 @@ def pages_key(study: Study, facts: list[Any], outputs: Collection[Path]) -> Key:
 def input_paths(study: Study) -> list[Path]:
     """Every file or folder that the study names, in whatever section, apart from its prose and approved audit."""
     paths = list(_paths(study.model_dump(exclude={"site": {"content"}, "approved": True})))
-    if study.data.source == "physionet-2012" and study.data.path:
-        # A set's outcomes lie beside it.
-        folders = {study.data.path.parent, study.data.path.resolve().parent}
-        paths += sorted(path for folder in folders for path in folder.glob("*") if "outcomes" in path.name.lower())
+    if study.data.source in SOURCES and study.data.path:
+        paths += SOURCES[study.data.source].fingerprint(study.data.path)
     return paths + [catalogue for path in paths for catalogue in sas_catalogues(path)]
 
 

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from generator.errors import InputError
+from generator.sources.catalogue import SOURCES
 from generator.study.networks import NETWORKS
 from generator.study.schema import Study
 
@@ -31,8 +32,10 @@ def pip_arguments(root: Path, address: str | None) -> list[str] | None:
 
 def optional_packages(study: Study) -> list[str]:
     """What this study needs beyond the default install."""
-    trains_network = any(model.train in NETWORKS for model in study.models.values())
-    return ["pycomorb"] * (study.data.source == "mimic-iv") + ["torch"] * trains_network
+    packages = list(SOURCES[study.data.source].packages) if study.data.source in SOURCES else []
+    if any(model.train in NETWORKS for model in study.models.values()):
+        packages.append("torch")
+    return packages
 
 
 def git_origin(direct_url: str | None) -> str | None:
