@@ -12,12 +12,12 @@ from generator.audits.common.context import AuditContext
 from generator.disclosure import Edition, editions
 from generator.pages.catalogue import site_of
 from generator.progress import Progress
+from generator.prose.card_text import card_notes
 from generator.publish.cache import open_cache
 from generator.publish.cache.reuse import Previous
 from generator.publish.folder import clear_staging, output_folders, staged
 from generator.publish.writing import write_site
 from generator.publish.written import Written, main_findings, written
-from generator.study.card_text import card_notes
 from generator.study.schema import Study
 from generator.workers import Workers
 

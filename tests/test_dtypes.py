@@ -6,7 +6,7 @@ import pandas as pd
 
 import generator
 from generator.dtypes import TEXT, infer_text, matches
-from generator.study.file_names import file_stems
+from generator.io.file_names import file_stems
 from tests.cohorts import patients, study
 
 

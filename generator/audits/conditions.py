@@ -15,7 +15,7 @@ from generator.audits.common.context import AuditContext
 from generator.audits.traits import traits_of
 from generator.core.tables import MISSING
 from generator.stats.slice_search import FEWEST_PEOPLE, Binned
-from generator.study.values import cell_text
+from generator.values import cell_text
 
 QUANTILES = np.array([0, 0.005, 0.01, 0.02, 0.035, *np.linspace(0.05, 0.95, 19), 0.965, 0.98, 0.99, 0.995, 1])
 MOST_CATEGORIES, MOST_TO_PAIR, MOST_BANDS = 200, 12, 20

@@ -14,7 +14,7 @@ from generator.models.neural.drivers import recorded_drivers
 from generator.stats.paired import paired_difference
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA
-from generator.study.networks import DRIVERS
+from generator.study.schema import DRIVERS
 
 # A group's own commonest driver is the guess once this many of its training patients had it. Otherwise everyone's is.
 PEOPLE_FOR_A_GUESS = 20

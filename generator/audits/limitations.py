@@ -9,7 +9,7 @@ from generator.audits.common.context import Audit, AuditContext
 from generator.audits.counterfactuals import swappable
 from generator.dtypes import TEXT
 from generator.models.model import Model
-from generator.study.problems import counted
+from generator.problems import counted
 
 # The part of the report, the reason, and the setting that would lift the limit.
 Limitation = tuple[str, str, str]

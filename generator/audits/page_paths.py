@@ -6,7 +6,7 @@ import pandas as pd
 from generator.audits.common.context import AuditContext
 from generator.cohort.rows import lottery
 from generator.dtypes import TEXT
-from generator.study.file_names import file_stems
+from generator.io.file_names import file_stems
 
 PAGES_A_FOLDER = 1_000
 

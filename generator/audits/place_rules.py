@@ -13,7 +13,7 @@ from generator.cohort.cohort import Attribute
 from generator.models.model import Model, training_rows
 from generator.stats.allocation import credible_ratios, fill_quotas, first_that_fit, modifiable_share
 from generator.stats.sorting import order_by, stable_order
-from generator.study.column_uses import names_match
+from generator.values import names_match
 
 RISK, MODIFIABLE, POPULATION, NEED = "risk", "modifiable", "population", "need"
 MODIFIABLE_DOMAINS = ("social", "access")

@@ -14,10 +14,10 @@ from generator.audits.typed_table import typed_table
 from generator.cohort.groups import group_named
 from generator.core.conclusions import Answer, Cause, Reason
 from generator.core.tables import EVERYONE
+from generator.problems import Problems, quote
+from generator.prose.card_text import unwritten_sections
 from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
-from generator.study.policy import Policy
-from generator.study.policy_scope import bound_models, unwritten_sections
-from generator.study.problems import Problems, quote
+from generator.study.schema import Policy, bound_models
 
 MET, NOT_MET, UNDETERMINED = "met", "not_met", "undetermined"
 ON_OUTCOMES = ("auroc", "observed_to_expected", "sensitivity")

@@ -9,10 +9,10 @@ from generator.audits.common.context import Audit, AuditContext
 from generator.cohort.assembly import assemble_cohort
 from generator.cohort.records import complete_study, open_source
 from generator.cohort.value_labels import with_variable_labels
+from generator.io.columns import as_pandas
 from generator.models.assembly import assemble_models, open_models
 from generator.models.train.refitting import with_affordable_refits
 from generator.progress import Progress
-from generator.study.first_look import as_pandas
 from generator.study.schema import Study
 from generator.workers import Workers
 

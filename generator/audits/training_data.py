@@ -18,12 +18,11 @@ from generator.core.tables import MISSING, stack
 from generator.errors import InputError
 from generator.models.model import Model
 from generator.models.protocols import Learner
+from generator.problems import likely_fix, quote
 from generator.stats.consistency import ARBITRARY_BELOW, distances, ks_by_chance, self_consistency
 from generator.stats.set_measures import MEASURES
-from generator.study.networks import NETWORKS
-from generator.study.problems import likely_fix, quote
-from generator.study.schema import Pair
-from generator.study.values import value_key
+from generator.study.schema import NETWORKS, Pair
+from generator.values import value_key
 
 TABLES = (
     *("training_design", "training_performance", "training_value", "training_stability", "self_consistency"),

@@ -5,9 +5,8 @@ import re
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
-from generator.cohort.proposal.names import says
 from generator.dtypes import TEXT
-from generator.study.ages import AGE_WORD
+from generator.io.names import AGE_WORD, says
 from generator.study.schema import Study
 
 _NAMES = {

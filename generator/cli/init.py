@@ -13,8 +13,8 @@ from generator.errors import InputError
 from generator.sources.catalogue import FILE_SOURCES, SOURCES, TABLE
 
 if TYPE_CHECKING:
-    from generator.cohort.proposal.roles import Proposal
-    from generator.cohort.proposal.targets import Target
+    from generator.proposal.roles import Proposal
+    from generator.proposal.targets import Target
 
 OPEN = "left open"
 
@@ -31,7 +31,7 @@ def init(
             raise InputError(f"{DEFAULT_STUDY} already exists. Move it away, or run this in another folder.")
         with discreet_errors(None):
             found = _proposal(data, source)
-        from generator.cohort.proposal.files import lies_here, write_files
+        from generator.proposal.files import lies_here, write_files
 
         written = ", ".join(write_files(DEFAULT_STUDY, data, source, found))
     rows, problems = _trial()
@@ -49,8 +49,8 @@ def init(
 
 
 def _proposal(data: Path, source: str) -> Any:
-    from generator.study.problems import likely_fix, quote
-    from generator.study.typed_files import parquet_parts
+    from generator.io.typed_files import parquet_parts
+    from generator.problems import likely_fix, quote
 
     if source in FILE_SOURCES:
         return SOURCES[source].reader.propose(data)
@@ -60,13 +60,13 @@ def _proposal(data: Path, source: str) -> Any:
         raise InputError(
             f"{data} is a folder. Name a table in it, or add `--source` with one of {', '.join(FILE_SOURCES)}."
         )
-    from generator.cohort.proposal.roles import propose
+    from generator.proposal.roles import propose
 
     return propose(data)
 
 
 def _summary(found: "Proposal") -> list[str]:
-    from generator.study.problems import counted
+    from generator.problems import counted
 
     scores = [f"{each.column} ({each.scale if isinstance(each.scale, str) else OPEN})" for each in found.scores]
     no_scores = OPEN if found.possible_scores else "none found, so a new model is trained and audited"

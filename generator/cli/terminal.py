@@ -68,7 +68,7 @@ def shown_progress() -> Iterator[Progress]:
 
 def print_line(text: str, style: str = "", *, spaced: bool = False) -> None:
     """Unwrapped, so that a log can be searched. The text may come from another's site."""
-    from generator.study.problems import printable
+    from generator.problems import printable
 
     console.print("\n" * spaced + printable(text), style=style, soft_wrap=True)
 

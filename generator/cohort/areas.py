@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import Tidier, as_text
-from generator.cohort.numbers import NOT_RECORDED
-from generator.cohort.reading import read_file
 from generator.cohort.rows import first_repeat
 from generator.dtypes import matches
 from generator.errors import InputError
-from generator.study.areas import in_area
-from generator.study.column_uses import Need, Use, area_uses, names_match
-from generator.study.problems import Problems, counted, quote, quote_some
+from generator.io.cells import Tidier, as_text
+from generator.io.columns import Need, Use
+from generator.io.numbers import NOT_RECORDED
+from generator.io.tables import read_file
+from generator.problems import Problems, counted, quote, quote_some
+from generator.study.column_uses import area_uses
+from generator.study.data_checks import area_errors
 from generator.study.schema import Area, AreaIndex, Data, Study
 from generator.study.section import Cell
-from generator.study.values import match_key
+from generator.values import match_key, names_match
 
 FATES = ("matched", "no_code", "unmatched")
 ZIP_DIGITS, ZIP4_DIGITS = 5, 9
@@ -36,7 +37,7 @@ class AreaTable:
 def read_areas(study: Study, uses: list[Use]) -> list[AreaTable]:
     problems, tables = Problems(), []
     for name in study.areas:
-        with problems.gathered(), in_area(name):
+        with problems.gathered(), area_errors(name):
             tables.append(_read(name, study, uses))
     problems.report()
     return tables

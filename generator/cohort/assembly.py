@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from generator.cohort.ages import check_ages, holds_years_of_age, uncapped
+from generator.ages import check_ages, holds_years_of_age, uncapped
 from generator.cohort.areas import join_areas, read_areas
-from generator.cohort.cells import Tidier
 from generator.cohort.cohort import Attribute, Cohort, Origin
 from generator.cohort.duplicates import check_duplicates
 from generator.cohort.groups import check_needs_no_bins, divide, from_boxes, tidy_groups, unmatched_labels
 from generator.cohort.originals import Original, original_of
 from generator.cohort.outcomes import declared_unknown, immature_rows, mature_outcome, require_mature_rows
-from generator.cohort.reading import RawTable, check_names, read_file, read_frame
 from generator.cohort.records import Records, open_source, renumbered
 from generator.cohort.repeats import check_repeats
 from generator.cohort.rows import (
@@ -32,10 +30,13 @@ from generator.cohort.value_labels import by_label, restore_codes
 from generator.core.outcomes import Outcome
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.io.cells import Tidier
+from generator.io.columns import Need, Use
+from generator.io.tables import RawTable, check_names, read_file, read_frame
+from generator.problems import Problems
 from generator.sources.catalogue import TABLE
-from generator.study.column_uses import Need, Use, column_uses
-from generator.study.first_look import misspelt_values
-from generator.study.problems import Problems
+from generator.study.column_uses import column_uses
+from generator.study.data_checks import misspelt_values
 from generator.study.schema import Study
 
 

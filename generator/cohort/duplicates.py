@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from generator.errors import InputError
-from generator.study.problems import counted
+from generator.problems import counted
 from generator.study.schema import Study
 
 FEWEST_DISTINCT_ROWS = 50

@@ -6,19 +6,19 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import MOST_CODES, Tidier
 from generator.cohort.cohort import Attribute
-from generator.cohort.numbers import NOT_RECORDED
 from generator.cohort.outcomes import NO, UNKNOWN, YES
 from generator.core.tables import MISSING
 from generator.dtypes import TEXT
 from generator.errors import InputError
-from generator.study.column_uses import Need, Use
-from generator.study.limits import MAX_GROUPS
-from generator.study.problems import counted, likely_fix, quote, quote_some
+from generator.io.cells import MOST_CODES, Tidier
+from generator.io.columns import Need, Use
+from generator.io.limits import MAX_GROUPS
+from generator.io.numbers import NOT_RECORDED
+from generator.problems import counted, likely_fix, quote, quote_some
 from generator.study.schema import Group, Study
 from generator.study.section import Cell
-from generator.study.values import cell_text, is_among, match_key, value_key
+from generator.values import cell_text, is_among, match_key, value_key
 
 # What programs write for an empty cell, bare or in brackets.
 NULL_WORDS = (*NOT_RECORDED, "n.a", "blank", "empty", "missing", "nil", "undefined")

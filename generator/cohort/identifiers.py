@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from generator.cohort.cells import LOOKS_LIKE_DATE, MOST_CODES, as_text
-from generator.cohort.numbers import NOT_RECORDED
 from generator.cohort.outcomes import UNKNOWN
-from generator.cohort.proposal import names
 from generator.dtypes import TEXT, matches
+from generator.io import names
+from generator.io.cells import LOOKS_LIKE_DATE, MOST_CODES, as_text
+from generator.io.numbers import NOT_RECORDED
 
 FIRST_ROWS = 5_000
 FEWEST_VALUES = 6

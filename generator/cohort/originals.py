@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from generator.cohort.cells import as_text
-from generator.cohort.numbers import is_single_precision
 from generator.dtypes import TEXT
 from generator.errors import InputError
-from generator.study.problems import quote
+from generator.io.cells import as_text
+from generator.io.numbers import is_single_precision
+from generator.problems import quote
 
 # With more distinct numbers than this, a column is no list of codes, and its text is not worth the memory.
 MOST_CODES = 5_000

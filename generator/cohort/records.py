@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.problems import Problems, counted, likely_fix, quote
 from generator.sources.catalogue import SOURCES
-from generator.study.column_uses import column_uses, header_key, names_at, names_match
-from generator.study.problems import Problems, counted, likely_fix, quote
+from generator.study.column_uses import column_uses, names_at
 from generator.study.schema import Column, Study
+from generator.values import header_key, names_match
 
 # Settings whose columns must be known when the prediction is made.
 INPUT_SETTINGS = ("models.*.features", "models.*.scores", "hidden_groups.columns")

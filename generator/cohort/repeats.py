@@ -6,13 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from generator.cohort.identifiers import FIRST_ROWS, MOST_WITNESSES, could_identify, find_repeats, personal_columns
-from generator.cohort.reading import first_rows, read_frame, read_opened
 from generator.errors import InputError, SafeToLog
-from generator.study.column_uses import Need, Use, column_uses, header_key
-from generator.study.data_file import open_data, reading
-from generator.study.problems import quote, quote_some
+from generator.io.columns import Need, Use
+from generator.io.files import open_data, read_errors
+from generator.io.tables import first_rows, read_frame, read_opened
+from generator.io.typed_files import TypedFile
+from generator.problems import quote, quote_some
+from generator.study.column_uses import column_uses
 from generator.study.schema import Study
-from generator.study.typed_files import Typed
+from generator.values import header_key
 
 
 def check_repeats(study: Study, frame: pd.DataFrame | None, table: pd.DataFrame, patients: pd.Series) -> None:
@@ -46,8 +48,8 @@ def _suspects(study: Study, frame: pd.DataFrame | None, settled: set[str]) -> tu
         start = cells.head(FIRST_ROWS)
     else:
         source = open_data(study.data, [use.column for use in column_uses(study.model_dump())])
-        source = source if isinstance(source, Typed) else replace(source, header=_distinct(source.header))
-        with reading(path):
+        source = source if isinstance(source, TypedFile) else replace(source, header=_distinct(source.header))
+        with read_errors(path):
             start = first_rows(source, FIRST_ROWS)
     suspects = could_identify(start, [name for name in start if name and header_key(name) not in settled])
     wanted = list(dict.fromkeys([*suspects, *personal_columns(start).values()])) if suspects else []

@@ -5,15 +5,15 @@ import hashlib
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import Tidier, as_text
-from generator.cohort.numbers import NOT_RECORDED
 from generator.dtypes import matches
 from generator.errors import InputError
-from generator.study.column_uses import Need, Use
-from generator.study.problems import counted, quote, quote_some
+from generator.io.cells import Tidier, as_text
+from generator.io.columns import Need, Use
+from generator.io.numbers import NOT_RECORDED
+from generator.problems import counted, quote, quote_some
 from generator.study.schema import Data
 from generator.study.section import Cell
-from generator.study.values import is_among, match_key
+from generator.values import is_among, match_key
 
 # How a spreadsheet saves a number of twelve digits or more.
 ROUNDED_ID = r"\d[.,]\d{1,5}E\+\d\d"

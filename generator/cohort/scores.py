@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from generator.errors import InputError
+from generator.problems import quote
 from generator.stats.calibration import MANY_ZEROS
-from generator.study.problems import quote
 from generator.study.schema import Model
 
 HIGHEST = {"probability": 1, "percent": 100}

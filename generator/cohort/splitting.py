@@ -5,9 +5,9 @@ import pandas as pd
 
 from generator.cohort.rows import lottery, require_values
 from generator.errors import InputError
-from generator.study.problems import counted, quote, quote_some
+from generator.problems import counted, quote, quote_some
 from generator.study.schema import Study
-from generator.study.values import is_among
+from generator.values import is_among
 
 DEFAULT_HOLDOUT = 0.5
 TRAIN = ("train", "training")

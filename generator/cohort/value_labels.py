@@ -1,26 +1,18 @@
 """The labels that Stata, SAS and SPSS files give to their columns and codes."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
 
-from generator.cohort.cells import as_text
 from generator.cohort.outcomes import NO, YES
-from generator.study.column_uses import column_uses, locate
-from generator.study.data_file import open_data
-from generator.study.problems import quote
+from generator.io.columns import locate
+from generator.io.files import open_data
+from generator.io.typed_files import TypedFile, first_bytes, statistical_reader
+from generator.problems import quote
+from generator.study.column_uses import column_uses
 from generator.study.schema import Group, Study
-from generator.study.section import Cell
-from generator.study.typed_files import Typed, first_bytes, statistical_reader
-from generator.study.values import is_among, value_key
-
-
-def labelled(codes: pd.Series, labels: Mapping[Any, str], missing: Collection[Cell]) -> pd.Series:
-    """Each code's label. A code that has none stays, and so does one of `missing`, to be blanked like any other."""
-    names = codes.map({code: label for code, label in labels.items() if label.strip()}).mask(is_among(codes, missing))
-    return codes if names.isna().all() else as_text(names).fillna(as_text(codes))
+from generator.values import is_among, value_key
 
 
 def restore_codes(cells: pd.DataFrame, codes: Mapping[str, pd.Series], study: Study, notes: list[str]) -> None:
@@ -55,7 +47,7 @@ def with_variable_labels(study: Study) -> Study:
     if study.data.source != "table" or not (path and path.is_file() and statistical_reader(first_bytes(path))):
         return study
     source = open_data(study.data)
-    assert isinstance(source, Typed)
+    assert isinstance(source, TypedFile)
     places = locate((use.column for use in column_uses(study.model_dump())), source.header)
     labels = {name: source.variable_labels.get(source.header[at[0]]) for name, at in places.items() if at}
     # A label that two columns share would not tell them apart.

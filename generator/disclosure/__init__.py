@@ -14,7 +14,7 @@ from generator.audits.provenance import provenance
 from generator.cohort.cohort import Origin
 from generator.core.tables import TABLES
 from generator.manifest import EditionKind, Provenance
-from generator.study.problems import counted, quote
+from generator.problems import counted, quote
 from generator.study.schema import Data, Study
 
 if TYPE_CHECKING:

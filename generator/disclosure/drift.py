@@ -13,7 +13,7 @@ from generator.disclosure.breakdowns import at_nameable_sites, safe_estimates
 from generator.disclosure.gate import Gate, Rule
 from generator.stats import rounding
 from generator.stats.intervals import divide
-from generator.study.values import cell_text
+from generator.values import cell_text
 
 # One patient's value is taken to lie this many standard deviations from the mean.
 REACH = 3

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from generator.errors import InputError
 from generator.manifest import NAME, Damaged, Manifest, digest_of_written, parsed, sha256
 from generator.manifest.files import Files, opened
-from generator.study.problems import counted, quote
+from generator.problems import counted, quote
 
 SHORTEST_DIGEST = 12
 # It travels with a site that is pushed to GitHub, and is never served.

@@ -13,9 +13,9 @@ from generator.models.inputs import check_categories, describe, describe_inputs
 from generator.models.load.files import load_model
 from generator.models.load.scores import check_threshold, read_scores
 from generator.models.model import Model, training_rows
-from generator.study.networks import NETWORKS, drivers_as_inputs
-from generator.study.problems import Problems, quote
-from generator.study.schema import Study
+from generator.problems import Problems, quote
+from generator.study.checks import drivers_as_inputs
+from generator.study.schema import NETWORKS, Study
 
 # The modules for trained and supplied models import slow libraries, which a study of scores never needs.
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from generator.errors import InputError
 from generator.study.schema import Study
-from generator.study.values import cell_text
+from generator.values import cell_text
 
 ROWS_A_CALL = 4_000
 FEW_CATEGORIES = 30

@@ -4,8 +4,9 @@ import re
 
 from markupsafe import Markup
 
-from generator.study.card_text import card_text, section_key
-from generator.study.safe_html import safe_html
+from generator.prose.card_text import card_text
+from generator.prose.markdown import safe_html
+from generator.study.card_sections import section_key
 from generator.study.schema import Study
 
 

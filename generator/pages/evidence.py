@@ -13,8 +13,8 @@ from generator.pages.hidden_groups import HiddenGroups
 from generator.pages.population import population_path
 from generator.pages.remedy_results import Results
 from generator.pages.site import File, PageKind, Site
-from generator.study.card_text import section_key
-from generator.study.frameworks import EvidenceSource, Item, evidence_sources, frameworks
+from generator.prose.frameworks import EvidenceSource, Item, evidence_sources, frameworks
+from generator.study.card_sections import section_key
 from generator.words.formats import upper_first
 
 Status = Literal["measured", "stated", "missing"]

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from generator.io.text import read_text
 from generator.resources import TEMPLATES
-from generator.study.decoding import read_text
 from generator.study.schema import Study
 
 TEXT_CONTRAST = 4.5  # WCAG 2.2, level AA

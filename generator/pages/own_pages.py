@@ -8,10 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from generator.dtypes import TEXT
+from generator.io.file_names import file_stems
 from generator.pages.site import File, PageKind, Site
-from generator.study.card_text import read_markdown
-from generator.study.file_names import file_stems
-from generator.study.safe_html import safe_html
+from generator.prose.markdown import read_markdown, safe_html
 from generator.study.schema import Study, humanise
 
 TITLE = re.compile(r"\s*(?:#(?!#)[ \t]*(\S.*?)[ \t#]*|(\S.*)\n=+[ \t]*)(?:\n|$)")

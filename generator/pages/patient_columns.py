@@ -10,7 +10,7 @@ import pandas as pd
 from markupsafe import escape
 
 from generator.pages.site import Site
-from generator.study.values import cell_text
+from generator.values import cell_text
 from generator.words import formats
 
 SHOWN_INPUTS = 8

@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from generator.manifest import EditionKind
 from generator.pages.templating import make_environment
+from generator.problems import printable
 from generator.resources import TEMPLATES
-from generator.study.problems import printable
 from generator.study.schema import Study
 from generator.words.vocabulary import Vocabulary
 

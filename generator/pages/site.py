@@ -14,12 +14,12 @@ from markupsafe import Markup
 from generator.core.conclusions import Severity
 from generator.core.tables import EVERYONE, MISSING, TABLES, Row
 from generator.disclosure import Edition
+from generator.io.file_names import file_stems
 from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
 from generator.pages.figures import Figure
 from generator.pages.look import accent_rules
 from generator.pages.lookup import Lookup
 from generator.pages.templating import make_environment, own_mistakes
-from generator.study.file_names import file_stems
 from generator.study.schema import Study
 from generator.words.vocabulary import Vocabulary
 from generator.workers import Workers

@@ -15,8 +15,8 @@ from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup, escape
 
 from generator.errors import InputError
+from generator.problems import likely_fix
 from generator.resources import CONTENT, TEMPLATES
-from generator.study.problems import likely_fix
 from generator.words import formats
 from generator.words.vocabulary import METRICS, Vocabulary, rising
 

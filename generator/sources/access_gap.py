@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field, ValidationError
 
 from generator.errors import InputError
-from generator.study.decoding import read_text
+from generator.io.text import read_text
 from generator.study.section import Section
 
 

@@ -11,13 +11,13 @@ import pandas as pd
 from generator.cohort.records import Records
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.problems import counted
 from generator.sources.glucose_traces import DEMOGRAPHICS, UNIT_DIVIDE, Traces, in_mg_per_dl, read_traces
 from generator.sources.synthetic_traces import simulate_traces
 from generator.sources.tables import Tables
-from generator.study.column_uses import header_key, names_match
-from generator.study.problems import counted
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Glucose
+from generator.values import header_key, names_match
 
 WEEK_MINUTES = 7 * 24 * 60
 SEVERE_LEVEL, IN_RANGE = 250, (70, 180)

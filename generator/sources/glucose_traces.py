@@ -11,11 +11,12 @@ import pandas as pd
 
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.io.columns import Need, locate
+from generator.io.files import DelimitedFile, TableFile
+from generator.problems import counted, likely_fix, quote
 from generator.sources.tables import Table, Tables, table_name
-from generator.study.column_uses import Need, header_key, locate
-from generator.study.data_file import Delimited, TableFile
-from generator.study.problems import counted, likely_fix, quote
 from generator.study.sources import Glucose
+from generator.values import header_key
 
 # What each column is usually called, the likeliest first.
 NAMES = {
@@ -150,7 +151,7 @@ def _read_file(
     optional = dict.fromkeys(["Event Type", *(() if patient else IDENTITY)], Need.IDENTIFIER)
     needs = {time: Need.DATE, value: Need.NUMBER, **optional, **others}
     # Dexcom's export also lists finger-stick calibrations and alert settings, in rows that end early.
-    if "Event Type" in table.header and isinstance(table.opened, Delimited):
+    if "Event Type" in table.header and isinstance(table.opened, DelimitedFile):
         table = replace(table, opened=replace(table.opened, has_short_rows=True))
     cells = table.read(needs | ({patient: Need.IDENTIFIER} if patient else {}), optional, words=OUT_OF_RANGE)
     identity = _identity(cells)

@@ -5,8 +5,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from generator.io.files import TableFile, read_errors
 from generator.sources.catalogue import SOURCES
-from generator.study.data_file import TableFile, reading
 
 RECORD_ENDINGS = (".csv", ".tsv", ".psv", ".txt", ".gz", ".tgz", ".tar", ".zip", ".parquet", ".xlsx")
 # Hidden files, what macOS and Excel leave beside a table, and the papers that come with a download.
@@ -17,7 +17,7 @@ DEEPEST_FOLDER = 5
 
 def records_within(place: TableFile, depth: int = DEEPEST_FOLDER) -> Iterator[TableFile]:
     """Yields the tables and archives in a folder or a zip, and in the folders within it."""
-    with reading(place):
+    with read_errors(place):
         folder = zipfile.Path(place) if isinstance(place, Path) and place.is_file() else place
         entries: list[TableFile] = sorted(folder.iterdir(), key=lambda entry: entry.name)
     for entry in entries:

@@ -12,9 +12,9 @@ import pandas as pd
 
 from generator.cohort.records import Records
 from generator.errors import InputError
+from generator.io.columns import Need
+from generator.problems import counted, quote
 from generator.sources.tables import Tables
-from generator.study.column_uses import Need
-from generator.study.problems import counted, quote
 from generator.study.schema import Column, Data, Study
 
 ADMISSIONS = {

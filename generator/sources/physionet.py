@@ -16,12 +16,12 @@ import pyarrow.csv
 from generator.cohort.records import Records
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.io.columns import Need
+from generator.io.files import UNREADABLE
+from generator.io.limits import check_unpacked
+from generator.problems import counted, missing_file, quote, quote_some
 from generator.sources.catalogue import PHYSIONET_SET
 from generator.sources.tables import Tables, table_name
-from generator.study.column_uses import Need
-from generator.study.data_file import UNREADABLE, missing_file
-from generator.study.limits import check_unpacked
-from generator.study.problems import counted, quote, quote_some
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Vitals
 from generator.timeseries.signs import BEDSIDE, Sign

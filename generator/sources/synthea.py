@@ -10,10 +10,10 @@ import pandas as pd
 
 from generator.cohort.records import Records
 from generator.errors import InputError
+from generator.io.columns import Need
+from generator.problems import counted
 from generator.sources.access_gap import read_access_gap
 from generator.sources.tables import Tables
-from generator.study.column_uses import Need
-from generator.study.problems import counted
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Synthea
 

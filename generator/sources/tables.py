@@ -9,18 +9,18 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
-from generator.cohort.cells import Tidier, as_text
-from generator.cohort.dates import DATE_TYPE
-from generator.cohort.reading import read_opened
 from generator.cohort.rows import first_repeat
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.io.cells import Tidier, as_text
+from generator.io.columns import Need, Use, locate
+from generator.io.dates import DATE_TYPE
+from generator.io.files import DelimitedFile, Sheet, TableFile, open_file
+from generator.io.tables import read_opened
+from generator.io.typed_files import TypedFile
+from generator.problems import Problems, counted, missing_file, quote, quote_some
 from generator.sources.locations import records_within, stored_records
-from generator.study.column_uses import Need, Use, locate
-from generator.study.data_file import Delimited, Sheet, TableFile, missing_file, open_file
-from generator.study.problems import Problems, counted, quote, quote_some
 from generator.study.schema import Data
-from generator.study.typed_files import Typed
 
 TABLE_ENDING = re.compile(r"\.((csv|tsv|txt|psv)(\.gz)?|parquet|xlsx)$", re.IGNORECASE)
 
@@ -79,7 +79,7 @@ class Tables:
 @dataclass(frozen=True)
 class Table:
     file: TableFile
-    opened: Delimited | Sheet | Typed
+    opened: DelimitedFile | Sheet | TypedFile
     tables: Tables
 
     @property

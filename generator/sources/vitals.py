@@ -6,19 +6,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import Tidier, as_text
 from generator.cohort.records import Records, kept_rows
 from generator.cohort.rows import check_unrounded, first_repeat
 from generator.dtypes import TEXT
 from generator.errors import InputError
+from generator.io.cells import Tidier, as_text
+from generator.io.columns import Need, Use, locate
+from generator.problems import Problems, counted, quote
 from generator.sources.tables import TABLE_ENDING, Tables
 from generator.sources.vitals_proposal import Found, propose_study
-from generator.study.column_uses import Need, Use, locate, names_match
-from generator.study.problems import Problems, counted, quote
 from generator.study.schema import Study
 from generator.study.sources import Vitals
 from generator.timeseries.clock import Clock
 from generator.timeseries.windows import HOUR, Entries, with_summaries
+from generator.values import names_match
 
 ROW_ID = "prediction"
 

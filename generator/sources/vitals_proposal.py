@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import as_text
-from generator.cohort.numbers import plain_numbers
-from generator.cohort.proposal import names, roles
-from generator.cohort.reading import first_rows, read_file
 from generator.cohort.records import Records
 from generator.errors import InputError
+from generator.io import names
+from generator.io.cells import as_text
+from generator.io.numbers import plain_numbers
+from generator.io.tables import first_rows, read_file
+from generator.problems import quote_some
+from generator.proposal import roles
 from generator.sources.tables import Tables
-from generator.study.column_uses import names_match
-from generator.study.problems import quote_some
 from generator.study.schema import Data, Study
 from generator.study.sources import Variable, Vitals
 from generator.timeseries.readings import SignedVariables
 from generator.timeseries.summaries import OBSERVATIONS
+from generator.values import names_match
 
 WHEN = r"\b(time|\w+time|date|timestamp|dttm|ts|at|offset|hours?|minutes?|seconds?|days?)\b"
 VALUE = re.compile(r"^(value|val|valuenum|result|reading)$|\b(value|result)\b")

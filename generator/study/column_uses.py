@@ -3,27 +3,12 @@
 This works on the settings as they were typed, so that columns can be checked even where the schema is broken.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
-from generator.study.problems import likely_fix, quote
-from generator.study.values import match_key
-
-
-class Need(IntEnum):
-    """Where settings share a column, the highest need decides how it is read."""
-
-    NOTHING = 0  # the column is only described, or only filters rows
-    ANYTHING = 1
-    IDENTIFIER = 2
-    CATEGORY = 3
-    INPUT = 4  # numbers or categories, but no doubtful mixture
-    DATE = 5
-    NUMBER = 6
-
+from generator.io.columns import Need, Use, locate
+from generator.values import header_key
 
 # A setting's value, each item of a list, or each key of a table names a column. `*` stands for any name.
 COLUMN_SETTINGS = {
@@ -47,14 +32,6 @@ COLUMN_SETTINGS = {
     "columns": Need.NOTHING,
 }
 AREA_COLUMN_SETTINGS = {"columns": Need.ANYTHING, "indices.*.higher": Need.NUMBER, "indices.*.lower": Need.NUMBER}
-
-
-@dataclass(frozen=True)
-class Use:
-    key: str
-    column: str
-    need: Need
-    joined: bool = False  # an area table or tick boxes supply the column, so the data must not
 
 
 def column_uses(settings: Mapping[str, Any]) -> list[Use]:
@@ -110,38 +87,28 @@ def names_in(value: Any) -> list[str]:
     return [item for item in items if isinstance(item, str)]
 
 
-def header_key(name: str) -> str:
-    return match_key(name.replace("_", " "))
+# Other settings refer to these by name, so theirs is the spelling that stays.
+LEADING = ("groups.", "outcomes.")
 
 
-def names_match(one: str, other: str) -> bool:
-    return header_key(one) == header_key(other)
+def spelt_alike(settings: Mapping[str, Any], header: Callable[[], list[str]]) -> Mapping[str, Any]:
+    """`header` is asked for only if spellings differ, since the data may have both `t` and `T`."""
+    names = [use.column for use in sorted(column_uses(settings), key=lambda use: not use.key.startswith(LEADING))]
+    first = {header_key(name): name for name in reversed(names)}
+    others = {name: kept for name in names if (kept := first[header_key(name)]) != name}
+    if others:
+        places = locate(names, header())
+        others = {name: kept for name, kept in others.items() if places[name] == places[kept]}
+        for pattern in (*COLUMN_SETTINGS, "remedies.protected"):
+            settings = _respelt(settings, pattern.split("."), others)
+    return settings
 
 
-def locate(names: Iterable[str], header: Sequence[str]) -> dict[str, list[int]]:
-    """The positions that each name could mean: those spelt the same, or failing that the same but for case."""
-    alike: dict[str, list[int]] = {}
-    for position, name in enumerate(header):
-        alike.setdefault(header_key(name), []).append(position)
-    near = {name: alike.get(header_key(name), []) for name in names}
-    return {name: [at for at in found if header[at].strip() == name.strip()] or found for name, found in near.items()}
-
-
-def column_problems(uses: Sequence[Use], header: Sequence[str]) -> list[str]:
-    positions = locate((use.column for use in uses), header)
-    joined = {header_key(use.column): use.column for use in uses if use.joined}
-    problems = []
-    for use in uses:
-        found = positions[use.column]
-        if header_key(use.column) in joined:
-            if found and use.joined:
-                fix = 'Tell the area\'s from it with a setting such as `prefix = "area_"`.'
-                fix = "Give the attribute another name." if use.key.startswith("groups.") else fix
-                problems.append(f"{use.key}: the data already has a column {quote(use.column)}. {fix}")
-        elif not found:
-            choices = [*filter(None, header), *joined.values()]
-            problems.append(f"{use.key}: no column {quote(use.column)}; {likely_fix(use.column, choices)}")
-        elif len(found) > 1:
-            places = " and ".join(str(position + 1) for position in found)
-            problems.append(f"{use.key}: columns {places} are each called {quote(use.column)}. Rename all but one.")
-    return problems
+def _respelt(value: Any, path: list[str], names: dict[str, str]) -> Any:
+    if isinstance(value, Mapping) and path:
+        return {key: _respelt(own, path[1:], names) if path[0] in ("*", key) else own for key, own in value.items()}
+    if isinstance(value, Mapping):
+        return {key if names.get(key, key) in value else names[key]: own for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return list(dict.fromkeys(names.get(name, name) for name in value))
+    return names.get(value, value) if isinstance(value, str) else value

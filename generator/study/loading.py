@@ -9,18 +9,15 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from generator.errors import InputError
-from generator.study.areas import area_inconsistencies, in_area
-from generator.study.column_uses import Use, area_uses, column_problems, column_uses, sections, settings_at
-from generator.study.consistency import inconsistencies
-from generator.study.data_file import missing_file, open_data
-from generator.study.first_look import as_pandas, frame_header, is_quick, misspelt_values
-from generator.study.networks import network_inconsistencies
-from generator.study.open_choices import open_choices
-from generator.study.problems import Problems
+from generator.io.columns import Use, as_pandas, column_problems, frame_header
+from generator.io.files import open_data
+from generator.problems import Problems, missing_file
+from generator.study.checks import area_inconsistencies, inconsistencies, network_inconsistencies, open_choices
+from generator.study.column_uses import area_uses, column_uses, sections, settings_at, spelt_alike
+from generator.study.data_checks import area_errors, is_quick, misspelt_values
 from generator.study.schema import Data, Study
 from generator.study.schema_problems import schema_problems
 from generator.study.sources import source_inconsistencies
-from generator.study.spelling import spelt_alike
 from generator.study.toml_file import read_toml
 
 if TYPE_CHECKING:
@@ -67,7 +64,7 @@ def load_study(
             problems += _column_problems(settings.get("data"), column_uses(settings), folder)
             problems.add_new(misspelt_values(settings, _file_settings(settings.get("data"), folder), None))
     for name, area in sections(settings, "areas") if problems else ():
-        with problems.gathered(), in_area(name):
+        with problems.gathered(), area_errors(name):
             problems += _column_problems(area, area_uses(name, area), folder)
     problems.report()
     return _anchored(Study.model_validate(spelt_alike(settings, lambda: _header(settings, table, folder))), folder)

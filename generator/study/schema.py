@@ -6,13 +6,90 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from generator.study.look import Colour, Logo
-from generator.study.networks import Driver
-from generator.study.policy import Approved, Policy
 from generator.study.section import Cell, Cells, Listed, Names, Section, Share
 from generator.study.sources import Glucose, Mimic, SourceName, Synthea, Vitals
+
+
+def _six_digits(colour: str) -> str:
+    found = re.fullmatch(r"#?([0-9a-f]{3}|[0-9a-f]{6})", colour.strip().lower())
+    if not found:
+        raise ValueError('should be a hexadecimal colour, such as "#005eb8".')
+    return "#" + "".join(digit * (6 // len(found[1])) for digit in found[1])
+
+
+def _picture(path: Path) -> Path:
+    if path.suffix.strip().lower() not in (".png", ".jpg", ".jpeg", ".svg"):
+        raise ValueError("should be a PNG, JPEG or SVG file.")
+    return path
+
+
+Colour = Annotated[str, AfterValidator(_six_digits)]
+Logo = Annotated[Path, AfterValidator(_picture)]
+
+
+ALL = "all"
+Compared = Literal["sensitivity", "false_positive_rate", "ppv", "auroc", "observed_to_expected"]
+Range = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=2)]
+NamesOrAll = Annotated[Names, BeforeValidator(lambda value: [ALL] * value if isinstance(value, bool) else value)]
+
+
+class RuledOutGap(Section):
+    attribute: str
+    groups: Annotated[Cells, Field(min_length=1)]
+    measures: Annotated[list[Compared], Listed, Field(min_length=1)]
+
+
+class Policy(Section):
+    models: Annotated[Names, Field(min_length=1)] | None = None
+    min_auroc: Share | None = None
+    min_sensitivity: Share | None = None
+    min_ppv: Share | None = None
+    max_false_positive_rate: Share | None = None
+    observed_to_expected: Range | None = None
+    calibration_slope: Range | None = None
+    no_disparity: Names = []
+    rule_out_gaps: Annotated[list[RuledOutGap], Listed] = []
+    no_drift: bool = False
+    card_sections: NamesOrAll = []
+
+    @property
+    def has_limits(self) -> bool:
+        return any(value for name, value in self if name != "models")
+
+
+class Approved(Section):
+    path: Path
+    digest: str | None = None
+
+
+DRIVERS = ("clinical", "social", "both")
+
+
+class Driver(Section):
+    column: str
+    by: str | None = None
+    weight: float = Field(default=0.5, gt=0)
+
+
+class NetworkParams(Section):
+    units: int = Field(default=32, ge=2, le=512)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    learning_rate: float = Field(default=0.01, gt=0, le=1)
+    epochs: int = Field(default=60, ge=1, le=10_000)
+    patience: int = Field(default=5, ge=1)
+    validation: Share = 0.2
+
+
+class LstmParams(NetworkParams):
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+    learning_rate: float = Field(default=0.003, gt=0, le=1)
+    steps: int = Field(default=48, ge=2, le=1_000)
+
+
+NETWORKS: dict[str, type[NetworkParams]] = {"network": NetworkParams, "lstm": LstmParams}
+
 
 Trait = Literal["race", "colour", "national origin", "sex", "age", "disability"]
 PageName = Literal[
@@ -247,12 +324,13 @@ class Study(Section):
 
     def is_area_fact(self, name: str) -> bool:
         """Whether a column comes from an area table, and so describes a place and not a person."""
-        from generator.study.column_uses import joined_names, names_match
+        from generator.study.column_uses import joined_names
+        from generator.values import names_match
 
         return any(names_match(name, joined) for area in self.areas.values() for joined in joined_names(dict(area)))
 
     def is_area_code(self, name: str) -> bool:
-        from generator.study.column_uses import names_match
+        from generator.values import names_match
 
         joined = any(names_match(name, area.code) for area in self.areas.values())
         return joined or bool(AREA_CODE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
@@ -274,3 +352,7 @@ def humanise(name: str) -> str:
     """`length_of_stay` becomes "Length of stay"; capitals inside a name are kept."""
     words = name.replace("_", " ").strip() or name
     return words[:1].upper() + words[1:]
+
+
+def bound_models(study: Study) -> list[str]:
+    return [name for name in study.models if study.policy.models is None or name in study.policy.models]

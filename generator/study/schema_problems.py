@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 
-from generator.study.problems import likely_fix, quote
+from generator.problems import likely_fix, quote
 from generator.study.schema import Study
 from generator.study.section import Section
 

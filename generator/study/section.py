@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from generator.values import Cell
+
 Share = Annotated[float, Field(gt=0, lt=1)]
-Cell = bool | int | float | str
 # A lone value stands for a list of one.
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, Cell | dict) else value)
 Cells = Annotated[list[Cell], Listed]

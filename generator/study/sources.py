@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
+from generator.problems import quote
 from generator.sources.catalogue import SOURCES, TABLE
-from generator.study.problems import quote
 from generator.study.section import Names, Section
 
 SourceName: TypeAlias = Literal[(TABLE, *SOURCES)]  # type: ignore[valid-type]

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from generator.errors import InputError
-from generator.study.data_file import missing_file
-from generator.study.decoding import decoded
-from generator.study.limits import MAX_STUDY_BYTES
-from generator.study.problems import quote
+from generator.io.limits import MAX_STUDY_BYTES
+from generator.io.text import decoded
+from generator.problems import missing_file, quote
 
 # Straight-quoted text is matched first, so that the curly marks inside it stay.
 CURLY = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)|[“”„]([^“”"\n]*)[“”"]|[‘’]([^‘’'\n]*)[‘’']|\u00a0""")

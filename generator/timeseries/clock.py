@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype
 
-from generator.cohort.cells import Tidier, as_text
-from generator.cohort.numbers import plain_numbers
 from generator.dtypes import TEXT
 from generator.errors import InputError
-from generator.study.column_uses import Need, Use
-from generator.study.problems import likely_fix, quote
+from generator.io.cells import Tidier, as_text
+from generator.io.columns import Need, Use
+from generator.io.numbers import plain_numbers
+from generator.problems import likely_fix, quote
 from generator.study.sources import Vitals
 
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400}

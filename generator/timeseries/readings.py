@@ -6,14 +6,14 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import as_text
-from generator.cohort.numbers import NOT_RECORDED, parse_numbers
 from generator.errors import InputError
-from generator.study.problems import counted, quote, quote_some
+from generator.io.cells import as_text
+from generator.io.numbers import NOT_RECORDED, parse_numbers
+from generator.problems import counted, quote, quote_some
 from generator.study.schema import Study
-from generator.study.values import is_among
 from generator.timeseries.signs import Sign, name_key, sign_named, signs_of, spellings
 from generator.timeseries.summaries import series_of
+from generator.values import is_among
 
 # A number, perhaps with a bound before it and a unit after it: "<5", "98 %", "120/80 mmHg".
 NUMBER = r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"

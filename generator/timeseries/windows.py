@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cells import as_text
 from generator.errors import InputError
-from generator.study.column_uses import header_key, names_match
-from generator.study.problems import quote, quote_some
+from generator.io.cells import as_text
+from generator.problems import quote, quote_some
 from generator.study.schema import Column, Study
 from generator.timeseries.readings import tidy_readings
 from generator.timeseries.signs import signs_of
 from generator.timeseries.summaries import describe, summarise
+from generator.values import header_key, names_match
 
 HOUR = 3600
 MAX_READINGS = 100_000_000

@@ -17,8 +17,7 @@ from generator.pages.plain_text import plain_text, sentences
 from generator.pages.policy import Line, worded
 from generator.progress import Progress, silent
 from generator.study.loading import StudySource, load_study
-from generator.study.policy_scope import bound_models
-from generator.study.schema import Study
+from generator.study.schema import Study, bound_models
 from generator.workers import Workers
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from generator.core.tables import EVERYONE, MISSING, NOT_SHOWN, PAIR
 from generator.study.schema import Study
-from generator.study.values import cell_text, match_key
+from generator.values import cell_text, match_key
 from generator.words import formats
 from generator.words.formats import Format, lower_first
 

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.study.networks import NETWORKS
-from generator.study.schema import Model
+from generator.study.schema import NETWORKS, Model
 from tests.cohorts import FEATURES, patients, study
 from tests.neural.charts import charts, lstm_study
 

@@ -8,8 +8,8 @@ from generator.disclosure import edition
 from generator.errors import InputError
 from generator.pages.catalogue import site_of
 from generator.pages.evidence import evidence_maps
+from generator.prose.frameworks import evidence_sources, frameworks
 from generator.resources import TEMPLATES
-from generator.study.frameworks import evidence_sources, frameworks
 from generator.study.loading import load_study
 from tests.cohorts import FEATURES, patients, study
 from tests.pages.reading import Page

@@ -14,9 +14,9 @@ import generator
 from generator.cli import app
 from generator.cohort.records import Records
 from generator.errors import InputError
+from generator.io.columns import Need
 from generator.publish.hosts.exposure import check_unexposed
 from generator.sources.tables import Tables
-from generator.study.column_uses import Need
 from generator.study.loading import load_study
 from generator.study.schema import Column, Data
 from tests.cohorts import patients, reference_data, study

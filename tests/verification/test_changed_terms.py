@@ -12,9 +12,9 @@ from generator.audits.changes.cards import _changed_sections
 from generator.disclosure import gate_of
 from generator.pages.cards.markdown import markdown_of
 from generator.pages.downloads import to_csv
+from generator.prose.card_text import _sections
+from generator.prose.markdown import safe_html
 from generator.resources import CONTENT
-from generator.study.card_text import _sections
-from generator.study.safe_html import safe_html
 from tests.cohorts import patients, study
 from tests.pages.reading import Page, slips
 from tests.verification.hospital import run

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from markupsafe import Markup
 
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
-from generator.study.safe_html import safe_html
+from generator.prose.markdown import safe_html
 
 BLOCK_END = re.compile(r"</(?:p|li|tr|h[23]|pre)>")
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z])")

@@ -16,11 +16,10 @@ from generator.errors import InputError
 from generator.manifest import EditionKind, Provenance
 from generator.manifest.built_site import read_site, sound_manifest, table_path
 from generator.manifest.cards import is_card, statements_of
+from generator.prose.card_text import card_text
 from generator.stats.gaps import COMPARED
 from generator.stats.measures import METRICS
-from generator.study.card_text import card_text
-from generator.study.policy import Policy
-from generator.study.schema import Study
+from generator.study.schema import Policy, Study
 
 Row = dict[str, Any]
 # The columns of text and of numbers in each table.

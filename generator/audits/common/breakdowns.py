@@ -12,7 +12,7 @@ from generator.cohort.cohort import Attribute, Cohort
 from generator.core.outcomes import Outcome
 from generator.core.tables import EVERYONE, MISSING
 from generator.stats.grouped_rows import GroupedRows
-from generator.study.values import cell_text
+from generator.values import cell_text
 
 SCOPE = ["attribute", "group", "site"]
 MOST_SITES = 30

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.ages import OLDEST_AGE, could_be_ages, finer_than_ninety, is_age, numbers_in, tells_over_89
 from generator.audits.common.context import AuditContext
 from generator.audits.provenance import provenance
 from generator.audits.traits import traits_of
 from generator.core.tables import MISSING
-from generator.disclosure.ages import OLDEST_AGE, could_be_ages, finer_than_ninety, numbers_in, tells_over_89
-from generator.study.ages import is_age
-from generator.study.values import cell_text
+from generator.values import cell_text
 
 # A longer list may as well be one of towns or of people's names, which nothing in a value gives away.
 MOST_PLAIN_CATEGORIES = 40

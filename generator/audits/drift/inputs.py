@@ -15,7 +15,7 @@ from generator.cohort.cohort import Attribute
 from generator.stats import sorting
 from generator.stats.quantiles import own_percentiles
 from generator.stats.shifts import mean_shift
-from generator.study.values import cell_text
+from generator.values import cell_text
 
 # With this many rows, chance is far smaller than any change that matters.
 MOST_ROWS = 100_000

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from generator.ages import is_age
 from generator.audits.common.context import AuditContext, CannotRun
 from generator.audits.remedies.concerns import subjects
 from generator.audits.remedies.trial import FEWEST_CASES, CrossFitted, Remedy, Trial
@@ -17,7 +18,6 @@ from generator.models.train.refitting import Retraining, retrained
 from generator.stats import postprocessing
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
-from generator.study.ages import is_age
 from generator.study.schema import Study
 from generator.workers import Workers
 

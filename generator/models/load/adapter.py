@@ -26,9 +26,9 @@ from generator.models.load.scoring import ROWS_TOGETHER, SAME_WITHIN, Guarded, R
 from generator.models.model import Model
 from generator.models.onnx.runtime import runner, runtime_errors
 from generator.models.protocols import Predictor
-from generator.study.column_uses import header_key
-from generator.study.problems import quote, quote_some
+from generator.problems import quote, quote_some
 from generator.study.schema import Study
+from generator.values import header_key
 
 # The most values among which a code for "missing" is looked for.
 CELLS_SEARCHED = 20_000_000

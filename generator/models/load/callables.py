@@ -12,7 +12,7 @@ import pandas as pd
 from generator.models.errors import Refusal
 from generator.models.load.boosters import booster_of
 from generator.models.load.introspection import column_names
-from generator.study.column_uses import header_key
+from generator.values import header_key
 
 DEEPEST, MOST_PARTS = 8, 200
 

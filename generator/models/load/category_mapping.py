@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype, is_timedelta64_dtype
 
-from generator.cohort.cells import NUMBER_TYPES
 from generator.cohort.originals import Original
 from generator.dtypes import TEXT
+from generator.io.cells import NUMBER_TYPES
 from generator.models.inputs import Input, describe
 from generator.study.schema import Study
-from generator.study.values import cell_text, match_key, value_key
+from generator.values import cell_text, match_key, value_key
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import pandas as pd
 from generator.cohort.cohort import Cohort
 from generator.cohort.outcomes import NO, YES
 from generator.errors import InputError
-from generator.study.problems import quote, quote_some
+from generator.problems import quote, quote_some
 from generator.study.schema import Study
-from generator.study.values import value_key
+from generator.values import value_key
 
 ROUNDING = 1e-5
 ADDS_UP_WITHIN = 0.011

@@ -13,10 +13,10 @@ from generator.models.load.boosters import booster_of
 from generator.models.load.callables import as_classifier
 from generator.models.load.classes import USE_SCORES
 from generator.models.load.introspection import column_names, steps_of, used_columns
+from generator.problems import quote, quote_some
 from generator.study import schema
-from generator.study.column_uses import header_key
-from generator.study.problems import quote, quote_some
 from generator.study.schema import Study
+from generator.values import header_key
 
 # What libraries call the columns of an array.
 NO_REAL_NAME = re.compile(r"(f|x|Column_)?\d+")

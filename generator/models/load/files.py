@@ -14,7 +14,7 @@ import numpy as np
 
 from generator.errors import InputError
 from generator.models.errors import MISFITS, Refusal, first_line
-from generator.study.problems import quote, quote_some
+from generator.problems import quote, quote_some
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".jbl", ".sav", ".dill")
 # Pickle's protocols, and the compressions in which joblib wraps them.

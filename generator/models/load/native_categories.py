@@ -12,8 +12,8 @@ from generator.errors import InputError
 from generator.models.load.boosters import Booster
 from generator.models.load.category_mapping import Spelling
 from generator.models.load.xgboost_categories import completed
-from generator.study.problems import quote, quote_some
-from generator.study.values import value_key
+from generator.problems import quote, quote_some
+from generator.values import value_key
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from onnx import TensorProto, helper
 from generator.errors import InputError
 from generator.models.load.category_mapping import Spelling
 from generator.models.protocols import Feed, OnnxExport, Source
-from generator.study.problems import quote, quote_some
-from generator.study.values import value_key
+from generator.problems import quote, quote_some
+from generator.values import value_key
 
 TYPES: dict[int, str] = {
     TensorProto.FLOAT: "float32",

@@ -5,8 +5,8 @@ import numpy as np
 from generator.cohort.cohort import Cohort
 from generator.cohort.outcomes import top_cut
 from generator.errors import InputError
+from generator.problems import quote
 from generator.study import schema
-from generator.study.problems import quote
 
 MOST_TIERS = 5
 MOST_DECIMALS = 4

@@ -11,8 +11,7 @@ from generator.models.inputs import Input
 from generator.models.neural.drivers import checked_drivers
 from generator.models.neural.sequences import Sequences
 from generator.models.protocols import Learner
-from generator.study.networks import NETWORKS, LstmParams
-from generator.study.schema import Study
+from generator.study.schema import NETWORKS, LstmParams, Study
 from generator.timeseries.signs import sign_named, signs_of
 
 # In training: with the outcome, without it, and with each variable that is read.

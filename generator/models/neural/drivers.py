@@ -4,10 +4,10 @@ import numpy as np
 
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
+from generator.problems import quote, quote_some
 from generator.study import schema
-from generator.study.networks import DRIVERS
-from generator.study.problems import quote, quote_some
-from generator.study.values import is_among
+from generator.study.schema import DRIVERS
+from generator.values import is_among
 
 FEWEST_PEOPLE = 20
 

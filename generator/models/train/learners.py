@@ -13,7 +13,7 @@ from generator.models.explain.black_box import black_box
 from generator.models.inputs import Input, Matrix
 from generator.models.protocols import Explainer, Learner, OnnxExport, Predictor
 from generator.models.train.preprocessing import Preparation
-from generator.study.problems import likely_fix
+from generator.problems import likely_fix
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "xgboost": {"n_estimators": 200, "max_depth": 4, "learning_rate": 0.05, "subsample": 0.8, "colsample_bytree": 0.8},

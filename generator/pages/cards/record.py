@@ -22,7 +22,7 @@ from generator.pages.importance import importance_figure
 from generator.pages.policy import Line, policy_lines, policy_summary
 from generator.pages.site import Headline, Site
 from generator.pages.verdicts import Verdicts
-from generator.study.card_text import OPTIONAL_SECTIONS, SECTIONS
+from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS
 
 TONES = ("disparity", "explained", "no_material_gap", "inconclusive")
 # A short line takes as much of the label as one of this length.

@@ -13,11 +13,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from generator.io.typed_files import sas_catalogues
+from generator.prose.card_text import unwritten_sections
 from generator.resources import CONTENT, TEMPLATES
 from generator.sources.catalogue import SOURCES
-from generator.study.policy_scope import unwritten_sections
 from generator.study.schema import Study
-from generator.study.typed_files import sas_catalogues
 
 # Hashing more would slow a first build by more than it is worth.
 LARGEST_INPUTS = 4 * 10**9

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from generator.errors import InputError
 from generator.sources.catalogue import SOURCES
-from generator.study.networks import NETWORKS
-from generator.study.schema import Study
+from generator.study.schema import NETWORKS, Study
 
 ADDRESS = re.compile(r"(git\+)?https://[\w.-]+(:\d+)?/[\w./@%+~-]+(#[\w./=-]+)?", re.ASCII)
 

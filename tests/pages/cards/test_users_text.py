@@ -8,8 +8,8 @@ from markupsafe import escape
 
 from generator import InputError
 from generator.pages.cards.markdown import markdown_of
-from generator.study.card_text import SECTIONS
-from generator.study.safe_html import safe_html
+from generator.prose.markdown import safe_html
+from generator.study.card_sections import SECTIONS
 from tests.cohorts import patients
 from tests.pages.cards.views import LONG_CARD, Views, build, rendered, squeezed
 

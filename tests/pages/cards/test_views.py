@@ -10,7 +10,7 @@ import pytest
 import xmlschema
 from sklearn.metrics import roc_auc_score
 
-from generator.study.card_text import OPTIONAL_SECTIONS, SECTIONS
+from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS
 from generator.words.formats import spelled
 from generator.words.vocabulary import METRICS
 from tests.cohorts import patients, reference_data

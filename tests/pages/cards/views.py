@@ -12,7 +12,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 import generator
-from generator.study.card_text import SECTIONS
+from generator.study.card_sections import SECTIONS
 from tests.cohorts import study
 from tests.pages.reading import Page
 

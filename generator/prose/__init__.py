@@ -1,0 +1,1 @@
+"""What authors write in `content/`: the text of model cards, further pages and evidence frameworks."""
