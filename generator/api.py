@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,15 @@ from generator import pipeline
 from generator.audits.common.context import AuditContext
 from generator.errors import InputError
 from generator.progress import Progress, silent
-from generator.publish.written import Written
+from generator.publish.writing import BuildResult
 from generator.study.loading import StudySource, load_study
 from generator.workers import available_workers
 
 
 @dataclass(frozen=True)
 class Report:
+    """An audit in hand: its tables, and the site that shows them."""
+
     _context: AuditContext
 
     @property
@@ -27,11 +28,9 @@ class Report:
         """Every table by name, computed on first use and never suppressed."""
         return self._context
 
-    def write(self, out: str | PathLike[str] = "site") -> Written:
+    def write(self, out: str | PathLike[str] = "site") -> BuildResult:
         """Builds the site. The previous one stays whole until the new one is. It uses no cache, and leaves none."""
-        context = self._context
-        audited = partial(pipeline.audited, context)
-        return pipeline.publish(context.study, Path(out), audited, context.workers, context.progress, cached=False)
+        return pipeline.write(self._context, Path(out))
 
 
 def audit(

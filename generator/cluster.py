@@ -35,9 +35,10 @@ SAME_SOFTWARE = "Install the same clinaudit and Dask, with the same package vers
 def software() -> dict[str, str]:
     """All that could make a worker's answer differ from this machine's."""
     code = hashlib.sha256()
-    sources = (sorted(Path(__file__).parent.rglob("*.py")), *(sorted(f.rglob("*.*")) for f in (TEMPLATES, CONTENT)))
-    for path in (path for paths in sources for path in paths if path.is_file() and "vendor" not in path.parts):
-        code.update(path.read_bytes())
+    for folder, pattern in ((Path(__file__).parent, "*.py"), (TEMPLATES, "*.*"), (CONTENT, "*.*")):
+        for path in sorted(folder.rglob(pattern)):
+            if path.is_file() and "vendor" not in path.parts:
+                code.update(path.read_bytes())
     needs = (need for need in metadata.requires("clinaudit") or () if not re.search("extra == .dev.", need))
     names = sorted({"dask", "distributed", *(re.split(r"[^\w.-]", need)[0] for need in needs)})
     versions = {name: found.version for name in names for found in islice(metadata.distributions(name=name), 1)}
@@ -48,14 +49,13 @@ def software() -> dict[str, str]:
 
 def check_software(ours: dict[str, str], theirs: dict[str, str], who: str) -> None:
     # An optional package that only one side has cannot change an answer.
-    if differences := [
-        f"{name} {theirs[name]}, not {own}" for name, own in ours.items() if theirs.get(name, own) != own
-    ]:
+    differences = [f"{name} {theirs[name]}, not {own}" for name, own in ours.items() if theirs.get(name, own) != own]
+    if differences:
         raise InputError(f"--scheduler: {who} has {'; '.join(differences)}. {SAME_SOFTWARE}")
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator[Any]:
     """A client of a cluster that has workers, all with this machine's software."""
     try:
         import distributed
@@ -91,26 +91,28 @@ def connected(address: str) -> Iterator[Any]:
 
 
 async def _greet(address: str) -> None:
-    """Dask's client would wait for ever at a port that accepts a connection and then says nothing."""
-    from distributed import Security, connect
+    """Tries the address first. Dask's client would wait for ever at a port that accepts it and then says nothing."""
+    import distributed
 
     async with asyncio.timeout(SECONDS_TO_CONNECT):
-        channel = await connect(address, **Security().get_connection_args("client"))
+        channel = await distributed.connect(address, **distributed.Security().get_connection_args("client"))
         await channel.close()
 
 
-def mapped(work: Callable[[Any], Any], items: Iterable[Any], address: str, ahead: int) -> Iterator[Any]:
+def map_on_cluster(work: Callable[[Any], Any], items: Iterable[Any], address: str, ahead: int) -> Iterator[Any]:
     """`work` of each item, in order, with `ahead` items in hand for each core. The cluster then forgets the data."""
     import cloudpickle
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
-    with connected(address) as client:
+    # What the cluster's dashboard and logs call the tasks.
+    name = getattr(work, "func", work).__module__
+    with connect(address) as client:
 
         def submit(task: Callable[..., Any], *arguments: Any) -> Any:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                return client.submit(task, *arguments, key=f"{_name(work)}-{uuid4()}")
+                return client.submit(task, *arguments, key=f"{name}-{uuid4()}")
 
         # Data that is scattered dies with its worker. Made by a task, it can be made again on another.
         shared = submit(_unpacked, software(), cloudpickle.dumps(work))
@@ -134,7 +136,7 @@ def mapped(work: Callable[[Any], Any], items: Iterable[Any], address: str, ahead
 
 
 def _result(client: Any, task: Any) -> Any:
-    """Dask itself would wait for ever on a cluster with no workers left."""
+    """Waits for a task. Dask itself would wait for ever on a cluster with no workers left."""
     last_seen = time.monotonic()
     while not task.done():
         with suppress(TimeoutError):
@@ -154,12 +156,6 @@ def _has_workers(client: Any) -> bool:
     with suppress(OSError):
         return client.status == "running" and bool(client.nthreads(callback_timeout=SECONDS_TO_CONNECT))
     return False
-
-
-def _name(work: Any) -> str:
-    """What the cluster's dashboard and logs call it."""
-    inner = getattr(work, "func", work)
-    return getattr(inner, "__module__", "work")
 
 
 def _unpacked(ours: dict[str, str], packed: bytes) -> Any:

@@ -21,10 +21,14 @@ class InputError(ValueError):
         return "\n".join([f"{len(self.problems)} problems:", *(f"- {problem}" for problem in self.problems)])
 
 
+class Unverified(InputError):
+    """A site that had to verify differs from its manifest."""
+
+
 class SafeToLog(str):
     """A problem that names settings and columns, but no value or count from the data, so a public log may hold it."""
 
 
 def lacks_openmp(error: Exception) -> bool:
-    """XGBoost says only that it could not be loaded. LightGBM passes on the name of the file that macOS lacks."""
+    """Whether a booster failed to load. XGBoost says only that; LightGBM names the file that macOS lacks."""
     return bool(re.search(r"XGBoost Library \S+ could not be loaded|libomp\.dylib", str(error)))

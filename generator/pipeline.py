@@ -1,71 +1,71 @@
 """The whole flow: study file → cohort → models → audits → conclusions → disclosure → pages → publish."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow
 
 from generator.audits.common.context import AuditContext
-from generator.disclosure import Edition, editions
-from generator.pages.catalogue import site_of
+from generator.audits.preparing import load_inputs
+from generator.audits.training_refits import start_processes
+from generator.conclusions.catalogue import AUDITS
+from generator.disclosure import Edition, edition, edition_kinds
+from generator.models.assembly import assemble_models
 from generator.progress import Progress
 from generator.prose.card_text import card_notes
 from generator.publish.cache import open_cache
-from generator.publish.cache.reuse import Previous
-from generator.publish.folder import clear_staging, output_folders, staged
-from generator.publish.writing import write_site
-from generator.publish.written import Written, main_findings, written
+from generator.publish.folder import prepare_output
+from generator.publish.writing import BuildResult, publish
 from generator.study.schema import Study
 from generator.workers import Workers
 
 
-def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cached: bool) -> Written:
-    def computed() -> list[Edition]:
-        with closing(prepare(study, None, {}, workers, progress)) as context:
-            return audited(context)
+def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cached: bool) -> BuildResult:
+    """Audits a study, and writes its site. What can be refused without the data is refused first."""
+    progress("Checking the inputs")
+    prepare_output(study, out)
+    notes = card_notes(study)
+    cache = open_cache(study, out, wanted=cached)
 
-    return publish(study, out, computed, workers, progress, cached=cached)
+    editions = cache.load_editions() if cache else None
+    if editions is None:
+        editions = _audit(study, workers, progress)
+        if cache:
+            cache.save_editions(editions)
+
+    result = publish(editions, out, notes, workers, progress)
+    if cache:
+        cache.save_templates()
+    return result
 
 
 def prepare(
     study: Study, data: pd.DataFrame | None, fitted: Mapping[str, Any], workers: Workers, progress: Progress
 ) -> AuditContext:
-    """Cohort → models. Each audit runs when one of its tables is first read."""
-    # A build whose tables are in the cache need not wait for these.
-    from generator.audits.preparing import prepared_context
-    from generator.conclusions.catalogue import AUDITS
-
-    return prepared_context(study, AUDITS, workers, progress, data, fitted)
-
-
-def audited(context: AuditContext) -> list[Edition]:
-    """Audits → conclusions → disclosure."""
-    from generator.audits.training_refits import start_processes
-
-    start_processes(context)
-    return editions(context)
+    """The study's tables. The cohort and models are made now, and each audit runs when one of its tables is read."""
+    progress("Preparing the cohort")
+    study, cohort, supplied = load_inputs(study, data, fitted)
+    progress("Preparing the models")
+    models = assemble_models(study, cohort, supplied)
+    return AuditContext(study, cohort, models, AUDITS, workers, progress)
 
 
-def publish(
-    study: Study, out: Path, tables: Callable[[], list[Edition]], workers: Workers, progress: Progress, *, cached: bool
-) -> Written:
-    """Pages → publish. `tables` is not called if the cache holds them."""
-    folders, unwritten = output_folders(study, out), card_notes(study)
-    clear_staging(out)
-    progress("Checking the inputs")
-    cache = open_cache(study, out, wanted=cached)
-    found = cache.editions(tables)
-    # The C library keeps what the audits have freed, where pages and their processes cannot use it.
-    pyarrow.system_memory_pool().release_unused()
-    findings = []
-    with ExitStack() as swaps:
-        for edition in found:
-            site, folder = site_of(edition, workers), folders[edition.kind]
-            with cache.parts(site) as parts:
-                parts |= write_site(site, swaps.enter_context(staged(folder)), Previous(folder, parts), progress)
-            findings.append(main_findings(site))
-        progress("Putting the site in place")
-    return written(study, out, folders, findings, edition.notes, unwritten)
+def write(tables: AuditContext, out: Path) -> BuildResult:
+    """As `build` with no cache, for a study that is already prepared."""
+    prepare_output(tables.study, out)
+    notes = card_notes(tables.study)
+    open_cache(tables.study, out, wanted=False)
+    return publish(disclose(tables), out, notes, tables.workers, tables.progress)
+
+
+def _audit(study: Study, workers: Workers, progress: Progress) -> list[Edition]:
+    """Only the editions outlive this call, so the cohort and models take no memory while pages are written."""
+    with closing(prepare(study, None, {}, workers, progress)) as tables:
+        return disclose(tables)
+
+
+def disclose(tables: AuditContext) -> list[Edition]:
+    start_processes(tables)
+    return [edition(tables, kind) for kind in edition_kinds(tables.study)]

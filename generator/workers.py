@@ -9,6 +9,11 @@ from itertools import islice
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from generator import cluster
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Items are handed out in waves of so many for each core, which bounds the results that wait for a slow reader.
@@ -27,14 +32,6 @@ class Workers:
     @property
     def processes(self) -> int:
         return min(self.jobs, MOST_PROCESSES)
-
-    def check(self) -> None:
-        """Refuses a cluster that cannot do the work, before any data is read."""
-        if self.scheduler is not None:
-            from generator.cluster import connected
-
-            with connected(self.scheduler):
-                pass
 
     def start_processes(self, ready: Callable[[], object]) -> None:
         """Has this machine's processes start and run `ready`, which takes seconds, while the caller goes on."""
@@ -58,25 +55,25 @@ class Workers:
         A process is sent `work` again with every `together` items.
         """
         if self.scheduler is not None:
-            from generator.cluster import mapped
-
-            yield from mapped(work, items, self.scheduler, ahead)
+            yield from cluster.map_on_cluster(work, items, self.scheduler, ahead)
             return
-        from joblib import delayed
-        from threadpoolctl import threadpool_limits
-
-        # Naming the backend keeps the data from any cluster that the caller has made joblib's default.
-        backend, cores, size = (_loky(), self.processes, together) if processes else ("threading", self.jobs, 1)
+        backend, cores, size = ("loky", self.processes, together) if processes else ("threading", self.jobs, 1)
         with threadpool_limits(1, "blas"):
             waiting = iter(items)
             while wave := list(islice(waiting, ahead * size * cores)):
-                yield from _parallel(cores, backend, size, "generator")(map(delayed(work), wave))
+                yield from _parallel(backend, cores, batch_size=size, return_as="generator")(map(delayed(work), wave))
+
+
+def available_workers(jobs: int | None, scheduler: str | None = None) -> Workers:
+    """Every core, unless `jobs` says how many. A cluster that cannot do the work is refused before any data is read."""
+    if scheduler is not None:
+        with cluster.connect(scheduler):
+            pass
+    return Workers(jobs or cpu_count(), scheduler)
 
 
 def _start(count: int, ready: Callable[[], object]) -> None:
-    from joblib import delayed
-
-    with _parallel(count, _loky()) as run:
+    with _parallel("loky", count) as run:
         if os.name == "posix":
             # A process that is still importing would answer Ctrl-C with a traceback. They inherit this thread's mask.
             resource_tracker.ensure_running()
@@ -84,24 +81,9 @@ def _start(count: int, ready: Callable[[], object]) -> None:
         run([delayed(ready)()] * count)
 
 
-def _parallel(cores: int, backend: Any, batch_size: int = 1, return_as: str = "list") -> Any:
-    from joblib import Parallel
-
-    # Without `max_nbytes`, joblib would put patients' rows in files.
-    return Parallel(cores, backend, return_as=return_as, batch_size=batch_size, pre_dispatch="all", max_nbytes=None)
-
-
-def _loky() -> Any:
-    """With one thread each, processes add numbers up in the same order however many there are."""
-    from joblib.parallel import LokyBackend
-
-    return LokyBackend(inner_max_num_threads=1)
-
-
-def available_workers(jobs: int | None, scheduler: str | None = None) -> Workers:
-    """Every core that this process may use, unless `jobs` says how many."""
-    from joblib import cpu_count
-
-    workers = Workers(jobs or cpu_count(), scheduler)
-    workers.check()
-    return workers
+def _parallel(backend: str, cores: int, **options: Any) -> Parallel:
+    # Naming the backend keeps the data from any cluster that the caller has made joblib's default.
+    # With one thread each, processes add numbers up in the same order however many there are.
+    with parallel_config(backend, inner_max_num_threads=1 if backend == "loky" else None):
+        # Without `max_nbytes`, joblib would put patients' rows in files.
+        return Parallel(cores, prefer=None, require=None, pre_dispatch="all", max_nbytes=None, **options)

@@ -7,7 +7,7 @@ import pytest
 from platformdirs import user_cache_path
 
 import generator
-from generator.cli.discretion import CI_VARIABLES
+from generator.cli.redaction import CI_VARIABLES
 from tests.cohorts import demo_study
 
 

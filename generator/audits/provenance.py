@@ -1,6 +1,5 @@
 """What a reader needs to tie a site to its data, its settings, its models and the software that made it."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import pandas as pd
 
 from generator.audits.common.context import AuditContext
 from generator.errors import InputError
-from generator.manifest import ModelRecord, Provenance, sha256, sha256_of
+from generator.manifest import ModelRecord, Provenance, file_sha256, json_sha256, sha256
 from generator.models.model import Model
 from generator.resources import VERSION
 from generator.study.schema import Study
@@ -26,15 +25,15 @@ PACKAGES = (
 
 def provenance(context: AuditContext) -> Provenance:
     """The exact record. Columns are hashed as read and in order of id, so neither file format nor row order counts."""
-    cohort, settings = context.cohort, flat_settings(context.study)
+    cohort, settings = context.cohort, _flat_settings(context.study)
     rows, columns = _hashed(cohort.ids), {name: _hashed(cohort.table[name]) for name in sorted(cohort.table)}
     return Provenance(
         built_on=_build_date(),
         seed=context.study.seed,
-        cohort_sha256=sha256_of([rows, columns]),
+        cohort_sha256=json_sha256([rows, columns]),
         rows_sha256=rows,
         columns=columns,
-        settings_sha256=sha256_of(settings),
+        settings_sha256=json_sha256(settings),
         settings=settings,
         models={name: _record(model) for name, model in context.models.items()},
         versions={"clinaudit": VERSION}
@@ -42,7 +41,7 @@ def provenance(context: AuditContext) -> Provenance:
     )
 
 
-def flat_settings(study: Study) -> dict[str, str]:
+def _flat_settings(study: Study) -> dict[str, str]:
     """Each setting that is not at its default, as text. Paths are left out, so a study can move."""
     names = {section: list(getattr(study, section)) for section in ("groups", "outcomes", "models")}
     chosen = study.model_dump(exclude_defaults=True, exclude={"approved"})
@@ -73,10 +72,7 @@ def _record(model: Model) -> ModelRecord:
     scores, file = _hashed(pd.Series(model.scores)), model.settings.file
     if model.learner or not model.predictor:
         return ModelRecord("trained" if model.learner else "scores", "", scores)
-    if file is None:
-        return ModelRecord("object", "", scores)
-    with file.open("rb") as content:
-        return ModelRecord("file", hashlib.file_digest(content, "sha256").hexdigest(), scores)
+    return ModelRecord("file", file_sha256(file), scores) if file else ModelRecord("object", "", scores)
 
 
 def _build_date() -> date:

@@ -2,20 +2,22 @@
 
 import atexit
 import gc
+import io
 import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from generator import __version__
-from generator.cli.build import build
-from generator.cli.check import check
-from generator.cli.diff import diff
+from generator.cli.checks import check, diff, verify
 from generator.cli.host import host
 from generator.cli.init import init
-from generator.cli.serve import serve
-from generator.cli.terminal import escape_unprintable
-from generator.cli.verify import verify
+from generator.cli.redaction import in_ci, redacted_errors
+from generator.cli.terminal import Jobs, StudyFile, console, plain_errors, print_list, shown_progress, study_or_demo
 
 app = typer.Typer(
     help="Audit a clinical risk model and publish the result as a static site.",
@@ -25,13 +27,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(init)
-app.command()(build)
-app.command()(serve)
-app.command()(check)
-app.command()(verify)
-app.command()(diff)
-app.add_typer(host, name="host")
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,9 +41,67 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    escape_unprintable()
+    # A letter that the output's encoding lacks is then printed as its code, as Python does for errors.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make many objects that live to the end. Searching them less often, and not at exit, saves half a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     # Each of OpenBLAS's idle threads would otherwise spin for a twentieth of a second whenever it is left without work.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def build(
+    study: StudyFile = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the site goes. A confidential study also writes DIR-restricted.")
+    ] = Path("site"),
+    jobs: Jobs = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler, for refits and pages. Its machines see patient data."),
+    ] = None,
+    cache: Annotated[
+        bool, typer.Option(help="Keep the tables beside the site, so that a rebuild after editing prose is quick.")
+    ] = True,
+) -> None:
+    """Train and audit the study's models, and write the site."""
+    # Ending as an exception lets the build clear away its staging folder.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    study = study_or_demo(study, "builds")
+    with plain_errors(), shown_progress() as progress, redacted_errors(study):
+        from generator.study.loading import load_study
+
+        settings = load_study(study)
+        # A mistake in the study is told without waiting for these.
+        from generator import pipeline
+        from generator.workers import available_workers
+
+        result = pipeline.build(settings, out, available_workers(jobs, scheduler), progress, cached=cache)
+    if in_ci() and "public" in result.folders:
+        print_list("Notes", result.public_notes)
+        print_list("Main findings of the public edition", result.public_findings)
+    else:
+        print_list("Notes", result.notes)
+        print_list("Main findings", result.findings)
+    for kind, folder in result.folders.items():
+        name = "the site" if kind == "open" else f"the {kind} edition"
+        console.print(f"\nThe digest of {name}, for the minutes: {result.digests[kind]}", soft_wrap=True)
+        console.print(f"Open {name}: {(folder / 'index.html').resolve().as_uri()}", soft_wrap=True)
+
+
+def serve(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A built site.")] = Path("site"),
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+) -> None:
+    """Preview a site on 127.0.0.1."""
+    from generator.publish.preview import LOOPBACK, preview_server
+
+    with plain_errors(), preview_server(folder, port) as server, suppress(KeyboardInterrupt):
+        console.print(f"Serving {folder} at http://{LOOPBACK}:{server.server_port}/ (Ctrl+C stops)", soft_wrap=True)
+        server.serve_forever()
+
+
+for command in (init, build, serve, check, verify, diff):
+    app.command()(command)
+app.add_typer(host, name="host")

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from generator.cli.arguments import DEFAULT_STUDY, StudyFile
-from generator.cli.terminal import plain_errors, print_line, print_list
+from generator.cli.terminal import DEFAULT_STUDY, StudyFile, plain_errors, print_line, print_list
 from generator.errors import InputError
 from generator.resources import DEMO_STUDY
 
@@ -36,9 +35,8 @@ def github(
 ) -> None:
     """Write a GitHub Pages workflow, or push a built site."""
     with _checked(study, out, built=push) as release:
-        from generator.publish.hosts.branch import push_site
         from generator.publish.hosts.git import Repository, repository_of
-        from generator.publish.hosts.github import BRANCH, workflow_for, write_workflow
+        from generator.publish.hosts.github import BRANCH, push_site, workflow_for, write_workflow
 
         repository = repository_of(Path.cwd())
         settings = [SET_SOURCE, ALLOW_BRANCH.format(BRANCH)]
@@ -85,8 +83,7 @@ def check(study: StudyFile = None, out: SiteFolder = Path("site")) -> None:
 
 @contextmanager
 def _checked(study: Path | None, out: Path, *, built: bool = True) -> Iterator["Release"]:
-    from generator.publish.hosts.limits import size_notes
-    from generator.publish.hosts.release import checked_release
+    from generator.publish.hosts.release import checked_release, size_notes
 
     with plain_errors():
         release = checked_release(study or (DEFAULT_STUDY if DEFAULT_STUDY.exists() else DEMO_STUDY), out, built=built)

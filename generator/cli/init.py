@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from generator.cli.arguments import DEFAULT_STUDY
-from generator.cli.discretion import discreet_errors, discreet_problems
-from generator.cli.terminal import console, plain_errors, print_list
+from generator.cli.redaction import redact_problems, redacted_errors
+from generator.cli.terminal import DEFAULT_STUDY, console, plain_errors, print_list
 from generator.errors import InputError
 from generator.sources.catalogue import FILE_SOURCES, SOURCES, TABLE
 
@@ -29,7 +28,7 @@ def init(
     with plain_errors():
         if os.path.lexists(DEFAULT_STUDY):
             raise InputError(f"{DEFAULT_STUDY} already exists. Move it away, or run this in another folder.")
-        with discreet_errors(None):
+        with redacted_errors(None):
             found = _proposal(data, source)
         from generator.proposal.files import lies_here, write_files
 
@@ -42,8 +41,8 @@ def init(
         console.print(f"Wrote {written}." + f" Rows to audit: {rows:,}." * bool(rows))
     if not lies_here(data):
         console.print("\nThe data lies outside this folder and its .gitignore: keep it out of git yourself.")
-    print_list("To confirm", discreet_problems(getattr(found, "doubts", [])))
-    print_list("To settle before building", discreet_problems(problems))
+    print_list("To confirm", redact_problems(getattr(found, "doubts", [])))
+    print_list("To settle before building", redact_problems(problems))
     doubts = "guesses" if source == TABLE else "settings"
     console.print(f"\nCheck the {doubts} in {DEFAULT_STUDY}, above all the outcome. Then run: clinaudit build")
 

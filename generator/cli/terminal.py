@@ -1,18 +1,25 @@
-"""Messages, errors and progress in the terminal."""
+"""What the commands share: their common arguments, and how they print messages, errors and progress."""
 
-import io
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
-from generator.cli.discretion import without_patient_files
+from generator.cli.redaction import redact_patient_files
 from generator.errors import NO_OPENMP, InputError, lacks_openmp
 from generator.progress import Progress
+from generator.resources import DEMO_STUDY
+
+DEFAULT_STUDY = Path("audit.toml")
+StudyFile = Annotated[
+    Path | None, typer.Argument(metavar="STUDY", help="The study file. Default: ./audit.toml, else the demo.")
+]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use. Default: all.")]
 
 # The exit status when a limit or a verification fails.
 FAILED = 3
@@ -24,29 +31,31 @@ console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
-def escape_unprintable() -> None:
-    """A letter that the output's encoding lacks is then printed as its code, as Python does for errors."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+def study_or_demo(study: Path | None, verb: str) -> Path:
+    if study is None and not DEFAULT_STUDY.exists():
+        errors.print(f"No audit.toml here, so this {verb} the demo, on synthetic patients.", style="dim")
+        return DEMO_STUDY
+    return study or DEFAULT_STUDY
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """Ends the command with a message, and no traceback, if the fault lies in its input or the machine."""
     try:
         yield
     except InputError as error:
-        _refuse(str(error))
+        refuse(str(error))
     except (OSError, ValueError) as error:
         if lacks_openmp(error):
-            _refuse(f"{NO_OPENMP}.")
+            refuse(f"{NO_OPENMP}.")
         if not isinstance(error, OSError):
             raise
-        _refuse(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        refuse(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
 
 
-def _refuse(message: str) -> None:
-    errors.print(f"Error: {without_patient_files(message)}", soft_wrap=True)
-    raise typer.Exit(2) from None
+def refuse(message: str, status: int = 2) -> NoReturn:
+    errors.print(f"Error: {redact_patient_files(message)}", soft_wrap=True)
+    raise typer.Exit(status) from None
 
 
 @contextmanager
@@ -67,10 +76,10 @@ def shown_progress() -> Iterator[Progress]:
 
 
 def print_line(text: str, style: str = "", *, spaced: bool = False) -> None:
-    """Unwrapped, so that a log can be searched. The text may come from another's site."""
+    """Prints text unwrapped, so that a log can be searched, and safely, since it may come from another's site."""
     from generator.problems import printable
 
-    console.print("\n" * spaced + printable(text), style=style, soft_wrap=True)
+    console.print(f"\n{printable(text)}" if spaced else printable(text), style=style, soft_wrap=True)
 
 
 def print_list(heading: str, items: list[str]) -> None:

@@ -10,8 +10,7 @@ import pandas as pd
 
 from generator.audits.provenance import provenance
 from generator.disclosure.gate import Gate
-from generator.manifest import Provenance, sha256, sha256_of
-from generator.manifest.settings import public_settings
+from generator.manifest import Provenance, json_sha256, public_settings, sha256
 
 # No flag rule moves these.
 OF_SCORES = ("mean_risk", "auroc", "auprc", "brier", "calibration_intercept", "calibration_slope")
@@ -29,7 +28,7 @@ def public_provenance(gate: Gate) -> Provenance:
         cohort_sha256=_hashed(sizes, events),
         rows_sha256="",
         columns={},
-        settings_sha256=sha256_of(settings),
+        settings_sha256=json_sha256(settings),
         settings=settings,
         models={
             name: replace(model, scores_sha256=_hashed(of_scores[of_scores.index == name]))

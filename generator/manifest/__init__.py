@@ -1,28 +1,40 @@
-"""The manifest's format. docs/checks.md describes it."""
+"""The manifest: the record of what a site was made from, with the hash of each of its files. See docs/checks.md."""
 
 import hashlib
+import io
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from generator.errors import InputError
 
-NAME = "manifest.json"
-# What the restricted edition adds to the name of the public one's folder.
-RESTRICTED = "-restricted"
+MANIFEST = "manifest.json"
 GENERATOR = "clinaudit"
 FORMAT = 1
-FILES_A_PIECE = 10_000
+# What the restricted edition adds to the name of the public one's folder.
+RESTRICTED_SUFFIX = "-restricted"
+# The settings that a public edition records. Any other could quote the data, so the list is closed.
+PUBLIC_SETTINGS = (
+    *("title", "seed", "groups", "outcomes", "models", "data.source", "split.holdout", "materiality.*"),
+    *(f"models.*.{name}" for name in ("outcome", "label", "train", "scale", "features", "flag.top", "flag.threshold")),
+    *(f"models.*.params.{name}" for name in ("n_estimators", "max_depth", "learning_rate", "C")),
+    *("outcomes.*.top", "drift.period", "drift.outcome_days", "trust.uncertainty", "trust.refits", "site.pages"),
+    *("policy.models", "policy.min_*", "policy.max_*", "policy.no_*", "policy.card_sections"),
+    *("policy.observed_to_expected", "policy.calibration_slope", "columns.*.label", "groups.*.phrase"),
+)
 
 EditionKind = Literal["open", "restricted", "public"]
 
 
 @dataclass(frozen=True)
 class ModelRecord:
+    """Where a model came from, and the hashes that tell it from another."""
+
     origin: Literal["trained", "file", "object", "scores"]
     file_sha256: str  # empty unless the origin is a file
     scores_sha256: str
@@ -55,52 +67,25 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Manifest:
+    """The contents of manifest.json. `files` holds the SHA-256 of every other file, by its path in the site."""
+
     edition: EditionKind
     provenance: Provenance
     files: dict[str, str]
 
-
-class Damaged(Exception):
-    """The manifest is not as a build wrote it."""
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def sha256_of(value: Any) -> str:
-    return sha256(json.dumps(value, sort_keys=True).encode())
+    def to_bytes(self) -> bytes:
+        """The file as a build writes it. No other file can hold its hash, so it ends with its own."""
+        fields = {"generator": GENERATOR, "format": FORMAT, "edition": self.edition}
+        fields |= TypeAdapter(Provenance).dump_python(self.provenance, mode="json")
+        fields["files"] = {path: self.files[path] for path in sorted(self.files)}
+        # For a million files, `dumps` would hold several million small strings at once.
+        json.dump(fields, text := io.StringIO(), indent=1)
+        body = text.getvalue().removesuffix("\n}").encode() + b",\n"
+        return body + f' "checksum": "{sha256(body)}"\n}}\n'.encode()
 
 
-def written(manifest: Manifest) -> Iterator[bytes]:
-    """In pieces, as it may list a million files. No other file can hold its hash, so it ends with its own."""
-    checksum = hashlib.sha256()
-    for text in _pieces(manifest):
-        checksum.update(piece := text.encode())
-        yield piece
-    yield f' "checksum": "{checksum.hexdigest()}"\n}}\n'.encode()
-
-
-def _pieces(manifest: Manifest) -> Iterator[str]:
-    head = {"generator": GENERATOR, "format": FORMAT, "edition": manifest.edition}
-    head |= TypeAdapter(Provenance).dump_python(manifest.provenance, mode="json")
-    yield json.dumps(head, indent=1).removesuffix("\n}") + ',\n "files": {'
-    names = sorted(manifest.files)
-    for start in range(0, len(names), FILES_A_PIECE):
-        files = {name: manifest.files[name] for name in names[start : start + FILES_A_PIECE]}
-        yield "," * (start > 0) + "\n  " + json.dumps(files, separators=(",\n  ", ": "))[1:-1]
-    yield "\n },\n"
-
-
-def digest_of_written(manifest: Manifest) -> str:
-    digest = hashlib.sha256()
-    for piece in written(manifest):
-        digest.update(piece)
-    return digest.hexdigest()
-
-
-def fields_of(content: bytes) -> dict[str, Any] | None:
-    """None unless it is a manifest of ours, of any format."""
+def manifest_fields(content: bytes) -> dict[str, Any] | None:
+    """The fields of a manifest of any format, or None if clinaudit did not write it."""
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError):
@@ -109,15 +94,32 @@ def fields_of(content: bytes) -> dict[str, Any] | None:
     return fields if ours else None
 
 
-def parsed(content: bytes, where: str) -> Manifest:
-    """It may since have been changed: it is whole only if `written` gives back the same bytes."""
-    fields = fields_of(content) or {}
+def parse_manifest(content: bytes, site: Path) -> Manifest | None:
+    """The manifest, or None if it is beyond reading. It is unchanged only if `to_bytes` gives back `content`."""
+    fields = manifest_fields(content) or {}
     if type(fields.get("format")) is int and fields["format"] > FORMAT:
         raise InputError(
-            f"{where} has a manifest of format {fields['format']}, and this clinaudit reads format {FORMAT}. "
+            f"{site} has a manifest of format {fields['format']}, and this clinaudit reads format {FORMAT}. "
             "Upgrade clinaudit."
         )
     try:
         return TypeAdapter(Manifest).validate_python(fields | {"provenance": fields})
     except ValidationError:
-        raise Damaged from None
+        return None
+
+
+def public_settings(settings: dict[str, str]) -> dict[str, str]:
+    return {key: text for key, text in settings.items() if any(fnmatchcase(key, public) for public in PUBLIC_SETTINGS)}
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def json_sha256(value: Any) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode())
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

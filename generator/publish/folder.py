@@ -2,41 +2,57 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from generator.disclosure import edition_kinds
 from generator.errors import InputError
-from generator.manifest import RESTRICTED, EditionKind
-from generator.manifest.files import KEPT, files_in
-from generator.publish import manifest
-from generator.publish.permissions import make_private
+from generator.manifest import MANIFEST, RESTRICTED_SUFFIX, EditionKind, manifest_fields
+from generator.manifest.built_site import HOST_FILES, walk_site
 from generator.study.schema import Study
 
+# Windows' own names, in every language, for the owner, the system and the administrators.
+WINDOWS_READERS = ("S-1-3-4", "S-1-5-18", "S-1-5-32-544")
 
-def restricted_folder(out: Path) -> Path:
-    return Path(os.path.abspath(out) + RESTRICTED)  # noqa: PTH100 (a link must keep its own name)
+
+def edition_folder(out: Path, kind: EditionKind) -> Path:
+    if kind != "restricted":
+        return out
+    return Path(os.path.abspath(out) + RESTRICTED_SUFFIX)  # noqa: PTH100 (a link must keep its own name)
 
 
-def beside(out: Path, purpose: str) -> Path:
+def hidden_sibling(out: Path, purpose: str) -> Path:
     """A hidden folder of the build's own, on the same disk as the site and outside it."""
     real = out.resolve()
     return real.with_name(f".{real.name}.{purpose}")
 
 
-def output_folders(study: Study, out: Path) -> dict[EditionKind, Path]:
-    """Where each edition goes. Refuses at once if any of those folders cannot be replaced."""
+def prepare_output(study: Study, out: Path) -> None:
+    """Refuses folders that the study's editions could not replace, and clears away what a killed build left."""
     check_replaceable(out)
-    restricted = restricted_folder(out)
-    folders = {kind: restricted if kind == "restricted" else out for kind in edition_kinds(study)}
-    if "restricted" in folders:
+    restricted = edition_folder(out, "restricted")
+    if "restricted" in edition_kinds(study):
         check_replaceable(restricted)
         if restricted.resolve().is_relative_to(out.resolve()):
             raise InputError(f"{restricted} is a link into {out}, which is the public edition. Remove the link.")
-    return folders
+    # That may be patient pages, even if this build has no restricted edition, or fails.
+    for folder in (out, restricted):
+        if hidden_sibling(folder, "staging").exists():
+            with _staging_folder(folder.resolve()):
+                pass
+
+
+def stored_manifest(folder: Path) -> dict[str, Any] | None:
+    """The fields of the folder's manifest, or None unless a build wrote one."""
+    with suppress(OSError):
+        return manifest_fields((folder / MANIFEST).read_bytes())
+    return None
 
 
 def check_replaceable(out: Path) -> None:
@@ -47,9 +63,9 @@ def check_replaceable(out: Path) -> None:
         raise InputError(f"{out} is a file, not a folder. Choose another place with --out.")
     if Path.cwd().is_relative_to(out.resolve()):
         raise InputError(f"{out} holds the working directory, and a build replaces it. Choose a new folder with --out.")
-    previous = manifest.read_manifest(out)
-    ours = {".nojekyll", *([manifest.NAME, *previous["files"]] if previous else [])}
-    stranger = next((path for path in files_in(out) if path not in ours), None)
+    previous = stored_manifest(out)
+    ours = {".nojekyll", *([MANIFEST, *previous["files"]] if previous else [])}
+    stranger = next((path for path, _ in walk_site(out) if path not in ours), None)
     if stranger:
         raise InputError(
             f"{out} holds `{stranger}`, which clinaudit did not write and a build would delete. "
@@ -71,18 +87,10 @@ def staged(out: Path) -> Iterator[Path]:
         (staging / "new").rename(out)
 
 
-def clear_staging(out: Path) -> None:
-    """A killed build may have left patient pages there, even if this one has no restricted edition, or fails."""
-    for folder in (out, restricted_folder(out)):
-        if beside(folder, "staging").exists():
-            with _staging_folder(folder.resolve()):
-                pass
-
-
 @contextmanager
 def _staging_folder(out: Path) -> Iterator[Path]:
     """A private folder for one build at a time. It starts empty, and is then removed."""
-    staging = beside(out, "staging")
+    staging = hidden_sibling(out, "staging")
     try:
         staging.mkdir(parents=True, exist_ok=True)
         # On Windows that would stay with a public site after its move. A restricted one closes its own folder.
@@ -111,9 +119,21 @@ def _settle(staging: Path, out: Path) -> None:
     previous = staging / "previous"
     if previous.exists() and not out.exists():
         previous.rename(out)
-    for name in KEPT:
+    for name in HOST_FILES:
         if os.path.lexists(previous / name):
             (previous / name).rename(out / name)
     for folder in (previous, staging / "new"):
         if folder.exists():
             shutil.rmtree(folder)
+
+
+def make_private(folder: Path) -> None:
+    """Only the owner and the machine's administrators can then read the folder, and what is later put in it."""
+    if sys.platform != "win32":
+        folder.chmod(0o700)
+        return
+    # Windows ignores a mode, and would look for a bare `icacls` in the working directory first.
+    icacls = Path(os.environ["SYSTEMROOT"], "System32", "icacls.exe")
+    grants = [f"*{reader}:(OI)(CI)F" for reader in WINDOWS_READERS]
+    if subprocess.run([icacls, folder, "/inheritance:r", "/grant:r", *grants], capture_output=True).returncode:
+        raise OSError("Windows cannot keep other users out of a folder there. Use an NTFS disk, such as C:")

@@ -1,66 +1,93 @@
-"""Writing one edition into an empty folder, part by part, and then its manifest."""
+"""Rendering each edition and putting it in place, with its assets and its manifest."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow
+
+from generator.audits.changes.approved import replacement_notes
+from generator.disclosure import Edition
+from generator.errors import InputError
+from generator.manifest import MANIFEST, EditionKind, Manifest, file_sha256
+from generator.pages.catalogue import site_of
+from generator.pages.changes import changes_summary
+from generator.pages.logo import logo_bytes
+from generator.pages.look import own_style
+from generator.pages.overview import closing_words
+from generator.pages.policy import policy_summary
 from generator.pages.shared_files import shared_files
 from generator.pages.site import File, LongFile, Site
 from generator.progress import Progress
-from generator.publish.assets import asset_files
-from generator.publish.cache.reuse import Part, Previous, prose_read
-from generator.publish.manifest import write_manifest
-from generator.publish.permissions import make_private
+from generator.publish.folder import edition_folder, make_private, staged
+from generator.publish.hosts.release import size_notes
+from generator.resources import TEMPLATES
+from generator.workers import Workers
 
-FINDINGS = "findings/"
-Files = Iterable[File | LongFile]
+STYLE_SHEETS = ("colours", "base", "parts", "patient", "remedies", "evidence", "print")
+CHART_SCRIPTS = ("vendor/vega.js", "vendor/vega-interpreter.js", "assets/charts.js", "assets/switch.js")
+PATIENT_SCRIPTS = ("assets/patient.js", "assets/what-if.js", "assets/search.js", "assets/remedy-switch.js")
+WHAT_IF_SCRIPTS = ("assets/run-model.js", "vendor/onnxruntime.js", "vendor/onnxruntime-wasm.js")
+NOTES_ARE_RESTRICTED = "Any notes on the data are in the restricted edition, on its methods page."
 
 
-def write_site(site: Site, folder: Path, previous: Previous, progress: Progress) -> dict[str, Part]:
-    """A site remembers what it has read. So each part gets a new one, which must read all that the part depends on."""
-    if site.edition.kind == "restricted":
-        make_private(folder)
-    progress("Checking the previous site" if previous.parts else "Gathering the findings")
-    parts = {FINDINGS: previous.carried(FINDINGS, folder) or _findings(replace(site))}
-    site.headlines = parts[FINDINGS].headlines
+@dataclass(frozen=True)
+class BuildResult:
+    """Each edition's folder and digest, and the main findings as plain sentences.
 
-    def add(name: str, files: Callable[[Site], Files], activity: str = "") -> None:
-        if carried := previous.carried(name, folder):
-            parts[name] = carried
-            return
-        if activity:
-            progress(activity)
-        fresh = replace(site, charts={}, drawings=previous.parts.get(name, Part({})).drawings)
-        fresh.headlines = site.headlines
-        with prose_read() as prose:
-            hashes = _write_files(folder, files(fresh))
-        parts[name] = Part(hashes, prose | parts[FINDINGS].prose, fresh.charts, fresh.drawings)
-        site.drawings |= fresh.drawings
+    `findings` and `notes` are never suppressed. The public ones hold only what may be published.
+    """
 
-    add("assets/", asset_files)
+    folders: dict[EditionKind, Path]
+    digests: dict[EditionKind, str]
+    findings: list[str]
+    notes: list[str]
+    public_findings: list[str]
+    public_notes: list[str]
+
+
+def publish(editions: list[Edition], out: Path, notes: list[str], workers: Workers, progress: Progress) -> BuildResult:
+    """Writes the editions, the fullest last, and swaps them in once all are whole. `notes` must not quote the data."""
+    # The C library keeps the memory that the audits have freed, where pages and their processes cannot use it.
+    pyarrow.system_memory_pool().release_unused()
+    folders, findings = {edition.kind: edition_folder(out, edition.kind) for edition in editions}, []
+    with ExitStack() as swaps:
+        for edition in editions:
+            site, staging = site_of(edition, workers), swaps.enter_context(staged(folders[edition.kind]))
+            write_edition(edition, render(site, progress), staging)
+            findings.append([*closing_words(site), *filter(None, [policy_summary(site), changes_summary(site)])])
+        progress("Putting the site in place")
+    fullest = editions[-1]
+    notes = [*notes, *size_notes(out), *replacement_notes(fullest.study, folders.values())]
+    return BuildResult(
+        folders=folders,
+        digests={kind: file_sha256(folder / MANIFEST) for kind, folder in folders.items()},
+        findings=findings[-1],
+        notes=[*fullest.notes, *notes],
+        public_findings=findings[0],
+        public_notes=[NOTES_ARE_RESTRICTED, *notes] if "public" in folders else [*fullest.notes, *notes],
+    )
+
+
+def render(site: Site, progress: Progress) -> Iterator[File | LongFile]:
+    """Every file of a site but its manifest. Charts come last, since the pages say which there are."""
+    yield from _assets(site)
     for kind in site.kinds:
-        add(kind.name, kind.files, f"Writing pages: {kind.label.lower()}")
-    add("common/", shared_files)
+        progress(f"Writing pages: {kind.label.lower()}")
+        yield from kind.files(site)
+    yield from shared_files(site)
     progress("Drawing charts")
-    site.charts |= {path: chart for part in parts.values() for path, chart in part.charts.items()}
     for path in site.charts:
-        carried = previous.carried(path, folder)
-        parts[path] = carried or Part(_write_files(folder, [File(path, site.drawing(path).encode())]))
-    write_manifest(folder, site.edition, {path: own for part in parts.values() for path, own in part.files.items()})
-    return parts
+        yield File(path, site.drawing(path).encode())
 
 
-def _findings(site: Site) -> Part:
-    """Several pages tell them, and they are slow to gather."""
-    with prose_read() as prose:
-        headlines = site.headlines
-    return Part({}, prose, headlines=headlines)
-
-
-def _write_files(folder: Path, files: Files) -> dict[str, str]:
-    hashes: dict[str, str] = {}
-    made, root = {""}, str(folder)
+def write_edition(edition: Edition, files: Iterable[File | LongFile], folder: Path) -> None:
+    """Fills an empty folder, and ends with the manifest."""
+    if edition.kind == "restricted":
+        make_private(folder)
+    hashes, made = {}, {""}
     for path, content in files:
         parent = path.rpartition("/")[0]
         if parent not in made:
@@ -68,9 +95,33 @@ def _write_files(folder: Path, files: Files) -> dict[str, str]:
             made.add(parent)
         digest = hashlib.sha256()
         # Exclusive creation turns two pages with one name into an error instead of a loss.
-        with open(f"{root}/{path}", "xb") as file:  # noqa: PTH123 (a Path for each page is slow)
+        with open(f"{folder}/{path}", "xb") as file:  # noqa: PTH123 (a Path for each page is slow)
             for piece in [content] if isinstance(content, bytes) else content:
                 file.write(piece)
                 digest.update(piece)
         hashes[path] = digest.hexdigest()
-    return hashes
+    (folder / MANIFEST).write_bytes(Manifest(edition.kind, edition.provenance, hashes).to_bytes())
+
+
+def _assets(site: Site) -> Iterator[File]:
+    """The style sheets, scripts and libraries that a site carries with it."""
+    if not (TEMPLATES / "vendor" / "vega.js").exists():
+        raise InputError("The browser libraries are missing from this checkout. Run `pip install -e .` in it.")
+    yield File(".gitignore", b"*\n") if site.edition.kind == "restricted" else File(".nojekyll", b"")
+    # Git on Windows would otherwise change line ends, and the site would no longer verify.
+    yield File(".gitattributes", b"* -text\n")
+    yield File("assets/site.css", _joined(f"assets/{name}.css" for name in STYLE_SHEETS) + own_style(site.study))
+    yield File("assets/charts.js", _joined(CHART_SCRIPTS))
+    if logo := site.study.site.logo:
+        yield File(site.logo_path, logo_bytes(logo))
+    copied = ["assets/icon.svg", "vendor/LICENSES.txt"]
+    if site.has("patients"):
+        copied += PATIENT_SCRIPTS
+        if site.edition.what_if is not None:
+            copied += WHAT_IF_SCRIPTS
+    for name in copied:
+        yield File(f"assets/{Path(name).name}", (TEMPLATES / name).read_bytes())
+
+
+def _joined(names: Iterable[str]) -> bytes:
+    return b"\n".join((TEMPLATES / name).read_bytes() for name in names)

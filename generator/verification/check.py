@@ -1,6 +1,5 @@
 """`check`: the study's limits, with no more computed than they need."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +8,17 @@ import pandas as pd
 
 from generator.audits import drift, label_choice, performance, policy, slices
 from generator.audits.common.context import AuditContext
-from generator.audits.preparing import prepared_context
-from generator.conclusions import tables
+from generator.audits.preparing import load_inputs
+from generator.conclusions.tables import ANSWERS_AUDIT, FINDINGS_AUDIT
 from generator.disclosure import gate_of
 from generator.errors import InputError
+from generator.models.assembly import assemble_models
 from generator.pages.plain_text import plain_text, sentences
 from generator.pages.policy import Line, worded
 from generator.progress import Progress, silent
 from generator.study.loading import StudySource, load_study
 from generator.study.schema import Study, bound_models
-from generator.workers import Workers
+from generator.workers import available_workers
 
 
 @dataclass(frozen=True)
@@ -59,30 +59,30 @@ def check(
         )
     by_group = bool(limits.no_disparity or limits.rule_out_gaps)
     measures = performance.audit_for_check(by_group=by_group)
-    audits = (
-        measures,
-        drift.AUDIT,
-        slices.AUDIT,
-        label_choice.AUDIT,
-        tables.FINDINGS_AUDIT,
-        tables.ANSWERS_AUDIT,
-        policy.AUDIT,
-    )
-    context = prepared_context(
-        settings, audits, Workers(jobs or os.cpu_count() or 1), progress, data, models or {}, _needed_models(settings)
-    )
-    table = context["policy"]
-    return Checked(table, *_told(context))
+    audits = (measures, drift.AUDIT, slices.AUDIT, label_choice.AUDIT, FINDINGS_AUDIT, ANSWERS_AUDIT, policy.AUDIT)
+    progress("Preparing the cohort")
+    settings, cohort, supplied = load_inputs(settings, data, models or {})
+    progress("Preparing the models")
+    # The cohort and its split are still those of the whole study.
+    settings = _with_needed_models(settings)
+    assembled = assemble_models(settings, cohort, supplied)
+    tables = AuditContext(settings, cohort, assembled, audits, available_workers(jobs), progress)
+    return Checked(tables["policy"], *_publishable_result(tables))
 
 
-def _needed_models(study: Study) -> list[str] | None:
-    """Drift's alerts are adjusted over every model, and they and the other labels can change a group's answer."""
+def _with_needed_models(study: Study) -> Study:
+    """The study without the models that no limit depends on."""
     limits = study.policy
+    # Drift's alerts are adjusted over every model, and they and the other labels can change a group's answer.
     reads_others = (limits.no_disparity or limits.rule_out_gaps) and (study.data.time or study.label_choice)
-    return None if limits.no_drift or reads_others else list(bound_models(study))
+    if limits.no_drift or reads_others:
+        return study
+    bound = bound_models(study)
+    return study.model_copy(update={"models": {name: own for name, own in study.models.items() if name in bound}})
 
 
-def _told(context: AuditContext) -> tuple[list[Line], str]:
+def _publishable_result(context: AuditContext) -> tuple[list[Line], str]:
+    """A line for each limit, and a summary, from no more than may be published."""
     is_open = context.study.data.sensitivity == "open"
     shown = context.__getitem__ if is_open else context.once(gate_of).public
     rows = list(shown("policy").itertuples(index=False))

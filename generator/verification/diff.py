@@ -25,7 +25,7 @@ class Compared:
 
 
 def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
-    """Each is a folder or a zip, and must verify."""
+    """Compares two built sites. Each is a folder or a zip, and must verify."""
     before, after = read_snapshot(Path(old)), read_snapshot(Path(new))
     table = compare(before, after)
     rows, say = list(table.itertuples(index=False)), sentences("changes", _outline(after), after.kind)

@@ -11,17 +11,15 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.changes.approved import approved_digests
-from generator.audits.changes.provenance_diff import changed_columns
+from generator.audits.changes.provenance_diff import changed_columns, differing_keys
 from generator.disclosure import edition, edition_kinds
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import Manifest, Provenance, sha256
-from generator.manifest.built_site import table_path
-from generator.manifest.files import Files, opened
+from generator.manifest.built_site import open_site, table_path
 from generator.pages.downloads import to_csv
 from generator.pipeline import prepare
 from generator.progress import Progress
-from generator.study.loading import StudySource, load_study
 from generator.study.schema import Study
 from generator.workers import available_workers
 
@@ -32,12 +30,14 @@ CHANGES = "changes"
 
 @dataclass(frozen=True)
 class Recomputed:
-    """Tables by how they fared, and what the fresh audit was made from that the site was not."""
+    """How a site compares with a fresh audit of its study."""
 
+    # The tables' names, by how well they agree.
     identical: list[str]
     close: list[str]
     different: list[str]
     unchecked: list[str]
+    # What the two were made from, where that differs.
     data: bool
     columns: list[str]
     settings: list[str]
@@ -53,55 +53,50 @@ class Recomputed:
 def recompute(
     path: Path,
     manifest: Manifest,
-    source: StudySource,
+    study: Study,
     data: pd.DataFrame | None,
     models: Mapping[str, Any],
     jobs: int | None,
     progress: Progress,
 ) -> Recomputed:
-    study = load_study(source, table=data, fitted=models)
     if manifest.edition not in edition_kinds(study):
         raise InputError(
             f'{path} is the {manifest.edition} edition, which a study with `sensitivity = "{study.data.sensitivity}"` '
             "does not give. Name the study that built it."
         )
-    with opened(path) as files:
-        held = {name[5:-4] for name in manifest.files if name == table_path(name[5:-4])}
-        unchecked = [CHANGES] if CHANGES in held and not _approved_is_at_hand(study, files) else []
+    held = {Path(file).stem for file in manifest.files if file == table_path(Path(file).stem)}
+    unchecked = [CHANGES] if CHANGES in held and not _approved_is_at_hand(study, path) else []
     if unchecked or CHANGES not in held:
         study = study.model_copy(update={"approved": None})
     fresh = edition(prepare(study, data, models, available_workers(jobs), progress), manifest.edition)
+
     progress("Comparing the tables")
-    fared: dict[str, list[str]] = {"identical": [], "close": [], "different": []}
-    with opened(path) as files:
+    identical, close, different = [], [], []
+    with open_site(path) as files:
         for name in sorted((held | fresh.tables.keys()) - {*unchecked}):
-            fared[_fared(files, name, fresh.tables.get(name))].append(name)
-    origins = _origins(manifest.provenance, fresh.provenance, tables_agree=not fared["different"])
-    return Recomputed(fared["identical"], fared["close"], fared["different"], unchecked, **origins)
+            if name not in fresh.tables or not files.has_regular(table_path(name)):
+                different.append(name)
+            elif sha256(content := to_csv(fresh.tables[name])) == files.sha256(table_path(name)):
+                identical.append(name)
+            elif _close(content, files.read(table_path(name)), fresh.tables[name]):
+                close.append(name)
+            else:
+                different.append(name)
+    inputs = _differing_inputs(manifest.provenance, fresh.provenance, tables_agree=not different)
+    return Recomputed(identical, close, different, unchecked, **inputs)
 
 
-def _approved_is_at_hand(study: Study, files: Files) -> bool:
-    """It may since have been moved, or replaced by the very build that was set against it."""
-    with suppress(InputError):
-        if table_path(CHANGES) in set(files.names) - files.odd:
-            changes = files.read(table_path(CHANGES))
-            digests = approved_digests(study)
+def _approved_is_at_hand(study: Study, site: Path) -> bool:
+    """The approved audit may since have been moved, or replaced by the very build that was set against it."""
+    with suppress(InputError), open_site(site) as files:
+        if files.has_regular(table_path(CHANGES)):
+            changes, digests = files.read(table_path(CHANGES)), approved_digests(study)
             return any(digest.encode() in changes for digest in digests) or bool(digests and b"compared" not in changes)
     return False
 
 
-def _fared(files: Files, name: str, table: pd.DataFrame | None) -> str:
-    path = table_path(name)
-    if table is None or path not in files.names or path in files.odd:
-        return "different"
-    content = to_csv(table)
-    if sha256(content) == files.sha256(path):
-        return "identical"
-    return "close" if _close(content, files.read(path), table) else "different"
-
-
 def _close(fresh: bytes, held: bytes, table: pd.DataFrame) -> bool:
-    """Equal, but for the last digits of fractions."""
+    """Whether two CSV files are equal but for the last digits of fractions."""
     fractions = np.array([kind.kind == "f" for kind in table.dtypes])
     try:
         ours, theirs = (pd.read_csv(io.BytesIO(text), dtype=TEXT, keep_default_na=False) for text in (fresh, held))
@@ -113,10 +108,7 @@ def _close(fresh: bytes, held: bytes, table: pd.DataFrame) -> bool:
     return np.allclose(first, second, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
 
 
-def _origins(then: Provenance, now: Provenance, *, tables_agree: bool) -> dict[str, Any]:
-    def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-        return [key for key in sorted({*before, *after}) if before.get(key) != after.get(key)]
-
+def _differing_inputs(then: Provenance, now: Provenance, *, tables_agree: bool) -> dict[str, Any]:
     same_rows, columns = then.rows_sha256 == now.rows_sha256, changed_columns(then, now)
     # A public edition has only hashes of its published figures, which another clinaudit may round in another way.
     comparable = bool(now.columns) or then.versions.get("clinaudit") == now.versions["clinaudit"]
@@ -129,11 +121,11 @@ def _origins(then: Provenance, now: Provenance, *, tables_agree: bool) -> dict[s
         # Other data gives any model other scores, and another processor may change their last digits.
         return comparable and not (data or after.file_sha256) and (after.origin == "scores" or not tables_agree)
 
-    versions = differing(then.versions, now.versions)
+    versions = differing_keys(then.versions, now.versions)
     return {
         "data": data,
         "columns": columns if same_rows else [],
-        "settings": differing(then.settings, now.settings),
-        "models": list(filter(is_other, differing(then.models, now.models))),
+        "settings": differing_keys(then.settings, now.settings),
+        "models": list(filter(is_other, differing_keys(then.models, now.models))),
         "versions": {name: (then.versions.get(name, "absent"), now.versions.get(name, "absent")) for name in versions},
     }

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from generator.manifest.built_site import BuiltSite, is_digest_of, read_site
+from generator.manifest.built_site import BuiltSite, matches_digest, read_site
 from generator.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -43,12 +43,14 @@ def verify(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Verified:
-    """`site` is a folder or a zip. `study` and the arguments after it are those of `audit`."""
+    """Checks a site, which is a folder or a zip. `study` and the arguments after it are those of `audit`."""
     built = read_site(Path(site))
-    agrees = None if digest is None else is_digest_of(built.digest, digest, "digest")
+    agrees = None if digest is None else matches_digest(built.digest, digest, "digest")
     if study is None or built.manifest is None:
         return Verified(built, agrees, None)
     # Checking files alone needs none of the audit's libraries.
+    from generator.study.loading import load_study
     from generator.verification.recompute import recompute
 
-    return Verified(built, agrees, recompute(built.path, built.manifest, study, data, models or {}, jobs, progress))
+    settings = load_study(study, table=data, fitted=models or {})
+    return Verified(built, agrees, recompute(built.path, built.manifest, settings, data, models or {}, jobs, progress))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import generator
-from generator.publish.folder import beside
+from generator.publish.folder import hidden_sibling
 from tests.cohorts import patients, study
 
 SCRIPT = """
@@ -33,7 +33,7 @@ generator.audit(settings, data=patients(210), jobs=1).write(sys.argv[1])
 def test_its_patient_pages_stay_private_until_the_next_build_of_any_study_removes_them(tmp_path):
     site, restricted = tmp_path / "site", tmp_path / "site-restricted"
     assert subprocess.run([sys.executable, "-c", SCRIPT, site]).returncode == -signal.SIGKILL
-    staging = beside(restricted, "staging")
+    staging = hidden_sibling(restricted, "staging")
     assert list(staging.glob("previous/patients/*/*.html"))
     assert staging.stat().st_mode == restricted.stat().st_mode == 0o40700
     assert (staging / ".gitignore").read_text() == "*\n"

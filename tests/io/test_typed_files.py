@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import generator
 from generator.cohort.assembly import assemble_cohort
-from generator.publish.cache.keys import Key, tables_key
+from generator.publish.cache import tables_key
 from generator.study.loading import load_study
 from tests.cohorts import FEATURES, patients, study
 
@@ -164,10 +164,10 @@ def test_a_folder_is_refused_unless_its_files_are_parts_of_one_current_table(tmp
 @pytest.mark.parametrize(("path", "added"), [("stays", "stays/part.parquet"), ("a.sas7bdat", "formats.sas7bcat")])
 def test_the_cache_sees_a_new_part_or_catalogue(tmp_path, path, added):
     (tmp_path / "stays").mkdir()
-    settings, software = load_study(study(data={"path": tmp_path / path})), Key("", lambda: True)
-    before = tables_key(settings, software).digest
+    settings = load_study(study(data={"path": tmp_path / path}))
+    before = tables_key(settings, "")
     (tmp_path / added).write_text("new")
-    assert tables_key(settings, software).digest != before
+    assert tables_key(settings, "") != before
 
 
 @pytest.mark.parametrize("form", [lambda frame: frame, polars.DataFrame.lazy])

@@ -15,7 +15,7 @@ from generator.cli import app
 from generator.cohort.records import Records
 from generator.errors import InputError
 from generator.io.columns import Need
-from generator.publish.hosts.exposure import check_unexposed
+from generator.publish.hosts.git import check_unexposed
 from generator.sources.tables import Tables
 from generator.study.loading import load_study
 from generator.study.schema import Column, Data

@@ -8,7 +8,7 @@ import pytest
 
 import generator
 from generator.errors import InputError
-from generator.publish.hosts.installation import optional_packages
+from generator.publish.hosts.github import optional_packages
 from generator.study.loading import load_study
 from tests.cohorts import reference_data
 from tests.records import example, inputs_of, records_of, source_study, write

@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 
 import generator
 from generator.audits.provenance import provenance
-from generator.manifest import written
 from tests.cohorts import patients, study
 from tests.verification.hospital import regressed_patients, run, sound_patients, write_study
 
@@ -28,7 +27,7 @@ def rewrite_manifest(site, files):
     """As someone would who changed files, and covered it up."""
     manifest = generator.verify(site).site.manifest
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    (site / "manifest.json").write_bytes(b"".join(written(replace(manifest, files=manifest.files | hashes))))
+    (site / "manifest.json").write_bytes(replace(manifest, files=manifest.files | hashes).to_bytes())
 
 
 def test_a_fresh_site_verifies_and_its_digest_is_the_manifests_hash(site):
@@ -166,7 +165,7 @@ def test_other_versions_that_give_the_same_tables_are_told_and_pass(audits, site
     manifest = generator.verify(site).site.manifest
     older = replace(manifest.provenance, versions=manifest.provenance.versions | {"numpy": "1.0"})
     table = (site / "data/policy.csv").read_bytes().replace(b"0.65,", b"0.6500000001,")
-    (site / "manifest.json").write_bytes(b"".join(written(replace(manifest, provenance=older))))
+    (site / "manifest.json").write_bytes(replace(manifest, provenance=older).to_bytes())
     (site / "data/policy.csv").write_bytes(table)
     rewrite_manifest(site, {"data/policy.csv": table})
     status, printed = run("verify", site, "--study", audits.old / "audit.toml")

@@ -6,8 +6,8 @@ from pathlib import Path
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
 from generator.audits.common.context import AuditContext
 from generator.errors import InputError
-from generator.manifest import RESTRICTED, EditionKind
-from generator.manifest.built_site import is_digest_of
+from generator.manifest import RESTRICTED_SUFFIX, EditionKind
+from generator.manifest.built_site import matches_digest
 from generator.study.schema import Study
 
 # What each new edition may be set against, the best first. A confidential study's past may have been built as open.
@@ -33,7 +33,7 @@ def approved_editions(study: Study) -> dict[EditionKind, Snapshot]:
     if study.approved is None:
         return {}
     named = _read(study.approved.path)
-    if study.approved.digest is not None and not is_digest_of(named.digest, study.approved.digest, "approved.digest"):
+    if study.approved.digest is not None and not matches_digest(named.digest, study.approved.digest, "approved.digest"):
         raise InputError(
             f"approved.digest: {study.approved.path} has the digest {named.digest}, so it is not the audit that was "
             "approved. Restore that audit or, if this one has since been approved, give its digest."
@@ -68,4 +68,6 @@ def _read(path: Path) -> Snapshot:
 
 def _beside(path: Path, kind: EditionKind) -> Path:
     stem, suffix = (path.stem, path.suffix) if path.is_file() else (path.name, "")
-    return path.parent / ((stem.removesuffix(RESTRICTED) if kind == "restricted" else stem + RESTRICTED) + suffix)
+    return path.parent / (
+        (stem.removesuffix(RESTRICTED_SUFFIX) if kind == "restricted" else stem + RESTRICTED_SUFFIX) + suffix
+    )

@@ -1,15 +1,15 @@
 """What two audits were made from: their data, models, flag rules, settings and software."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from typing import Any
 
 import pandas as pd
 
 from generator.audits.changes.measures import scores_moved
 from generator.audits.changes.snapshot import Row, Snapshot, shared_models
-from generator.manifest import Provenance
-from generator.manifest.settings import public_settings
+from generator.manifest import Provenance, public_settings
 
 # Each release rounds afresh, so one count may be published as two that are this far apart.
 STEP = 5
@@ -118,8 +118,11 @@ def _model(old: Snapshot, new: Snapshot, name: str, data: str) -> str:
     return "retrained" if after.origin == "trained" and data != "unknown" else "unknown"
 
 
+def differing_keys(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    return [key for key in sorted({*before, *after}) if before.get(key) != after.get(key)]
+
+
 def _differing(kind: str, before: dict[str, str], after: dict[str, str]) -> Iterator[Row]:
-    for key in sorted(before | after):
-        if before.get(key) != after.get(key):
-            values = {"before": before.get(key, ""), "after": after.get(key, "")}
-            yield {"kind": kind, "change": "changed", "subject": key, **values}
+    for key in differing_keys(before, after):
+        values = {"before": before.get(key, ""), "after": after.get(key, "")}
+        yield {"kind": kind, "change": "changed", "subject": key, **values}

@@ -14,7 +14,7 @@ from generator.core.tables import EVERYONE
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import EditionKind, Provenance
-from generator.manifest.built_site import read_site, sound_manifest, table_path
+from generator.manifest.built_site import read_site, table_path
 from generator.manifest.cards import is_card, statements_of
 from generator.prose.card_text import card_text
 from generator.stats.gaps import COMPARED
@@ -111,7 +111,7 @@ def read_snapshot(path: Path) -> Snapshot:
     """Refuses a site that does not verify."""
     paths = {table_path(name): name for name in COLUMNS}
     site = read_site(path, wanted=lambda file: file in paths or is_card(file))
-    manifest, tables = sound_manifest(site), {}
+    manifest, tables = site.verified_manifest(), {}
     cards: dict[str, dict[str, str]] = {}
     for file in dict.fromkeys([*paths, *site.contents]):
         try:

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from generator.manifest.files import KEPT, LITTER
-from generator.publish.hosts.files import existing_text, kept, name_within, write_text
+from generator.manifest.built_site import HOST_FILES, LITTER
+from generator.publish.hosts import existing_text, name_within, would_overwrite, write_text
 from generator.publish.hosts.release import Release
 from generator.resources import TEMPLATES
 
@@ -21,16 +21,16 @@ def write_settings(release: Release, root: Path) -> Path:
     try:
         settings = json.loads(existing_text(path) or "{}")
     except ValueError:
-        raise kept(path) from None
+        raise would_overwrite(path) from None
     if not isinstance(settings, dict) or _unhashed(settings.get("hosting", hosting)) != _unhashed(hosting):
-        raise kept(path)
+        raise would_overwrite(path)
     if settings.get("hosting") != hosting:
         write_text(path, json.dumps(settings | {"hosting": hosting}, indent=2, ensure_ascii=False) + "\n")
     return path
 
 
 def outdated_notes(release: Release, root: Path) -> list[str]:
-    """The 404 page's hashes change between versions of clinaudit."""
+    """Says if firebase.json no longer allows the 404 page, whose hashes change between versions of clinaudit."""
     settings = existing_text(root / NAME) or ""
     if HASH.search(settings) and not all(item in settings for item in HASH.findall(_policy(release.folder))):
         return [f"The policy in {NAME} is older than the site's 404 page. Run `clinaudit host firebase` to renew it."]
@@ -44,7 +44,7 @@ def _hosting(release: Release, root: Path) -> dict[str, Any]:
     return {
         "public": name_within(release.folder, root),
         # These are the files that the check passes over.
-        "ignore": ["**/.*", "**/.*/**", *(f"**/{name}" for name in (*KEPT, *LITTER) if not name.startswith("."))],
+        "ignore": ["**/.*", "**/.*/**", *(f"**/{name}" for name in (*HOST_FILES, *LITTER) if not name.startswith("."))],
         # Firebase sets RESOURCE_DIR to the folder that it is about to upload, even if `public` has been edited.
         "predeploy": [f'clinaudit host check{study} --out "$RESOURCE_DIR"'],
         "headers": [{"source": "**", "headers": [{"key": key, "value": value} for key, value in headers.items()]}],

@@ -1,4 +1,4 @@
-"""Whether a built folder may be shown to the world."""
+"""Whether a built site may be shown to the world, and whether it fits its hosts."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,15 +6,20 @@ from pathlib import Path
 from markupsafe import escape
 
 from generator.errors import InputError
-from generator.manifest.built_site import BuiltSite, read_site
-from generator.manifest.files import files_in
-from generator.publish import manifest
-from generator.publish.hosts.exposure import check_unexposed
+from generator.manifest import MANIFEST
+from generator.manifest.built_site import read_site, walk_site
+from generator.publish.folder import stored_manifest
+from generator.publish.hosts.git import check_unexposed
 from generator.resources import DEMO_STUDY
 from generator.study.column_uses import sections
 from generator.study.loading import load_study
 from generator.study.schema import Study
 from generator.study.toml_file import read_toml
+
+GB = 10**9
+SITE_LIMITS = {"GitHub Pages accepts": 1 * GB, "Firebase Hosting stores without charge": 10 * GB}
+FIREBASE_FILE_LIMIT = 2 * GB
+TO_SHRINK = 'To shrink it, set `site.patients` to "held-out", or to a sample size such as 10000, and build again.'
 
 
 @dataclass(frozen=True)
@@ -32,21 +37,26 @@ class Release:
 
 
 def checked_release(study_file: Path, folder: Path, *, built: bool = True) -> Release:
-    """With `built` false, a site that is yet to be built passes too."""
+    """Refuses a site that may not be published. With `built` false, one that is yet to be built passes."""
     # The site may have been built through the Python API, which supplies the data and the models itself.
     models = [name for name, _ in sections(read_toml(study_file), "models")]
     study = load_study(study_file, has_data=True, fitted=models)
     check_unexposed(study, folder)
-    if not folder.exists() or (folder.is_dir() and set(files_in(folder)) <= {".nojekyll"}):
+    if not folder.exists() or (folder.is_dir() and all(name == ".nojekyll" for name, _ in walk_site(folder))):
         if built:
             raise InputError(f"{folder} holds no site. Run `clinaudit build` first, or name its folder with --out.")
         return Release(study_file, study, folder, [])
-    found = manifest.read_manifest(folder)
+    found = stored_manifest(folder)
     if found is None:
         raise InputError(f"{folder} is not a site that clinaudit built. Name the folder of one with --out.")
     _check_edition(found.get("edition"), study, folder)
-    _check_files(read_site(folder))
-    release = Release(study_file, study, folder, [*found["files"], manifest.NAME])
+    site = read_site(folder)
+    for name, change in site.differences + site.dropped:
+        raise InputError(
+            f"{folder} differs from its manifest: `{name}` {change}. Only what a build wrote is published, "
+            "so move your own files away and run `clinaudit build` again."
+        )
+    release = Release(study_file, study, folder, [*found["files"], MANIFEST])
     # The demo stands in when no study is named, and must not vouch for another study's site.
     if release.is_demo and escape(study.title).encode() not in (folder / "index.html").read_bytes():
         raise InputError(f"{folder} was not built from the demo. Name its study file, as you did for `build`.")
@@ -65,9 +75,18 @@ def _check_edition(edition: object, study: Study, folder: Path) -> None:
         )
 
 
-def _check_files(site: BuiltSite) -> None:
-    for name, change in site.differences + site.dropped:
-        raise InputError(
-            f"{site.path} differs from its manifest: `{name}` {change}. Only what a build wrote is published, "
-            "so move your own files away and run `clinaudit build` again."
-        )
+def size_notes(site: Path) -> list[str]:
+    """One sentence for each limit of a host that the site exceeds."""
+    sizes = {name: entry.stat(follow_symlinks=False).st_size for name, entry in walk_site(site)}
+    total = sum(sizes.values())
+    notes = [
+        f"The site is {total / GB:.2f} GB, more than the {limit // GB} GB that {host}. {TO_SHRINK}"
+        for host, limit in SITE_LIMITS.items()
+        if total > limit
+    ]
+    return notes + [
+        f"`{name}` is {size / GB:.2f} GB, more than the {FIREBASE_FILE_LIMIT // GB} GB that Firebase Hosting accepts "
+        f"for one file. {TO_SHRINK}"
+        for name, size in sizes.items()
+        if size > FIREBASE_FILE_LIMIT
+    ]

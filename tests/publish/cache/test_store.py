@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from generator.publish.cache.store import forget, open_store
+from generator.publish.signed_store import delete_values, open_store
 
 
 class Touches:
@@ -55,7 +55,7 @@ def test_nothing_is_written_or_removed_through_a_link(tmp_path):
     (other / "notes.kept").write_text("mine")
     (tmp_path / "linked").symlink_to(other)
     assert open_store(tmp_path / "linked") is None
-    forget(tmp_path / "linked")
+    delete_values(tmp_path / "linked")
     (tmp_path / "kept").mkdir()
     (tmp_path / "kept" / ".gitignore").symlink_to(other / "notes.kept")
     open_store(tmp_path / "kept").save("tables", "key", 1)

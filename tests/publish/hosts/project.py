@@ -8,7 +8,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from generator.cli import app
-from generator.manifest import Manifest, Provenance, written
+from generator.manifest import Manifest, Provenance
 
 NO_PROVENANCE = Provenance(date(2025, 1, 1), 0, "", "", {}, "", {}, {}, {})
 STUDY = """
@@ -46,7 +46,7 @@ def write_site(folder, edition, text="A report"):
         "data/metrics.csv": f"model,edition\r\nm,{edition}\r\n".encode(),
     }
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    files["manifest.json"] = b"".join(written(Manifest(edition, NO_PROVENANCE, hashes)))
+    files["manifest.json"] = Manifest(edition, NO_PROVENANCE, hashes).to_bytes()
     for name, content in files.items():
         Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, name).write_bytes(content)

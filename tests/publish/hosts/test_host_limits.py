@@ -1,6 +1,6 @@
 import pytest
 
-from generator.publish.hosts.limits import GB, size_notes
+from generator.publish.hosts.release import GB, size_notes
 
 
 @pytest.mark.parametrize(

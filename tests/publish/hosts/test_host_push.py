@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from generator.publish.hosts import branch
+from generator.publish.hosts import github
 from generator.publish.hosts.github import BRANCH, WORKFLOW
 from tests.publish.hosts.project import commit, git, host, refusal, snapshot, write_site, write_study
 
@@ -87,7 +87,7 @@ def test_work_added_to_our_branch_is_kept(how):
 
 def test_a_branch_that_appears_during_the_push_is_kept(monkeypatch):
     git("push", "origin", f"main:{BRANCH}")
-    monkeypatch.setattr(branch, "_own_commit", lambda repository, remote: "")
+    monkeypatch.setattr(github, "_own_commit", lambda repository, remote: "")
     assert "`git push` failed" in refusal("github", "--push")
 
 

@@ -8,8 +8,7 @@ import pytest
 
 from generator.manifest.built_site import DOTFILES
 from generator.publish.hosts.git import Repository
-from generator.publish.hosts.github import BRANCH, WORKFLOW, workflow_for
-from generator.publish.hosts.installation import git_origin
+from generator.publish.hosts.github import BRANCH, WORKFLOW, git_origin, workflow_for
 from generator.publish.hosts.release import Release
 from generator.resources import DEMO_STUDY
 from generator.study.loading import load_study
@@ -29,7 +28,7 @@ def open_study():
 def installed_from(monkeypatch):
     """What pip recorded, in place of this installation's own record."""
     record = {}
-    monkeypatch.setattr("generator.publish.hosts.installation.git_origin", lambda _: git_origin(json.dumps(record)))
+    monkeypatch.setattr("generator.publish.hosts.github.git_origin", lambda _: git_origin(json.dumps(record)))
     return record
 
 

@@ -17,21 +17,18 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from generator.publish.permissions import make_private
+from generator.publish.folder import make_private
 
 SECRET_BYTES = 32
 SUFFIX = ".kept"
 
 
 @dataclass(frozen=True)
-class Store:
+class SignedStore:
     """Holds one value for each name: the one last saved, which only the same key gives back."""
 
     folder: Path
     secret: bytes = field(repr=False)
-
-    def has(self, name: str, key: str) -> bool:
-        return self._path(name, key).exists()
 
     def load(self, name: str, key: str) -> Any:
         """None if there is no such value, or it is damaged, or someone else saved it."""
@@ -40,7 +37,7 @@ class Store:
                 signature, content = file.read(SECRET_BYTES), file.read()
         except OSError:
             return None
-        return pickle.loads(content) if hmac.compare_digest(signature, self._signed(name, key, content)) else None
+        return pickle.loads(content) if hmac.compare_digest(signature, self._signature(name, key, content)) else None
 
     def save(self, name: str, key: str, value: Any) -> None:
         """A cache that cannot be written costs only time."""
@@ -48,33 +45,33 @@ class Store:
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             make_private(self.folder)
-            _put(self.folder / ".gitignore", b"*\n")
-            forget(self.folder, name)
-            _put(self._path(name, key), self._signed(name, key, content), content)
+            _write_privately(self.folder / ".gitignore", b"*\n")
+            delete_values(self.folder, name)
+            _write_privately(self._path(name, key), self._signature(name, key, content), content)
 
     def _path(self, name: str, key: str) -> Path:
-        return self.folder / f"{name}-{self._signed(name, key, b'').hex()[:32]}{SUFFIX}"
+        return self.folder / f"{name}-{self._signature(name, key, b'').hex()[:32]}{SUFFIX}"
 
-    def _signed(self, name: str, key: str, content: bytes) -> bytes:
+    def _signature(self, name: str, key: str, content: bytes) -> bytes:
         signature = hmac.new(self.secret, f"{name}\0{key}\0".encode(), "sha256")
         signature.update(content)
         return signature.digest()
 
 
-def open_store(folder: Path) -> Store | None:
+def open_store(folder: Path) -> SignedStore | None:
     """None if the folder or the secret cannot be private."""
     with suppress(OSError):
         if not os.path.lexists(folder) or (stat.S_ISDIR(folder.lstat().st_mode) and _is_ours(folder.lstat())):
-            return Store(folder, _secret())
+            return SignedStore(folder, _secret())
     return None
 
 
-def own_folder() -> Path:
-    """In the user's profile. It never holds patient data."""
+def profile_folder() -> Path:
+    """clinaudit's folder in the user's profile, which never holds patient data."""
     return user_cache_path("clinaudit")
 
 
-def forget(folder: Path, name: str = "") -> None:
+def delete_values(folder: Path, name: str = "") -> None:
     """Removes the values of that name, or else all of them with their folder."""
     if folder.is_symlink():
         return
@@ -87,10 +84,10 @@ def forget(folder: Path, name: str = "") -> None:
 
 
 def _secret() -> bytes:
-    path = own_folder() / "secret"
+    path = profile_folder() / "secret"
     if not path.is_file() or not _is_private(path.stat()) or path.stat().st_size != SECRET_BYTES:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _put(path, secrets.token_bytes(SECRET_BYTES))
+        _write_privately(path, secrets.token_bytes(SECRET_BYTES))
     # No archive can set these two, so a secret that came with one is of no use to its author.
     made = path.stat()
     return path.read_bytes() + f"{made.st_ino} {made.st_ctime_ns}".encode()
@@ -104,8 +101,8 @@ def _is_private(status: os.stat_result) -> bool:
     return os.name != "posix" or (_is_ours(status) and not status.st_mode & 0o077)
 
 
-def _put(path: Path, *pieces: bytes) -> None:
-    """Whole or not at all, readable by its owner alone, and never through a link."""
+def _write_privately(path: Path, *pieces: bytes) -> None:
+    """Writes a file whole or not at all, readable by its owner alone, and never through a link."""
     handle, draft = tempfile.mkstemp(SUFFIX, path.name, path.parent)
     with os.fdopen(handle, "wb") as file:
         file.writelines(pieces)

@@ -21,13 +21,13 @@ def in_ci() -> bool:
     return any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in CI_VARIABLES)
 
 
-def without_patient_files(text: str) -> str:
-    """A patient's page is named after their id."""
+def redact_patient_files(text: str) -> str:
+    """In CI, hides the name of any patient's page, which is made from their id."""
     return PATIENT_FILE.sub("patients/…", text) if in_ci() else text
 
 
 @contextmanager
-def discreet_errors(path: Path | None) -> Iterator[None]:
+def redacted_errors(path: Path | None) -> Iterator[None]:
     """Cuts short a message that may quote the data, unless the study at `path` says that its data is open."""
     study = None
     if path and in_ci():
@@ -38,10 +38,11 @@ def discreet_errors(path: Path | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(*discreet_problems(error.problems, study)) from None
+        raise InputError(*redact_problems(error.problems, study)) from None
 
 
-def discreet_problems(problems: Sequence[str], study: "Study | None" = None) -> list[str]:
+def redact_problems(problems: Sequence[str], study: "Study | None" = None) -> list[str]:
+    """In CI, cuts short each problem that may quote confidential data."""
     if not in_ci() or (study and study.data.sensitivity == "open"):
         return list(problems)
     own = repr(study.model_dump(exclude={"data": {"exclude"}})) if study else ""
