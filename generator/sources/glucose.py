@@ -1,9 +1,9 @@
 """Glucose monitor traces, as one row per patient-week, labelled by the severe high events of the week after."""
 
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from generator.values import header_key, names_match
 WEEK_MINUTES = 7 * 24 * 60
 SEVERE_LEVEL, IN_RANGE = 250, (70, 180)
 # Minutes between readings: the sparsest that is still a trace, and what a lone reading stands for.
-SPARSEST, USUAL = 60, 5
+SPARSEST_MINUTES, USUAL_MINUTES = 60, 5
 # A step this many times the usual one has lost a reading.
 LOST_READING = 1.5
 FEWEST_POSITIVE_WEEKS = 10
@@ -45,33 +45,24 @@ COLUMNS = {
 }
 
 
-@dataclass(frozen=True)
-class Proposal:
-    weeks: int
-    # Among the weeks with a known label, those that the default rule marks, and the rule that is proposed.
-    default_positives: int
-    more_than: int
-    groups: list[str]
-    # Where to divide the groups that are numbers, at about their middle.
-    edges: dict[str, int]
-
-
-def propose(path: Path) -> Proposal:
-    tables, settings = Tables(Data(path=path)), Glucose()
+def propose(path: Path) -> dict[str, Any]:
+    """Proposes a rule that enough weeks meet, and `edges` that divide numeric groups at about their middle."""
+    tables, settings, edges = Tables(Data(path=path)), Glucose(), {"wear_time": 90}
     try:
         table = _records(read_traces(tables, settings), settings, tables.notes).table
     except InputError:
         if not tables.files():
             raise
         # The remedy is a setting, such as a column's name, so the user needs a study to put it in.
-        return Proposal(0, 0, settings.more_than, [], {"wear_time": 90})
+        return {"weeks": 0, "more_than": settings.more_than, "groups": [], "edges": edges}
     positives = int(table[LABEL].sum())
+    more_than = settings.more_than if positives >= 3 * FEWEST_POSITIVE_WEEKS else 0
     groups = [name for name in table if DEMOGRAPHICS.fullmatch(header_key(name)) and table[name].nunique() > 1]
-    middles = table.filter([*groups, "wear_time"]).filter(["age", "wear_time"]).median(numeric_only=True).dropna()
-    edges = {"wear_time": 90} | {
-        str(name): int(min(middle, 89 if name == "age" else 95)) for name, middle in middles.items()
-    }
-    return Proposal(len(table), positives, settings.more_than * (positives >= 3 * FEWEST_POSITIVE_WEEKS), groups, edges)
+    middles = table.filter([*groups, "wear_time"]).median(numeric_only=True).dropna()
+    for name, highest in (("age", 89), ("wear_time", 95)):
+        if name in middles:
+            edges[name] = int(min(middles[name], highest))
+    return {"weeks": len(table), "positives": positives, "more_than": more_than, "groups": groups, "edges": edges}
 
 
 def read(study: Study) -> Records:
@@ -145,7 +136,7 @@ def _records(traces: Traces, settings: Glucose, notes: list[str]) -> Records:
 
 
 def _weeks(readings: pd.DataFrame, level: float, settings: Glucose) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each week's measures, and its hourly means. Weeks count from a patient's first reading.
+    """Returns each week's measures, and its hourly means. Weeks count from a patient's first reading.
 
     A reading stands for the time since the one before it, so no measure looks past the end of its week.
     """
@@ -154,21 +145,17 @@ def _weeks(readings: pd.DataFrame, level: float, settings: Glucose) -> tuple[pd.
     seconds = (readings["time"] - origin).dt.total_seconds()
     week = (seconds // (60 * WEEK_MINUTES)).astype(int).rename("week")
     is_first = person.diff() != 0
-    cell = (is_first | (week.diff() != 0)).cumsum()
+    patient_week = (is_first | (week.diff() != 0)).cumsum()
     step = seconds.diff().mask(is_first)
     # Two uploads of one trace can lie seconds apart.
-    usual = (
-        step.where(step.between(45, 60 * SPARSEST * 1.1))
-        .groupby(cell, observed=True)
-        .transform("median")
-        .fillna(60 * USUAL)
-    )
+    regular = step.where(step.between(45, 60 * SPARSEST_MINUTES * 1.1))
+    usual = regular.groupby(patient_week, observed=True).transform("median").fillna(60 * USUAL_MINUTES)
     covered = step.where(step <= LOST_READING * usual, usual)
     unbroken = step <= np.maximum(60 * settings.gap_minutes, LOST_READING * usual)
 
     high = glucose > level
-    spell = (~(high & high.shift(fill_value=False) & unbroken)).cumsum()
-    so_far = (covered * high).groupby(spell, observed=True).cumsum()
+    episode = (~(high & high.shift(fill_value=False) & unbroken)).cumsum()
+    so_far = (covered * high).groupby(episode, observed=True).cumsum()
     limit = 60 * settings.minutes
     amounts = {
         "covered": covered,
@@ -198,11 +185,5 @@ def _weeks(readings: pd.DataFrame, level: float, settings: Glucose) -> tuple[pd.
     ends = origin.groupby([person, week], observed=True).first()
     weeks["week_ending"] = ends + pd.to_timedelta(7 * (ends.index.get_level_values("week") + 1), unit="D")
     hours = ((week + 1) * WEEK_MINUTES / 60 - seconds // 3600 - 0.5).rename("hours")
-    hourly = (
-        glucose.rename("value")
-        .groupby([person, week, hours], sort=False, observed=True)
-        .mean()
-        .round()
-        .reset_index("hours")
-    )
-    return weeks, hourly
+    hourly = glucose.rename("value").groupby([person, week, hours], sort=False, observed=True).mean()
+    return weeks, hourly.round().reset_index("hours")

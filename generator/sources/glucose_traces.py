@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise, starmap
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from generator.io.files import DelimitedFile, TableFile
 from generator.problems import counted, likely_fix, quote
 from generator.sources.tables import Table, Tables, table_name
 from generator.study.sources import Glucose
+from generator.timeseries.clock import HOUR
 from generator.values import header_key
 
 # What each column is usually called, the likeliest first.
@@ -44,40 +45,48 @@ UNIT_DIVIDE = 35
 # A patient with this many readings on the wrong side of that, and over this share, has two units.
 FEWEST_ASTRAY, MOST_ASTRAY = 24, 0.05
 # Two people do not share three hours of readings in which the level changes this often.
-SPELL, FEWEST_CHANGES = "3h", 9
+BLOCK, FEWEST_CHANGES = "3h", 9
 # Downloads that follow each other may both hold the day on which they meet.
 SHARED_DAY = pd.Timedelta(days=1)
-HOUR = 3600
 # When North America, Europe, Australia and New Zealand skip an hour or repeat it.
-MONTHS, HOURS = (3, 4, 9, 10, 11), (1, 2, 3)
+CHANGE_MONTHS, CHANGE_HOURS = (3, 4, 9, 10, 11), (1, 2, 3)
 # In a sparser trace, one lost reading would look like a change.
 FEWEST_AN_HOUR = 3
 
 
 @dataclass(frozen=True)
 class Traces:
-    """`readings` holds `person` (a position in `patients`), `time` and `glucose` in mg/dL, in that order and sorted."""
+    """Traces are sorted `readings` of `person` (a position in `patients`), `time` and `glucose` in mg/dL."""
 
     readings: pd.DataFrame
     patients: pd.DataFrame  # indexed by id, in order
 
 
+@dataclass(frozen=True)
+class Download:
+    """A download is a file taken for one patient's. Its `marks` are a name, a device's number or blocks of readings."""
+
+    file: TableFile
+    owner: str
+    start: pd.Timestamp
+    end: pd.Timestamp
+    marks: set[Hashable]
+
+
 def in_mg_per_dl(millimoles: np.ndarray | float) -> np.ndarray:
-    """Rounding makes 3.9, 10.0 and 13.9 mmol/L the usual limits of 70, 180 and 250."""
+    """Converts from mmol/L, rounding so that 3.9, 10.0 and 13.9 become the usual limits of 70, 180 and 250."""
     return np.round(18 * np.asarray(millimoles))
 
 
 def read_traces(tables: Tables, settings: Glucose) -> Traces:
     files = tables.files()
-    about = [
-        file
-        for file in files
-        if len(files) > 1 and (ABOUT_PATIENTS.search(table_name(file)) or file == settings.patients)
-    ]
+    about = [file for file in files if ABOUT_PATIENTS.search(table_name(file)) or file == settings.patients]
+    if len(files) == 1:
+        about = []
     traces = [file for file in files if file not in about]
     downloads: list[Download] = []
     parts = [_read_file(tables, file, owner, settings, downloads) for file, owner in _owners(traces, settings)]
-    check_separate_patients(downloads)
+    _check_separate_patients(downloads)
     if not any(map(len, parts)):
         raise InputError(
             f"data.path: {tables.settings.path} holds no glucose readings in .csv, .csv.gz or .parquet files."
@@ -95,12 +104,12 @@ def read_traces(tables: Tables, settings: Glucose) -> Traces:
     if file := settings.patients or min(about, key=lambda file: str(file).count("/"), default=None):
         listed = _read_patients(tables, file, settings, ids)
         patients = listed.join(patients.drop(columns=listed.columns, errors="ignore"))
-    readings = on_steady_clock(rows[["person", "time", "glucose"]], tables.notes)
+    readings = _without_daylight_saving(rows[["person", "time", "glucose"]], tables.notes)
     return Traces(_without_repeats(readings, tables.notes), patients)
 
 
 def _owners(files: list[TableFile], settings: Glucose) -> Iterator[tuple[TableFile, str | None]]:
-    """Whose each file is, by its name; or by its folder's, if all have one name. None if that is in doubt."""
+    """Yields whose each file is, by its name, or by its folder's if all have one name. None means that is in doubt."""
     if settings.patient_from == "folder":
         yield from ((file, Path(str(file)).parent.name) for file in files)
         return
@@ -126,9 +135,9 @@ def _column(table: Table, role: str, settings: Glucose) -> str | None:
 
 
 def _read_file(
-    tables: Tables, file: TableFile, owner: str | None, settings: Glucose, downloads: list["Download"]
+    tables: Tables, file: TableFile, owner: str | None, settings: Glucose, downloads: list[Download]
 ) -> pd.DataFrame:
-    """Adds the file to `downloads` if only its name says whose it is."""
+    """Returns one file's readings, and adds the file to `downloads` if only its name says whose it is."""
     table = tables.open(file, [*filter(None, (settings.patient, settings.time, settings.value)), LIBRE_TIME])
     found = {role: _column(table, role, settings) for role in NAMES}
     for role, name in found.items():
@@ -157,17 +166,16 @@ def _read_file(
     identity = _identity(cells)
     if "Event Type" in cells and (cells["Event Type"] == "EGV").any():
         cells = cells[cells["Event Type"] == "EGV"]
-    people = (
-        cells[patient].astype("category")
-        if patient
-        else pd.Series(pd.Categorical.from_codes(np.zeros(len(cells), int), [owner]), cells.index)
-    )
+    if patient:
+        people = cells[patient].astype("category")
+    else:
+        people = pd.Series(pd.Categorical.from_codes(np.zeros(len(cells), int), [owner]), cells.index)
     if patient and people.nunique() == len(people) > 100:
         raise InputError(
             f"glucose.patient: in {file.name}, {quote(patient)} differs in every row, so it does not name patients. "
             "Name the column that does; or remove this one, and each file is one patient."
         )
-    glucose = _converted(cells[value], people, file.name, settings)
+    glucose = _in_one_unit(cells[value], people, file.name, settings)
     usable = people.notna() & cells[time].notna() & (glucose > 0) & (glucose <= MOST_PLAUSIBLE)
     if lost := (~usable & cells[value].notna()).sum():
         tables.notes.append(
@@ -175,18 +183,18 @@ def _read_file(
         )
     readings = pd.DataFrame({"person": people, "time": cells[time], "glucose": glucose.astype("float32")})
     if owner and not patient and not settings.patient_from and usable.any():
-        downloads.append(download_of(file, owner, readings[usable], identity))
-    return readings.join(cells[list(others)].rename(columns=column_name))[usable]
+        downloads.append(_download(file, owner, readings[usable], identity))
+    return readings.join(cells[list(others)].rename(columns=_column_name))[usable]
 
 
 def _identity(cells: pd.DataFrame) -> set[Hashable]:
-    """The patient's names and birth date together, and each device's number."""
+    """Returns the patient's names and birth date together, and each device's number."""
     held: list[list[str]] = [cells[name].dropna().unique().tolist() if name in cells else [] for name in IDENTITY]
     return {mark for mark in (tuple(held[0]), *chain(*held[1:])) if mark}
 
 
-def _converted(values: pd.Series, people: pd.Series, file_name: str, settings: Glucose) -> pd.Series:
-    """Each patient's unit shows in their readings, since the two scales do not overlap."""
+def _in_one_unit(values: pd.Series, people: pd.Series, file_name: str, settings: Glucose) -> pd.Series:
+    """Returns the levels in mg/dL. Each patient's unit shows in their readings, since the two scales do not overlap."""
     numbers = values.where((values > 0) & (values <= MOST_PLAUSIBLE))
     typical = numbers.groupby(people, observed=True).transform("median")
     in_millimoles = typical < UNIT_DIVIDE
@@ -201,7 +209,8 @@ def _converted(values: pd.Series, people: pd.Series, file_name: str, settings: G
     if astray.sum() >= FEWEST_ASTRAY:
         own = astray.groupby(people, observed=True)
         mixed = astray & (own.transform("sum") >= FEWEST_ASTRAY) & (own.transform("mean") > MOST_ASTRAY)
-        for row in mixed.index[mixed][:1]:
+        if mixed.any():
+            row = mixed.idxmax()
             raise InputError(
                 f"glucose.unit: in {file_name}, a patient's levels seem to be partly in mg/dL and partly in mmol/L: "
                 f"row {row} has {quote(values[row])}, and their usual level is {quote(round(typical[row], 1))}. "
@@ -236,34 +245,25 @@ def _read_patients(tables: Tables, file: TableFile, settings: Glucose, ids: pd.I
         )
     if len(unlisted):
         tables.notes.append(f"{file.name} does not list {counted(len(unlisted), 'patient')} with a trace.")
-    return cells.set_index(key).reindex(ids).rename(columns=column_name)
+    return cells.set_index(key).reindex(ids).rename(columns=_column_name)
 
 
-def column_name(written: str) -> str:
+def _column_name(written: str) -> str:
     return header_key(written).replace(" ", "_")
 
 
-@dataclass(frozen=True)
-class Download:
-    """`marks` tell whose it is: a name, a device's number, or spells of its readings."""
-
-    file: TableFile
-    owner: str
-    start: pd.Timestamp
-    end: pd.Timestamp
-    marks: set[Hashable]
-
-
-def download_of(file: TableFile, owner: str, readings: pd.DataFrame, identity: set[Hashable]) -> Download:
+def _download(file: TableFile, owner: str, readings: pd.DataFrame, identity: set[Hashable]) -> Download:
     trace = readings[["time", "glucose"]].drop_duplicates().sort_values(["time", "glucose"])
     terms = {"hash": pd.util.hash_pandas_object(trace, index=False), "changes": trace["glucose"].diff() != 0}
-    spells = pd.DataFrame(terms).groupby(trace["time"].dt.floor(SPELL), observed=True).sum()
-    lively = spells["hash"][spells["changes"] >= FEWEST_CHANGES].tolist()
-    return Download(file, owner, trace["time"].min(), trace["time"].max(), {*identity, *lively})
+    blocks = pd.DataFrame(terms).groupby(trace["time"].dt.floor(BLOCK), observed=True).sum()
+    varied = blocks["hash"][blocks["changes"] >= FEWEST_CHANGES].tolist()
+    return Download(file, owner, trace["time"].min(), trace["time"].max(), {*identity, *varied})
 
 
-def check_separate_patients(downloads: Sequence[Download]) -> None:
-    for one, other, sign in (*_sharing_a_mark(downloads), *_named_in_series(downloads)):
+def _check_separate_patients(downloads: Sequence[Download]) -> None:
+    """Refuses two files that are each taken for a patient, but seem to be downloads of one."""
+    if found := _sharing_a_mark(downloads) or _named_in_series(downloads):
+        one, other, sign = found
         raise InputError(
             f"glucose.patient_from: {one.file.name} and {other.file.name} {sign}, so they may be one patient's, who "
             "would then be on both sides of the split. Put each patient's files in a folder of their own, and set "
@@ -271,21 +271,18 @@ def check_separate_patients(downloads: Sequence[Download]) -> None:
         )
 
 
-def _sharing_a_mark(downloads: Sequence[Download]) -> Iterator[tuple[Download, Download, str]]:
+def _sharing_a_mark(downloads: Sequence[Download]) -> tuple[Download, Download, str] | None:
     seen: dict[Hashable, Download] = {}
     for download in downloads:
         for mark in download.marks:
             if (first := seen.setdefault(mark, download)).owner != download.owner:
-                yield (
-                    first,
-                    download,
-                    "share hours of readings" if isinstance(mark, int) else "name one person or device",
-                )
-                return
+                sign = "share hours of readings" if isinstance(mark, int) else "name one person or device"
+                return first, download, sign
+    return None
 
 
-def _named_in_series(downloads: Sequence[Download]) -> Iterator[tuple[Download, Download, str]]:
-    """As `ann_jan`, `ann_feb` and `bob_jan` are, or a folder for each. Unlike a site's, such files never overlap."""
+def _named_in_series(downloads: Sequence[Download]) -> tuple[Download, Download, str] | None:
+    """Finds files like `ann_jan` and `ann_feb`, or such folders. Unlike a site's files, these never overlap in time."""
     words = [re.findall(r"[^\W_]+", str(download.file).casefold()) for download in downloads]
     shared = next((at for at, own in enumerate(zip(*words, strict=False)) if len(set(own)) > 1), 0)
     series: dict[tuple[str, ...], list[Download]] = {}
@@ -294,16 +291,22 @@ def _named_in_series(downloads: Sequence[Download]) -> Iterator[tuple[Download, 
     pairs = [pair for files in series.values() for pair in pairwise(sorted(files, key=lambda file: file.start))]
     pairs = [(one, other) for one, other in pairs if one.owner != other.owner]
     if pairs and all(one.end <= other.start + SHARED_DAY for one, other in pairs):
-        yield *pairs[0], "are named or filed together and follow each other in time"
+        return *pairs[0], "are named or filed together and follow each other in time"
+    return None
 
 
-def on_steady_clock(readings: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """`readings` are sorted by person and time, and stay so. Each trace keeps the clock of its first reading."""
+def _without_daylight_saving(readings: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Keeps each sorted trace on the clock of its first reading, so that a change neither cuts nor shortens an event.
+
+    An export seldom names its zone, and some monitors follow the change while others do not. So each trace speaks for
+    itself: a change shows as a missing or a doubled hour, early on a Sunday in spring or autumn.
+    """
     person, glucose = readings["person"].to_numpy(), readings["glucose"].to_numpy()
     moments = readings["time"].to_numpy("datetime64[s]")
-    seconds, hours = moments.view(np.int64), _likely_hours(moments)
+    seconds, hours = moments.view(np.int64), _clock_change_hours(moments)
     shifts, changes = np.zeros(len(readings), np.int32), 0
-    for own in starmap(slice, pairwise(np.flatnonzero(np.diff(person, prepend=-1, append=-1)))):
+    for start, stop in pairwise(np.flatnonzero(np.diff(person, prepend=-1, append=-1))):
+        own = slice(start, stop)
         for shift in _shifts(seconds[own], glucose[own], hours):
             shifts[own] += shift
             changes += 1
@@ -314,13 +317,13 @@ def on_steady_clock(readings: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return readings.assign(time=steady).take(np.lexsort((glucose, steady, person)))
 
 
-def _likely_hours(moments: np.ndarray) -> np.ndarray:
+def _clock_change_hours(moments: np.ndarray) -> np.ndarray:
     sundays = pd.date_range(moments.min(), moments.max(), freq="W-SUN", normalize=True, unit="s")
-    return np.add.outer(sundays[sundays.month.isin(MONTHS)].asi8, HOUR * np.array(HOURS)).ravel()
+    return np.add.outer(sundays[sundays.month.isin(CHANGE_MONTHS)].asi8, HOUR * np.array(CHANGE_HOURS)).ravel()
 
 
 def _shifts(seconds: np.ndarray, glucose: np.ndarray, hours: np.ndarray) -> Iterator[np.ndarray]:
-    """For each change in one trace, the seconds to add to each reading."""
+    """Yields, for each clock change in one trace, the seconds to add to each reading."""
     hours = hours[slice(*np.searchsorted(hours, seconds[[0, -1]]))]
     edges = np.searchsorted(seconds, np.add.outer(hours, HOUR * np.arange(-1, 3)))
     before, within, after = np.diff(edges).T

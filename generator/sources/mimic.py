@@ -66,7 +66,7 @@ COLUMNS = {
 
 
 def propose(path: Path) -> int:
-    """The number of admissions."""
+    """Returns the number of admissions, once it has found the other tables."""
     tables = Tables(Data(path=path))
     for name in ("patients", "diagnoses_icd"):
         tables.find(name)
@@ -75,10 +75,10 @@ def propose(path: Path) -> int:
 
 def read(study: Study) -> Records:
     _check_outcomes(study)
-    require_pycomorb()
+    _require_pycomorb()
     tables, settings = Tables(study.data), study.mimic
     stays = _stays(tables)
-    table = pd.concat([_description(stays), _history(stays), comorbidity_of(stays, _diagnoses(tables))], axis=1)
+    table = pd.concat([_stay_columns(stays), _history(stays), _comorbidity(stays, _diagnoses(tables))], axis=1)
     died = (stays["hospital_expire_flag"] == 1) | stays["deathtime"].notna() | (table["discharge_location"] == "Died")
     rules = {
         "admissions of patients who are not in the table of patients": ~stays["is_listed"],
@@ -118,7 +118,7 @@ def _check_outcomes(study: Study) -> None:
 
 
 def _stays(tables: Tables) -> pd.DataFrame:
-    """Each patient's admissions in order.
+    """Returns each patient's admissions in order.
 
     `end` is the discharge, but never before the admission. A stay that starts when this one is `over` comes after it.
     """
@@ -140,7 +140,7 @@ def _stays(tables: Tables) -> pd.DataFrame:
     )
 
 
-def _description(stays: pd.DataFrame) -> pd.DataFrame:
+def _stay_columns(stays: pd.DataFrame) -> pd.DataFrame:
     age = stays["anchor_age"] + stays["admittime"].dt.year - stays["anchor_year"]
     days = (stays["dischtime"] - stays["admittime"]) / DAY
     recorded = stays["race"].str.upper().mask(lambda race: race.isin(RACE_NOT_RECORDED))
@@ -180,7 +180,7 @@ def _in_words(labels: pd.Series) -> pd.Series:
 
 
 def _count_up_to(moments: pd.DataFrame, people: pd.Series, limits: pd.Series) -> pd.DataFrame:
-    """For each person and limit, the `count` of their `moments` at or before it, and the latest `time` of them."""
+    """Returns, for each person and limit, the `count` of their `moments` up to it and the latest `time` of them."""
     moments = moments.set_axis(["person", "time"], axis=1).dropna().sort_values("time")
     moments["count"] = moments.groupby("person", observed=True).cumcount() + 1
     asked = pd.DataFrame({"person": people, "limit": limits}).dropna().sort_values("limit")
@@ -232,7 +232,7 @@ def _diagnoses(tables: Tables) -> pd.DataFrame:
     return diagnoses.dropna()
 
 
-def require_pycomorb() -> None:
+def _require_pycomorb() -> None:
     if find_spec("pycomorb") is None:
         raise InputError(
             "data.source: `mimic-iv` needs pycomorb for its comorbidity index, and the default install leaves that "
@@ -240,8 +240,8 @@ def require_pycomorb() -> None:
         )
 
 
-def comorbidity_of(stays: pd.DataFrame, diagnoses: pd.DataFrame) -> pd.DataFrame:
-    """For each stay: its number of diagnoses, their index, and the index of the stays that were `over` before it."""
+def _comorbidity(stays: pd.DataFrame, diagnoses: pd.DataFrame) -> pd.DataFrame:
+    """Returns each stay's number of diagnoses, their Charlson index, and that of the stays `over` before it."""
     rows = pd.Index(stays["hadm_id"]).get_indexer(diagnoses["hadm_id"])
     by_code = diagnoses.groupby(["icd_code", "icd_version"], observed=True)
     codes = by_code.size().index.to_frame(index=False)
@@ -269,7 +269,7 @@ def comorbidity_of(stays: pd.DataFrame, diagnoses: pd.DataFrame) -> pd.DataFrame
 
 
 def _charlson(codes: pd.DataFrame, coded: pd.DataFrame) -> pd.Series:
-    """Each row's index, by Quan's code lists and Charlson's weights, without points for age."""
+    """Returns each row's index, by Quan's code lists and Charlson's weights, without points for age."""
     from pycomorb import comorbidity
 
     if coded.empty:

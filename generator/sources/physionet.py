@@ -4,7 +4,7 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,13 +19,15 @@ from generator.errors import InputError
 from generator.io.columns import Need
 from generator.io.files import UNREADABLE
 from generator.io.limits import check_unpacked
-from generator.problems import counted, missing_file, quote, quote_some
+from generator.problems import counted, quote, quote_some
 from generator.sources.catalogue import PHYSIONET_SET
+from generator.sources.locations import DEEPEST_FOLDER
 from generator.sources.tables import Tables, table_name
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Vitals
+from generator.timeseries.clock import HOUR
 from generator.timeseries.signs import BEDSIDE, Sign
-from generator.timeseries.windows import HOUR, Entries, with_summaries
+from generator.timeseries.windows import Entries, with_summaries
 
 HEADER = b"Time,Parameter,Value"
 STAY_FILE = re.compile(r"(?:^|/)(\d+)\.txt$")
@@ -90,38 +92,23 @@ SIGNS = {
 }
 
 
-@dataclass(frozen=True)
-class Found:
-    sets: list[str]
-
-
-def propose(path: Path) -> Found:
-    return Found(sorted(_sets(path)))
+def propose(path: Path) -> dict[str, list[str]]:
+    return {"sets": sorted(_sets(Tables(Data(path=path)).root))}
 
 
 def read(study: Study) -> Records:
-    assert study.data.path is not None
-    after = _prediction_hour(study.vitals)
-    sets, notes = _sets(study.data.path), list[str]()
+    after, tables = _prediction_hour(study.vitals), Tables(study.data)
+    sets = _sets(tables.root)
     stays, entries = _parse([(name, *stay) for name, place in sets.items() for stay in _stay_files(place)])
-    stays = stays.join(_outcomes(sets, study.data, notes), on="stay")
+    stays = stays.join(_outcomes(sets, tables), on="stay")
     if unknown := stays["death"].isna().sum():
-        notes.append(f"No Outcomes file has {counted(unknown, 'stay')}, so their outcome is unknown.")
-    count = len(stays)
-    charted = with_summaries(
-        stays, entries, study, notes, keys=np.arange(count), times=np.full(count, after * HOUR), starts=np.zeros(count)
-    )
+        tables.notes.append(f"No Outcomes file has {counted(unknown, 'stay')}, so their outcome is unknown.")
+    keys, times, starts = np.arange(len(stays)), np.full(len(stays), after * HOUR), np.zeros(len(stays))
+    records = with_summaries(stays, entries, study, tables.notes, keys=keys, times=times, starts=starts)
     later = {"death": "it is the outcome", "length_of_stay": "it ends at discharge", "survival": "it ends at death"}
     if after < SCORED_AFTER:
         later |= dict.fromkeys(("saps", "sofa"), f"it is worked out from the first {SCORED_AFTER} hours")
-    return Records(
-        charted.table,
-        later=later,
-        notes=notes,
-        readings=charted.readings,
-        columns=COLUMNS | charted.columns,
-        facts={"predict_after": after},
-    )
+    return replace(records, later=later, columns=COLUMNS | records.columns, facts={"predict_after": after})
 
 
 def _prediction_hour(settings: Vitals) -> float:
@@ -137,9 +124,7 @@ def _prediction_hour(settings: Vitals) -> float:
 
 
 def _sets(path: Path) -> dict[str, Path]:
-    """Each set's folder or archive. Where there are both, the archive, which cannot be half unpacked."""
-    if not path.exists():
-        raise InputError(f"data.path: {missing_file(path, 'folder or file')}")
+    """Returns each set's folder or archive. Of both, it takes the archive, which cannot be half unpacked."""
     path = path.resolve()
     # A download may keep its web address as folders.
     places = [path] if PHYSIONET_SET.fullmatch(path.name) else _shallowest_sets(path)
@@ -152,11 +137,10 @@ def _sets(path: Path) -> dict[str, Path]:
 
 
 def _shallowest_sets(folder: Path) -> list[Path]:
-    levels = (
-        [place for place in folder.glob("*/" * depth + "set-*") if PHYSIONET_SET.fullmatch(place.name)]
-        for depth in range(5)
-    )
-    return next(filter(None, levels), [])
+    for depth in range(DEEPEST_FOLDER):
+        if sets := [place for place in folder.glob("*/" * depth + "set-*") if PHYSIONET_SET.fullmatch(place.name)]:
+            return sets
+    return []
 
 
 def _stay_files(place: Path) -> list[tuple[str, bytes]]:
@@ -177,7 +161,7 @@ def _stay_files(place: Path) -> list[tuple[str, bytes]]:
 
 
 def _members(place: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
-    """Each file's name and size, and a way to read it before the next. Nothing is unpacked to disk."""
+    """Yields each file's name and size, and a way to read it before the next. Nothing is unpacked to disk."""
     if place.is_dir():
         yield from ((file.name, file.stat().st_size, file.read_bytes) for file in place.rglob("*.txt"))
     elif place.suffix == ".zip":
@@ -191,7 +175,7 @@ def _members(place: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
 
 
 def _parse(files: list[tuple[str, str, bytes]]) -> tuple[pd.DataFrame, Entries]:
-    """All the files are parsed as one table, in which each header starts a stay."""
+    """Parses the files, each given as (set, stay, content), as one table in which each header starts a stay."""
     sets, names, contents = zip(*sorted(files, key=lambda file: (len(file[1]), file[1])), strict=True)
     stays = pd.DataFrame({"stay": names, "set": sets})
     if not stays["stay"].is_unique:
@@ -220,26 +204,30 @@ def _parse(files: list[tuple[str, str, bytes]]) -> tuple[pd.DataFrame, Entries]:
         raise InputError(f"data.path: in {names[keys[odd[0]]]}.txt, {written} should be a time such as 07:45.")
     describes = lines["variable"].isin(DESCRIPTORS).to_numpy()
     at_admission = describes & (times == 0)
-    facts = lines[at_admission].astype(TEXT).assign(key=keys[at_admission]).drop_duplicates(["key", "variable"])
+    stays = _with_descriptors(stays, lines[at_admission].astype(TEXT).assign(key=keys[at_admission]))
+    keys[header | describes] = -1
+    return stays, Entries(keys, times, times, lines["variable"].array, lines["value"].array)
+
+
+def _with_descriptors(stays: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
+    facts = lines.drop_duplicates(["key", "variable"])
     facts = facts.assign(value=pd.to_numeric(facts["value"], errors="coerce"))
     facts = facts.pivot(index="key", columns="variable", values="value").reindex(stays.index, columns=DESCRIPTORS)
-    stays = stays.assign(
+    return stays.assign(
         age=facts["Age"].where(facts["Age"].between(0, 120)),
         sex=facts["Gender"].map(SEXES),
         height=facts["Height"].where(facts["Height"].between(100, 250)),
         unit=facts["ICUType"].map(UNITS),
     )
-    keys[header | describes] = -1
-    return stays, Entries(keys, times, times, lines["variable"].array, lines["value"].array)
 
 
-def _outcomes(sets: dict[str, Path], settings: Data, notes: list[str]) -> pd.DataFrame:
-    """The file Outcomes-a.txt lies beside set-a, and so on. −1 is "not known"."""
+def _outcomes(sets: dict[str, Path], tables: Tables) -> pd.DataFrame:
+    """Reads Outcomes-a.txt, which lies beside set-a, and so on. In them, −1 means "not known"."""
     frames, missing = [], []
     for name, place in sets.items():
         files = [file for file in place.parent.iterdir() if table_name(file).lower() == f"outcomes-{name}"]
         if files:
-            table = Tables(settings, notes).open(min(files))
+            table = tables.open(min(files))
             frames.append(table.read({"RecordID": Need.IDENTIFIER} | dict.fromkeys(OUTCOMES, Need.NUMBER)))
         else:
             missing.append(f"Outcomes-{name}.txt")

@@ -1,9 +1,9 @@
 """A Synthea CSV export, as one row per patient: inputs from before an index date, and labels from after it."""
 
 import re
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,18 +60,11 @@ COLUMNS = {
 }
 
 
-@dataclass(frozen=True)
-class Proposal:
-    index_date: date
-    patients: int
-    # The most new illnesses that do not count as a high burden.
-    burden_above: int
-
-
-def propose(path: Path) -> Proposal:
+def propose(path: Path) -> dict[str, Any]:
+    """`burden_above` is the most new illnesses that do not count as a high burden."""
     records = _records(Data(path=path), Synthea())
     several = (records.table["new_conditions"] > 1).sum()
-    return Proposal(records.facts["index_date"], len(records.table), int(several >= 100))
+    return records.facts | {"patients": len(records.table), "burden_above": int(several >= 100)}
 
 
 def read(study: Study) -> Records:
@@ -92,7 +85,7 @@ def _records(data: Data, settings: Synthea) -> Records:
     start, end = index - pd.Timedelta(days=settings.look_back_days), index + pd.Timedelta(days=settings.forward_days)
     born, dead = patients["BIRTHDATE"].dt, patients["DEATHDATE"]
     age = index.year - born.year - (100 * born.month + born.day > 100 * index.month + index.day)
-    totals = _use(encounters, start, index, end) | _illness(conditions, start, index, end)
+    totals = _utilisation(encounters, start, index, end) | _illness(conditions, start, index, end)
     table = pd.DataFrame(
         {
             "age": age.astype(float),
@@ -121,7 +114,7 @@ def _records(data: Data, settings: Synthea) -> Records:
 
 
 def _check_births(births: pd.Series, last_encounter: pd.Timestamp) -> None:
-    """The oldest patients would be left out as not yet born."""
+    """Refuses years cut to two digits, by which the oldest patients would be left out as not yet born."""
     if (future := births[births.dt.year > last_encounter.year + 1]).size:
         raise InputError(
             f"data.path: in patients, {counted(len(future))} would be born after the records end, as on "
@@ -150,7 +143,9 @@ def _index_date(starts: pd.Series, settings: Synthea) -> pd.Timestamp:
     return index
 
 
-def _use(encounters: pd.DataFrame, start: pd.Timestamp, index: pd.Timestamp, end: pd.Timestamp) -> dict[str, pd.Series]:
+def _utilisation(
+    encounters: pd.DataFrame, start: pd.Timestamp, index: pd.Timestamp, end: pd.Timestamp
+) -> dict[str, pd.Series]:
     past = encounters[encounters["START"].between(start, index, inclusive="left")]
     kinds = past["ENCOUNTERCLASS"].str.lower()
     costs = {

@@ -1,4 +1,4 @@
-"""The simulated cohort. Only this module and synthetic_setting.py know the demo's columns.
+"""The simulated cohort. Only this module knows the demo's columns.
 
 Readmission follows the risk formula of the ClinicalMirror dashboard. The look-back and next-year columns
 follow Obermeyer et al. (Science, 2019): illness is independent of race, and an access gap lowers only what
@@ -50,7 +50,7 @@ def simulate_cohort(size: int, seed: int, gap: AccessGap) -> pd.DataFrame:
     table = _with_language(table, languages)
     table = _with_hospital_stay(table, frailty, stays)
     table = _with_past_and_next_year(table, frailty, years)
-    table = with_setting(table, np.random.default_rng([seed, 1]))
+    table = _with_setting(table, np.random.default_rng([seed, 1]))
     table = _with_drivers(table, np.random.default_rng([seed, 2]))
     return gap.apply(
         table,
@@ -61,7 +61,7 @@ def simulate_cohort(size: int, seed: int, gap: AccessGap) -> pd.DataFrame:
 
 
 def readmission_risk(table: pd.DataFrame) -> pd.Series:
-    """ClinicalMirror's true risk."""
+    """Returns each patient's true risk, by ClinicalMirror's formula."""
     age, admissions, comorbidity = table["age"], table["prior_admissions"], table["comorbidity_score"]
     medicaid = table["insurance"] == "Medicaid"
     risk = (
@@ -85,7 +85,7 @@ def readmission_risk(table: pd.DataFrame) -> pd.Series:
 
 
 def social_share(table: pd.DataFrame) -> pd.Series:
-    """How much of the true risk would go with private insurance, and without the formula's term for race."""
+    """Returns how much of the true risk would go with private insurance, and without the formula's term for race."""
     advantaged = table.assign(
         race="White",
         insurance="Private",
@@ -172,14 +172,18 @@ def _draw(shares: dict[str, float], size: int, random: np.random.Generator) -> n
     return random.choice(list(shares), size, p=list(shares.values()))
 
 
-def with_setting(table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+def _with_setting(table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Adds where, when and in what circumstances the patients were treated.
+
+    These are drawn given the other columns and change none of them, so the true risk stays the true risk.
+    """
     circumstances, hospitals, dates = random.spawn(3)
     table = _with_circumstances(table, circumstances)
     return table.assign(hospital=_hospitals(table, hospitals), discharged=_discharge_dates(table, dates))
 
 
 def area_table() -> pd.DataFrame:
-    """What data/demo-areas.csv holds, from the least deprived area to the most."""
+    """Returns what data/demo-areas.csv holds, from the least deprived area to the most."""
     random = np.random.default_rng(AREA_SEED)
     deprivation = np.sort(random.normal(0, 1, AREA_COUNT))
     codes = random.choice(np.arange(101, 1000), AREA_COUNT, replace=False)
@@ -223,7 +227,7 @@ def _hospitals(table: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
 
 
 def _discharge_dates(table: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
-    """The planted shift: shorter stays are likelier to be given a date from SHORTER_STAYS_FROM on."""
+    """Plants a shift: shorter stays are likelier to be given a date from SHORTER_STAYS_FROM on."""
     size = len(table)
     before, after = (SHORTER_STAYS_FROM - FIRST_DAY).astype(int), (END - SHORTER_STAYS_FROM).astype(int)
     order = random.normal(0, 1.5, size) - np.log(table["length_of_stay"].to_numpy())

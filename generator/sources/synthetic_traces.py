@@ -37,18 +37,20 @@ def simulate_traces(size: int, seed: int) -> Traces:
 
 
 def _glucose(age: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """On a log scale: the child's own level, good and bad weeks, three meals a day, and swings of some hours."""
+    """Adds up, on a log scale, the child's own level, good and bad weeks, three meals a day, and swings of hours."""
     size, steps = len(age), WEEKS * 7 * A_DAY
     own = np.log(160) + 0.06 * (age >= 13) + random.normal(0, 0.17, size)
-    weekly = _wander((size, WEEKS), 0.5, 0.1, random).repeat(7 * A_DAY, axis=1)
+    weekly = _autoregressive((size, WEEKS), 0.5, 0.1, random).repeat(7 * A_DAY, axis=1)
     hour = np.arange(steps) % A_DAY * 24 / A_DAY
     meals = sum(0.16 * np.exp(-(((hour - peak) / 1.5) ** 2)) for peak in (9, 14, 20))
-    swings = _wander((size, steps), 0.96, 0.32, random)
+    swings = _autoregressive((size, steps), 0.96, 0.32, random)
     return np.exp(own[:, None] + weekly + meals + swings).round().clip(LOW, HIGH)
 
 
-def _wander(shape: tuple[int, int], memory: float, spread: float, random: np.random.Generator) -> np.ndarray:
+def _autoregressive(
+    shape: tuple[int, int], correlation: float, spread: float, random: np.random.Generator
+) -> np.ndarray:
     values = random.normal(0, spread, shape[::-1])
     for step in range(1, len(values)):
-        values[step] = memory * values[step - 1] + np.sqrt(1 - memory**2) * values[step]
+        values[step] = correlation * values[step - 1] + np.sqrt(1 - correlation**2) * values[step]
     return values.T

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
 from generator.cohort.rows import first_repeat
@@ -14,37 +14,43 @@ from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use, locate
-from generator.io.dates import DATE_TYPE
 from generator.io.files import DelimitedFile, Sheet, TableFile, open_file
 from generator.io.tables import read_opened
 from generator.io.typed_files import TypedFile
 from generator.problems import Problems, counted, missing_file, quote, quote_some
 from generator.sources.locations import records_within, stored_records
 from generator.study.schema import Data
+from generator.timeseries.clock import iso_times
 
 TABLE_ENDING = re.compile(r"\.((csv|tsv|txt|psv)(\.gz)?|parquet|xlsx)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Tables:
-    """The tables at `settings.path`. It gathers notes on what was done to them."""
+    """These are the tables at `settings.path`, with notes on what was done to them in reading."""
 
     settings: Data
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def root(self) -> Path:
+        assert self.settings.path is not None
+        if not self.settings.path.exists():
+            raise InputError(f"data.path: {missing_file(self.settings.path, 'folder or file')}")
+        return self.settings.path
+
     def files(self) -> list[TableFile]:
-        """Every table in the folder or zip, and in folders and zips within it; or the one file that is named."""
-        root = self.settings.path
-        assert root is not None
-        if not root.exists():
-            raise InputError(f"data.path: {missing_file(root, 'folder or file')}")
+        """Returns every table in the folder or zip, and in folders and zips within it; or the one file named."""
+        root = self.root
         if not (root.is_dir() or _is_zip(root)):
             return [root]
-        opened = (file for own in stored_records(root) for file in (records_within(own) if _is_zip(own) else [own]))
-        return [file for file in opened if TABLE_ENDING.search(file.name)]
+        files: list[TableFile] = []
+        for file in stored_records(root):
+            files += records_within(file) if _is_zip(file) else [file]
+        return [file for file in files if TABLE_ENDING.search(file.name)]
 
     def find(self, name: str) -> TableFile:
-        """The file called `name`, whatever its ending. Of copies side by side, one that is not gzipped."""
+        """Returns the file called `name`, whatever its ending. Of copies side by side, it takes one not gzipped."""
         files = self.files()
         found = [file for file in files if table_name(file).lower() == name.lower()]
         if not found:
@@ -60,7 +66,7 @@ class Tables:
         return found[0]
 
     def open(self, file: TableFile, wanted: Collection[str] = ()) -> "Table":
-        """`wanted` column names help to tell the header from a title."""
+        """Opens one table. The `wanted` column names help to tell its header from a title."""
         with _naming(file):
             return Table(file, open_file(file, self.settings, wanted, records=True), self)
 
@@ -78,6 +84,8 @@ class Tables:
 
 @dataclass(frozen=True)
 class Table:
+    """A table is one file of records whose header has been found."""
+
     file: TableFile
     opened: DelimitedFile | Sheet | TypedFile
     tables: Tables
@@ -87,7 +95,7 @@ class Table:
         return self.opened.header
 
     def as_written(self, uses: list[Use], *, every_column: bool) -> pd.DataFrame:
-        """For a source to which a cell's own text matters, as a time's zone does."""
+        """Returns untidied cells, for a source to which their own text matters, as a time's zone does."""
         with _naming(self.file):
             raw = read_opened(self.opened, self.file, uses, every_column=every_column, records=True)
         self.tables.notes.extend(f"{self.file.name}: {note}" for note in raw.notes)
@@ -102,10 +110,10 @@ class Table:
         filled: Collection[str] = (),
         words: Mapping[str, float] | None = None,
     ) -> pd.DataFrame:
-        """Text as written for IDENTIFIER, floats for NUMBER and dates for DATE, indexed by the row in the file.
+        """Returns text as written for IDENTIFIER, floats for NUMBER and dates for DATE, by the row in the file.
 
-        Names match whatever their case. An `optional` column that the file lacks is left out. `filled` columns
-        have a value in every row, and the `key` a different one. `words`, in lower case, stand for numbers.
+        Names match whatever their case. An `optional` column that the file lacks is left out. `filled` columns have a
+        value in every row, and the `key` a different one. `words`, in lower case, stand for numbers.
         """
         present = locate(columns, self.header)
         uses = [Use("data.path", name, need) for name, need in columns.items() if present[name] or name not in optional]
@@ -144,11 +152,9 @@ def _tidy(column: pd.Series, use: Use, tidier: Tidier, words: Mapping[str, float
         spelt = text[text.str.lower().isin(words)].str.lower()
         numbers = tidier.tidy(text.mask(text.index.isin(spelt.index)), use)
         return numbers.fillna(spelt.map(words).astype(float))
-    if use.need == Need.DATE and column.dtype == TEXT and not tidier.settings.missing:
-        # The fast way, for millions of moments as a program writes them.
-        with suppress(pa.ArrowInvalid):
-            moments = pa.array(column.str.removesuffix("Z")).cast(pa.timestamp("s"))
-            return pd.Series(moments.to_numpy(zero_copy_only=False), column.index, DATE_TYPE)
+    is_plain_date = use.need == Need.DATE and column.dtype == TEXT and not tidier.settings.missing
+    if is_plain_date and (times := iso_times(column.str.removesuffix("Z"), "s")) is not None:
+        return times
     return tidier.tidy(column, use)
 
 
@@ -158,7 +164,7 @@ def _is_zip(file: TableFile) -> bool:
 
 @contextmanager
 def _naming(file: TableFile) -> Iterator[None]:
-    """The reader words its problems for a study of one table. In this block they name the file."""
+    """Adds the file's name to problems in this block, which the reader words for a study of one table."""
     try:
         yield
     except InputError as error:

@@ -1,6 +1,5 @@
 """Putting the times of a chart and of its stays on one clock, in seconds."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from zoneinfo import available_timezones
 
@@ -17,8 +16,9 @@ from generator.io.numbers import plain_numbers
 from generator.problems import likely_fix, quote
 from generator.study.sources import Vitals
 
-SECONDS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400}
-A_CLOCK = r"\d:\d\d"
+HOUR = 3600
+SECONDS = {"seconds": 1, "minutes": 60, "hours": HOUR, "days": 24 * HOUR}
+TIME_OF_DAY = r"\d:\d\d"
 # What may follow a time of day: an offset such as +01:00, or the name of a zone.
 ZONE = (
     r"^.*\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AaPp]\.?[Mm]\.?)? ?"
@@ -28,9 +28,19 @@ OFFSET = r"(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?$"
 ZONED, LOCAL = "with a time zone", "without a time zone"
 
 
+def iso_times(text: pd.Series, unit: str, zone: str | None = None) -> pd.Series | None:
+    """Reads millions of times quickly if all are in ISO 8601, as a program writes them. Otherwise returns None."""
+    try:
+        # Failing on the first rows is much quicker than failing on the whole column.
+        pa.array(text.head(1000)).cast(pa.timestamp(unit, zone))
+        return pd.Series(pa.array(text).cast(pa.timestamp(unit, zone)).to_numpy(zero_copy_only=False), text.index)
+    except pa.ArrowInvalid:
+        return None
+
+
 @dataclass(frozen=True)
 class Clock:
-    """It remembers how each column was written, since times with and without a zone cannot be compared."""
+    """A clock reads columns of times. It remembers which had a zone, since the two kinds do not compare."""
 
     settings: Vitals
     tidier: Tidier
@@ -41,57 +51,58 @@ class Clock:
             raise InputError(f"vitals.time_zone: there is no zone {quote(zone)}; {likely_fix(zone, zones)}")
 
     def seconds(self, column: pd.Series, key: str, *, of_readings: bool = False) -> np.ndarray:
-        """NaN where there is no time. In doubt a reading is placed late and a prediction early, so nothing leaks."""
+        """Returns seconds since 1970, or NaN where there is no time.
+
+        In doubt, a reading is placed late and a prediction early, so that nothing leaks from the future.
+        """
         use = Use(key, str(column.name), Need.NUMBER if self.settings.time_unit else Need.DATE)
         if self.settings.time_unit:
             return (self.tidier.tidy(column, use).to_numpy() * SECONDS[self.settings.time_unit]).round()
         if isinstance(column.dtype, pd.DatetimeTZDtype):
-            moments, offsets = column.dt.tz_convert(None), np.zeros(len(column))
+            times, offsets = column.dt.tz_convert(None), np.zeros(len(column))
         elif is_datetime64_any_dtype(column):
-            moments, offsets = column, np.full(len(column), np.nan)
+            times, offsets = column, np.full(len(column), np.nan)
         else:
-            moments, offsets = self._written(as_text(column), use, of_readings)
-        known = moments.dropna()
+            times, offsets = self._wall_clock(as_text(column), use, of_readings)
+        known = times.dropna()
         if key != "vitals.prediction_time" and len(known) > 2 and (known == known.dt.normalize()).all():
             raise InputError(
                 f"{key}: the column {quote(use.column)} has days but no times of day, so nothing tells what came "
                 "before a prediction. Export the times."
             )
-        local = np.isnan(offsets) & moments.notna().to_numpy()
+        local = np.isnan(offsets) & times.notna().to_numpy()
         if self.settings.time_zone and local.any():
             summer = np.full(local.sum(), not of_readings)
-            placed = moments[local].dt.tz_localize(self.settings.time_zone, summer, "shift_forward")
-            offsets[local] = (moments[local] - placed.dt.tz_convert(None)).dt.total_seconds()
+            placed = times[local].dt.tz_localize(self.settings.time_zone, summer, "shift_forward")
+            offsets[local] = (times[local] - placed.dt.tz_convert(None)).dt.total_seconds()
         elif not self.settings.time_zone:
-            self._check_style(use, {LOCAL: local.any(), ZONED: local.sum() < len(known)})
-        return (moments - pd.Timestamp(0).as_unit("s")).dt.total_seconds().to_numpy() - np.nan_to_num(offsets)
+            self._check_style(use.column, has_local=local.any(), has_zoned=local.sum() < len(known))
+        return (times - pd.Timestamp(0).as_unit("s")).dt.total_seconds().to_numpy() - np.nan_to_num(offsets)
 
-    def _written(self, text: pd.Series, use: Use, of_readings: bool) -> tuple[pd.Series, np.ndarray]:
-        """The times as the wall clock showed them, and each one's seconds ahead of UTC, where it says."""
+    def _wall_clock(self, text: pd.Series, use: Use, of_readings: bool) -> tuple[pd.Series, np.ndarray]:
+        """Returns the times as the wall clock showed them, and each one's seconds ahead of UTC, where it says."""
         if text.count() and plain_numbers(text.dropna().head(1000)) is not None:
             raise InputError(
                 f"vitals.time_unit: the column {quote(use.column)} holds numbers, such as "
                 f'{quote(text.dropna().iloc[0])}. Say what they count, as in `time_unit = "hours"`. A spreadsheet’s '
                 'dates count "days", and Unix times "seconds".'
             )
-        timed = text.str.contains(A_CLOCK, na=False)
-        moments, offsets = self._moments(text, use)
-        if of_readings and timed.any():
-            # Midnight would put such a reading before predictions that it may have followed.
-            moments = moments.where(timed, moments + pd.Timedelta(seconds=SECONDS["days"] - 1))
-        return moments, offsets
+        has_time = text.str.contains(TIME_OF_DAY, na=False)
+        times, offsets = self._parsed(text, use)
+        if of_readings and has_time.any():
+            # Midnight would put a reading with only a date before predictions that it may have followed.
+            times = times.where(has_time, times + pd.Timedelta(seconds=SECONDS["days"] - 1))
+        return times, offsets
 
-    def _moments(self, text: pd.Series, use: Use) -> tuple[pd.Series, np.ndarray]:
-        # The fast ways, for millions of moments as a program writes them.
-        for zone, offset in ((None, np.nan), ("UTC", 0.0)) if not self.tidier.settings.missing else ():
-            with suppress(pa.ArrowInvalid):
-                pa.array(text.head(1000)).cast(pa.timestamp("ms", zone))
-                moments = pa.array(text).cast(pa.timestamp("ms", zone)).to_numpy(zero_copy_only=False)
-                return pd.Series(moments, text.index), np.full(len(text), offset)
+    def _parsed(self, text: pd.Series, use: Use) -> tuple[pd.Series, np.ndarray]:
+        if not self.tidier.settings.missing:
+            for zone, offset in ((None, np.nan), ("UTC", 0.0)):
+                if (times := iso_times(text, "ms", zone)) is not None:
+                    return times, np.full(len(text), offset)
         rows, endings = pd.factorize(text.str.replace(f"{ZONE}|^.*$", r"\1", regex=True))
         zones = pd.Series(endings, dtype=TEXT)
         parts = zones.str.extract(OFFSET)
-        ahead = parts["hours"].astype(float) * 3600 + parts["minutes"].astype(float).fillna(0) * 60
+        ahead = parts["hours"].astype(float) * HOUR + parts["minutes"].astype(float).fillna(0) * 60
         ahead = ahead.mask(parts["sign"] == "-", -ahead).mask(zones.isin(["Z", "UTC", "GMT"]), 0)
         if len(named := zones[ahead.isna() & (zones != "")]) and not self.settings.time_zone:
             raise InputError(
@@ -100,9 +111,11 @@ class Clock:
             )
         return self.tidier.tidy(text, use), np.append(ahead.to_numpy(), np.nan)[rows]
 
-    def _check_style(self, use: Use, found: dict[str, bool]) -> None:
-        for style in (style for style, present in found.items() if present):
-            self.styles.setdefault(style, use.column)
+    def _check_style(self, column: str, *, has_local: bool, has_zoned: bool) -> None:
+        if has_local:
+            self.styles.setdefault(LOCAL, column)
+        if has_zoned:
+            self.styles.setdefault(ZONED, column)
         if len(self.styles) > 1:
             raise InputError(
                 f"vitals.time_zone: {quote(self.styles[ZONED])} has times {ZONED}, and {quote(self.styles[LOCAL])} "

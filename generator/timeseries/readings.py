@@ -1,7 +1,6 @@
-"""From a window's entries, as they were written, to one possible number for each variable and moment."""
+"""Turning a window's entries, as they were written, into one possible number for each variable and time."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from generator.io.cells import as_text
 from generator.io.numbers import NOT_RECORDED, parse_numbers
 from generator.problems import counted, quote, quote_some
 from generator.study.schema import Study
-from generator.timeseries.signs import Sign, name_key, sign_named, signs_of, spellings
+from generator.timeseries.signs import Sign, name_key, sign_named, spellings
 from generator.timeseries.summaries import series_of
 from generator.values import is_among
 
@@ -30,8 +29,8 @@ MAX_VARIABLES = 300
 MOST_IMPOSSIBLE, FEWEST_TO_JUDGE = 0.5, 10
 
 
-class SignedVariables(InputError):
-    """Without a range, nothing tells a negative reading from a code for "not measured"."""
+class NegativeReadings(InputError):
+    """These variables have readings below 0 and no range, so nothing tells them from a code for "not measured"."""
 
     def __init__(self, names: list[str]) -> None:
         super().__init__(
@@ -42,20 +41,26 @@ class SignedVariables(InputError):
         self.names = names
 
 
-def tidy_readings(window: pd.DataFrame, people: np.ndarray, study: Study, notes: list[str]) -> pd.DataFrame:
-    """In order of row, variable and time, the latest last. `people` has a code for each row's patient."""
-    signs = signs_of(study)
-    readings = _named(_numbers(window, study, notes), signs, study, notes)
-    readings = _possible(_common(readings, people, signs, notes), signs, notes)
-    return _once_each(readings.assign(variable=readings["variable"].cat.remove_unused_categories()), signs, notes)
+def tidy_readings(
+    window: pd.DataFrame, people: np.ndarray, signs: dict[str, Sign], study: Study, notes: list[str]
+) -> pd.DataFrame:
+    """Returns the readings in order of row, variable and time. `people` has a code for each row's patient."""
+    readings = _as_numbers(window, signs, study, notes)
+    readings = _with_standard_names(readings, signs, study, notes)
+    readings = _without_rare_variables(readings, people, signs, notes)
+    readings = _without_impossible_values(readings, signs, notes)
+    readings = readings.assign(variable=readings["variable"].cat.remove_unused_categories())
+    return _with_repeats_merged(readings, signs, notes)
 
 
-def _numbers(window: pd.DataFrame, study: Study, notes: list[str]) -> pd.DataFrame:
-    """Each distinct text is read once. "120/80" under a name for blood pressure becomes two readings."""
+def _as_numbers(window: pd.DataFrame, signs: dict[str, Sign], study: Study, notes: list[str]) -> pd.DataFrame:
+    """Reads each distinct text once. "120/80" under a name for blood pressure becomes two readings."""
     ignored = set(map(name_key, study.vitals.ignore))
     names = as_text(pd.Series(window["variable"].cat.categories)).fillna("")
     keys = names.map(name_key)
-    window = window[_by_code(window["variable"], (keys != "") & ~keys.isin(ignored), False) & window["value"].notna()]
+    window = window[
+        _for_each_row(window["variable"], (keys != "") & ~keys.isin(ignored), False) & window["value"].notna()
+    ]
     written = window["value"].cat.remove_unused_categories()
     text = as_text(pd.Series(written.cat.categories)).fillna("")
     folded, parts, stated = text.str.lower(), text.str.extract(WRITTEN), study.data.decimal
@@ -64,18 +69,18 @@ def _numbers(window: pd.DataFrame, study: Study, notes: list[str]) -> pd.DataFra
         for part in ("first", "second")
     )
     absent = folded.isin(["", *NOT_RECORDED]) | is_among(text, study.data.missing)
-    values = _by_code(written, first.fillna(folded.map(TRUTHS)).mask(absent | np.isinf(first)), np.nan)
-    meant = keys.map(spellings(signs_of(study))).fillna(keys)
-    alertness = _by_code(window["variable"], meant == "alertness", False)
-    values[alertness] = _by_code(written[alertness], folded.map(LEVELS).fillna(first), np.nan)
-    paired = _by_code(written, second.notna(), False)
-    pressure = paired & _by_code(window["variable"], meant.isin(PRESSURES), False)
+    values = _for_each_row(written, first.fillna(folded.map(TRUTHS)).mask(absent | np.isinf(first)), np.nan)
+    meant = keys.map(spellings(signs)).fillna(keys)
+    alertness = _for_each_row(window["variable"], meant == "alertness", False)
+    values[alertness] = _for_each_row(written[alertness], folded.map(LEVELS).fillna(first), np.nan)
+    paired = _for_each_row(written, second.notna(), False)
+    pressure = paired & _for_each_row(window["variable"], meant.isin(PRESSURES), False)
     values[paired & ~pressure] = np.nan
-    if (unread := np.isnan(values) & ~_by_code(written, absent, True)).any():
+    if (unread := np.isnan(values) & ~_for_each_row(written, absent, True)).any():
         notes.append(f"Left out {counted(unread.sum(), 'reading')} with no number: {_commonest(written[unread])}.")
     readings = window.assign(value=values)
     if pressure.any():
-        lower = readings[pressure].assign(value=_by_code(written[pressure], second, np.nan))
+        lower = readings[pressure].assign(value=_for_each_row(written[pressure], second, np.nan))
         parts_named = [name for name in ("systolic", "diastolic") if name not in readings["variable"].cat.categories]
         variables = readings["variable"].cat.add_categories(parts_named)
         lower["variable"] = pd.Series("diastolic", lower.index, variables.dtype)
@@ -83,8 +88,10 @@ def _numbers(window: pd.DataFrame, study: Study, notes: list[str]) -> pd.DataFra
     return readings[readings["value"].notna()]
 
 
-def _named(readings: pd.DataFrame, signs: dict[str, Sign], study: Study, notes: list[str]) -> pd.DataFrame:
-    """Known variables come first, under their own names. Of the others, spellings that are alike become one."""
+def _with_standard_names(
+    readings: pd.DataFrame, signs: dict[str, Sign], study: Study, notes: list[str]
+) -> pd.DataFrame:
+    """Puts known variables first, under their own names. Of the others, spellings that are alike become one."""
     variables = readings["variable"].cat.remove_unused_categories()
     written, known = as_text(pd.Series(variables.cat.categories)).tolist(), spellings(signs)
     found: dict[str, str] = {}
@@ -98,22 +105,23 @@ def _named(readings: pd.DataFrame, signs: dict[str, Sign], study: Study, notes: 
     return readings.assign(variable=pd.Categorical.from_codes(codes, order))
 
 
-def _possible(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str]) -> pd.DataFrame:
+def _without_impossible_values(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str]) -> pd.DataFrame:
     variables, values = readings["variable"], readings["value"].to_numpy(copy=True)
     own = [sign_named(name, signs) for name in variables.cat.categories]
-    fahrenheit = _by_code(variables, [sign.unit == "°C" for sign in own], False) & (values >= 68) & (values <= 113)
+    fahrenheit = _for_each_row(variables, [sign.unit == "°C" for sign in own], False) & (values >= 68) & (values <= 113)
     if fahrenheit.any():
         values[fahrenheit] = ((values[fahrenheit] - 32) / 1.8).round(1)
         notes.append(f"Read {counted(fahrenheit.sum(), 'temperature')} from 68 to 113 as Fahrenheit.")
-    low, high = (_by_code(variables, [getattr(sign, end) for sign in own], np.nan) for end in ("low", "high"))
+    low, high = (_for_each_row(variables, [getattr(sign, end) for sign in own], np.nan) for end in ("low", "high"))
     # Where a variable is said to go below 0, as base excess does, −1 is a reading like any other.
     unbounded = np.isinf(low)
     measured = (values != NOT_MEASURED) | ((low < 0) & ~unbounded)
     if (doubtful := measured & unbounded & (values < 0)).any():
-        raise SignedVariables(variables[doubtful].cat.remove_unused_categories().cat.categories.tolist())
+        raise NegativeReadings(variables[doubtful].cat.remove_unused_categories().cat.categories.tolist())
     impossible = measured & ((values < low) | (values > high))
     wrong, total = (variables[rows].value_counts(sort=False) for rows in (impossible, measured))
-    for name in wrong.index[(wrong > MOST_IMPOSSIBLE * total) & (total >= FEWEST_TO_JUDGE)][:1]:
+    if len(in_other_units := wrong.index[(wrong > MOST_IMPOSSIBLE * total) & (total >= FEWEST_TO_JUDGE)]):
+        name = in_other_units[0]
         sign = signs[name]
         raise InputError(
             f"vitals.variables.{name}: {wrong[name]:,} of its {total[name]:,} readings are outside {sign.low:g} to "
@@ -127,7 +135,9 @@ def _possible(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str]) 
     return readings.assign(value=values)[measured & ~impossible]
 
 
-def _common(readings: pd.DataFrame, people: np.ndarray, signs: dict[str, Sign], notes: list[str]) -> pd.DataFrame:
+def _without_rare_variables(
+    readings: pd.DataFrame, people: np.ndarray, signs: dict[str, Sign], notes: list[str]
+) -> pd.DataFrame:
     variables = readings["variable"]
     unknown = ~variables.isin(list(signs))
     counts = pd.Series(people[readings["row"][unknown]]).groupby(variables[unknown].array, observed=True).nunique()
@@ -146,7 +156,7 @@ def _common(readings: pd.DataFrame, people: np.ndarray, signs: dict[str, Sign], 
     return readings.assign(variable=variables)
 
 
-def _once_each(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str]) -> pd.DataFrame:
+def _with_repeats_merged(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str]) -> pd.DataFrame:
     """A reading that is repeated counts once. Different ones at one moment are averaged, or added if amounts."""
     kinds, series = readings["variable"].cat.categories, series_of(readings)
     hours, values = readings["hours"].to_numpy(), readings["value"].to_numpy()
@@ -160,16 +170,18 @@ def _once_each(readings: pd.DataFrame, signs: dict[str, Sign], notes: list[str])
         repeats = pd.DataFrame({"moment": moments[shared], "value": values[order[shared]]}).drop_duplicates()
         merged = repeats.sort_values("value").groupby("moment", observed=True)["value"].agg(["sum", "mean"])
         amounts = [sign_named(name, signs).kind == "amount" for name in kinds]
-        adds_up = _by_code(once["variable"].iloc[merged.index], amounts, False)
+        adds_up = _for_each_row(once["variable"].iloc[merged.index], amounts, False)
         once.loc[merged.index, "value"] = np.where(adds_up, merged["sum"], merged["mean"])
         notes.append(f"Merged {counted(len(order) - len(once), 'reading')} with another of the same variable and time.")
     return once
 
 
-def _by_code(column: pd.Series, per_category: object, if_empty: float) -> np.ndarray:
+def _for_each_row(column: pd.Series, per_category: object, if_empty: float) -> np.ndarray:
+    """Spreads one value for each category over the rows of a categorical column."""
     return np.append(np.asarray(per_category, dtype=type(if_empty)), if_empty)[column.cat.codes.to_numpy()]
 
 
 def _commonest(column: pd.Series) -> str:
-    counts = Counter(column.value_counts().to_dict())
-    return quote_some(sorted(+counts, key=lambda value: (-counts[value], str(value))), 4)
+    counts = column.value_counts().to_dict()
+    present = [value for value, count in counts.items() if count]
+    return quote_some(sorted(present, key=lambda value: (-counts[value], str(value))), 4)

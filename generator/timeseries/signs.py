@@ -12,7 +12,7 @@ from generator.study.sources import SignKind, Variable
 
 @dataclass(frozen=True)
 class Sign:
-    """`kind` is "level", "amount" (which adds up, as urine does) or "presence" (charted only while it holds)."""
+    """A sign is a variable of a chart. Readings outside `low` to `high` are impossible, and `names` are its aliases."""
 
     label: str
     unit: str = ""
@@ -21,8 +21,9 @@ class Sign:
     names: tuple[str, ...] = ()
     kind: SignKind = "level"
 
-    def under(self, own: Variable) -> "Sign":
-        """With a study's settings on top. In another unit, the usual range means nothing."""
+    def with_settings(self, own: Variable) -> "Sign":
+        """Returns the sign as a study's own settings change it."""
+        # In another unit, the usual range means nothing.
         usual = (self.low, self.high) if own.unit in (None, self.unit) else (-inf, inf)
         low, high = sorted(own.range or usual)
         unit = self.unit if own.unit is None else own.unit
@@ -44,17 +45,17 @@ BEDSIDE = {
 
 
 def name_key(name: str) -> str:
-    """Equal for "Heart Rate", "heart_rate" and "HeartRate". A sign can tell two tests apart, so it stays."""
+    """Returns a key that "Heart Rate", "heart_rate" and "HeartRate" share. A plus can tell tests apart, so it stays."""
     return re.sub(r"[\s_.-]+", "", name.casefold())
 
 
 def signs_of(study: Study) -> dict[str, Sign]:
-    """The variables that the study's source knows, then those that the study adds."""
+    """Returns the variables that the study's source knows, then those that the study adds."""
     source = SOURCES.get(study.data.source)
     signs = dict(getattr(source.reader, "SIGNS", BEDSIDE) if source else BEDSIDE)
     for written, own in study.vitals.variables.items():
         name = spellings(signs).get(name_key(written), written)
-        signs[name] = sign_named(name, signs).under(own)
+        signs[name] = sign_named(name, signs).with_settings(own)
         # A name that the study gives to one variable is no longer another's.
         taken = set(map(name_key, own.names))
         for other in signs.keys() - {name}:
@@ -63,7 +64,7 @@ def signs_of(study: Study) -> dict[str, Sign]:
 
 
 def spellings(signs: Mapping[str, Sign]) -> dict[str, str]:
-    """The variable that each `name_key` stands for."""
+    """Returns the variable that each `name_key` stands for."""
     own = {name_key(name): name for name in signs}
     return own | {name_key(other): name for name, sign in signs.items() for other in sign.names}
 

@@ -19,19 +19,19 @@ LABELS = {
     "count": "Count of {} entries",
     "hours_since": "Time since last {}",
 }
-OF_CHARTING = ("count", "hours_since")
+OF_FREQUENCY = ("count", "hours_since")
 OF_VALUES = ("latest", "mean", "lowest", "highest", "change")
 SUMMARIES = {
-    "level": (*OF_VALUES, *OF_CHARTING),
-    "amount": (*OF_VALUES, "total", *OF_CHARTING),
-    "presence": OF_CHARTING,
+    "level": (*OF_VALUES, *OF_FREQUENCY),
+    "amount": (*OF_VALUES, "total", *OF_FREQUENCY),
+    "presence": OF_FREQUENCY,
 }
 # Readings within one quarter of an hour are one observation, however many variables and time stamps they have.
 ROUNDS_AN_HOUR = 4
 
 
-def summarise(readings: pd.DataFrame, watched: np.ndarray, signs: Mapping[str, Sign]) -> pd.DataFrame:
-    """`watched` is how many hours of each row's window the patient was there for.
+def summarise(readings: pd.DataFrame, hours_present: np.ndarray, signs: Mapping[str, Sign]) -> pd.DataFrame:
+    """Returns each row's summaries. `hours_present` is how much of its window the patient was there for.
 
     What was never measured has a count of 0 and no other summary: nothing is filled in.
     """
@@ -52,18 +52,19 @@ def summarise(readings: pd.DataFrame, watched: np.ndarray, signs: Mapping[str, S
     }
     grids = {}
     for summary, figure in figures.items():
-        grid = np.full(len(watched) * len(names), 0.0 if summary == "count" else np.nan)
+        grid = np.full(len(hours_present) * len(names), 0.0 if summary == "count" else np.nan)
         grid[series[first]] = figure
-        grids[summary] = grid.reshape(len(watched), len(names))
+        grids[summary] = grid.reshape(len(hours_present), len(names))
     columns = {
         f"{name}_{summary}": grids[summary][:, place]
         for place, name in enumerate(names)
         for summary in SUMMARIES[sign_named(name, signs).kind]
     }
-    return pd.DataFrame(_charting(readings, watched) | columns)
+    return pd.DataFrame(_measurement_frequency(readings, hours_present) | columns)
 
 
 def describe(readings: pd.DataFrame, signs: Mapping[str, Sign]) -> dict[str, Column]:
+    """Returns the label and unit of each column that `summarise` makes."""
     columns = {
         OBSERVATIONS: Column(label="Observations a day", kind="number"),
         LONGEST_GAP: Column(label="Longest gap in the chart", unit="hours", kind="number"),
@@ -80,13 +81,13 @@ def describe(readings: pd.DataFrame, signs: Mapping[str, Sign]) -> dict[str, Col
 
 
 def series_of(readings: pd.DataFrame) -> np.ndarray:
-    """A number for each pair of a row and a variable."""
+    """Returns a number for each reading's series, which is one variable in one row's window."""
     variables = readings["variable"].cat
     return readings["row"].to_numpy(np.int64) * len(variables.categories) + variables.codes.to_numpy()
 
 
 def observation_rounds(readings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each reading's observation, then each observation's row and hours. A row's go from the latest back."""
+    """Returns each reading's round of observations, then each round's row and hours, from a row's latest back."""
     quarters = np.floor(readings["hours"].to_numpy() * ROUNDS_AN_HOUR).astype(np.int64)
     most = quarters.max(initial=0) + 1
     rounds, keys = pd.factorize(readings["row"].to_numpy(np.int64) * most + quarters, sort=True)
@@ -95,14 +96,14 @@ def observation_rounds(readings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, 
     return rounds, keys // most, hours
 
 
-def _charting(readings: pd.DataFrame, watched: np.ndarray) -> dict[str, np.ndarray]:
+def _measurement_frequency(readings: pd.DataFrame, hours_present: np.ndarray) -> dict[str, np.ndarray]:
     _, rows, hours = observation_rounds(readings)
-    earliest, longest = np.zeros(len(watched)), np.full(len(watched), np.nan)
+    earliest, longest = np.zeros(len(hours_present)), np.full(len(hours_present), np.nan)
     np.maximum.at(earliest, rows, hours)
     np.fmax.at(longest, rows, np.where(np.diff(rows, prepend=-1) > 0, hours, np.diff(hours, prepend=0)))
     # Readings can precede an admission, and a stay of minutes must not give a rate of hundreds.
-    span = np.maximum(np.maximum(watched, earliest), 1)
-    rates = np.floor(np.bincount(rows, minlength=len(watched)) * 24 / span + 0.5)
+    span = np.maximum(np.maximum(hours_present, earliest), 1)
+    rates = np.floor(np.bincount(rows, minlength=len(hours_present)) * 24 / span + 0.5)
     return {OBSERVATIONS: rates, LONGEST_GAP: longest.round(2)}
 
 
@@ -114,18 +115,18 @@ def _to_four_figures(values: np.ndarray) -> np.ndarray:
 def thinned(
     readings: pd.DataFrame, rates: np.ndarray, keeps_latest: np.ndarray, signs: Mapping[str, Sign]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Every second observation's readings, and their summaries. `rates` are each row's observations a day."""
+    """Returns the readings and summaries had every second round been skipped. `rates` are each row's rounds a day."""
     rounds, rows, _ = observation_rounds(readings)
     from_latest = np.arange(len(rows)) - np.searchsorted(rows, rows)
     kept_rounds = (from_latest % 2 == 0) == keeps_latest[rows]
     kept = kept_rounds[rounds]
-    fewer = readings.assign(value=_carried(readings, kept, signs))[kept].reset_index(drop=True)
+    fewer = readings.assign(value=_amounts_carried_forward(readings, kept, signs))[kept].reset_index(drop=True)
     before, after = (np.bincount(own, minlength=len(rates)) for own in (rows, rows[kept_rounds]))
     halved = np.floor(rates * after / np.maximum(before, 1) + 0.5)
     return fewer, summarise(fewer, np.zeros(len(rates)), signs).assign(**{OBSERVATIONS: halved})
 
 
-def _carried(readings: pd.DataFrame, kept: np.ndarray, signs: Mapping[str, Sign]) -> np.ndarray:
+def _amounts_carried_forward(readings: pd.DataFrame, kept: np.ndarray, signs: Mapping[str, Sign]) -> np.ndarray:
     """Urine that is not charted now is charted at the next visit, so an amount moves to the next reading kept."""
     amounts = [name for name in readings["variable"].cat.categories if sign_named(name, signs).kind == "amount"]
     rows, values = np.flatnonzero(readings["variable"].isin(amounts)), readings["value"].to_numpy(copy=True)
