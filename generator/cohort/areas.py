@@ -25,7 +25,7 @@ ZIP_DIGITS, ZIP4_DIGITS = 5, 9
 
 @dataclass(frozen=True)
 class AreaTable:
-    """One row for each area. `facts` has tidy columns, under the names by which the study knows them."""
+    """An area table has one row for each area, with tidy `facts` under the names by which the study knows them."""
 
     name: str
     settings: Area
@@ -50,7 +50,7 @@ def _read(name: str, study: Study, uses: list[Use]) -> AreaTable:
     settings = Data(**file, missing=[*study.data.missing, *area.missing])
     raw = read_file(settings, own_uses)
     tidier = Tidier(settings, raw.decimal, list(raw.notes))
-    codes = listed_codes(raw.cells[area.key or area.code], settings.missing)
+    codes = _listed_codes(raw.cells[area.key or area.code], settings.missing)
     cells, problems, facts = raw.cells.loc[codes.index], Problems(), {}
     with problems.gathered():
         _check_codes(codes, name)
@@ -72,7 +72,7 @@ def _read(name: str, study: Study, uses: list[Use]) -> AreaTable:
 def _check_codes(codes: pd.Series, name: str) -> None:
     if codes.empty:
         raise InputError(f"areas.{name}.path: the table has no row with a code in {quote(codes.name)}.")
-    keys = code_keys(codes)
+    keys = _code_keys(codes)
     if not keys.is_unique:
         raise InputError(
             f"areas.{name}.key: {first_repeat(keys, codes)}, so a patient would match both. Keep one row for each "
@@ -81,7 +81,7 @@ def _check_codes(codes: pd.Series, name: str) -> None:
 
 
 def _index(cells: pd.DataFrame, parts: AreaIndex, key: str, tidier: Tidier) -> pd.Series:
-    """The sum of the parts' standard scores, itself standardised. It is missing where any part is.
+    """Returns the sum of the parts' standard scores, itself standardised. It is missing where any part is.
 
     Each area counts once, whoever lives there, so the index learns nothing from held-out patients.
     """
@@ -105,7 +105,7 @@ def _standardised(values: pd.DataFrame) -> pd.DataFrame:
 def join_areas(
     cells: pd.DataFrame, areas: list[AreaTable], uses: list[Use], tidier: Tidier
 ) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
-    """The patients' cells with each area's facts beside them, and each row's fate in each join."""
+    """Returns the patients' cells with each area's facts beside them, and whether each row matched in each join."""
     problems, columns, fates = Problems(), dict[str, pd.Series](), {}
     for area in areas:
         with problems.gathered():
@@ -120,16 +120,16 @@ def join_areas(
 
 
 def _match(column: pd.Series, area: AreaTable, tidier: Tidier) -> tuple[np.ndarray, pd.Series]:
-    """Each row's position in the area table, or -1, and its fate. Each distinct spelling is worked on once."""
+    """Returns each row's position in the area table, or -1, and whether it matched. Each spelling is tried once."""
     rows, spellings = pd.factorize(column, use_na_sentinel=False)
-    written = written_codes(pd.Series(spellings), tidier.settings.missing)
-    codes = without_plus_four(written, area.codes)
-    places = pd.Index(code_keys(area.codes)).get_indexer(code_keys(codes))
+    written = _written_codes(pd.Series(spellings), tidier.settings.missing)
+    codes = _without_plus_four(written, area.codes)
+    places = pd.Index(_code_keys(area.codes)).get_indexer(_code_keys(codes))
     found, table = places >= 0, f"the area table {quote(area.name)}"
     if not found.any():
         raise InputError(
             f"areas.{area.name}.code: no code in {quote(column.name)} is in {area.settings.path.name}. "
-            + why_none_match(written.dropna(), area.codes)
+            + _why_none_match(written.dropna(), area.codes)
         )
     cut, unknown = found & (codes != written), ~found & codes.notna() & ~codes.str.lower().isin(NOT_RECORDED)
     respelt = found & (codes != area.codes.to_numpy()[places])
@@ -144,27 +144,27 @@ def _match(column: pd.Series, area: AreaTable, tidier: Tidier) -> tuple[np.ndarr
     return places[rows], pd.Series(fates[rows], column.index)
 
 
-def written_codes(column: pd.Series, missing: list[Cell]) -> pd.Series:
-    """Codes as text, without what a spreadsheet adds."""
+def _written_codes(column: pd.Series, missing: list[Cell]) -> pd.Series:
+    """Returns codes as text, without what a spreadsheet adds."""
     text = as_text(column).str.replace(r"^'|^=\"|\"$", "", regex=True).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     return text.mask(text.str.lower().isin(["", *map(match_key, missing)]))
 
 
-def listed_codes(column: pd.Series, missing: list[Cell]) -> pd.Series:
-    """The codes of an area table's rows that have one. "NA" can be a place, but not among numbers."""
-    codes = written_codes(column, missing).dropna()
+def _listed_codes(column: pd.Series, missing: list[Cell]) -> pd.Series:
+    """Returns the codes of an area table's rows that have one. "NA" can be a place, but not among numbers."""
+    codes = _written_codes(column, missing).dropna()
     others = codes[~codes.str.lower().isin(NOT_RECORDED)]
     return others if matches(others, r"\d+").all() else codes
 
 
-def code_keys(codes: pd.Series) -> pd.Series:
-    """Equal for codes that differ only in letter case, spacing or leading zeros."""
+def _code_keys(codes: pd.Series) -> pd.Series:
+    """Returns keys that are equal for codes that differ only in letter case, spacing or leading zeros."""
     joined = codes.str.replace(r"^(\d{5})-(\d{4})$", r"\1\2", regex=True)
     return joined.str.upper().str.replace(r"\s", "", regex=True).str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
 
-def without_plus_four(codes: pd.Series, known: pd.Series) -> pd.Series:
-    """ZIP+4 codes cut to their ZIP code, if the `known` codes are no longer than that."""
+def _without_plus_four(codes: pd.Series, known: pd.Series) -> pd.Series:
+    """Cuts ZIP+4 codes to their ZIP code, if the `known` codes are no longer than that."""
     if not matches(known, rf"\d{{1,{ZIP_DIGITS}}}").all():
         return codes
     # Eight digits may be a ZIP+4 that lost a zero, or another kind of code. Only nine beside them settle it.
@@ -173,7 +173,7 @@ def without_plus_four(codes: pd.Series, known: pd.Series) -> pd.Series:
     return codes.mask(run_together, codes.str[:-4]).str.replace(r"^(\d{3,5})[- ](\d{4})?$", r"\1", regex=True)
 
 
-def why_none_match(codes: pd.Series, known: pd.Series) -> str:
+def _why_none_match(codes: pd.Series, known: pd.Series) -> str:
     if codes.empty:
         return "That column is empty in every row."
     ours, theirs = (side.value_counts().sort_index().idxmax() for side in (codes, known))

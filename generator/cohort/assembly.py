@@ -10,17 +10,17 @@ from generator.ages import check_ages, holds_years_of_age, uncapped
 from generator.cohort.areas import join_areas, read_areas
 from generator.cohort.cohort import Attribute, Cohort, Origin
 from generator.cohort.duplicates import check_duplicates
-from generator.cohort.groups import check_needs_no_bins, divide, from_boxes, tidy_groups, unmatched_labels
+from generator.cohort.groups import check_needs_no_bins, from_boxes, make_attribute, tidy_groups, unmatched_labels
 from generator.cohort.originals import Original, original_of
-from generator.cohort.outcomes import declared_unknown, immature_rows, mature_outcome, require_mature_rows
+from generator.cohort.outcomes import immature_rows, outcome_values, require_mature_rows
 from generator.cohort.records import Records, open_source, renumbered
 from generator.cohort.repeats import check_repeats
 from generator.cohort.rows import (
     check_precision,
     checked_ids,
     excluded_rows,
+    id_order,
     lottery,
-    order_of,
     patients_of,
     weightless_rows,
 )
@@ -41,7 +41,7 @@ from generator.study.schema import Study
 
 
 def assemble_cohort(study: Study, data: pd.DataFrame | None = None, records: Records | None = None) -> Cohort:
-    """`records` are those of the study's source, if it is open already."""
+    """Builds the cohort from the caller's `data`, from `records` that are open already, or from the study's own."""
     if records is None and data is None:
         study, records = open_source(study)
     try:
@@ -64,15 +64,17 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     problems.report()
     if raw.cells.empty:
         raise InputError("data: the table has a header but no rows.")
-    tidier = Tidier(study.data, raw.decimal, [*_left_out_notes(records), *records.notes, *raw.notes], raw.codes)
-    restore_codes(raw.cells, raw.codes, study, tidier.notes)
+
+    notes = [f"Left out {reason}: {count:,}." for reason, count in records.left_out.items() if count]
+    notes += [*records.notes, *raw.notes]
+    tidier = Tidier(study.data, raw.decimal, notes, raw.codes)
+    restore_codes(raw.cells, raw.codes, study, notes)
     cells, area_fates = join_areas(raw.cells, areas, uses, tidier)
     for name, group in study.groups.items():
         if group.boxes:
             cells[name] = from_boxes(cells, name, group, tidier)
     written = cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
     table, ids, originals = _tidy_table(cells, study, uses, tidier, typed=data is not None)
-    notes = tidier.notes
     if study.data.weight:
         table = table[~weightless_rows(table[study.data.weight], notes)]
         ids = ids[table.index]
@@ -90,17 +92,15 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     require_mature_rows(immature, held_out, study)
     attributes = _attributes(table, study, tidier, problems)
     outcomes = {}
-    for name, outcome in study.outcomes.items():
+    for name in study.outcomes:
         with problems.gathered():
-            column = study.outcome_column(name)
-            outcomes[name] = mature_outcome(table[column], immature, name, outcome, weights, notes)
-            if outcome.blank == "no":
-                outcomes[name][declared_unknown(written[column].loc[table.index], study.data.missing)] = np.nan
+            outcomes[name] = outcome_values(name, table, written, immature, weights, study, notes)
     for name, model in study.models.items():
         with problems.gathered():
             if model.scores:
                 check_scores(table[model.scores], name, model, outcomes.get(model.outcome), weights, notes)
     problems.report()
+
     if study.data.source == TABLE:
         check_duplicates(table, outcomes, study, notes)
     if study.data.sensitivity != "open" and not records.synthetic:
@@ -145,14 +145,10 @@ def _source_table(
     return read_frame(records.table, uses, every_column=every_column), records
 
 
-def _left_out_notes(records: Records) -> list[str]:
-    return [f"Left out {reason}: {count:,}." for reason, count in records.left_out.items() if count]
-
-
 def _tidy_table(
     cells: pd.DataFrame, study: Study, uses: list[Use], tidier: Tidier, *, typed: bool
 ) -> tuple[pd.DataFrame, pd.Series, dict[str, Original]]:
-    """The rows that are not excluded, in order of id; their ids; and supplied models' inputs as they were.
+    """Returns the rows that are not excluded, in order of id; their ids; and supplied models' inputs as they were.
 
     Each column is taken out of `cells` as it is tidied, so that a wide table is never held twice.
     """
@@ -186,7 +182,7 @@ def _tidy_table(
             if name in supplied:
                 originals[name] = original_of(column, columns[name], tidier.codes.get(name), typed=typed)
     problems.report()
-    order = ids.index.get_indexer(order_of(ids))
+    order = id_order(ids)
     ids = ids.iloc[order]
     ordered = {name: columns.pop(name).array.take(order) for name in list(columns)}
     return pd.DataFrame(ordered, ids.index, copy=False), ids, originals
@@ -200,6 +196,8 @@ def _attributes(table: pd.DataFrame, study: Study, tidier: Tidier, problems: Pro
             if study.column(name).kind != "category" and name != study.data.site:
                 check_needs_no_bins(table[name], name, group)
             truth = {"true": "True", "false": "False"} if name in tidier.truth_columns else {}
-            attributes[name] = divide(table[name], name, group.model_copy(update={"labels": truth | group.labels}))
+            attributes[name] = make_attribute(
+                table[name], name, group.model_copy(update={"labels": truth | group.labels})
+            )
             tidier.notes.extend(unmatched_labels(table[name], name, group))
     return attributes

@@ -12,7 +12,7 @@ from generator.core.outcomes import Outcome
 
 @dataclass(frozen=True)
 class Attribute:
-    """A way to divide the cohort, such as race. `codes` gives each row's position in `groups`."""
+    """An attribute is a way to divide the cohort, such as race. `codes` gives each row's position in `groups`."""
 
     name: str
     groups: list[str]
@@ -28,7 +28,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the rows came from. All of it reaches a public edition, so it holds no count and no patient's value."""
+    """The origin says where the rows came from. It is published whole, so it holds no count and no patient's value."""
 
     source: str
     planted: dict[str, Any]  # the figures of what a simulation put in
@@ -39,7 +39,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Cohort:
-    """One row per prediction, in order of id. Columns hold floats, text or dates; arrays align with rows."""
+    """The cohort has one row per prediction, in order of id, of floats, text or dates. Arrays align with its rows."""
 
     table: pd.DataFrame
     ids: pd.Series

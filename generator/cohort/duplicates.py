@@ -19,7 +19,7 @@ NEARLY_ALL = 0.9
 
 
 def check_duplicates(table: pd.DataFrame, outcomes: Mapping[str, np.ndarray], study: Study, notes: list[str]) -> None:
-    """Patients who are alike sometimes differ in their outcome, and come in any number. Copies do neither."""
+    """Refuses copies of rows. Unlike copies, patients who are alike can differ in outcome, and come in any number."""
     data, trains = study.data, any(model.train for model in study.models.values())
     # An id vouches for each row, unless copies could then fall on both sides of the split.
     if data.keep_duplicates or (data.id and (data.patient or not trains)):
@@ -36,9 +36,8 @@ def check_duplicates(table: pd.DataFrame, outcomes: Mapping[str, np.ndarray], st
     differing, repeats = len(sizes) - rows["alike"].nunique(), len(rows) - len(sizes)
     agree = expected_pairs >= FEWEST_EXPECTED_PAIRS and differing <= MOST_DIFFERING * expected_pairs
     # An outcome that follows from a few coarse columns always agrees too, but those rows repeat as often if shuffled.
-    if not in_multiples and not (
-        agree and repeats > 2 * pd.Series(_hashes(table, names, shuffled=True)[known]).duplicated().sum()
-    ):
+    beyond_chance = agree and repeats > 2 * pd.Series(_hashes(table, names, shuffled=True)[known]).duplicated().sum()
+    if not (in_multiples or beyond_chance):
         return
     copies = rows[rows.duplicated(keep=False)].sort_index()
     first, second = copies.index[(copies == copies.iloc[0]).all(axis=1)][:2]
@@ -62,7 +61,7 @@ def check_duplicates(table: pd.DataFrame, outcomes: Mapping[str, np.ndarray], st
 
 
 def _hashes(table: pd.DataFrame, names: Iterable[str], *, shuffled: bool = False) -> np.ndarray:
-    """One number for each row's cells in these columns. `shuffled` first puts each column in an order of its own."""
+    """Returns a hash of each row's cells in these columns. `shuffled` first puts each column in an order of its own."""
     hashes, random = np.zeros(len(table), dtype=np.uint64), np.random.default_rng(0)
     for name in names:
         cells = pd.util.hash_pandas_object(table[name], index=False).to_numpy()

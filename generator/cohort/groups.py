@@ -1,4 +1,4 @@
-"""Dividing the cohort into the groups that a study names."""
+"""Dividing the cohort into the groups that a study names, from values that hold no answer, one or several."""
 
 import re
 from itertools import pairwise
@@ -27,15 +27,20 @@ NEVER_NONE = re.compile(r"(?<![a-z])(race|ethnic|sex|gender)", re.IGNORECASE)
 BETWEEN_ANSWERS = re.compile(r"""[;|,/+&^\[\]{}"']| and """)
 
 
-def divide(column: pd.Series, name: str, settings: Group) -> Attribute:
-    """Works on each distinct value once. `counts` is how many rows hold it."""
+def make_attribute(column: pd.Series, name: str, settings: Group) -> Attribute:
+    """Divides the rows by a column's bins or labels, working on each distinct value once."""
     rows, distinct = pd.factorize(column, use_na_sentinel=False)
     values, counts = pd.Series(distinct), pd.Series(np.bincount(rows))
     labels, order = _binned(values, settings.bins) if settings.bins else _labelled(values, counts, name, settings)
     labels = labels.fillna(MISSING)
     sizes = counts.groupby(labels, observed=True).sum()
     groups = [group for group in order if group in sizes and group != MISSING]
-    reference = _reference(name, settings, groups, sizes)
+    if not groups:
+        raise InputError(f"groups.{name}: the column `{name}` is empty in every row.")
+    if settings.reference is None:
+        reference = max(groups, key=lambda group: sizes[group])
+    else:
+        reference = group_named(f"groups.{name}.reference", settings.reference, settings, groups)
     groups += [MISSING] if MISSING in sizes else []
     codes = pd.Index(groups).get_indexer(labels)
     typical = [_typical(values[codes == code], counts, binned=bool(settings.bins)) for code in range(len(groups))]
@@ -43,7 +48,7 @@ def divide(column: pd.Series, name: str, settings: Group) -> Attribute:
 
 
 def check_needs_no_bins(column: pd.Series, name: str, settings: Group) -> None:
-    """A measurement such as age would otherwise give a group for each of its values."""
+    """Refuses a measurement such as age that has no bins, since it would give a group for each of its values."""
     if settings.bins or settings.labels or column.dtype.kind != "f" or column.nunique() <= MOST_CODES:
         return
     raise InputError(
@@ -54,13 +59,15 @@ def check_needs_no_bins(column: pd.Series, name: str, settings: Group) -> None:
 
 
 def suggested_bins(column: pd.Series) -> list[float]:
-    """The quartiles, to two figures."""
+    """Returns the quartiles, to two figures."""
     return sorted({float(f"{edge:.2g}") for edge in column.quantile([0.25, 0.5, 0.75])})
 
 
 def unmatched_labels(column: pd.Series, name: str, settings: Group) -> list[str]:
-    held = set(map(value_key, column.dropna().unique().tolist())) if settings.labels and not settings.bins else None
-    absent = [value for value in settings.labels if held is not None and value_key(value) not in held]
+    if settings.bins or not settings.labels:
+        return []
+    held = set(map(value_key, column.dropna().unique().tolist()))
+    absent = [value for value in settings.labels if value_key(value) not in held]
     return [f"groups.{name}.labels: no row has {quote_some(absent)}."] if absent else []
 
 
@@ -101,16 +108,8 @@ def _labelled(column: pd.Series, counts: pd.Series, name: str, settings: Group) 
     return labels, sorted(sizes.index, key=lambda label: (-sizes[label], label))
 
 
-def _reference(name: str, settings: Group, groups: list[str], sizes: pd.Series) -> str:
-    if not groups:
-        raise InputError(f"groups.{name}: the column `{name}` is empty in every row.")
-    if settings.reference is None:
-        return max(groups, key=lambda group: sizes[group])
-    return group_named(f"groups.{name}.reference", settings.reference, settings, groups)
-
-
 def group_named(setting: str, typed: Cell, settings: Group, groups: list[str]) -> str:
-    """The group that a setting means, by its label or by the value that was given that label."""
+    """Returns the group that a setting means, by its label or by the value that was given that label."""
     wanted = value_key(typed)
     renamed = {value_key(value): value_key(label) for value, label in settings.labels.items()}
     for key in (wanted, renamed.get(wanted)):
@@ -121,7 +120,7 @@ def group_named(setting: str, typed: Cell, settings: Group, groups: list[str]) -
 
 
 def _typical(values: pd.Series, counts: pd.Series, *, binned: bool) -> object:
-    """The lower median of a band, or else the commonest value."""
+    """Returns the lower median of a band, or else the commonest value."""
     recorded = values.dropna().sort_values()
     if recorded.empty:
         return None
@@ -173,7 +172,7 @@ def tidy_groups(column: pd.Series, name: str, study: Study, notes: list[str]) ->
 
 
 def from_boxes(cells: pd.DataFrame, name: str, group: Group, tidier: Tidier) -> pd.Series:
-    """The labels of each row's ticked boxes, as in "Black + White". A row with none is missing."""
+    """Joins the labels of each row's ticked boxes, as in "Black + White". A row with none is missing."""
     ticked: dict[str, pd.Series] = {}
     for box, label in group.boxes.items():
         column = Tidier(tidier.settings).tidy(cells[box], Use(f"groups.{name}.boxes", box, Need.CATEGORY))

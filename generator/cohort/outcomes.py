@@ -1,4 +1,4 @@
-"""Turning a column into an outcome of 1, 0 or unknown."""
+"""Turning a column into an outcome of 1, 0 or unknown, and telling which rows are too recent to have one."""
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,34 @@ UNKNOWN_BESIDE_NO = ("none", "u")
 SLIVER, MINORITY, FEW_DATES = 0.02, 0.25, 3
 
 
+def outcome_values(
+    name: str,
+    table: pd.DataFrame,
+    written: pd.DataFrame,
+    immature: np.ndarray,
+    weights: np.ndarray,
+    study: Study,
+    notes: list[str],
+) -> np.ndarray:
+    """Returns an outcome that is unknown in the immature rows, which have no part in the cut of a `top` share either.
+
+    `written` holds the cells before they were tidied, when a code from `data.missing` still differed from a blank.
+    """
+    settings, column = study.outcomes[name], study.outcome_column(name)
+    values = np.full(len(table), np.nan)
+    try:
+        values[~immature] = label_outcome(table[column][~immature], name, settings, weights[~immature], notes)
+    except InputError as error:
+        scope = " Only the rows that are older than `drift.outcome_days` count." if immature.any() else ""
+        raise InputError(*(problem + scope for problem in error.problems)) from None
+    if settings.blank == "no":
+        codes = [code for code in study.data.missing if match_key(code) not in BLANK]
+        values[is_among(as_text(written[column].loc[table.index]), codes).to_numpy()] = np.nan
+    return values
+
+
 def label_outcome(column: pd.Series, name: str, settings: Outcome, weights: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Returns 1 where the column meets the outcome's rule, 0 where it does not, and NaN where it is unknown."""
     if column.isna().all():
         raise InputError(f"outcomes.{name}: the column {quote(column.name)} is empty in every row.")
     blank, unknown = _unrecorded(column, settings.positive or [])
@@ -60,23 +87,19 @@ def is_yes_or_no(column: pd.Series) -> bool:
     return bool((blank | unknown | is_among(column, (*YES, *NO))).all())
 
 
-def declared_unknown(cells: pd.Series, missing: list[Cell]) -> np.ndarray:
-    """The rows with a code from `data.missing`, which stay unknown where a blank means no."""
-    return is_among(as_text(cells), [code for code in missing if match_key(code) not in BLANK]).to_numpy()
-
-
 def _unrecorded(column: pd.Series, positive: list[Cell]) -> tuple[pd.Series, pd.Series]:
-    """The rows that are blank, and those that say that the outcome is unknown."""
+    """Returns the rows that are blank, and those that say that the outcome is unknown."""
     unlisted = ~is_among(column, positive)
     words = (*UNKNOWN, *UNKNOWN_BESIDE_NO) if is_among(column, NO).any() else UNKNOWN
     return column.isna() | (is_among(column, BLANK) & unlisted), is_among(column, words) & unlisted
 
 
 def _check_blanks(blanks: pd.Series, name: str, others: pd.Series) -> None:
-    """`others` are the rows known not to have the outcome. Without a plain no among them, NULL may be the no."""
+    """Refuses blanks that may mean no, as they may if the rows known to lack the outcome (`others`) have no plain no."""
     words = _commonest(blanks)
     if len(blanks) and (others.empty or (words and not is_among(others, NO).any())):
-        spelt = " or ".join(["empty"] * bool(blanks.isna().any()) + [quote(word) for word in words])
+        empty = ["empty"] if blanks.isna().any() else []
+        spelt = " or ".join([*empty, *map(quote, words)])
         cause = "every other row has the outcome" if others.empty else "no other value is a plain no"
         raise InputError(
             f"outcomes.{name}.blank: the column {quote(blanks.name)} is {spelt} in {counted(len(blanks))}, and "
@@ -86,7 +109,7 @@ def _check_blanks(blanks: pd.Series, name: str, others: pd.Series) -> None:
 
 
 def top_cut(values: np.ndarray, weights: np.ndarray, share: float) -> float:
-    """The value at and above which the share is nearest to `share`, since tied rows share a label."""
+    """Returns the value at and above which the weighted share is nearest to `share`, since tied rows share a label."""
     levels, positions = np.unique(values, return_inverse=True)
     share_at_or_above = np.cumsum(np.bincount(positions, weights)[::-1])[::-1] / weights.sum()
     # The lowest level would give everyone the outcome.
@@ -112,14 +135,14 @@ def _commonest(column: pd.Series) -> list[Cell]:
 
 
 def without_placeholders(times: pd.Series) -> pd.Series:
-    """A placeholder such as 1900-01-01 is no date. It lies further from the middle 98% than that is wide."""
+    """Blanks placeholders such as 1900-01-01, which lie further from the middle 98% of dates than that is wide."""
     first, last = times.quantile(0.01, "higher"), times.quantile(0.99, "lower")
     reach = max(last - first, pd.Timedelta(days=366))
     return times.where(times.between(first - reach, last + reach))
 
 
 def last_date(times: pd.Series) -> pd.Timestamp:
-    """The day on which the extract ends. A mistyped date, or a placeholder, comes after a break and does not count."""
+    """Returns the day on which the extract ends. A mistyped date comes after a break, and does not count."""
     counts = times.dt.normalize().value_counts().sort_index()
     gaps = np.diff(counts.index.to_numpy("datetime64[D]")).astype(int)
     later = 1 - counts.cumsum().to_numpy()[:-1] / counts.sum()
@@ -131,7 +154,7 @@ def last_date(times: pd.Series) -> pd.Timestamp:
 
 
 def too_recent(times: pd.Series, days: int) -> np.ndarray:
-    """The rows within `days` of the last date. A row with no usable date could be one of them, so it counts too."""
+    """Returns the rows within `days` of the last date, and those with no usable date, which could be among them."""
     times = without_placeholders(times)
     if days == 0 or times.isna().all():
         return np.full(len(times), days > 0)
@@ -139,7 +162,7 @@ def too_recent(times: pd.Series, days: int) -> np.ndarray:
 
 
 def immature_rows(table: pd.DataFrame, study: Study, notes: list[str]) -> pd.Series:
-    """The rows whose outcomes are unknown because of `drift.outcome_days`. There are none unless the study sets it."""
+    """Returns the rows whose outcomes are unknown because of `drift.outcome_days`, if the study sets it."""
     days = study.drift.outcome_days
     if not days:
         return pd.Series(False, table.index)
@@ -165,16 +188,3 @@ def require_mature_rows(immature: np.ndarray, held_out: np.ndarray, study: Study
             f"yet. {'Use an extract that starts earlier' if immature.all() else 'Hold out earlier rows in [split]'}, "
             "or set it to 0 if every row was followed for that long before the extract was taken."
         )
-
-
-def mature_outcome(
-    column: pd.Series, immature: np.ndarray, name: str, settings: Outcome, weights: np.ndarray, notes: list[str]
-) -> np.ndarray:
-    """An outcome that is unknown in the immature rows, which have no part in the cut of a `top` share either."""
-    outcome = np.full(len(column), np.nan)
-    try:
-        outcome[~immature] = label_outcome(column[~immature], name, settings, weights[~immature], notes)
-    except InputError as error:
-        scope = " Only the rows that are older than `drift.outcome_days` count." if immature.any() else ""
-        raise InputError(*(problem + scope for problem in error.problems)) from None
-    return outcome

@@ -1,4 +1,4 @@
-"""Which rows belong to the cohort, whose they are, and how much each weighs."""
+"""Which rows are in the cohort, and each one's id, patient, weight and seeded draws."""
 
 import hashlib
 
@@ -20,26 +20,26 @@ ROUNDED_ID = r"\d[.,]\d{1,5}E\+\d\d"
 
 
 def excluded_rows(cells: pd.DataFrame, tidier: Tidier) -> pd.Series:
-    """The rows that `data.exclude` names, as written or as read. "" stands for every missing value."""
+    """Returns the rows that `data.exclude` names, as written or as read. "" stands for every missing value."""
     excluded = pd.Series(False, cells.index)
     quiet = Tidier(tidier.settings, tidier.decimal)
     for name, values in tidier.settings.exclude.items():
         written, read = as_text(cells[name]), quiet.tidy(cells[name], Use("data.exclude", name, Need.ANYTHING))
-        matches = is_among(written, values) | is_among(read, values) | (read.isna() & ("" in values))
+        listed = is_among(written, values) | is_among(read, values) | (read.isna() & ("" in values))
         codes = tidier.codes.get(name, written)
-        matches |= is_among(codes, values)
-        if not matches.any():
+        listed |= is_among(codes, values)
+        if not listed.any():
             tidier.notes.append(f"`data.exclude` left out nothing for {quote(name)}: no row has {quote_some(values)}.")
-        elif absent := _unmatched(values, written[matches], read[matches], codes[matches]):
+        elif absent := _unmatched(values, written[listed], read[listed], codes[listed]):
             tidier.notes.append(f"data.exclude.{name}: no row has {quote_some(absent)}.")
-        excluded |= matches
+        excluded |= listed
     if excluded.all():
         raise InputError("data.exclude: this leaves out every row. It lists the values to drop, not those to keep.")
     return excluded
 
 
 def _unmatched(values: list[Cell], *columns: pd.Series) -> list[Cell]:
-    """One misspelt value among several would otherwise leave its rows in, unnoticed."""
+    """Returns the values that no row has, since one misspelt value among several would leave its rows in, unnoticed."""
     held = [column.drop_duplicates() for column in columns]
     return [value for value in values if value != "" and not any(is_among(own, [value]).any() for own in held)]
 
@@ -64,7 +64,7 @@ def first_repeat(keys: pd.Series, written: pd.Series) -> str:
 
 
 def check_unrounded(ids: pd.Series, key: str) -> None:
-    """Patients whose numbers differ only in the lost digits would become one."""
+    """Refuses ids that a spreadsheet rounded, since patients who differ only in the lost digits would become one."""
     if len(rounded := ids[matches(ids, ROUNDED_ID)]):
         raise InputError(
             f"{key}: the column {quote(ids.name)} has {quote(rounded.iloc[0])} in row {rounded.index[0]}. "
@@ -73,7 +73,7 @@ def check_unrounded(ids: pd.Series, key: str) -> None:
 
 
 def check_precision(column: pd.Series, key: str) -> None:
-    """Past a certain size, a floating-point number cannot tell one whole number from the next."""
+    """Refuses ids so large that a floating-point number cannot tell one whole number from the next."""
     if column.dtype.kind == "f" and column.abs().max() > 2 ** (np.finfo(f"f{column.dtype.itemsize}").nmant + 1):
         raise InputError(
             f"{key}: the column {quote(column.name)} holds ids as floating-point numbers that are too long to be kept "
@@ -97,14 +97,16 @@ def checked_ids(column: pd.Series) -> pd.Series:
     return ids
 
 
-def order_of(ids: pd.Series) -> pd.Index:
-    """Row labels in order of id. Ids that are all digits go in order of size."""
+def id_order(ids: pd.Series) -> np.ndarray:
+    """Returns the rows' positions in order of id. Ids that are all digits go in order of size."""
     ranked = ids.sort_values()
-    return ranked.str.len().sort_values(kind="stable").index if matches(ids, r"\d+").all() else ranked.index
+    if matches(ids, r"\d+").all():
+        ranked = ranked.str.len().sort_values(kind="stable")
+    return ids.index.get_indexer(ranked.index)
 
 
 def patients_of(column: pd.Series, ids: pd.Series, settings: Data, notes: list[str]) -> pd.Series:
-    """A row that names no patient is a person of its own."""
+    """Returns each row's patient. A row that names none is a person of its own."""
     # Where exports were joined, one may have written 1042 as 1042.0.
     patients = as_text(column).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     check_unrounded(patients, "data.patient")
@@ -116,7 +118,7 @@ def patients_of(column: pd.Series, ids: pd.Series, settings: Data, notes: list[s
 
 
 def weightless_rows(weights: pd.Series, notes: list[str]) -> np.ndarray:
-    """Surveys give a weight of 0 to those outside the sample, who must not count towards any n."""
+    """Returns the rows of weight 0, which surveys give to those outside the sample, who must not count in any n."""
     require_values(weights, "data.weight")
     if (weights < 0).any() or not weights.any():
         raise InputError(
@@ -129,7 +131,10 @@ def weightless_rows(weights: pd.Series, notes: list[str]) -> np.ndarray:
 
 
 def lottery(keys: pd.Series, seed: int, purpose: str) -> np.ndarray:
-    """A number in [0, 1) for each key. Draws for different purposes are independent."""
+    """Returns a seeded number in [0, 1) for each key. Draws for different purposes are independent.
+
+    A draw depends on the key and never on its position, since exports are often sorted by site or group.
+    """
     hash_key = hashlib.sha256(f"{seed}:{purpose}".encode()).hexdigest()[:16]
     hashes = pd.util.hash_array(keys.to_numpy(dtype=object), hash_key=hash_key, categorize=False)
     return (hashes >> np.uint64(11)) / 2.0**53

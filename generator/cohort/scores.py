@@ -46,7 +46,7 @@ def check_scores(
 
 
 def _check_no_code(scores: pd.Series, name: str) -> None:
-    """Ranks have no bounds, so a code for "no score" would pass as the highest or lowest risk."""
+    """Refuses a code for "no score" among ranks, which have no bounds, since it would pass as an extreme risk."""
     coded = scores.abs().isin(CODES)
     others = scores[~coded].abs()
     if others.nunique() > 2 and len(far := scores[coded & (scores.abs() > 5 * others.max())]):
@@ -57,7 +57,7 @@ def _check_no_code(scores: pd.Series, name: str) -> None:
 
 
 def _check_one_scale(scores: np.ndarray, labels: np.ndarray, opening: str) -> None:
-    """Where two exports were joined, the scores below 1 may be one's probabilities among the other's percentages."""
+    """Refuses scores below 1 that look like one export's probabilities among another's percentages."""
     small = (scores > 0) & (scores < 1) & ~np.isnan(labels)
     cases, as_probabilities = labels[small].sum(), scores[small].sum()
     if small.mean() >= FEWEST_ASTRAY and cases >= FEWEST_CASES and 1 / 3 < cases / as_probabilities < 3:
@@ -69,6 +69,7 @@ def _check_one_scale(scores: np.ndarray, labels: np.ndarray, opening: str) -> No
 
 
 def _check_rate(risks: np.ndarray, labels: np.ndarray, weights: np.ndarray, opening: str) -> None:
+    """Refuses percentages that are so far below the observed rate that they must be probabilities."""
     judged = ~np.isnan(risks + labels)
     if labels[judged].sum() < FEWEST_CASES:
         return

@@ -15,7 +15,7 @@ TEST = ("test", "testing", "holdout", "held-out")
 
 
 def hold_out(table: pd.DataFrame, patients: pd.Series, study: Study, notes: list[str]) -> np.ndarray:
-    """A study that trains nothing holds out every row, unless it asks for a split."""
+    """Returns the rows on which models are judged: all of them if the study neither trains nor asks for a split."""
     trains = any(model.train for model in study.models.values())
     if study.split.column:
         key, held_out = "column", _by_column(table[study.split.column])
@@ -38,7 +38,7 @@ def hold_out(table: pd.DataFrame, patients: pd.Series, study: Study, notes: list
 
 
 def already_seen(held_out: np.ndarray, patients: pd.Series, notes: list[str]) -> np.ndarray:
-    """The held-out rows of patients who also have training rows.
+    """Returns the held-out rows of patients who also have training rows.
 
     These go, and not the earlier rows: dropping the first stays of those who came back would bias the training.
     """

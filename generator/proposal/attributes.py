@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.groups import suggested_bins
-from generator.cohort.identifiers import personal_columns
+from generator.cohort.repeats import personal_columns
 from generator.io import names
 from generator.io.cells import MOST_CODES
 from generator.proposal.survey import MOST_CATEGORIES, Survey

@@ -9,8 +9,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from generator.io.record_files import RECORD_ENDINGS, private_places, stored_records
 from generator.resources import TEMPLATES
-from generator.sources.locations import RECORD_ENDINGS, private_places, stored_records
 
 CARD = Path("content/card.md")
 IGNORE_FILE = Path(".gitignore")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from generator.cohort.identifiers import FIRST_ROWS, Repeat, could_identify, find_repeats, personal_columns
+from generator.cohort.repeats import FIRST_ROWS, Repeat, could_identify, find_repeats, personal_columns
 from generator.cohort.splitting import TEST, TRAIN
 from generator.dtypes import TEXT
 from generator.io import names

@@ -19,9 +19,9 @@ from generator.errors import InputError
 from generator.io.columns import Need
 from generator.io.files import UNREADABLE
 from generator.io.limits import check_unpacked
+from generator.io.record_files import DEEPEST_FOLDER
 from generator.problems import counted, quote, quote_some
 from generator.sources.catalogue import PHYSIONET_SET
-from generator.sources.locations import DEEPEST_FOLDER
 from generator.sources.tables import Tables, table_name
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Vitals

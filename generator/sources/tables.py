@@ -15,10 +15,10 @@ from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use, locate
 from generator.io.files import DelimitedFile, Sheet, TableFile, open_file
+from generator.io.record_files import records_within, stored_records
 from generator.io.tables import read_opened
 from generator.io.typed_files import TypedFile
 from generator.problems import Problems, counted, missing_file, quote, quote_some
-from generator.sources.locations import records_within, stored_records
 from generator.study.schema import Data
 from generator.timeseries.clock import iso_times
 

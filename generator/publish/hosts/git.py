@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generator.errors import InputError
+from generator.io.record_files import private_places, stored_records
 from generator.manifest import GENERATOR, MANIFEST
 from generator.publish.folder import edition_folder
-from generator.sources.locations import private_places, stored_records
 from generator.study.schema import Study
 
 EDITION = re.compile(rf'"generator":\s*"{GENERATOR}".*?"edition":\s*"(\w+)"', re.DOTALL)
