@@ -95,7 +95,7 @@ def _unrecorded(column: pd.Series, positive: list[Cell]) -> tuple[pd.Series, pd.
 
 
 def _check_blanks(blanks: pd.Series, name: str, others: pd.Series) -> None:
-    """Refuses blanks that may mean no, as they may if the rows known to lack the outcome (`others`) have no plain no."""
+    """Refuses blanks that may mean no, as when the rows known to lack the outcome (`others`) have no plain no."""
     words = _commonest(blanks)
     if len(blanks) and (others.empty or (words and not is_among(others, NO).any())):
         empty = ["empty"] if blanks.isna().any() else []

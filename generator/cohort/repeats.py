@@ -233,7 +233,7 @@ def _agreements(traits: dict[str, Trait], pairs: Pairs) -> dict[str, Agreement]:
 
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """Returns each row's place among the column's distinct values, or -1 where it has none, and those values as text."""
+    """Returns each row's place among the column's distinct values, or -1 if it has none, and those values as text."""
     codes, distinct = pd.factorize(as_text(column) if column.dtype.kind in "OSV" else column)
     text = as_text(pd.Series(distinct)).str.removesuffix(".0")
     places, values = pd.factorize(text.mask(text.str.lower().isin(PLACEHOLDERS)))
@@ -262,7 +262,7 @@ def _is_measured(values: pd.Series, name: str) -> bool:
 
 
 def _is_key(values: pd.Series, name: str) -> bool:
-    """Returns whether the values look issued and not measured: many words or codes, long numbers, or a running count."""
+    """Returns whether the values look issued and not measured: many words or codes, long numbers, or a sequence."""
     if _names_something_shared(name) or len(values) <= MOST_CODES:
         return False
     numbers = pd.to_numeric(values.head(5000), errors="coerce")
