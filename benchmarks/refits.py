@@ -17,7 +17,7 @@ from benchmarks.studies import Shape, settings, table
 from benchmarks.timing import Cost, timed
 from generator.audits.common.context import AuditContext
 from generator.audits.remedies.fitting import begin_remedies, train_planned, try_remedies
-from generator.audits.training_refits import start_processes
+from generator.audits.training_data.refits import start_processes
 from generator.audits.trust import primary_refits
 from generator.workers import Workers
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from generator.audits.common.context import AuditContext
 from generator.audits.preparing import load_inputs
-from generator.audits.training_refits import start_processes
+from generator.audits.training_data.refits import start_processes
 from generator.conclusions.catalogue import AUDITS
 from generator.disclosure import Edition, edition, edition_kinds
 from generator.models.assembly import assemble_models

@@ -10,7 +10,7 @@ from generator.core.tables import EVERYONE
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.stats.allocation import widened
-from generator.stats.paired import paired_difference
+from generator.stats.contrasts import paired_difference
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA
 

@@ -11,7 +11,7 @@ from generator.audits.common.subgroups import Block, Partition, partitions, tabu
 from generator.core.tables import EVERYONE, stack
 from generator.models.model import Model
 from generator.models.neural.drivers import recorded_drivers
-from generator.stats.paired import paired_difference
+from generator.stats.contrasts import paired_difference
 from generator.stats.significance import holm
 from generator.stats.verdicts import ALPHA
 from generator.study.schema import DRIVERS

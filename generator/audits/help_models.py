@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.person_draws import first_half
 from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.audits.domains import DOMAINS, cases_reached, domains_of, with_direction
 from generator.audits.help_parts import helped_model
-from generator.audits.person_draws import first_half
 from generator.models.model import Model, training_rows
 from generator.models.train.refitting import Retraining, retrained
 from generator.stats.allocation import first_that_fit

@@ -14,8 +14,8 @@ from generator.audits.common.subgroups import Block, Partition, partitions, tabu
 from generator.cohort.outcomes import top_cut
 from generator.core.tables import EVERYONE, stack
 from generator.models.flagging import top_cuts
+from generator.stats.contrasts import paired_difference
 from generator.stats.intervals import divide, ratio_limits, wilson
-from generator.stats.paired import paired_difference
 from generator.stats.quantiles import own_percentiles, quantile_bins
 from generator.stats.significance import holm, two_sided
 from generator.stats.verdicts import ALPHA

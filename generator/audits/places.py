@@ -8,7 +8,7 @@ from generator.audits.common.subgroups import Block, Partition, partitions, tabu
 from generator.audits.domains import cases_reached, with_direction
 from generator.audits.place_rules import RISK, Programme
 from generator.stats.allocation import quota_variances, widened
-from generator.stats.paired import paired_difference
+from generator.stats.contrasts import paired_difference
 
 DECISIONS = ("not reached", "chosen")
 

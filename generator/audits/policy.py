@@ -9,7 +9,7 @@ import pandas as pd
 
 from generator.audits.common.breakdowns import is_whole
 from generator.audits.common.context import Audit, AuditContext, CannotRun
-from generator.audits.drift.alerts import INPUT_MEASURES
+from generator.audits.drift.tables import INPUT_MEASURES
 from generator.audits.typed_table import typed_table
 from generator.cohort.groups import group_named
 from generator.core.conclusions import Answer, Cause, Reason

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.person_draws import person_draws
 from generator.audits.common.subgroups import repeated_people
-from generator.audits.person_draws import person_draws
 from generator.audits.traits import traits_of
 from generator.audits.typed_table import typed_table
 from generator.cohort.cohort import Attribute

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.person_draws import first_half
 from generator.audits.common.subgroups import repeated_people
 from generator.audits.conditions import Condition, conditions_on, searched_cells
-from generator.audits.person_draws import first_half
 from generator.audits.typed_table import typed_table
 from generator.models.model import Model
 from generator.stats.calibration import observed_to_expected

@@ -5,7 +5,7 @@ from typing import Any
 
 from generator.audits.charting import LARGE, SHOWN
 from generator.audits.common.context import AuditContext
-from generator.audits.drift.alerts import INPUT_MEASURES
+from generator.audits.drift.tables import INPUT_MEASURES
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.scopes import alert_scope, audit_rows
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity

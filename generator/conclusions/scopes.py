@@ -11,7 +11,7 @@ import pandas as pd
 
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import AuditContext
-from generator.audits.drift.coverage import covered_rows
+from generator.audits.drift.periods import covered_rows
 from generator.audits.slices import confirmed_slices
 from generator.cohort.cohort import Attribute
 from generator.core.conclusions import Cause, Conclusion, Kind, Severity

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.drift.coverage import quarter_of
+from generator.audits.drift.periods import quarter_of
 from generator.conclusions.tables import FIRST_COLUMNS
 from generator.conclusions.titles import titled
 from generator.core.conclusions import Answer, Cause, Direction, Kind, Reason

@@ -4,7 +4,7 @@ what can be small is the number screened out and the number whose decision is ar
 import numpy as np
 import pandas as pd
 
-from generator.audits.training_advice import EXPERIMENT
+from generator.audits.training_data.advice import EXPERIMENT
 from generator.core.tables import GROUP_KEYS, left_join
 from generator.disclosure.gate import Gate, Rule
 from generator.stats import rounding

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
+from generator.audits.drift.tables import INPUT_MEASURES
 from generator.core.conclusions import Direction, Kind
-from generator.core.drift import INPUT_MEASURES, USUAL_OUTCOME_DAYS
 from generator.core.tables import EVERYONE, MISSING
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table

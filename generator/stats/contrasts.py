@@ -3,9 +3,8 @@
 import numpy as np
 
 from generator.stats.grouped_rows import GroupedRows
-from generator.stats.intervals import Estimate, divide, symmetric
+from generator.stats.intervals import Z95, Estimate, divide, symmetric
 from generator.stats.measures import Measures
-from generator.stats.paired import paired_difference
 from generator.stats.ranking import RELIABLE_EVENTS, auroc_influence
 from generator.stats.significance import EXPECTED_CASES, two_sided
 
@@ -35,6 +34,20 @@ def brier_contrast(first: Measures, second: Measures) -> Contrast:
     errors = [(sample.outcome - sample.scores) ** 2 for sample in (first.sample, second.sample)]
     gap = first.cells.mean(errors[0] - errors[1])
     return gap, _p_value(gap, _has_events(first))
+
+
+def paired_difference(cells: GroupedRows, first: np.ndarray, second: np.ndarray) -> Contrast:
+    """The rate of `first` minus that of `second`, with Bonett and Price's interval and McNemar's p-value."""
+    change = first.astype(float) - second
+    gap = cells.average(change)
+    size = cells.size_around(change, gap)
+    gained, lost = cells.average(change > 0) * size, cells.average(change < 0) * size
+    up, down = (gained + 1) / (size + 2), (lost + 1) / (size + 2)
+    variance = (up + down - (up - down) ** 2) / (size + 2)
+    reach = Z95 * np.sqrt(variance)
+    estimate = Estimate(gap, np.clip(up - down - reach, -1, gap), np.clip(up - down + reach, gap, 1), variance, size)
+    p = two_sided(divide(gained - lost, np.sqrt(gained + lost)))
+    return estimate, np.where(gained + lost >= 2 * EXPECTED_CASES, p, np.nan)
 
 
 def flag_contrast(first: Measures, second: Measures, among: np.ndarray) -> Contrast:

@@ -12,7 +12,7 @@ import generator
 from benchmarks import drift as benchmark
 from benchmarks import error_rates
 from generator.audits.common.breakdowns import SCOPE
-from generator.audits.drift.coverage import covered_rows, quarter_of
+from generator.audits.drift.periods import covered_rows, quarter_of
 from generator.cohort.assembly import assemble_cohort
 from generator.study.loading import load_study
 from tests.cohorts import demo_study, study

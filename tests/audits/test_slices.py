@@ -5,8 +5,8 @@ from scipy.special import expit, logit
 
 import generator
 from benchmarks import hidden_groups as simulation
+from generator.audits.common.person_draws import person_draws
 from generator.audits.conditions import roundest
-from generator.audits.person_draws import person_draws
 from generator.audits.slices import confirmed_slices
 from tests.cohorts import FEATURES, demo_study, patients, study
 

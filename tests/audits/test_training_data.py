@@ -6,7 +6,7 @@ from scipy.special import expit
 import generator
 from benchmarks.training_data import planted, planted_study
 from generator.audits.training_data import TABLES
-from generator.audits.training_design import SHARES, Design
+from generator.audits.training_data.design import SHARES, Design
 from generator.models.train.learners import PipelineLearner
 from tests.cohorts import FEATURES, demo_study, patients, study
 

@@ -10,7 +10,7 @@ from joblib.parallel import ThreadingBackend
 from xgboost import XGBClassifier
 
 import generator
-from generator.audits.training_refits import start_processes
+from generator.audits.training_data.refits import start_processes
 from generator.audits.trust import primary_refits
 from generator.models import inputs
 from generator.models.explain import explanation

@@ -15,8 +15,8 @@ import pandas as pd
 from generator.audits.common.breakdowns import SCOPE, is_whole
 from generator.audits.common.context import AuditContext
 from generator.audits.drift.results import accuracy_yardsticks
+from generator.audits.drift.tables import INPUT_MEASURES
 from generator.audits.drift.tracks import TRACK
-from generator.core.drift import INPUT_MEASURES
 from generator.dtypes import TEXT
 from generator.stats.intervals import divide
 from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import AuditContext, CannotRun
+from generator.audits.drift.tables import DriftAlert
 from generator.cohort.outcomes import too_recent, without_placeholders
-from generator.core.drift import USUAL_OUTCOME_DAYS
+from generator.core.tables import EVERYONE
 from generator.errors import InputError
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
@@ -29,6 +31,8 @@ LENGTHS = {
     "year": Length("Y", "%Y", 1),
 }
 MOST_PERIODS = 160
+# How long this audit alone waits for outcomes, where the study does not say.
+USUAL_OUTCOME_DAYS = 30
 FEWEST_REFERENCE_ROWS = 100
 # Recent outcomes are still coming in if this much more of them is blank than in the reference.
 EXCESS_BLANKS = 0.05
@@ -148,3 +152,24 @@ def period_table(context: AuditContext, calendar: Calendar) -> pd.DataFrame:
             **{f"{name}_people": cells.persons(rows) for name, rows in counts.items()},
         }
     )
+
+
+def covered_rows(context: AuditContext, alert: DriftAlert) -> np.ndarray:
+    """Which rows of the cohort are in the site or group of a row of `drift_alerts`, from its `period` to `until`."""
+    times = context.cohort.table[context.study.data.time]
+    rows = times.between(_period(alert.period).start_time, _period(alert.until).end_time).to_numpy()
+    if alert.site and (sites := sites_of(context)):
+        return rows & (sites.row_groups == alert.site)
+    if alert.attribute != EVERYONE:
+        return rows & (context.cohort.attributes[alert.attribute].row_groups == alert.group)
+    return rows
+
+
+def quarter_of(label: str) -> str:
+    """The quarter in which a week or a month starts, such as `2025Q1`. A quarter or a year stays as it is."""
+    return str(pd.Period(label, "Q")) if "-" in label else label
+
+
+def _period(label: str) -> pd.Period:
+    """A week is labelled by its first day."""
+    return pd.Period(label, "W" if label.count("-") == 2 else None)

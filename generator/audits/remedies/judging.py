@@ -13,9 +13,9 @@ from generator.audits.remedies.trial import Remedy, Trial
 from generator.cohort.outcomes import top_cut
 from generator.core.conclusions import Kind
 from generator.stats.calibration import calibrated_risk, calibration_slope, log_odds, observed_to_expected
+from generator.stats.contrasts import paired_difference
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, difference
-from generator.stats.paired import paired_difference
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.training_design import Design
-from generator.audits.training_refits import Refits
+from generator.audits.training_data.design import Design
+from generator.audits.training_data.refits import Refits
 from generator.stats.significance import holm
 from generator.stats.training_value import corrects_level, ranks_better, stays_behind
 from generator.stats.verdicts import ALPHA

@@ -10,10 +10,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from generator.audits import training_advice
 from generator.audits.common.context import Audit, AuditContext, CannotRun
-from generator.audits.training_design import SHARES, Design
-from generator.audits.training_refits import Refits, refit
+from generator.audits.training_data import advice as training_advice
+from generator.audits.training_data.design import SHARES, Design
+from generator.audits.training_data.refits import Refits, refit
 from generator.core.tables import MISSING, stack
 from generator.errors import InputError
 from generator.models.model import Model

@@ -9,7 +9,7 @@ import pandas as pd
 from generator.audits.common.breakdowns import at_most, breakdowns, fewest_people, sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import tabulate
-from generator.audits.transfers import NO_SITES
+from generator.audits.comparison.cross_site_validation import NO_SITES
 from generator.stats.case_mix import levels, standardised_ratio
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
 from generator.stats.verdicts import ALPHA

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from generator.audits.common.context import AuditContext
-from generator.audits.training_design import DRAWS, SHARES, USUAL_SIZE, Design
+from generator.audits.training_data.design import DRAWS, SHARES, USUAL_SIZE, Design
 from generator.models.flagging import find_cut
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model

@@ -1,0 +1,1 @@
+"""Comparisons of models with each other, and of sites with each other."""
