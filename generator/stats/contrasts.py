@@ -1,33 +1,36 @@
-"""One model's measure minus another's, on the same rows. Chance that the two share cancels out."""
+"""A contrast is one model's measure minus another's, on the same rows, so the chance that they share cancels out."""
 
 import numpy as np
 
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95, Estimate, divide, symmetric
 from generator.stats.measures import Measures
-from generator.stats.ranking import RELIABLE_EVENTS, auroc_influence
+from generator.stats.ranking import RELIABLE_EVENTS, Ranking, auroc_influence
 from generator.stats.significance import EXPECTED_CASES, two_sided
 
 # The difference in each cell, and its p-value, which is NaN where the cell is too thin to test.
 Contrast = tuple[Estimate, np.ndarray]
 
 
+def auroc_difference(first: Ranking, second: Ranking, outcome: np.ndarray, testable: np.ndarray) -> Contrast:
+    """Returns DeLong's paired test of two rankings of the same rows, with each person as one unit."""
+    area, influence = auroc_influence(first, outcome)
+    other_area, other_influence = auroc_influence(second, outcome)
+    return _from_influence(first.cells, area - other_area, influence - other_influence, testable)
+
+
 def auroc_contrast(first: Measures, second: Measures) -> Contrast:
-    """DeLong's paired test, with each person as one unit."""
-    (area, influence), (other_area, other_influence) = (
-        auroc_influence(measures.ranking, measures.sample.outcome) for measures in (first, second)
-    )
-    return _from_influence(first, area - other_area, influence - other_influence)
+    return auroc_difference(first.ranking, second.ranking, first.sample.outcome, _has_events(first))
 
 
 def calibration_contrast(first: Measures, second: Measures) -> Contrast:
-    """The difference in observed-to-expected."""
+    """Returns the difference between two ratios of observed to expected cases."""
     cells, ratios, influences = first.cells, [], []
     for sample in (first.sample, second.sample):
         scale = divide(1.0, cells.total(sample.scores))
         ratios.append(cells.total(sample.outcome) * scale)
         influences.append((sample.outcome - cells.spread(ratios[-1]) * sample.scores) * cells.spread(scale))
-    return _from_influence(first, ratios[0] - ratios[1], influences[0] - influences[1])
+    return _from_influence(cells, ratios[0] - ratios[1], influences[0] - influences[1], _has_events(first))
 
 
 def brier_contrast(first: Measures, second: Measures) -> Contrast:
@@ -37,7 +40,7 @@ def brier_contrast(first: Measures, second: Measures) -> Contrast:
 
 
 def paired_difference(cells: GroupedRows, first: np.ndarray, second: np.ndarray) -> Contrast:
-    """The rate of `first` minus that of `second`, with Bonett and Price's interval and McNemar's p-value."""
+    """Returns the rate of `first` minus that of `second`, with Bonett and Price's interval and McNemar's p-value."""
     change = first.astype(float) - second
     gap = cells.average(change)
     size = cells.size_around(change, gap)
@@ -56,19 +59,18 @@ def flag_contrast(first: Measures, second: Measures, among: np.ndarray) -> Contr
 
 
 def benefit(outcome: np.ndarray, threshold: float) -> np.ndarray:
-    """What flagging each row is worth: 1 for a case, less the odds of the threshold for a false alarm."""
+    """Returns what flagging each row is worth: 1 for a case, less the odds of the threshold for a false alarm."""
     return outcome - (1 - outcome) * threshold / (1 - threshold)
 
 
 def benefit_contrast(cells: GroupedRows, worth: np.ndarray, first: np.ndarray, second: np.ndarray) -> Contrast:
-    """The difference in net benefit between two sets of flags."""
+    """Returns the difference in net benefit between two sets of flags."""
     gap, differs = cells.mean(worth * (first.astype(float) - second)), first != second
     fewest = np.minimum(cells.persons(differs & (worth > 0)), cells.persons(differs & (worth <= 0)))
     return gap, _p_value(gap, fewest >= 2 * EXPECTED_CASES)
 
 
-def _from_influence(measures: Measures, value: np.ndarray, influence: np.ndarray) -> Contrast:
-    cells, testable = measures.cells, _has_events(measures)
+def _from_influence(cells: GroupedRows, value: np.ndarray, influence: np.ndarray, testable: np.ndarray) -> Contrast:
     gap = symmetric(value, np.where(testable, cells.variance_of_total(influence), np.nan), cells.persons())
     return gap, _p_value(gap, testable)
 

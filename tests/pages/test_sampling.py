@@ -6,7 +6,8 @@ import pytest
 
 import generator
 from generator.audits import proxies
-from generator.audits.comparison import cross_site_validation, site_outcomes
+from generator.audits.comparison import site_outcomes
+from generator.audits.comparison.cross_site_validation import MOST_TRAINING_ROWS
 from generator.audits.drift import inputs
 from generator.disclosure import edition
 from generator.pages import comparison, drift, hidden_groups
@@ -20,7 +21,7 @@ from tests.pages.reading import Page
 SENTENCES = {
     f"watched in at most {inputs.MOST_ROWS:,} records": inputs.MOST_ROWS,
     f"learned from at most {site_outcomes.MOST_FITTING_ROWS:,} records": site_outcomes.MOST_FITTING_ROWS,
-    f"trained on at most {cross_site_validation.MOST_TRAINING_ROWS:,} records": cross_site_validation.MOST_TRAINING_ROWS,
+    f"trained on at most {MOST_TRAINING_ROWS:,} records": MOST_TRAINING_ROWS,
     f"at most {2 * proxies.MOST_ROWS:,} of a group’s records": 2 * proxies.MOST_ROWS,
     "only those that showed most were combined": 2 * MOST_CELLS // 4,
 }

@@ -7,7 +7,7 @@ from generator.cohort.rows import lottery
 
 
 def person_draws(context: AuditContext) -> np.ndarray:
-    """A number in [0, 1) for each row, the same for all rows of a person."""
+    """Returns a number in [0, 1) for each row, which is the same for all rows of a person."""
     cohort = context.cohort
     first_rows = np.unique(cohort.people, return_index=True)[1]
     return lottery(cohort.ids.iloc[first_rows], context.study.seed, "halves")[cohort.people]
