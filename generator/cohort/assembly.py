@@ -153,7 +153,7 @@ def _tidy_table(
     Each column is taken out of `cells` as it is tidied, so that a wide table is never held twice.
     """
     ids = pd.Series(np.arange(1, len(cells) + 1), cells.index).astype(TEXT)
-    kept = ~excluded_rows(cells, tidier) if study.data.exclude else slice(None)
+    kept = ~excluded_rows(cells, study.data.exclude, tidier) if study.data.exclude else slice(None)
     ids = ids[kept]
     problems = Problems()
     with problems.gathered():

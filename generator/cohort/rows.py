@@ -1,6 +1,7 @@
 """Which rows are in the cohort, and each one's id, patient, weight and seeded draws."""
 
 import hashlib
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,11 @@ from generator.values import is_among, match_key
 ROUNDED_ID = r"\d[.,]\d{1,5}E\+\d\d"
 
 
-def excluded_rows(cells: pd.DataFrame, tidier: Tidier) -> pd.Series:
+def excluded_rows(cells: pd.DataFrame, exclude: Mapping[str, list[Cell]], tidier: Tidier) -> pd.Series:
     """Returns the rows that `data.exclude` names, as written or as read. "" stands for every missing value."""
     excluded = pd.Series(False, cells.index)
     quiet = Tidier(tidier.settings, tidier.decimal)
-    for name, values in tidier.settings.exclude.items():
+    for name, values in exclude.items():
         written, read = as_text(cells[name]), quiet.tidy(cells[name], Use("data.exclude", name, Need.ANYTHING))
         listed = is_among(written, values) | is_among(read, values) | (read.isna() & ("" in values))
         codes = tidier.codes.get(name, written)

@@ -52,6 +52,11 @@ def test_an_unread_identifier_is_found_by_its_contents(spelling, file, tmp_path)
     assert cohort(table, path, not_patient="x7").people.max() == 1199
 
 
+def test_a_table_passed_in_place_of_the_simulation_is_searched_too():
+    with pytest.raises(InputError, match="BENE_KEY"):
+        cohort(CLAIMS.assign(BENE_KEY=PERSON), source="synthetic")
+
+
 @pytest.mark.parametrize("file", ["claims.parquet", "claims.xlsx"])
 def test_other_formats_are_searched_too(file, tmp_path):
     with pytest.raises(InputError, match="BENE_KEY"):
