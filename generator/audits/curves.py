@@ -1,17 +1,73 @@
 """Calibration curves, and each group's results at every threshold."""
 
+from typing import Annotated
+
 import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.headcounts import confusion_cells, headcounts, rows_and_people
 from generator.audits.common.subgroups import Partition, evaluation_partitions, evaluation_sample
-from generator.core.tables import stack
+from generator.core.columns import (
+    ALWAYS,
+    CONFUSION_CELLS,
+    GROUP_SIZE,
+    VARIED_SCORES,
+    Count,
+    CutPoint,
+    Label,
+    Limit,
+    MeanRisk,
+    Rate,
+    Recomputed,
+    enough,
+    shown,
+)
+from generator.core.tables import GROUP_KEYS, GroupRow, stack
 from generator.stats.measures import Measures, Sample
 from generator.stats.quantiles import quantile_bins
 from generator.stats.thresholds import at_thresholds, threshold_grid
 
 MOST_BINS = 10
 EVENTS_A_BIN = 30
+BOTH_OUTCOMES = enough("fewest")
+ALL_CELLS = enough(*(f"{cell}_people" for cell in CONFUSION_CELLS))
+
+
+class CalibrationBin(GroupRow, table="calibration", public=True, listed=shown("observed")):
+    """The calibration curves."""
+
+    bin: Label[int]
+    n: Annotated[float, Count(BOTH_OUTCOMES)]
+    events: Annotated[float, Count(BOTH_OUTCOMES)]
+    predicted: Annotated[float, MeanRisk("n", BOTH_OUTCOMES, varied=VARIED_SCORES, observed="observed")]
+    observed: Annotated[float, Rate("n", BOTH_OUTCOMES)]
+    low: Limit
+    high: Limit
+
+
+class AtThreshold(GroupRow, table="thresholds", public=True):
+    """Rates and net benefit at other thresholds."""
+
+    threshold: Annotated[float, CutPoint(ALWAYS, chosen="is_round_risk")]
+    n: Annotated[float, Count(GROUP_SIZE)]
+    events: Annotated[float, Count(ALL_CELLS)]
+    true_positives: Annotated[float, Count(ALL_CELLS)]
+    false_positives: Annotated[float, Count(ALL_CELLS)]
+    flag_rate: Annotated[float, Rate("n", ALL_CELLS)]
+    flag_rate_low: Limit
+    flag_rate_high: Limit
+    sensitivity: Annotated[float, Rate("events", ALL_CELLS)]
+    sensitivity_low: Limit
+    sensitivity_high: Limit
+    false_positive_rate: Annotated[float, Rate("group.others_rows", ALL_CELLS)]
+    false_positive_rate_low: Limit
+    false_positive_rate_high: Limit
+    ppv: Annotated[float, Rate("flagged", ALL_CELLS)]
+    ppv_low: Limit
+    ppv_high: Limit
+    net_benefit: Annotated[float, Recomputed()]
+    net_benefit_flag_all: Annotated[float, Recomputed()]
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
@@ -20,29 +76,72 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         sample = evaluation_sample(model)
         grid = threshold_grid(sample)
         for partition in evaluation_partitions(model):
-            columns = at_thresholds(Measures(sample, partition.cells), grid)
-            thresholds.append(partition.frame(model.name, **columns))
-            calibration.append(_calibration(model.name, partition, sample))
+            thresholds.append(partition.frame(model.name, **at_thresholds(Measures(sample, partition.cells), grid)))
+            curve = _binned(model.name, partition, sample, _bins_of_equal_size(partition, sample), sample.risks)
+            calibration.append(curve[(curve["n"] > 0) & sample.probabilities].drop(columns="fewest"))
     return [stack(calibration), stack(thresholds)]
 
 
-def _calibration(model: str, partition: Partition, sample: Sample) -> pd.DataFrame:
-    """Each group is cut into bins of equal size, as many as its events can fill."""
+def _bins_of_equal_size(partition: Partition, sample: Sample) -> np.ndarray:
+    """Cuts each group into as many bins as its events can fill."""
     cells, bins = partition.cells, np.zeros(len(sample.scores), dtype=int)
     counts = np.clip(cells.sum(sample.outcome) // EVENTS_A_BIN, 3, MOST_BINS).astype(int)
     for code in np.flatnonzero(cells.rows()):
         rows = np.flatnonzero(cells.codes == code)
         bins[rows] = quantile_bins(sample.scores[rows], sample.weights[rows], counts[code])
-    binned = cells.split(bins, MOST_BINS)
-    table = partition.frame(
+    return bins
+
+
+def _binned(model: str, partition: Partition, sample: Sample, bins: np.ndarray, risks: np.ndarray) -> pd.DataFrame:
+    cells, event = partition.cells.split(bins, MOST_BINS), sample.outcome == 1
+    return partition.frame(
         model,
-        bin=np.tile(np.arange(1, MOST_BINS + 1), cells.count),
-        n=binned.rows(),
-        events=binned.rows(sample.outcome == 1),
-        predicted=binned.average(sample.risks),
-        **binned.rate(sample.outcome).columns("observed"),
+        bin=np.tile(np.arange(1, MOST_BINS + 1), partition.cells.count),
+        n=cells.rows(),
+        events=cells.rows(event),
+        predicted=cells.average(risks),
+        **cells.rate(sample.outcome).columns("observed"),
+        fewest=np.minimum(cells.persons(event), cells.persons(~event)),
     )
-    return table[(table["n"] > 0) & sample.probabilities]
 
 
-AUDIT = Audit("Tracing calibration and thresholds", ("calibration", "thresholds"), run)
+def _curves_of_equal_events(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    """Bins of equal size would be hidden wherever risk is low, so the public ones hold equal numbers of events."""
+    frames = []
+    for model in context.models.values():
+        sample = evaluation_sample(model)
+        scores, event = sample.scores, sample.outcome == 1
+        for partition in evaluation_partitions(model):
+            bins = np.zeros(len(scores), dtype=int)
+            for code, events in enumerate(headcounts(context).rounder.count(partition.cells.persons(event))):
+                if (count := min(int(events) // EVENTS_A_BIN, MOST_BINS)) > 1:
+                    rows = np.flatnonzero(partition.cells.codes == code)
+                    cuts = np.quantile(scores[rows].compress(event[rows]), np.arange(1, count) / count)
+                    bins[rows] = np.searchsorted(cuts, scores[rows])
+            frames.append(_binned(model.name, partition, sample, bins, scores))
+    return stack(frames).merge(table[GROUP_KEYS].drop_duplicates())
+
+
+def _with_confusion_cells(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    frames = []
+    for name, model in context.models.items():
+        grid = table.loc[table["model"] == name, "threshold"].unique()
+        scores, event = model.scores[model.evaluated], model.outcome.event[model.evaluated]
+        masks = [confusion_cells(event, scores >= threshold) for threshold in grid]
+        for partition in evaluation_partitions(model) if masks else ():
+            counts = [rows_and_people(partition.cells, at_threshold) for at_threshold in masks]
+            columns = {column: np.column_stack([own[column] for own in counts]).ravel() for column in counts[0]}
+            thresholds = np.tile(grid, partition.cells.count)
+            frames.append(partition.frame(name, threshold=thresholds, is_round_risk=model.probabilities, **columns))
+    if not frames:
+        return table
+    table = table.merge(headcounts(context).rounder.borderline(stack(frames)), "left")
+    return table.assign(flagged=table["true_positives"] + table["false_positives"])
+
+
+AUDIT = Audit(
+    "Tracing calibration and thresholds",
+    (CalibrationBin, AtThreshold),
+    run,
+    for_public={CalibrationBin: _curves_of_equal_events, AtThreshold: _with_confusion_cells},
+)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.stats.verdicts import ALPHA
+from generator.core.decisions import ALPHA
 
 # Two models' ratios of observed to expected are told apart only if they differ by this much.
 RATIOS_DIFFER = 0.1
@@ -79,7 +79,6 @@ def _policy(table: pd.DataFrame) -> dict[str, Any]:
 DECISIONS: dict[str, Callable[[pd.DataFrame], dict[str, Any]]] = {
     "decision_curves": lambda table: {"direction": _direction(table, 0)},
     "driver_shares": _drivers,
-    "findings": lambda table: {"beyond_chance": _significant(table)},
     "help_drivers": _drivers,
     "matched_ratios": lambda table: {"direction": _direction(table, 1), "significant": _significant(table)},
     "model_differences": _model_differences,

@@ -6,13 +6,13 @@ import pandas as pd
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import Block, Partition
 from generator.audits.explanations import column_for
+from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.stats.allocation import widened
 from generator.stats.contrasts import paired_difference
 from generator.stats.significance import holm
-from generator.stats.verdicts import ALPHA
 
 DOMAINS = ("clinical", "social", "access")
 UNTAGGED = "untagged"

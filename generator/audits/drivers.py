@@ -8,12 +8,12 @@ import pandas as pd
 from generator.audits.common.breakdowns import fewest_people
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
+from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE, stack
 from generator.models.model import Model
 from generator.models.neural.drivers import recorded_drivers
 from generator.stats.contrasts import paired_difference
 from generator.stats.significance import holm
-from generator.stats.verdicts import ALPHA
 from generator.study.schema import DRIVERS
 
 # A group's own commonest driver is the guess once this many of its training patients had it. Otherwise everyone's is.

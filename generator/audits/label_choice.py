@@ -12,13 +12,13 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.outcomes import top_cut
+from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE, stack
 from generator.models.flagging import top_cuts
 from generator.stats.contrasts import paired_difference
 from generator.stats.intervals import divide, ratio_limits, wilson
 from generator.stats.quantiles import own_percentiles, quantile_bins
 from generator.stats.significance import holm, two_sided
-from generator.stats.verdicts import ALPHA
 from generator.study.schema import LabelChoice
 
 BUDGETS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)

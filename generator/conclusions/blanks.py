@@ -88,7 +88,7 @@ class Blanks:
             return False
         has_more = shares.excess > 0
         lost = abs(shares.excess) / max(1 - max(shares.own, shares.others), 1e-9)  # for each known outcome there
-        rate = np.clip(self.evidence.measures(scope.inside).prevalence.value[0 if has_more else 1], 1e-9, 1 - 1e-9)
+        rate = np.clip(self.evidence.measures(scope.inside)["prevalence"].value[0 if has_more else 1], 1e-9, 1 - 1e-9)
         # Lost non-cases raise that side's odds, and lost cases lower them.
         lost_rate = 0.0 if (shift.value > 0) == has_more else min(MOST_EXCESS_RISK * rate, 1)
         reach = abs(np.log1p(lost * lost_rate / rate) - np.log1p(lost * (1 - lost_rate) / (1 - rate)))

@@ -42,7 +42,7 @@ class DistortedOutcomes:
         if not dated.any():
             return 0
         days, weights = self._days_left[dated], sample.weights[dated]
-        design_effect = sample.weights.sum() / self.evidence.whole.prevalence.size[0]
+        design_effect = sample.weights.sum() / self.evidence.whole["prevalence"].size[0]
         for side, risk in ((sample.outcome, sample.curve), (1 - sample.outcome, 1 - sample.curve)):
             # A fall in the bare count shows that it is not the scores that have moved.
             expectations = (weights * risk[dated], weights)
@@ -69,7 +69,7 @@ class DistortedOutcomes:
     def conclusions(self) -> Iterator[Conclusion]:
         if self.immature_days:
             recent = self._days_left < self.immature_days
-            rates = self.evidence.measures(recent).prevalence.value
+            rates = self.evidence.measures(recent)["prevalence"].value
             yield self.everyone.conclusion(
                 Kind.DATA_PROBLEM,
                 Direction.IMMATURE_OUTCOMES,
@@ -100,7 +100,7 @@ class DistortedOutcomes:
             return True
         flagged, others = scope.inside & (sample.flagged == 1), scope.inside & (sample.flagged == 0)
         above, below = sample.scores == sample.scores[flagged].min(), sample.scores == sample.scores[others].max()
-        rates = self.evidence.measures(flagged & above, others & below).prevalence.value
+        rates = self.evidence.measures(flagged & above, others & below)["prevalence"].value
         return bool(rates[0] < rates[1])
 
     def _sizes(self, inside: np.ndarray) -> dict[str, Any]:

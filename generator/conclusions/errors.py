@@ -14,8 +14,8 @@ from generator.conclusions.gaps import Gap
 from generator.conclusions.overall import overall_fault
 from generator.conclusions.scopes import Family, Scope, hidden_scopes, period_scopes
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.decisions import ALPHA
 from generator.stats.bands import Term
-from generator.stats.verdicts import ALPHA
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Evidence:
         highest = shift.value + Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
         bound = self.missed(scope, np.nan_to_num(highest, nan=np.inf)) if scope.people else 100.0
         if self.is_coarse and scope.family != Family.EVERYONE:
-            bound = np.fmax(bound, -100 * Term.between(self.measures(scope.inside).sensitivity).limits(Z95)[0])
+            bound = np.fmax(bound, -100 * Term.between(self.measures(scope.inside)["sensitivity"]).limits(Z95)[0])
         return float(min(np.ceil(round(bound, 6)), 100))
 
     def missed(self, scope: Scope, shift: float) -> float:

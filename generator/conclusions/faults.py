@@ -14,9 +14,10 @@ from scipy.special import ndtri
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope
 from generator.core.conclusions import Direction, Kind, Severity
+from generator.core.decisions import ALPHA
 from generator.stats.bands import Term
+from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.same_score import Contrast
-from generator.stats.verdicts import ALPHA, AUROC_MARGIN
 
 # Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
 LEVELS = {Family.GROUP: 0.014, Family.SITE: 0.006, Family.PAIR: 0.003}

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits.findings import DIRECTNESS
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope, pair_scopes
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.decisions import ALPHA
+from generator.core.metrics import DIRECTNESS
 from generator.stats.bands import Term
+from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.same_score import Contrast
-from generator.stats.verdicts import ALPHA, AUROC_MARGIN, DISPARITY
+from generator.stats.verdicts import DISPARITY
 
 # Each is the share flagged among some of the group, so a shift in its scores moves it directly.
 FLAG_RATES = ("sensitivity", "false_positive_rate")

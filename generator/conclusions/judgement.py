@@ -14,7 +14,7 @@ from generator.conclusions.gaps import Gap, gaps_of
 from generator.conclusions.labels import label_conclusions
 from generator.conclusions.scopes import Family, Scope
 from generator.core.conclusions import Answer, Cause, Conclusion, Direction, Kind, Reason, Severity
-from generator.stats.verdicts import ALPHA
+from generator.core.decisions import ALPHA
 
 # A group with this many cases and as many others lacks a shift only if nobody shares its scores.
 PLENTY = 50

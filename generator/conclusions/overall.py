@@ -6,9 +6,8 @@ from generator.conclusions.faults import NEAR_CHANCE, Fault, ranking_direction
 from generator.conclusions.scopes import Scope
 from generator.core.conclusions import Direction, Kind, Severity
 from generator.stats.bands import Term
-from generator.stats.gaps import calibration_test
+from generator.stats.gaps import AUROC_MARGIN, calibration_test
 from generator.stats.measures import Measures
-from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
 
 # The share of the 5% of false alarms for the level of the risks, and again for their spread.

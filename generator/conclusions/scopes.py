@@ -21,6 +21,11 @@ from generator.stats.sorting import distinct
 
 # Nothing is concluded about fewer people than this, however many rows they have.
 FEWEST_PEOPLE = 13
+BLANK: dict[str, Any] = {
+    **dict.fromkeys(("against", "period", "until", "subject", "setting", "title"), ""),
+    **dict.fromkeys(("source", "fewest_people", "finding"), 0),
+    **dict.fromkeys(("estimate", "reference"), np.nan),
+}
 
 
 class Family(Enum):
@@ -72,13 +77,14 @@ class Scope:
 
     def conclusion(self, kind: Kind, direction: str, cause: Cause, severity: Severity, **details: Any) -> Conclusion:
         found = self.found
-        about: dict[str, Any] = {"patients": int(self.inside.sum()), "people": self.people}
+        about: dict[str, Any] = {"model": self.model.name, "attribute": self.attribute, "group": self.group}
+        about |= {"patients": int(self.inside.sum()), "people": self.people}
         if self.family == Family.HIDDEN_GROUP:
             about["source"] = found.slice
         elif self.family == Family.PERIOD:
             until = "" if found.ongoing else found.until
             about |= {"source": found.finding, "subject": found.subject, "period": found.period, "until": until}
-        return Conclusion(kind, direction, cause, severity, self.attribute, self.group, **about | details)
+        return Conclusion(kind=kind, direction=direction, cause=cause, severity=severity, **BLANK | about | details)
 
 
 def people_in(model: Model, rows: np.ndarray) -> int:

@@ -6,24 +6,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.audits import findings
 from generator.audits.common.context import Audit, AuditContext
-from generator.audits.typed_table import typed_table
+from generator.audits.common.headcounts import headcounts
+from generator.audits.performance import GapTest, MetricRow
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.other_audits import from_other_audits
 from generator.conclusions.scopes import Scope
-from generator.conclusions.titles import titled
-from generator.core.conclusions import Cause, Direction, Kind, Reason, Severity
-from generator.core.tables import stack
+from generator.conclusions.titles import titles
+from generator.core.conclusions import (
+    Cause,
+    Conclusion,
+    Direction,
+    Finding,
+    GroupAnswer,
+    Kind,
+    Reason,
+    Severity,
+    Verdict,
+)
+from generator.core.decisions import ALPHA
+from generator.core.metrics import DIRECTNESS
+from generator.core.tables import NOT_SHOWN, stack
 from generator.dtypes import TEXT
-from generator.stats.verdicts import DISPARITY
-
-FIRST_COLUMNS = ("model", "kind", "attribute", "group", "period", "direction", "cause", "severity", "patients", "title")
 
 
 def judgements(context: AuditContext) -> dict[str, Judgement]:
-    gaps = context["gaps"]
+    gaps = context[GapTest]
     return {
         name: Judgement(Evidence(context, model), gaps[gaps["model"] == name]) for name, model in context.models.items()
     }
@@ -76,7 +85,7 @@ def run_findings(context: AuditContext) -> list[pd.DataFrame]:
 def _findings(judged: Judgement) -> pd.DataFrame:
     """Each disparity takes its cause from the conclusion that accounts for it."""
     table = judged.comparisons
-    causes = np.where(table["verdict"] == DISPARITY, Cause.UNKNOWN.value, "").astype(object)
+    causes = np.where(table["verdict"] == Verdict.DISPARITY, Cause.UNKNOWN.value, "").astype(object)
     folded, own = np.full(len(table), "", object), np.zeros(len(table), bool)
     for scope, account in judged.accounts.items():
         rows = table.index.get_indexer([row.Index for row in judged.gaps[scope].disparities])
@@ -84,28 +93,81 @@ def _findings(judged: Judgement) -> pd.DataFrame:
         if account.scope is not scope and scope.parents:
             folded[rows] = account.scope.attribute or scope.parents[0].attribute
     table = table.assign(
-        explained=(table["verdict"] == DISPARITY) & (causes == Cause.RISK),
+        explained=(table["verdict"] == Verdict.DISPARITY) & (causes == Cause.RISK),
         cause=pd.Series(causes, table.index, TEXT),
         folded_under=pd.Series(folded, table.index, TEXT),
-        leads=findings.leading(table, own),
+        leads=_leading(table, own),
     )
-    return table[findings.COLUMNS]
+    return table.filter(list(Finding.declaration.columns))
+
+
+def _leading(table: pd.DataFrame, faults: np.ndarray) -> np.ndarray:
+    """Marks, for each group that has any of these disparities, the one comparison that names its fault.
+
+    A significant gap in calibration leads even when it is under the margin: it is the cause of the others, and a
+    remedy aimed at a symptom, such as fewer false alarms for a group that is scored too low, would do harm.
+    """
+    causes = ((table["metric"] == DIRECTNESS[0]) & (table["p_adjusted"] < ALPHA)).to_numpy()
+    leads, metrics = np.zeros(len(faults), dtype=bool), table["metric"].tolist()
+    for attribute, group in set(zip(table["attribute"][faults], table["group"][faults], strict=True)):
+        own = np.flatnonzero((faults | causes) & (table["attribute"] == attribute) & (table["group"] == group))
+        leads[min(own, key=lambda row: DIRECTNESS.index(metrics[row]))] = True
+    return leads
 
 
 def run_conclusions(context: AuditContext) -> list[pd.DataFrame]:
     rows = [
-        {"model": name} | {key: str(value) if isinstance(value, str) else value for key, value in vars(found).items()}
-        for name, judged in context.once(judgements).items()
+        found
+        for judged in context.once(judgements).values()
         for found in (*judged.conclusions(), *from_other_audits(context, judged))
     ]
-    order: dict[str, int] = {value: place for values in (Severity, Kind) for place, value in enumerate(values)}
-    rows.sort(key=lambda row: (row["cause"] == Cause.RISK, order[row["severity"]], order[row["kind"]]))
-    text = "model kind direction cause severity attribute group against period until subject setting"
-    table = typed_table(rows, text=text, counts="source patients people fewest_people", numbers="estimate reference")
-    table = titled(table, context.study, context["slice_conditions"] if context.wants("slices") else None)
-    return [table[list(dict.fromkeys([*FIRST_COLUMNS, *table.columns]))]]
+    rows.sort(key=lambda row: (row.cause == Cause.RISK, list(Severity).index(row.severity), list(Kind).index(row.kind)))
+    table = Conclusion.frame(rows)
+    conditions = context["slice_conditions"] if context.wants("slices") else None
+    table["finding"], table["title"] = titles(table, context.study, conditions)
+    return [table]
 
 
-FINDINGS_AUDIT = Audit("Weighing the gaps between groups", ("findings",), run_findings, needs=("metrics",))
-ANSWERS_AUDIT = Audit("Answering for each group", ("answers",), run_answers, needs=("metrics",))
-AUDIT = Audit("Drawing conclusions", ("conclusions",), run_conclusions, needs=("answers",))
+def _with_unnamed_sites(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    """No other public table tells that sites were left out, and the model could then read as clear everywhere."""
+    site, answers = context.study.data.site, context[GroupAnswer]
+    sites = set(answers.loc[answers["attribute"] == site, "group"])
+    if site in context.study.groups or all((site, name) in headcounts(context).nameable for name in sites):
+        return table
+    return stack([table, pd.DataFrame({"model": list(context.models), "attribute": site, "group": NOT_SHOWN})])
+
+
+def _with_sides(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(
+        other_side=table["against"].where(table["against"] != "", table["group"]),
+        rests_on=table["patients"].where(table["direction"] != Direction.FLAG_CHANGES_OUTCOMES, table["fewest_people"]),
+    )
+
+
+# A group's answer can turn on any of these.
+EVIDENCE = (
+    GapTest,
+    MetricRow,
+    "slices",
+    "slice_conditions",
+    "drift_alerts",
+    "drift_periods",
+    "enrolment",
+    "matched_ratios",
+)
+OTHER_AUDITS = ("cautions", "sparse_charts", "thinned_charts", "sparsest_setting", "reliance", "proxies")
+FINDINGS_AUDIT = Audit("Weighing the gaps between groups", (Finding,), run_findings, needs=EVIDENCE)
+ANSWERS_AUDIT = Audit(
+    "Answering for each group",
+    (GroupAnswer,),
+    run_answers,
+    needs=EVIDENCE,
+    for_public={GroupAnswer: _with_unnamed_sites},
+)
+AUDIT = Audit(
+    "Drawing conclusions",
+    (Conclusion,),
+    run_conclusions,
+    needs=(*EVIDENCE, *OTHER_AUDITS),
+    for_public={Conclusion: _with_sides},
+)

@@ -6,14 +6,19 @@ from typing import Any
 import pandas as pd
 
 from generator.core.conclusions import Cause, Direction, Kind, Severity
+from generator.core.formats import lower_first, period_name
+from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE
 from generator.dtypes import TEXT
 from generator.study.schema import Study
-from generator.words.formats import lower_first, period_name
 from generator.words.slices import slice_patients
-from generator.words.vocabulary import METRICS, Vocabulary
+from generator.words.vocabulary import Vocabulary
 
 MOST_GROUPS_IN_A_TITLE = 4
+TITLE_COLUMNS = [
+    *("model", "kind", "attribute", "group", "against", "period", "until"),
+    *("direction", "cause", "severity", "subject", "source"),
+]
 ERRORS = {
     Direction.TOO_LOW: "The model underestimates risk {where}",
     Direction.TOO_HIGH: "The model overestimates risk {where}",
@@ -24,17 +29,6 @@ RANKINGS = {
     Direction.WORSE: "The model ranks {who} less well than others",
     Direction.NEAR_CHANCE: "The model ranks {who} little or no better than chance",
     Direction.BACKWARDS: "The score runs backwards {where}",
-}
-# For a measure that is higher than the reference's, and for one that is lower.
-GAPS = {
-    "sensitivity": ("The model misses fewer cases among {who}", "The model misses more cases among {who}"),
-    "false_positive_rate": ("False alarms are more common among {who}", "False alarms are less common among {who}"),
-    "ppv": ("A flag is right more often among {who}", "A flag is right less often among {who}"),
-    "auroc": ("The model ranks better among {who}", "The model ranks less well among {who}"),
-    "observed_to_expected": (
-        "There are more cases for each one predicted among {who}",
-        "There are fewer cases for each one predicted among {who}",
-    ),
 }
 LOSSES = {
     Direction.TOO_LOW: ("has underestimated", "underestimated"),
@@ -58,20 +52,20 @@ SPARSE_CHARTS = {
 }
 
 
-def titled(table: pd.DataFrame, study: Study, slice_conditions: pd.DataFrame | None) -> pd.DataFrame:
-    """Adds `finding` and `title`. Groups of one attribute with the same conclusion share both."""
+def titles(table: pd.DataFrame, study: Study, slice_conditions: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
+    """Returns each row's `finding` and `title`. Groups of one attribute with the same conclusion share both."""
     rows, alike, findings = list(table.itertuples(index=False)), Counter[Any](), defaultdict(list)
     for place, row in enumerate(rows):
         key = _story(row)
         findings[key, alike[key] // MOST_GROUPS_IN_A_TITLE * (row.cause != Cause.RISK)].append(place)
         alike[key] += 1
     conditions = [] if slice_conditions is None else list(slice_conditions.itertuples(index=False))
-    words, numbers, titles = Vocabulary(study), [0] * len(rows), [""] * len(rows)
+    words, numbers, texts = Vocabulary(study), [0] * len(rows), [""] * len(rows)
     for number, places in enumerate(findings.values(), start=1):
         title = title_of([rows[place] for place in places], words, conditions)
         for place in places:
-            numbers[place], titles[place] = number, title
-    return table.assign(finding=pd.Series(numbers, table.index, int), title=pd.Series(titles, table.index, TEXT))
+            numbers[place], texts[place] = number, title
+    return pd.Series(numbers, table.index, int), pd.Series(texts, table.index, TEXT)
 
 
 def _story(row: Any) -> tuple[Any, ...]:
@@ -115,8 +109,8 @@ def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
         case Kind.UNEQUAL_ERRORS if row.cause == Cause.RISK:
             return f"Error rates differ by {lower_first(words.attribute(row.attribute))}, in line with risk"
         case Kind.UNEQUAL_ERRORS:
-            gap = GAPS[row.subject][0 if up else 1].format(**parts)
-            return f"{gap} than among {words.patients(row.attribute, row.against)}"
+            gap = COMPARED[row.subject].higher if up else COMPARED[row.subject].lower
+            return f"{gap} among {who} than among {words.patients(row.attribute, row.against)}"
         case Kind.WORSENED | Kind.INPUT_SHIFT:
             return _change(row, words, "" if is_everyone else f" for {who}")
         case Kind.LABEL_CHOICE:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from generator.core.tables import Row
 
 Value = TypeVar("Value")
+# What a public edition puts in place of a verdict, and gives as the reason for a missing figure.
+WITHHELD, HIDDEN = "withheld", "hidden for privacy, as it rests on very few people"
 
 
 class Check(Enum):
@@ -70,11 +72,15 @@ def nameable(column: str) -> Condition:
     return Condition(Check.NAMEABLE, (column,))
 
 
+def judged(column: str) -> Condition:
+    """The group in this column is large. So is everyone else, since a verdict against them is theirs too."""
+    return Condition(Check.JUDGED, (column,))
+
+
 ALWAYS = Condition(Check.ALL)
-# The group is large. So is everyone else, since a verdict against them is also theirs, read backwards.
-JUDGED = Condition(Check.JUDGED)
+JUDGED = judged("group")
 # The group is large, and the verdict is about it alone.
-JUDGED_ALONE = Condition(Check.JUDGED_ALONE)
+JUDGED_ALONE = Condition(Check.JUDGED_ALONE, ("group",))
 # Counts that add up to a total are shown together or not at all: the rest would give away a hidden one.
 CONFUSION_CELLS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
 GROUP_SIZE = enough("group.n_people")
@@ -144,10 +150,16 @@ class Statistic(ColumnKind):
 
 @dataclass(frozen=True)
 class MeanRisk(ColumnKind):
-    """A mean of the varied risks of `rows` is rounded to about what five typical patients add to it."""
+    """A mean of the risks of `rows` is rounded to about what five typical patients add to it.
+
+    Where the scores are not `varied`, it is rounded as a count is. `observed` names the outcome rate of the same rows,
+    which a model that was fitted to them would otherwise give away.
+    """
 
     rows: str
     when: Condition
+    varied: Condition = ALWAYS
+    observed: str | None = None
 
 
 @dataclass(frozen=True)
@@ -168,9 +180,13 @@ class Magnitude(ColumnKind):
 
 @dataclass(frozen=True)
 class CutPoint(ColumnKind):
-    """A threshold, or another figure that belongs to no group, is rounded to the nearest two significant digits."""
+    """A threshold, or another figure that belongs to no group, is rounded to the nearest two significant digits.
+
+    It stays exact in the rows where it was `chosen`, and so is no patient's value.
+    """
 
     when: Condition
+    chosen: str | None = None
 
 
 @dataclass(frozen=True)

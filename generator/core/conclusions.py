@@ -1,8 +1,58 @@
-"""The values of the tables `conclusions` and `answers`."""
+"""The tables `conclusions`, `answers` and `findings`, and their values."""
 
-import math
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
+
+from generator.core.columns import (
+    GROUP_CONFUSION,
+    GROUP_SIZE,
+    JUDGED,
+    VARIED_SCORES,
+    WITHHELD,
+    Count,
+    Derived,
+    Label,
+    Limit,
+    Magnitude,
+    PValue,
+    Rate,
+    Recomputed,
+    Restricted,
+    Statistic,
+    Stepped,
+    Verbatim,
+    enough,
+    judged,
+    shown,
+)
+from generator.core.decisions import is_significant
+from generator.core.metrics import NoEstimate
+from generator.core.tables import GroupRow, ModelRow
+
+# A shift rests on everyone else's outcomes too.
+FIGURES_OF_ANSWER = JUDGED & enough("fewest_people", "group.rest_rarer_people") & (VARIED_SCORES | GROUP_CONFUSION)
+# One case moves a shift by about this much, divided by the number of cases.
+SHIFT_INFLUENCE = 1.5
+BOTH_JUDGED = JUDGED & judged("reference")
+
+
+class Verdict(StrEnum):
+    """A verdict says what one comparison of a group with its reference shows."""
+
+    DISPARITY = "disparity"
+    NO_MATERIAL_GAP = "no_material_gap"
+    INCONCLUSIVE = "inconclusive"
+    WITHHELD = WITHHELD
+
+
+class CalibrationVerdict(StrEnum):
+    """This verdict says what a group's observed ÷ expected shows, when it is tested against 1."""
+
+    TOO_LOW = "risk_too_low"
+    TOO_HIGH = "risk_too_high"
+    NO_MATERIAL_ERROR = "no_material_error"
+    INCONCLUSIVE = "inconclusive"
+    WITHHELD = WITHHELD
 
 
 class Kind(StrEnum):
@@ -40,7 +90,7 @@ class Answer(StrEnum):
     PROBLEM = "problem"
     WATCH = "watch"
     UNKNOWN = "unknown"
-    WITHHELD = "withheld"  # in a public edition, whatever the answer is
+    WITHHELD = WITHHELD  # in a public edition, whatever the answer is
     CLEAR = "clear"
 
 
@@ -76,24 +126,84 @@ class Direction(StrEnum):
     FLAG_CHANGES_OUTCOMES = "flag_changes_outcomes"
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    """One thing that the report says is wrong with one model. docs/api.md defines each field."""
+class Conclusion(ModelRow, table="conclusions", public=True):
+    """Each thing that the audit found wrong with each model, with its cause and severity.
 
-    kind: Kind
-    direction: str
-    cause: Cause
-    severity: Severity
-    attribute: str = "all"
-    group: str = "all"
-    against: str = ""
-    period: str = ""
-    until: str = ""
-    subject: str = ""
-    setting: str = ""
-    source: int = 0
-    patients: int = 0
-    people: int = 0
-    fewest_people: int = 0
-    estimate: float = math.nan
-    reference: float = math.nan
+    docs/api.md defines the columns.
+    """
+
+    kind: Label[Kind]
+    attribute: Label[str]
+    group: Label[str]
+    period: Annotated[str, Recomputed()]
+    direction: Label[str]
+    cause: Label[Cause]
+    severity: Label[Severity]
+    patients: Annotated[float, Count(enough("people"))]
+    title: Annotated[str, Recomputed()]
+    against: Label[str]
+    until: Annotated[str, Recomputed()]
+    subject: Label[str]
+    setting: Label[str]
+    source: Annotated[int, Recomputed()]
+    people: Restricted[int]
+    fewest_people: Restricted[int]
+    estimate: Annotated[float, Statistic("rests_on", enough("fewest_people"))]
+    reference: Annotated[float, Statistic("rests_on", enough("fewest_people"))]
+    finding: Annotated[int, Recomputed()]
+
+
+class GroupAnswer(GroupRow, table="answers", public=True):
+    """For each model and each group and site: whether a score means the same risk there, and the most cases that may
+    be lost."""
+
+    answer: Annotated[Answer, Verbatim(JUDGED, WITHHELD)]
+    shift: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, SHIFT_INFLUENCE)]
+    low: Limit
+    high: Limit
+    missed_at_most: Annotated[float, Recomputed()]
+    cause: Annotated[Cause, Verbatim(JUDGED, "")]
+    reason: Annotated[Reason, Verbatim(JUDGED, "")]
+    n: Annotated[float, Count(GROUP_SIZE)]
+    people: Restricted[int]
+    share: Annotated[float, Recomputed()]
+    observed: Annotated[float, Rate("n", FIGURES_OF_ANSWER)]
+    rate_at_same_score: Annotated[float, Statistic("n", FIGURES_OF_ANSWER)]
+    missed: Annotated[float, Statistic("n", FIGURES_OF_ANSWER, influence=100)]
+    slope: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, SHIFT_INFLUENCE)]
+    auroc: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, influence=0.5)]
+    auroc_low: Limit
+    auroc_high: Limit
+    fewest_people: Restricted[int]
+
+
+class Finding(GroupRow, table="findings", public=True):
+    """Every comparison with a reference, and its verdict.
+
+    A public edition adds `direction`, since it may hide the gap or round it away.
+    """
+
+    reference: Label[str]
+    metric: Label[str]
+    gap: Annotated[float, Recomputed()]
+    low: Limit
+    high: Limit
+    ratio: Annotated[float, Recomputed()]
+    expected_gap: Annotated[float, Stepped(0.01, shown("gap"))]
+    p_adjusted: Annotated[float, PValue(shown("gap"))]
+    verdict: Annotated[Verdict, Verbatim(BOTH_JUDGED, WITHHELD)]
+    explained: Annotated[bool, Verbatim(BOTH_JUDGED, False)]
+    estimate: Annotated[float, Recomputed()]
+    reference_estimate: Annotated[float, Recomputed()]
+    n: Annotated[float, Count(GROUP_SIZE)]
+    more_patients: Annotated[float, Magnitude(shown("gap") & BOTH_JUDGED, digits=1)]
+    reason: Annotated[NoEstimate, Recomputed()]
+    first_attribute: Label[str]
+    first_group: Label[str]
+    second_attribute: Label[str]
+    second_group: Label[str]
+    folded_under: Annotated[str, Verbatim(BOTH_JUDGED, "")]
+    leads: Annotated[bool, Verbatim(BOTH_JUDGED, False)]
+    cause: Annotated[Cause, Verbatim(BOTH_JUDGED, "")]
+    direction: Annotated[float | None, Recomputed()] = None
+    beyond_chance: Annotated[bool, Derived(is_significant)]

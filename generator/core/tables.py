@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_args
 
 import pandas as pd
 
-from generator.core.columns import ALWAYS, ColumnKind, Condition, Derived, IntervalLimit, Label
+from generator.core.columns import ALWAYS, ColumnKind, Condition, Count, Derived, IntervalLimit, Label
 from generator.dtypes import TEXT, infer_text
 
 EVERYONE, MISSING, NOT_SHOWN = "all", "Missing", "Groups not shown"
@@ -23,6 +23,13 @@ class Column:
     kind: ColumnKind | None
     optional: bool
     limits: list[str]
+
+    @property
+    def dtype(self) -> Any:
+        """The type in which an audit gives the column. A count is whole until a public edition hides it."""
+        if isinstance(self.kind, Count):
+            return int
+        return TEXT if issubclass(self.type, str) else self.type
 
 
 @dataclass(frozen=True)
@@ -96,11 +103,8 @@ class Row:
     @classmethod
     def frame(cls, rows: Iterable[Self | Mapping[str, Any]] = ()) -> pd.DataFrame:
         """Returns a frame of these rows, which has its columns and their types even if there are none."""
-        types = {
-            name: TEXT if issubclass(column.type, str) else column.type
-            for name, column in cls.declaration.columns.items()
-            if not column.optional and not isinstance(column.kind, Derived)
-        }
+        columns = {name: own for name, own in cls.declaration.columns.items() if not own.optional}
+        types = {name: own.dtype for name, own in columns.items() if not isinstance(own.kind, Derived)}
         records = [vars(row) if isinstance(row, Row) else row for row in rows]
         return pd.DataFrame(records, columns=list(types)).astype(types)
 

@@ -30,6 +30,14 @@ MOST_ROWS_COVERED = 10
 Rule = Callable[["Gate", pd.DataFrame], pd.DataFrame]
 
 
+class Bridge(Suppressor):
+    gate: Any = None
+
+    def public(self, table: Any) -> pd.DataFrame:
+        name = table if isinstance(table, str) else table.declaration.name
+        return self.gate.public(name) if name in self.gate.rules else super().public(table)
+
+
 @dataclass
 class Gate:
     context: AuditContext
@@ -38,8 +46,10 @@ class Gate:
 
     @cached_property
     def engine(self) -> Suppressor:
-        counts, site = headcounts(self.context), self.context.study.data.site
-        return Suppressor(self.context, counts.rounder, counts.standard, counts.nameable, site, EXCEPTIONS)
+        counts, site = headcounts(self.context), self.context.study
+        engine = Bridge(self.context, counts.rounder, counts.standard, counts.nameable, site, EXCEPTIONS)
+        engine.gate = self
+        return engine
 
     def public(self, name: str) -> pd.DataFrame:
         if name not in self.rules:

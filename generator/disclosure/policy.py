@@ -5,9 +5,9 @@ import pandas as pd
 
 from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, LEADS, NO_RISKS, Standing
 from generator.conclusions.scopes import FEWEST_PEOPLE
+from generator.core.columns import HIDDEN, WITHHELD
 from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, left_join
 from generator.disclosure.gate import Gate
-from generator.stats.rounding import HIDDEN, WITHHELD
 
 COUNTS = ["comparisons", "inconclusive", "disparities"]
 

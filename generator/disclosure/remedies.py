@@ -6,8 +6,9 @@ import pandas as pd
 from generator.audits.remedies.concerns import standing_subjects
 from generator.audits.remedies.fitting import NO_CHANGE
 from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
+from generator.disclosure.exceptions.performance import estimate_of
 from generator.disclosure.gate import Gate
-from generator.disclosure.performance import LIMITS, estimate_of
+from generator.disclosure.performance import LIMITS
 from generator.stats import rounding
 from generator.stats.intervals import difference
 

@@ -15,6 +15,7 @@ from generator.core.columns import Check, Condition
 from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, TABLES, Row, Table, left_join
 from generator.stats import rounding
 from generator.stats.rounding import FEWEST_FOR_VERDICT, Rounder, passes_suppression
+from generator.study.schema import Study
 
 
 class AuditTables(Protocol):
@@ -35,7 +36,7 @@ class Suppressor:
     rounder: Rounder
     standard_counts: pd.DataFrame
     names: set[tuple[str, str]]
-    site_column: str | None
+    study: Study
     exceptions: Mapping[type[Row], Callable[["Draft"], None]]
     _made: dict[type[Row], pd.DataFrame] = field(default_factory=dict)
 
@@ -44,7 +45,7 @@ class Suppressor:
         table = TABLES[table] if isinstance(table, str) else table
         if table not in self._made:
             draft = self.draft(table)
-            if table in self.exceptions:
+            if table in self.exceptions and len(draft.exact):
                 self.exceptions[table](draft)
             self._made[table] = draft.finished()
         return self._made[table]
@@ -83,7 +84,7 @@ class Suppressor:
     def _named_rows(self, declaration: Table, frame: pd.DataFrame) -> pd.DataFrame:
         if {"attribute", "group"} <= set(frame):
             frame = frame[self.may_name(frame["attribute"], frame["group"]) | (frame["group"] == NOT_SHOWN)]
-        sites = {"", *(site for attribute, site in self.names if attribute == self.site_column)}
+        sites = {"", *(site for attribute, site in self.names if attribute == self.study.data.site)}
         for name, column in declaration.columns.items():
             if isinstance(column.kind, kinds.SiteName):
                 frame = frame[frame[name].isin(sites)]
@@ -125,18 +126,24 @@ class Draft:
         self.exact, self._counts = self.exact[rows].reset_index(drop=True), {}
         self._public = {name: values[rows].reset_index(drop=True) for name, values in self._public.items()}
 
+    def part(self, rows: Any) -> "Draft":
+        """Returns a fresh draft of some of the rows."""
+        counts = {scope: self._standard(scope)[rows].reset_index(drop=True) for scope in ("group", "everyone")}
+        return Draft(self.suppressor, self.declaration, self.exact[rows].reset_index(drop=True), {}, counts)
+
     def frame(self, *names: str) -> pd.DataFrame:
         return pd.DataFrame({name: self[name] for name in names}, self.exact.index)
 
     def values(self, name: str) -> pd.Series:
         """Returns an exact column, or a standard head-count for each row."""
         scope, _, column = name.rpartition(".")
-        if not scope:
-            return self.exact[name]
+        return self._standard(scope)[column] if scope else self.exact[name]
+
+    def _standard(self, scope: str) -> pd.DataFrame:
         if scope not in self._counts:
             counts = {"group": self.suppressor.group_counts, "everyone": self.suppressor.everyones_counts}
             self._counts[scope] = counts[scope](self.exact)
-        return self._counts[scope][column]
+        return self._counts[scope]
 
     def where(self, condition: Condition) -> np.ndarray:
         """Returns the rows of which the condition is true."""
@@ -157,14 +164,17 @@ class Draft:
             case Check.NAMEABLE:
                 return self.suppressor.may_name(self.exact["attribute"], self.values(*terms))
             case Check.JUDGED | Check.JUDGED_ALONE:
-                return self.suppressor.may_judge(self.exact, against_rest=condition.check is Check.JUDGED)
+                groups = self.exact.assign(group=self.values(*terms))
+                return self.suppressor.may_judge(groups, against_rest=condition.check is Check.JUDGED)
 
     def finished(self) -> pd.DataFrame:
         """Returns the declared public columns, in the audit's order. Nothing else leaves the draft."""
         columns = self.declaration.columns
         names = [name for name in dict.fromkeys([*self.exact, *self._public]) if name in columns]
         names = [name for name in names if not isinstance(columns[name].kind, kinds.NotPublished | kinds.Derived)]
-        public = self.frame(*names)[self.where(self.declaration.listed)]
+        public = (
+            self.frame(*names)[self.where(self.declaration.listed)] if len(self.exact) else self.exact.filter(names)
+        )
         return self.declaration.with_derived(public.reset_index(drop=True))
 
     def _round(self, name: str) -> None:
@@ -175,14 +185,18 @@ class Draft:
                 self[name] = value if when is kinds.ALWAYS else value.where(self.where(when), hidden)
             case kinds.Count(when):
                 self[name] = rounder.count(value, self.where(when))
-            case kinds.MeanRisk(rows, when):
-                self[name] = rounder.risk(value, rows=self.values(rows), shown=self.where(when))
+            case kinds.MeanRisk(rows, when, varied, observed):
+                if observed:
+                    value = rounder.beside_rate(value, self.exact[observed], rows=self.values(rows))[0]
+                basis = {"rows": self.values(rows), "shown": self.where(when), "varied": self.where(varied)}
+                self[name] = rounder.mean_risk(value, value, value, **basis)[0]
             case kinds.Stepped(step, when):
                 self[name] = rounder.to_step(value, step, self.where(when))
             case kinds.Magnitude(when, digits):
                 self[name] = rounder.to_figures(value, digits, self.where(when))
-            case kinds.CutPoint(when):
-                self[name] = rounding.significant_figures(value, shown=self.where(when))
+            case kinds.CutPoint(when, chosen):
+                rounded = rounding.significant_figures(value, shown=self.where(when))
+                self[name] = np.where(self.values(chosen), value, rounded) if chosen else rounded
             case kinds.PValue(when):
                 self[name] = rounding.p_band(value, self.where(when))
             case kinds.Copied(table, source, where):

@@ -8,16 +8,19 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
+from generator.core.metrics import METRICS, Metric
 from generator.core.tables import EVERYONE
 from generator.pages.comparison_sites import SiteComparison, scope_colour, scope_label
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Line, Table, dot_figure, line_figure
 from generator.pages.site import File, Headline, PageKind, Site
-from generator.words import formats
-from generator.words.vocabulary import METRICS, Metric, rising
+from generator.words.vocabulary import rising
 
 # A smaller difference in AUROC is told on the page, but is not among the main findings.
 NOTABLE_AUROC = 0.02
-MEASURES = METRICS | {"net_benefit": Metric("Net benefit", "Cases found, less false alarms")}
+MEASURES = METRICS | {
+    "net_benefit": Metric("net_benefit", "Net benefit", "Cases found, less false alarms", is_rate=True)
+}
 THRESHOLD_AXIS = Axis("Risk from which patients are flagged", formats.short_percent)
 thousandths = partial(formats.fixed, digits=3)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.core.conclusions import Kind
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import Headline, Site
-from generator.words import formats
 
 SITE_FAULTS = (Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.WORSENED)
 ADJUSTMENTS = {"clinical": "illness only", "social": "illness and social risk"}

@@ -9,16 +9,17 @@ import pandas as pd
 
 from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
 from generator.audits.drift.tables import INPUT_MEASURES
+from generator.core import formats
 from generator.core.conclusions import Direction, Kind
+from generator.core.formats import period_name
+from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE, MISSING
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
 from generator.pages.next_steps import next_step
 from generator.pages.site import File, NextStep, PageKind, Site
 from generator.pages.timeline import timeline_figure
-from generator.words import formats
-from generator.words.formats import period_name
-from generator.words.vocabulary import METRICS, TRACKED, Vocabulary
+from generator.words.vocabulary import TRACKED, Vocabulary
 
 MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
 RATES = ("mean_risk", "prevalence", "flag_rate", "sensitivity")

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import File, PageKind, Site
 from generator.study.schema import DRIVERS
-from generator.words import formats
 
 SHAPES = dict(zip(DRIVERS, ("circle", "diamond", "square"), strict=True))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import Literal, NamedTuple, get_args
 
+from generator.core.formats import upper_first
 from generator.core.tables import EVERYONE
 from generator.pages.authored import anchor, card_sections
 from generator.pages.hidden_groups import HiddenGroups
@@ -15,7 +16,6 @@ from generator.pages.remedy_results import Results
 from generator.pages.site import File, PageKind, Site
 from generator.prose.frameworks import EvidenceSource, Item, evidence_sources, frameworks
 from generator.study.card_sections import section_key
-from generator.words.formats import upper_first
 
 Status = Literal["measured", "stated", "missing"]
 EXCERPT_LENGTH = 110

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from generator.words import formats
-from generator.words.formats import Format
+from generator.core import formats
+from generator.core.formats import Format
 
 GUIDE_COLOUR, ACCENT = "var(--muted)", "var(--accent)"
 SERIES_SPACING = 14

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.core.conclusions import Kind
 from generator.core.tables import MISSING
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import File, PageKind, Site
-from generator.words import formats
 from generator.words.slices import slice_patients
 
 ALL_INPUTS = ""

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.by_attribute import pages_by_attribute
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.site import PageKind, Site
-from generator.words import formats
 
 SHAPES = {"clinical": "circle", "social": "diamond", "access": "square", "none": "circle"}
 three_places = partial(formats.fixed, digits=3)

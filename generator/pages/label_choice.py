@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, dot_figure, line_figure
 from generator.pages.site import File, PageKind, Site
 from generator.study.schema import LabelChoice
-from generator.words import formats
 from generator.words.vocabulary import rising
 
 SHAPES = ("circle", "circle", "diamond", "square")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
+from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.drivers import driver_sentences
 from generator.pages.patient_columns import (
@@ -24,7 +25,6 @@ from generator.pages.patient_help import help_sentences
 from generator.pages.patient_readings import reading_sections
 from generator.pages.patient_remedies import remedy_sections
 from generator.pages.site import File, Site
-from generator.words import formats
 from generator.words.slices import slice_patients
 
 UNFOLDED_INPUTS = 30

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import escape
 
+from generator.core import formats
 from generator.pages.site import Site
 from generator.values import cell_text
-from generator.words import formats
 
 SHOWN_INPUTS = 8
 # What many pages share is rendered once, with this mark in the place of what differs.

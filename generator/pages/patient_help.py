@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 from markupsafe import Markup
 
+from generator.core import formats
 from generator.pages.patient_columns import PatientTables, multipliers
 from generator.pages.site import Site
-from generator.words import formats
 
 DOMAINS = ("clinical", "social", "access")
 

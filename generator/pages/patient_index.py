@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.pages.patient_batches import pages_of
 from generator.pages.site import File, PageKind, Site, data_script
-from generator.words import formats
 
 LIST_LENGTH = 1_000
 GROUP = "group:"

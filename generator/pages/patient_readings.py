@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from generator.core import formats
 from generator.pages.site import Site
-from generator.words import formats
 
 # The drawing's own units. A trace keeps at most the lowest and highest reading of every `STRIP` of its width.
 WIDTH, HEIGHT, STRIP = 480, 28, 4

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
+from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, diagonal, dot_figure, line_figure
 from generator.pages.importance import importance_figure
 from generator.pages.site import Site
-from generator.words import formats
-from generator.words.vocabulary import METRICS
 
 NAN = math.nan
 GRADE_SHAPES = {"green": "circle", "yellow": "diamond", "red": "triangle-up"}

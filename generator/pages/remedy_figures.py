@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from generator.core import formats
+from generator.core.metrics import METRICS
 from generator.pages.figures import ACCENT, GUIDE_COLOUR, Axis, Dot, Figure, Slider, Table, dot_figure
 from generator.pages.remedy_results import NEW_THRESHOLD, NO_CHANGE, Results
 from generator.pages.site import Site
-from generator.words import formats
-from generator.words.vocabulary import METRICS
 
 SOURCE = "remedy_measures"
 

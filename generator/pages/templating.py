@@ -14,11 +14,12 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, St
 from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup, escape
 
+from generator.core import formats
+from generator.core.metrics import METRICS
 from generator.errors import InputError
 from generator.problems import likely_fix
 from generator.resources import CONTENT, TEMPLATES
-from generator.words import formats
-from generator.words.vocabulary import METRICS, Vocabulary, rising
+from generator.words.vocabulary import Vocabulary, rising
 
 NUMBER_FILTERS = (
     *("fixed", "count", "percent", "precise_percent", "short_percent", "number", "with_unit"),

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from generator.core import formats
+from generator.core.metrics import METRICS
 from generator.pages.figures import Axis, Dot, Figure, Line, Table, dot_figure, line_figure
 from generator.pages.site import File, Headline, PageKind, Site
-from generator.words import formats
-from generator.words.vocabulary import METRICS
 
 LEARNERS = {
     "xgboost": "gradient boosting",

@@ -76,7 +76,7 @@ def _from_influence(cells: GroupedRows, value: np.ndarray, influence: np.ndarray
 
 
 def _has_events(measures: Measures) -> np.ndarray:
-    return np.minimum(measures.sensitivity.size, measures.false_positive_rate.size) >= RELIABLE_EVENTS
+    return np.minimum(measures["sensitivity"].size, measures["false_positive_rate"].size) >= RELIABLE_EVENTS
 
 
 def _p_value(gap: Estimate, testable: np.ndarray) -> np.ndarray:

@@ -3,31 +3,59 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc
+from scipy.special import gammainc, ndtri
 
-from generator.stats.intervals import Estimate, difference, divide, ratio_limits
+from generator.core.metrics import METRICS, Rate
+from generator.stats.intervals import Z95, Estimate, difference, divide, ratio_limits
 from generator.stats.measures import Measures
 from generator.stats.ranking import RELIABLE_EVENTS
 from generator.stats.significance import EXPECTED_CASES, count_test, two_sided
 
-COMPARED = ("sensitivity", "false_positive_rate", "ppv", "auroc", "observed_to_expected")
+AUROC_MARGIN = 0.05
+Z_POWER = float(ndtri(0.8))
 
 
 @dataclass(frozen=True)
-class Gaps:
-    """One value per cell. `evidence` is the share of the cases that a test needs; below 1, `p` is NaN."""
+class Margins:
+    """A gap matters from `points`, or outside 1/`ratio` to `ratio`. Infinity turns either off."""
 
-    gap: Estimate
+    points: np.ndarray
     ratio: np.ndarray
-    ratio_low: np.ndarray
-    ratio_high: np.ndarray
-    p: np.ndarray
-    evidence: np.ndarray
-    expected_gap: np.ndarray
-    p_departure: np.ndarray
+
+    @classmethod
+    def of(cls, metrics: np.ndarray, points: float, ratio: float) -> "Margins":
+        is_auroc = metrics == "auroc"
+        by_points = np.select([is_auroc, metrics == "observed_to_expected"], [AUROC_MARGIN, np.inf], points)
+        return cls(by_points, np.where(is_auroc, np.inf, ratio))
+
+    def used(self, gap: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+        """How much of the margin a gap takes up: it matters from 1. An undefined ratio takes it all."""
+        log_ratio = np.abs(np.log(np.where(ratio > 0, ratio, np.nan)))
+        by_ratio = np.where(np.isinf(self.ratio), 0, np.nan_to_num(log_ratio / np.log(self.ratio), nan=np.inf))
+        return np.maximum(np.abs(gap) / self.points, by_ratio)
 
 
-def compare(measures: Measures, metric: str, reference: int) -> Gaps:
+def growth_to_settle(
+    gap: np.ndarray, reach: np.ndarray, used: np.ndarray, used_at_worst: np.ndarray, level: np.ndarray
+) -> np.ndarray:
+    """How many times larger the cohort must be to settle a comparison, if its gap stays as it is.
+
+    A gap that matters needs 80% power at its `level`; a smaller one needs its interval inside the margin.
+    `reach` is half the interval's width.
+    """
+    needed = -ndtri(level / 2) + Z_POWER
+    to_show = divide(needed * reach / Z95, np.abs(gap))
+    small = np.where(used < 1, used, np.nan)
+    to_rule_out = (used_at_worst - small) / (1 - small)
+    return np.where(used >= 1, to_show, to_rule_out) ** 2
+
+
+def compare(measures: Measures, metric: str, reference: int) -> dict[str, np.ndarray]:
+    """Returns columns with a value for each cell.
+
+    `evidence` is the share of the cases that a test needs; below 1, `p` is NaN. `p_departure` tests the gap against
+    `expected_gap`, which is the one that differences in risk alone would cause.
+    """
     references = np.full(measures.cells.count, reference)
     own = measures[metric]
     other = own[references]
@@ -42,21 +70,24 @@ def compare(measures: Measures, metric: str, reference: int) -> Gaps:
         evidence = cases / EXPECTED_CASES
     expected, variance = _if_scores_meant_the_same(measures, metric)
     expected_gap = expected - expected[reference]
-    return Gaps(
-        gap,
-        divide(own.value, other.value),
-        *ratio_limits(own, other),
-        p=np.where(evidence >= 1 - 1e-9, p, np.nan),
-        evidence=np.nan_to_num(evidence),
-        expected_gap=expected_gap,
-        p_departure=two_sided(divide(gap.value - expected_gap, np.sqrt(variance + variance[reference]))),
-    )
+    ratio_low, ratio_high = ratio_limits(own, other)
+    return gap.columns("gap") | {
+        "estimate": own.value,
+        "reference_estimate": other.value,
+        "ratio": divide(own.value, other.value),
+        "ratio_low": ratio_low,
+        "ratio_high": ratio_high,
+        "p": np.where(evidence >= 1 - 1e-9, p, np.nan),
+        "evidence": np.nan_to_num(evidence),
+        "expected_gap": expected_gap,
+        "p_departure": two_sided(divide(gap.value - expected_gap, np.sqrt(variance + variance[reference]))),
+    }
 
 
 def calibration_test(measures: Measures) -> np.ndarray:
     """The p-value that observed-to-expected is 1. Where few events are expected, only an excess can show."""
     size = measures["observed_to_expected"].size
-    observed, predicted = measures.prevalence.value, measures["mean_risk"].value
+    observed, predicted = measures["prevalence"].value, measures["mean_risk"].value
     p, cases = count_test((observed, predicted, size))
     rare = np.where(predicted < 0.5, observed, 1 - observed)
     # The tail of a Poisson count is never thinner than that of a count of unequal risks with the same mean.
@@ -67,7 +98,7 @@ def calibration_test(measures: Measures) -> np.ndarray:
 def _excess_test(
     measures: Measures, risk: np.ndarray, size: np.ndarray, references: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    observed, predicted = measures.prevalence.value, measures.cells.average(risk)
+    observed, predicted = measures["prevalence"].value, measures.cells.average(risk)
     events, expected = observed * size, predicted * size
     pooled = divide(events + events[references], expected + expected[references])
     own = (observed, np.clip(pooled * predicted, 0, 1), size)
@@ -81,7 +112,7 @@ def _auroc_test(measures: Measures, gap: Estimate, references: np.ndarray) -> tu
     # As in a score test, the variance is also taken at the pooled AUROC: a lucky cell's own is too small.
     pooled = divide(area.value * area.size + (area.value * area.size)[references], area.size + area.size[references])
     at_pooled = pooled * (1 - pooled) * (divide(1.0, area.size) + divide(1.0, area.size[references]))
-    events = np.minimum(measures.sensitivity.size, measures.false_positive_rate.size)
+    events = np.minimum(measures["sensitivity"].size, measures["false_positive_rate"].size)
     p = two_sided(divide(gap.value, np.sqrt(np.maximum(gap.variance, at_pooled))))
     return p, np.minimum(events, events[references]) / RELIABLE_EVENTS
 
@@ -89,28 +120,23 @@ def _auroc_test(measures: Measures, gap: Estimate, references: np.ndarray) -> tu
 def _if_scores_meant_the_same(measures: Measures, metric: str) -> tuple[np.ndarray, np.ndarray]:
     """The measure if outcomes followed the common calibration curve, and its variance given the scores."""
     cells, sample = measures.cells, measures.sample
-    risk, flagged = sample.curve, sample.flagged
+    risk, declared = sample.curve, METRICS[metric]
 
     def per(mass: np.ndarray) -> np.ndarray:
         return cells.spread(divide(1.0, cells.total(mass)))
 
-    # `pull` is how far a row moves the measure by being an event rather than a non-event.
-    if metric == "sensitivity":
-        expected = cells.average(flagged, risk)
-        pull = (flagged - cells.spread(expected)) * per(risk)
-    elif metric == "false_positive_rate":
-        expected = cells.average(flagged, 1 - risk)
-        pull = (cells.spread(expected) - flagged) * per(1 - risk)
-    elif metric == "ppv":
-        expected = cells.average(risk, flagged)
-        pull = flagged * per(flagged)
+    # A row's influence is how far it moves the metric by being an event rather than a non-event, up to its sign.
+    if isinstance(declared, Rate):
+        hit, among = (sample.indicator(patients, risk) for patients in (declared.hit, declared.among))
+        expected = cells.average(hit, among)
+        influence = (hit - cells.spread(expected) if declared.hit.is_by_flag else among) * per(among)
     elif metric == "auroc":
         as_event, as_other = measures.ranking.placements(risk)
         expected = cells.average(as_event, risk)
         area = cells.spread(expected)
-        pull = (as_event - area) * per(risk) - (as_other - area) * per(1 - risk)
+        influence = (as_event - area) * per(risk) - (as_other - area) * per(1 - risk)
     else:
         expected = divide(cells.total(risk), cells.total(sample.risks) * sample.probabilities)
-        pull = per(sample.risks)
-    modelled = cells.sum(cells.weighted(pull) ** 2 * risk * (1 - risk))
-    return expected, np.maximum(modelled, cells.variance_of_total(pull * (sample.outcome - risk)))
+        influence = per(sample.risks)
+    modelled = cells.sum(cells.weighted(influence) ** 2 * risk * (1 - risk))
+    return expected, np.maximum(modelled, cells.variance_of_total(influence * (sample.outcome - risk)))

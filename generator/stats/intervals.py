@@ -44,6 +44,11 @@ class Estimate:
         scaled = {name: getattr(self, name) * scale for name in ("value", "low", "high")}
         return replace(self, **scaled, variance=self.variance * scale**2)
 
+    def reciprocal(self) -> "Estimate":
+        """Returns 1 divided by this positive estimate, with the variance of the delta method."""
+        value, low, high = (divide(1.0, figure) for figure in (self.value, self.high, self.low))
+        return Estimate(value, low, high, self.variance * value**4, self.size)
+
     def columns(self, name: str = "estimate", prefix: str = "") -> dict[str, np.ndarray]:
         return {name: self.value, f"{prefix}low": self.low, f"{prefix}high": self.high}
 

@@ -1,39 +1,18 @@
 """Every performance measure, for every cell of a partition."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from generator.core.metrics import METRICS, Metric, Patients, Rate, Reciprocal
 from generator.stats import calibration
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide, student_quantile, wilson
 from generator.stats.ranking import Ranking, auroc, average_precision
 from generator.stats.sorting import stable_order
 
-METRICS = (
-    "prevalence",
-    "mean_risk",
-    "flag_rate",
-    "sensitivity",
-    "false_positive_rate",
-    "ppv",
-    "npv",
-    "auroc",
-    "auprc",
-    "brier",
-    "observed_to_expected",
-    "calibration_intercept",
-    "calibration_slope",
-)
-NEED_PROBABILITIES = (
-    "mean_risk",
-    "brier",
-    "observed_to_expected",
-    "calibration_intercept",
-    "calibration_slope",
-)
 # With this few different scores, an average of them is a count in disguise.
 FEW_SCORES = 20
 
@@ -56,6 +35,13 @@ class Sample:
     def cells(self, codes: np.ndarray, count: int) -> GroupedRows:
         return GroupedRows(codes, count, self.weights, self.people)
 
+    def indicator(self, patients: Patients, outcome: np.ndarray | None = None) -> np.ndarray:
+        """Returns 1 for the rows of these patients and 0 for the rest. Risks may stand in for the `outcome`."""
+        if patients == Patients.ALL:
+            return np.ones(len(self.outcome))
+        values = self.flagged if patients.is_by_flag else self.outcome if outcome is None else outcome
+        return values if patients in (Patients.FLAGGED, Patients.WITH_OUTCOME) else 1 - values
+
     def reordered(self, order: np.ndarray) -> "Sample":
         """The same rows, which keep what has been worked out from all of them."""
         columns = (self.outcome, self.scores, self.flagged, self.weights)
@@ -69,9 +55,9 @@ class Sample:
     def ranks(self) -> np.ndarray:
         return np.unique(self.scores, return_inverse=True)[1]
 
-    @property
+    @cached_property
     def has_few_scores(self) -> bool:
-        return bool(self.ranks.max() < FEW_SCORES)
+        return has_few_scores(self.scores)
 
     @cached_property
     def risks(self) -> np.ndarray:
@@ -94,6 +80,7 @@ class Measures:
 
     sample: Sample
     cells: GroupedRows
+    _estimates: dict[str, Estimate] = field(default_factory=dict)
 
     @classmethod
     def sorted_by_cell(cls, sample: Sample, codes: np.ndarray, count: int) -> "Measures":
@@ -102,18 +89,24 @@ class Measures:
         ordered = sample.reordered(order)
         return cls(ordered, ordered.cells(codes.take(order), count))
 
-    def __getitem__(self, metric: str) -> Estimate:
-        if metric in NEED_PROBABILITIES and not self.sample.probabilities:
-            return self.prevalence.where(np.zeros(self.cells.count, dtype=bool))
-        return getattr(self, metric)
+    def __getitem__(self, name: str) -> Estimate:
+        if name not in self._estimates:
+            self._estimates[name] = self._estimate(METRICS[name])
+        return self._estimates[name]
+
+    def _estimate(self, metric: Metric) -> Estimate:
+        if isinstance(metric, Rate):
+            among = 1.0 if metric.among == Patients.ALL else self.sample.indicator(metric.among)
+            return self.cells.rate(self.sample.indicator(metric.hit), among)
+        if isinstance(metric, Reciprocal):
+            return self[metric.of].reciprocal()
+        if metric.needs_probabilities and not self.sample.probabilities:
+            return self["prevalence"].where(np.zeros(self.cells.count, dtype=bool))
+        return getattr(self, metric.name)
 
     @cached_property
     def ranking(self) -> Ranking:
         return Ranking.of(self.cells, self.sample.ranks)
-
-    @cached_property
-    def prevalence(self) -> Estimate:
-        return self.cells.rate(self.sample.outcome)
 
     @cached_property
     def mean_risk(self) -> Estimate:
@@ -122,32 +115,12 @@ class Measures:
         return self._bounded_mean(self.sample.risks, np.average(squares, weights=self.sample.weights))
 
     @cached_property
-    def flag_rate(self) -> Estimate:
-        return self.cells.rate(self.sample.flagged)
-
-    @cached_property
-    def sensitivity(self) -> Estimate:
-        return self.cells.rate(self.sample.flagged, self.sample.outcome)
-
-    @cached_property
-    def false_positive_rate(self) -> Estimate:
-        return self.cells.rate(self.sample.flagged, 1 - self.sample.outcome)
-
-    @cached_property
-    def ppv(self) -> Estimate:
-        return self.cells.rate(self.sample.outcome, self.sample.flagged)
-
-    @cached_property
-    def npv(self) -> Estimate:
-        return self.cells.rate(1 - self.sample.outcome, 1 - self.sample.flagged)
-
-    @cached_property
     def auroc(self) -> Estimate:
-        return auroc(self.ranking, self.sample.outcome, self.sensitivity.size, self.false_positive_rate.size)
+        return auroc(self.ranking, self.sample.outcome, self["sensitivity"].size, self["false_positive_rate"].size)
 
     @cached_property
     def auprc(self) -> Estimate:
-        return average_precision(self.ranking, self.sample.outcome, self.sensitivity.size)
+        return average_precision(self.ranking, self.sample.outcome, self["sensitivity"].size)
 
     @cached_property
     def brier(self) -> Estimate:

@@ -18,8 +18,6 @@ COUNT_ERROR = 2  # the standard deviation of a count's rounding
 FEWEST_PEOPLE = 13  # the smallest count that rounds to more than 10
 # A verdict on fewer people can be reached in so few ways that it gives their hidden counts away.
 FEWEST_FOR_VERDICT = 100
-WITHHELD = "withheld"
-HIDDEN = "hidden for privacy, as it rests on very few people"
 P_BANDS = np.array([0.0009, 0.009, 0.049, 1.0])
 ROUND_STEPS = np.outer(10.0 ** np.arange(-7, 0), [1, 2, 5]).ravel()
 # How far a typical row moves a mean of varied values from 0 to 1, such as an AUROC, times the number of rows.
@@ -99,13 +97,20 @@ class Rounder:
             significant_figures(high * step, 3, shown),
         )
 
-    def risk_step(self, risk: Any, rows: Any) -> np.ndarray:
-        """For a mean of varied risks, however rare the outcome: about what five typical patients add to it."""
+    def risk_step(self, risk: Any, rows: Any, varied: Any = True) -> np.ndarray:
+        """Returns about what five typical patients add to a mean risk. A mean of few scores is like a count."""
         moves = divide(STEP * np.clip(_floats(risk), 1e-4, 0.2), np.minimum(self.count(rows), 1000))
-        return ROUND_STEPS[np.searchsorted(ROUND_STEPS, moves * 1.001, "right") - 1]
+        step = ROUND_STEPS[np.searchsorted(ROUND_STEPS, moves * 1.001, "right") - 1]
+        return np.maximum(step, np.where(varied, 0, divide(STEP, self.count(rows))))
 
     def risk(self, value: Any, *, rows: Any, shown: Any) -> np.ndarray:
         return self.to_step(value, self.risk_step(value, rows), shown)
+
+    def mean_risk(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, varied: Any) -> Triple:
+        value, low, high = self.interval(value, low, high, shown=shown, step=self.risk_step(value, rows, varied))
+        # A step that is wide beside the mean would misstate it.
+        value, low, high = np.where(varied | (value * _floats(rows) >= FEWEST_PEOPLE), (value, low, high), np.nan)
+        return value, low, high
 
     def rate(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:
         """A share of `rows` and its Wilson interval, from the rounded counts and with room for their rounding."""

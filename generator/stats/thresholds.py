@@ -38,11 +38,11 @@ def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.nd
     other_rows = from_the_top(bands.rows(sample.outcome == 0))
     flagged_rows = (event_rows + other_rows)[:, 1:]
     # Weights and repeated patients are taken to cost as much precision as at the model's own threshold.
-    efficiency = divide(measures.prevalence.size, cells.rows())[:, None]
+    efficiency = divide(measures["prevalence"].size, cells.rows())[:, None]
     rates = {
-        "flag_rate": wilson(divide(hits + alarms, events + others), measures.flag_rate.size[:, None]),
-        "sensitivity": wilson(divide(hits, events), measures.sensitivity.size[:, None]),
-        "false_positive_rate": wilson(divide(alarms, others), measures.false_positive_rate.size[:, None]),
+        "flag_rate": wilson(divide(hits + alarms, events + others), measures["flag_rate"].size[:, None]),
+        "sensitivity": wilson(divide(hits, events), measures["sensitivity"].size[:, None]),
+        "false_positive_rate": wilson(divide(alarms, others), measures["false_positive_rate"].size[:, None]),
         "ppv": wilson(divide(hits, hits + alarms), flagged_rows * efficiency),
     }
     odds = thresholds / (1 - thresholds) if sample.probabilities else np.nan * thresholds

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
+from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.intervals import Estimate, divide
 from generator.stats.set_measures import MEASURES, Measured
-from generator.stats.verdicts import AUROC_MARGIN
 
 AUROC, MEAN_RISK, RATIO = (MEASURES.index(name) for name in ("auroc", "mean_risk", "observed_to_expected"))
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
 from generator.study.schema import Study
-from generator.words import formats
 
 WITHHELD = "a group that cannot be described here"
 

@@ -2,52 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
+from generator.core import formats
+from generator.core.formats import lower_first
+from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE, MISSING, NOT_SHOWN, PAIR
 from generator.study.schema import Study
 from generator.values import cell_text, match_key
-from generator.words import formats
-from generator.words.formats import Format, lower_first
 
-
-@dataclass(frozen=True)
-class Metric:
-    """`plain` is the meaning in a few words. The glossary has an entry under the metric's name."""
-
-    label: str
-    plain: str
-    is_rate: bool = True
-
-    @property
-    def form(self) -> Format:
-        return formats.percent if self.is_rate else formats.fixed
-
-    @property
-    def gap_form(self) -> Format:
-        return formats.points if self.is_rate else partial(formats.fixed, signed=True)
-
-    def gap_text(self, gap: float) -> str:
-        text = self.gap_form(gap)
-        return f"{text} points" if self.is_rate and text != formats.ABSENT else text
-
-
-METRICS = {
-    "prevalence": Metric("Outcome rate", "Share who had the outcome"),
-    "mean_risk": Metric("Mean predicted risk", "Average of the model’s risks"),
-    "flag_rate": Metric("Flag rate", "Share whom the model flagged"),
-    "sensitivity": Metric("Sensitivity", "Share flagged, of those with the outcome"),
-    "false_positive_rate": Metric("False-positive rate", "Share flagged, of those without the outcome"),
-    "ppv": Metric("Positive predictive value", "Share with the outcome, of those flagged"),
-    "npv": Metric("Negative predictive value", "Share without the outcome, of those not flagged"),
-    "auroc": Metric("AUROC", "How well scores rank: 0.5 is chance, 1 is perfect", is_rate=False),
-    "auprc": Metric("Average precision", "Area under the precision-recall curve", is_rate=False),
-    "brier": Metric("Brier score", "Mean squared error of the risks: lower is better", is_rate=False),
-    "observed_to_expected": Metric("Observed ÷ expected", "Cases seen for each one predicted", is_rate=False),
-    "calibration_intercept": Metric("Calibration intercept", "0 is ideal; above it, risks run low", is_rate=False),
-    "calibration_slope": Metric("Calibration slope", "1 is ideal; below it, risks are too extreme", is_rate=False),
-}
 TRACKED = {
     "score_percentile": "Average percentile of the score",
     "unscored": "Share with no score",

@@ -10,13 +10,14 @@ from markupsafe import Markup
 from scipy.special import expit, logit
 
 from benchmarks.planted_cohorts import Planted, SharedError, Shift, Simulated, Spoilt, lost_to_follow_up
-from generator.conclusions.titles import titled
-from generator.core.conclusions import Conclusion, Kind
+from generator.conclusions.scopes import BLANK
+from generator.conclusions.titles import titles
+from generator.core.conclusions import Kind
+from generator.core.metrics import COMPARED
 from generator.disclosure import editions
 from generator.pages.catalogue import site_of
 from generator.pages.templating import make_environment
 from generator.resources import TEMPLATES
-from generator.stats.gaps import COMPARED
 from generator.study.loading import load_study
 from generator.words.vocabulary import Vocabulary
 from tests.cohorts import FEATURES, patients, study
@@ -124,9 +125,10 @@ def say(settings):
 
 @pytest.mark.parametrize(("kind", "direction", "details", "title"), TITLES)
 def test_a_conclusion_has_its_title(settings, kind, direction, details, title):
-    row = {"model": "m"} | vars(Conclusion(kind, direction, "model", "problem")) | details
+    row = BLANK | {"model": "m", "attribute": "all", "group": "all", "cause": "model", "severity": "problem"}
+    row |= {"kind": kind, "direction": direction} | details
     condition = {"model": "m", "slice": 1, "column": "age", "test": "range", "low": 70, "high": np.nan}
-    assert titled(pd.DataFrame([row]), settings, pd.DataFrame([condition])).title.item() == title
+    assert titles(pd.DataFrame([row]), settings, pd.DataFrame([condition]))[1].item() == title
 
 
 def test_every_kind_and_every_compared_measure_has_a_title_under_test():

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from generator.stats.gaps import COMPARED, compare
+from generator.core.metrics import COMPARED, METRICS
+from generator.stats.gaps import compare
 from generator.stats.grouped_rows import BLOCK_ROWS, GroupedRows
-from generator.stats.measures import METRICS, Measures, Sample
+from generator.stats.measures import Measures, Sample
 
 CELLS = 3
 ROW = st.tuples(
@@ -64,7 +65,7 @@ def test_areas_match_scikit_learn(rows, repeated):
 @any_rows
 def test_weights_and_repeats_never_add_information(rows, repeated):
     measures = measured(rows, repeated)
-    assert (measures.prevalence.size <= measures.cells.rows() + 1e-9).all()
+    assert (measures["prevalence"].size <= measures.cells.rows() + 1e-9).all()
 
 
 @seeded

@@ -3,7 +3,8 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from generator.stats.measures import METRICS, Measures, Sample
+from generator.core.metrics import METRICS
+from generator.stats.measures import Measures, Sample
 from generator.stats.quantiles import own_percentiles, quantiles
 from generator.stats.sorting import distinct, numbered, order_by, places_among, stable_order
 

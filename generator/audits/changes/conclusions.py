@@ -9,10 +9,10 @@ import numpy as np
 from generator.audits.changes.measures import Side, interval_test
 from generator.audits.changes.snapshot import Row, Snapshot, rows_by_key, shared_models
 from generator.core.conclusions import Answer, Cause, Direction, Kind, Severity
+from generator.core.decisions import ALPHA
 from generator.stats.bands import Z90
 from generator.stats.intervals import Z95
 from generator.stats.significance import holm
-from generator.stats.verdicts import ALPHA
 
 GROUP = ("model", "attribute", "group")
 # In the order in which they are told.

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.changes.snapshot import Row, Snapshot
+from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE
 from generator.stats.intervals import Z95, divide, wilson_size
 from generator.stats.significance import EXPECTED_CASES, count_test, holm, holm_in_halves, two_sided
-from generator.stats.verdicts import ALPHA
 
 KEYS = ["model", "attribute", "group", "metric"]
 RATES = ("sensitivity", "false_positive_rate", "ppv", "flag_rate", "prevalence")

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from generator.audits.common.context import AuditContext
+from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE
 from generator.dtypes import TEXT
 from generator.errors import InputError
@@ -17,8 +18,6 @@ from generator.manifest import EditionKind, Provenance
 from generator.manifest.built_site import read_site, table_path
 from generator.manifest.cards import is_card, statements_of
 from generator.prose.card_text import card_text
-from generator.stats.gaps import COMPARED
-from generator.stats.measures import METRICS
 from generator.study.schema import Policy, Study
 
 Row = dict[str, Any]
@@ -132,7 +131,7 @@ def _familiar(name: str, table: pd.DataFrame) -> pd.DataFrame:
         table[column].map(pd.Period)  # It raises ValueError for what is no date.
     if name == "policy":
         return table[table["limit"].isin(list(Policy.model_fields)) & table["metric"].isin(["", *METRICS])]
-    return table[table["metric"].isin(COMPARED)] if name == "findings" else table
+    return table[table["metric"].isin(list(COMPARED))] if name == "findings" else table
 
 
 def _table(content: bytes, text: str, numbers: str) -> pd.DataFrame:

@@ -7,11 +7,12 @@ import numpy as np
 
 from generator.audits.changes.measures import Side, interval_test
 from generator.audits.changes.snapshot import Row, Snapshot, rows_by_key, shared_models
-from generator.audits.findings import DIRECTNESS
 from generator.core.conclusions import Answer
+from generator.core.decisions import ALPHA
+from generator.core.metrics import DIRECTNESS
 from generator.prose.card_text import required_sections
 from generator.stats.significance import holm
-from generator.stats.verdicts import ALPHA, DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
+from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 
 COMPARISON = ("model", "attribute", "group", "reference", "metric")
 LIMIT = ("model", "limit", "subject", "level", "metric")

@@ -60,10 +60,10 @@ class Headcounts:
 
         Each model's evaluated rows are counted in each group, pair and site: `n`, `events`, `others`, `flagged`,
         `unflagged` and the four confusion cells, each as NAME_rows and NAME_people. `rarer_rows` is the lesser of
-        `events_rows` and `others_rows`, and `varied_scores` is false for a model with few different scores.
+        `events_rows` and `others_rows`, and `rest_rarer_people` the same of everyone outside the group. `is_single` is
+        false for a pair, and `varied_scores` for a model with few different scores.
         """
-        table = stack([self._of_model(model) for model in self.context.models.values()])
-        return table.assign(rarer_rows=np.minimum(table["events_rows"], table["others_rows"]))
+        return stack([self._of_model(model) for model in self.context.models.values()])
 
     @cached_property
     def identifying(self) -> dict[str, set[str]]:
@@ -107,7 +107,13 @@ class Headcounts:
         event, flagged = model.outcome.event[rows], model.flagged[rows]
         masks = {"events": event, "others": ~event, "flagged": flagged, "unflagged": ~flagged}
         table = self._counted(model.name, self._partitions(rows), masks | confusion_cells(event, flagged))
-        return table.assign(varied_scores=not has_few_scores(model.scores[rows]))
+        rest = [table[name][0] - table[name] for name in ("events_people", "others_people")]
+        return table.assign(
+            rarer_rows=np.minimum(table["events_rows"], table["others_rows"]),
+            rest_rarer_people=np.minimum(*rest).where(table["attribute"] != EVERYONE, np.inf),
+            is_single=table["attribute"].isin([EVERYONE, *self.context.cohort.attributes]),
+            varied_scores=not has_few_scores(model.scores[rows]),
+        )
 
     def _counted(self, model: str, divisions: list[Partition], masks: Masks) -> pd.DataFrame:
         blocks = [part.block(model, **rows_and_people(part.cells, {"n": None, **masks})) for part in divisions]

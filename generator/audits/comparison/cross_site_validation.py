@@ -7,14 +7,15 @@ from generator.audits.common.breakdowns import OTHER_SITES, at_most, breakdowns,
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import Block, tabulate
 from generator.cohort.cohort import Attribute
+from generator.core.decisions import ALPHA
 from generator.core.tables import MISSING
 from generator.models.model import Model
 from generator.models.train.refitting import Retraining, retrained
 from generator.stats import contrasts
+from generator.stats.gaps import Margins
 from generator.stats.measures import Measures, Sample
 from generator.stats.ranking import RELIABLE_EVENTS
 from generator.stats.significance import holm
-from generator.stats.verdicts import ALPHA, Margins
 
 MOST_TRAINED = 4
 MOST_TRAINING_ROWS = 50_000

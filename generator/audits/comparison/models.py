@@ -11,6 +11,7 @@ import pandas as pd
 from generator.audits.common.breakdowns import Breakdown, breakdowns, corners, fewest_people, is_whole, sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import Block, sample_of, tabulate
+from generator.core.decisions import ALPHA
 from generator.core.tables import stack
 from generator.models.flagging import Cut, find_cut
 from generator.models.model import Model
@@ -19,7 +20,6 @@ from generator.stats.intervals import Estimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.significance import holm
 from generator.stats.thresholds import threshold_grid
-from generator.stats.verdicts import ALPHA
 
 # With more models of one outcome than this, each is set against the first alone.
 ALL_PAIRS_UP_TO = 4

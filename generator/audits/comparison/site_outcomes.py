@@ -10,9 +10,9 @@ from generator.audits.common.breakdowns import at_most, breakdowns, fewest_peopl
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import tabulate
 from generator.audits.comparison.cross_site_validation import NO_SITES
+from generator.core.decisions import ALPHA
 from generator.stats.case_mix import levels, standardised_ratio
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
-from generator.stats.verdicts import ALPHA
 
 FEWEST_EVENTS = 50
 MOST_FITTING_ROWS = 50_000

@@ -13,11 +13,11 @@ from generator.audits.drift.periods import Calendar
 from generator.audits.drift.tracks import Basis, Name, Watch, Yardstick
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model
+from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.intervals import Estimate, difference, divide
 from generator.stats.measures import Measures, Sample
 from generator.stats.ranking import auroc_influence
 from generator.stats.shifts import Timeline, auroc_shift, gap_shift, mean_shift
-from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
 
 
@@ -79,13 +79,13 @@ def _outcome_blocks(
         cells, means = now.cells, now.cells.average(excess)
         pooled = watch.pooled(
             means,
-            divide(now.prevalence.size, excess.var()),
+            divide(now["prevalence"].size, excess.var()),
             (excess - cells.spread(means)) * cells.spread(divide(1.0, cells.total())),
             lambda stages: mean_shift(stages, excess, 1.0),
         )
         z = mean_shift(timeline, excess, 1.0)
         yield block("observed_to_expected", z, by_score, yardsticks["observed_to_expected"]) | pooled
-    cases, others = now.sensitivity.size, now.false_positive_rate.size
+    cases, others = now["sensitivity"].size, now["false_positive_rate"].size
     # The Mann-Whitney variance of a useless score, which a thin period cannot understate by chance.
     pooled = watch.pooled(
         now.auroc.value,
@@ -109,7 +109,7 @@ def accuracy_yardsticks(materiality: Materiality) -> dict[str, Yardstick]:
 
 
 def _auroc_shift(timeline: Timeline, now: Measures, then: Measures) -> np.ndarray:
-    events = [np.minimum(side.sensitivity.size, side.false_positive_rate.size) for side in (now, then)]
+    events = [np.minimum(side["sensitivity"].size, side["false_positive_rate"].size) for side in (now, then)]
     return auroc_shift(timeline, now.auroc, then.auroc, *events)
 
 

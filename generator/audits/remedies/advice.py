@@ -7,10 +7,10 @@ from generator.audits.remedies.concerns import Concern
 from generator.audits.remedies.fitting import NO_CHANGE, USE_THE_MODELS_INPUTS
 from generator.audits.remedies.trial import Remedy
 from generator.core.conclusions import Direction, Kind
+from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE
 from generator.stats.intervals import Z95, divide
 from generator.stats.significance import holm, two_sided
-from generator.stats.verdicts import ALPHA
 from generator.study.schema import Materiality
 
 

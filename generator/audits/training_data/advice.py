@@ -5,9 +5,9 @@ import pandas as pd
 
 from generator.audits.training_data.design import Design
 from generator.audits.training_data.refits import Refits
+from generator.core.decisions import ALPHA
 from generator.stats.significance import holm
 from generator.stats.training_value import corrects_level, ranks_better, stays_behind
-from generator.stats.verdicts import ALPHA
 from generator.study.schema import Materiality
 
 EXPERIMENT = ["model", "attribute", "group", "against", "learner"]

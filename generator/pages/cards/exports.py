@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
+from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE
 from generator.errors import InputError
 from generator.pages.cards.blocks import blocks_of, printable
@@ -13,7 +14,6 @@ from generator.pages.cards.markdown import markdown_of, written
 from generator.pages.cards.record import ModelCard
 from generator.pages.cards.schema import Card
 from generator.pages.site import File
-from generator.words.vocabulary import METRICS
 
 CHAI_NAMESPACE = "https://mc.chai.org/v0.2/schema.xsd"
 # The Hub refuses a licence that it does not list. Any but these common ones is given as `other`.

@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from generator.core import formats
+from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Line, diagonal, dot_figure, line_figure
 from generator.pages.site import Site
-from generator.words import formats
-from generator.words.vocabulary import METRICS
 
 MOST_GROUPS = 20
 

@@ -10,9 +10,9 @@ import pytest
 import xmlschema
 from sklearn.metrics import roc_auc_score
 
+from generator.core.formats import spelled
+from generator.core.metrics import METRICS
 from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS
-from generator.words.formats import spelled
-from generator.words.vocabulary import METRICS
 from tests.cohorts import patients, reference_data
 from tests.pages.cards.views import CHAI, build, squeezed
 from tests.pages.reading import Page, broken_links, read_pages, slips

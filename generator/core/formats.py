@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable
 from datetime import date
 
-import pandas as pd
-
 ABSENT = "–"
 MINUS = "−"
 CURRENCIES = ("$", "£", "€")
@@ -14,8 +12,17 @@ CURRENCIES = ("$", "£", "€")
 Format = Callable[[float], str]
 
 
+def is_absent(value: float | None) -> bool:
+    return value is None or math.isnan(value)
+
+
+def per(*rates: float) -> int:
+    """Returns the number of patients among whom to count these rates: 100, or 1,000 if they are all under a tenth."""
+    return 1000 if all(rate < 0.1 for rate in rates) else 100
+
+
 def fixed(value: float, digits: int = 2, *, signed: bool = False) -> str:
-    if pd.isna(value):
+    if is_absent(value):
         return ABSENT
     plus = "+" if signed and round(value, digits) != 0 else ""
     return f"{value:{plus}z,.{digits}f}".replace("-", MINUS)
@@ -32,7 +39,7 @@ def spelled(value: int) -> str:
 
 def percent(value: float, digits: int | None = None) -> str:
     """Whole percentages, with a decimal near 0 and 100, where rounding would mislead."""
-    if pd.isna(value):
+    if is_absent(value):
         return ABSENT
     if digits is None:
         digits = 1 if 0 < abs(value) < 0.095 or 0.995 <= value < 1 else 0
@@ -45,7 +52,7 @@ def precise_percent(value: float) -> str:
 
 def short_percent(value: float) -> str:
     """For round settings: 20%, 2.5%."""
-    return ABSENT if pd.isna(value) else f"{round(100 * value, 2):g}%"
+    return ABSENT if is_absent(value) else f"{round(100 * value, 2):g}%"
 
 
 def points(value: float) -> str:
@@ -54,12 +61,12 @@ def points(value: float) -> str:
 
 def odds(log_odds: float) -> str:
     """As a multiplier: ×1.50."""
-    return ABSENT if pd.isna(log_odds) else f"×{fixed(math.exp(log_odds))}"
+    return ABSENT if is_absent(log_odds) else f"×{fixed(math.exp(log_odds))}"
 
 
 def number(value: float) -> str:
     """About three significant figures, without exponents."""
-    if pd.isna(value):
+    if is_absent(value):
         return ABSENT
     size = abs(value)
     if value % 1 == 0 or size >= 100:
@@ -78,11 +85,11 @@ def with_unit(text: str, unit: str) -> str:
 
 
 def span(low: float, high: float, form: Format = percent) -> str:
-    return ABSENT if pd.isna(low) or pd.isna(high) else f"{form(low)} to {form(high)}"
+    return ABSENT if is_absent(low) or is_absent(high) else f"{form(low)} to {form(high)}"
 
 
 def with_interval(value: float, low: float, high: float, form: Format = percent) -> str:
-    return form(value) if pd.isna(value) or pd.isna(low) else f"{form(value)} ({span(low, high, form)})"
+    return form(value) if is_absent(value) or is_absent(low) else f"{form(value)} ({span(low, high, form)})"
 
 
 def long_date(day: date) -> str:
