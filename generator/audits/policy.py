@@ -1,8 +1,8 @@
 """Does each model keep the limits that were set beforehand? docs/checks.md gives the rule for each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -10,50 +10,94 @@ import pandas as pd
 from generator.audits.common.breakdowns import is_whole
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.drift.tables import INPUT_MEASURES
-from generator.audits.typed_table import typed_table
 from generator.cohort.groups import group_named
+from generator.core.columns import Derived, Label, Limit, Recomputed
 from generator.core.conclusions import Answer, Cause, Reason
-from generator.core.tables import EVERYONE
+from generator.core.tables import EVERYONE, ModelRow
 from generator.problems import Problems, quote
 from generator.prose.card_text import unwritten_sections
 from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 from generator.study.schema import Policy, bound_models
 
-MET, NOT_MET, UNDETERMINED = "met", "not_met", "undetermined"
 ON_OUTCOMES = ("auroc", "observed_to_expected", "sensitivity")
-NO_RISKS = "the scores are ranks, not risks"
-LEADS = "it is beyond chance, and lies behind an unexplained disparity"
 # A group with this share of the patients must be cleared, and a pair with this many rows can fail the limit.
 LARGE_SHARE, LARGE_PAIR = 0.1, 200
-Row = dict[str, Any]
 BLANK = dict.fromkeys(("subject", "level", "metric", "reason"), "")
+Fields = dict[str, Any]
+
+
+class Status(StrEnum):
+    """A status says whether a limit is kept. They are listed worst first."""
+
+    NOT_MET = "not_met"
+    UNDETERMINED = "undetermined"
+    WITHHELD = "withheld"  # in a public edition, whatever the status is
+    MET = "met"
+
+
+class PolicyReason(StrEnum):
+    """These reasons for a status are the policy's own. A row may also repeat that of its metric or of another audit."""
+
+    RANKS = "the scores are ranks, not risks"
+    LEADS = "it is beyond chance, and lies behind an unexplained disparity"
+    ALL_FLAGGED_ALIKE = "the model flags nobody, or everybody"
+    NO_LATER_PERIOD = "no period after the reference has enough known outcomes to test"
+
+
+def _rounded_across(table: pd.DataFrame) -> pd.Series:
+    """A limit is applied to the exact figures, which the rounded ones may seem to contradict."""
+    misses = (table["estimate"] < table["minimum"]) | (table["estimate"] > table["maximum"])
+    reaches = (table["low"] < table["minimum"]) | (table["high"] > table["maximum"])
+    differs = (misses != (table["status"] == Status.NOT_MET)) | (reaches != (table["status"] != Status.MET))
+    return differs & table["estimate"].notna() & table[["minimum", "maximum"]].notna().any(axis=1)
+
+
+class PolicyRow(ModelRow, table="policy", public=True):
+    """Each limit set beforehand, and whether it is met.
+
+    `limit` is the setting of `[policy]`, and `subject` and `level` are the attribute and the group that it names.
+    """
+
+    limit: Label[str]
+    subject: Label[str]
+    level: Annotated[str, Recomputed()]
+    metric: Label[str]
+    status: Annotated[Status, Recomputed()]
+    reason: Annotated[str, Recomputed()]
+    minimum: Label[float]
+    maximum: Label[float]
+    estimate: Annotated[float, Recomputed()]
+    low: Limit
+    high: Limit
+    comparisons: Annotated[float, Recomputed()]
+    inconclusive: Annotated[float, Recomputed()]
+    disparities: Annotated[float, Recomputed()]
+    rounded_across: Annotated[bool, Derived(_rounded_across)]
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    study = context.study
-    if not study.policy.has_limits:
+    if not context.study.policy.has_limits:
         raise CannotRun("The study sets no limits.", "policy")
-    gaps, unwritten = _gaps_to_rule_out(context), unwritten_sections(study)
+    policy, gaps, unwritten = context.study.policy, _gaps_to_rule_out(context), unwritten_sections(context.study)
     rows = []
-    for model in bound_models(study):
-        own = [
-            *_overall(context, model),
-            *(_no_disparity(context, model, name) for name in dict.fromkeys(study.policy.no_disparity)),
-            *(_ruled_out(context["findings"], model, *gap) for gap in gaps),
-            *([_no_drift(context, model)] if study.policy.no_drift else []),
-            *([_card(unwritten[model])] if unwritten else []),
-        ]
+    for model in bound_models(context.study):
+        own = [_in_range(context, model, *limit) for limit in _ranges(policy)]
+        own += [_no_disparity(context, model, attribute) for attribute in dict.fromkeys(policy.no_disparity)]
+        own += [_ruled_out(context["findings"], model, *gap) for gap in gaps]
+        if policy.no_drift:
+            own.append(_no_drift(context, model))
+        if unwritten:
+            status = Status.NOT_MET if unwritten[model] else Status.MET
+            own.append({"limit": "card_sections", "status": status, "reason": ", ".join(unwritten[model])})
         rows += [BLANK | {"model": model} | row for row in own]
-    text, numbers = "model limit subject level metric status reason", "minimum maximum estimate low high"
-    return [typed_table(rows, text=text, numbers=f"{numbers} comparisons inconclusive disparities")]
-
-
-def _card(unwritten: list[str]) -> Row:
-    return {"limit": "card_sections", "status": NOT_MET if unwritten else MET, "reason": ", ".join(unwritten)}
+    return [PolicyRow.frame(rows)]
 
 
 def _ranges(policy: Policy) -> Iterator[tuple[str, str, float, float]]:
-    """Each limit on a measure of the whole cohort, with the measure and its least and greatest value."""
+    """Yields each limit on a metric of the whole cohort, with that metric and its least and greatest value.
+
+    Such a setting is called `min_METRIC` or `max_METRIC`, or else has the metric's own name and holds a range.
+    """
     for limit, value in policy:
         if isinstance(value, float):
             side, metric = limit.split("_", 1)
@@ -62,70 +106,57 @@ def _ranges(policy: Policy) -> Iterator[tuple[str, str, float, float]]:
             yield limit, limit, value[0], value[1]
 
 
-def _overall(context: AuditContext, model: str) -> Iterator[Row]:
-    for limit, metric, minimum, maximum in _ranges(context.study.policy):
-        metrics = context["metrics"]
-        found = _where(metrics, model=model, attribute=EVERYONE, metric=metric).iloc[0]
-        figures = found[["estimate", "low", "high", "reason"]].to_dict()
-        status = range_status(found["estimate"], found["low"], found["high"], minimum, maximum)
-        yield {"limit": limit, "metric": metric, "minimum": minimum, "maximum": maximum, "status": status, **figures}
+def _in_range(context: AuditContext, model: str, limit: str, metric: str, minimum: float, maximum: float) -> Fields:
+    found = _where(context["metrics"], model=model, attribute=EVERYONE, metric=metric).iloc[0]
+    figures = found[["estimate", "low", "high", "reason"]].to_dict()
+    status = range_status(found["estimate"], found["low"], found["high"], minimum, maximum)
+    return {"limit": limit, "metric": metric, "minimum": minimum, "maximum": maximum, "status": status, **figures}
 
 
-def range_status(estimate: float, low: float, high: float, minimum: float, maximum: float) -> str:
+def range_status(estimate: float, low: float, high: float, minimum: float, maximum: float) -> Status:
     """A limit is met only by the whole interval, so a lucky estimate from few patients meets none. NaN is no limit."""
     if estimate < minimum or estimate > maximum:
-        return NOT_MET
-    return UNDETERMINED if np.isnan([estimate, low, high]).any() or low < minimum or high > maximum else MET
+        return Status.NOT_MET
+    if np.isnan([estimate, low, high]).any() or low < minimum or high > maximum:
+        return Status.UNDETERMINED
+    return Status.MET
 
 
-def _no_disparity(context: AuditContext, model: str, attribute: str) -> Row:
-    standing = Standing.of(context["answers"], context["findings"], model, attribute)
-    row = {"limit": "no_disparity", "subject": attribute, "status": standing.status, **standing.counts}
+def _no_disparity(context: AuditContext, model: str, attribute: str) -> Fields:
+    """Only a group that is small, and merely lacks patients, may go unjudged."""
+    counts = disparity_counts(context["answers"], context["findings"], model, attribute)
+    row = {"limit": "no_disparity", "subject": attribute, **counts}
+    if counts["disparities"]:
+        return row | {"status": Status.NOT_MET}
+    answers = _where(context["answers"], model=model, attribute=attribute)
+    is_small = (answers["share"] < LARGE_SHARE) & (answers["answer"] == Answer.UNKNOWN)
+    excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_DATA])
+    clear = answers["answer"] == Answer.CLEAR
+    if not (clear.any() and (clear | excused).all()):
+        return row | {"status": Status.UNDETERMINED}
     flags = context.models[model].flagged[context.models[model].evaluated]
-    if standing.status == MET and flags.all() == flags.any():
-        return row | {"status": UNDETERMINED, "reason": "the model flags nobody, or everybody"}
-    return row
+    if flags.all() == flags.any():
+        return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.ALL_FLAGGED_ALIKE}
+    return row | {"status": Status.MET}
 
 
-@dataclass(frozen=True)
-class Standing:
-    """The groups of one attribute, as a limit on disparity sees them."""
+def disparity_counts(answers: pd.DataFrame, findings: pd.DataFrame, model: str, attribute: str) -> dict[str, int]:
+    """Counts an attribute's comparisons, those that are inconclusive, and the groups that fail a limit on disparity.
 
-    answers: pd.DataFrame
-    comparisons: pd.DataFrame
-    failed_pairs: int
-
-    @classmethod
-    def of(cls, answers: pd.DataFrame, findings: pd.DataFrame, model: str, attribute: str) -> "Standing":
-        """A large pair's disparity counts too, unless a single group has it, or it lies in the other attribute."""
-        singles, own = _where(findings, model=model, attribute=attribute), _where(findings, model=model)
-        involved = [
-            (own[f"{side}_attribute"] == attribute) & own[f"{side}_group"].isin(singles["group"])
-            for side in ("first", "second")
-        ]
-        pairs = own[(own["second_attribute"] != "") & (involved[0] | involved[1]) & (own["n"] >= LARGE_PAIR)]
-        failed = pairs["leads"] & (pairs["cause"] != Cause.DATA)
-        return cls(_where(answers, model=model, attribute=attribute), singles, int(failed.sum()))
-
-    @property
-    def counts(self) -> dict[str, int]:
-        failed = self.answers["answer"].isin([Answer.PROBLEM, Answer.WATCH]) & (self.answers["cause"] != Cause.DATA)
-        return {
-            "comparisons": len(self.comparisons),
-            "inconclusive": int((self.comparisons["verdict"] == INCONCLUSIVE).sum()),
-            "disparities": int(failed.sum()) + self.failed_pairs,
-        }
-
-    @property
-    def status(self) -> str:
-        """Only a group that is small, and merely lacks patients, may go unjudged."""
-        answers = self.answers
-        is_small = (answers["share"] < LARGE_SHARE) & (answers["answer"] == Answer.UNKNOWN)
-        excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_DATA])
-        clear = answers["answer"] == Answer.CLEAR
-        if self.counts["disparities"]:
-            return NOT_MET
-        return MET if clear.any() and (clear | excused).all() else UNDETERMINED
+    A large pair's disparity counts too, unless a single group has it, or it lies in the other attribute.
+    """
+    singles, own = _where(findings, model=model, attribute=attribute), _where(findings, model=model)
+    in_first = (own["first_attribute"] == attribute) & own["first_group"].isin(singles["group"])
+    in_second = (own["second_attribute"] == attribute) & own["second_group"].isin(singles["group"])
+    pairs = own[(own["second_attribute"] != "") & (in_first | in_second) & (own["n"] >= LARGE_PAIR)]
+    failed_pairs = pairs["leads"] & (pairs["cause"] != Cause.DATA)
+    groups = _where(answers, model=model, attribute=attribute)
+    failed = groups["answer"].isin([Answer.PROBLEM, Answer.WATCH]) & (groups["cause"] != Cause.DATA)
+    return {
+        "comparisons": len(singles),
+        "inconclusive": int((singles["verdict"] == INCONCLUSIVE).sum()),
+        "disparities": int(failed.sum() + failed_pairs.sum()),
+    }
 
 
 def _gaps_to_rule_out(context: AuditContext) -> list[tuple[str, str, str]]:
@@ -146,38 +177,40 @@ def _gaps_to_rule_out(context: AuditContext) -> list[tuple[str, str, str]]:
     return list(dict.fromkeys(gaps))
 
 
-def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, metric: str) -> Row:
+def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, metric: str) -> Fields:
     row = {"limit": "rule_out_gaps", "subject": attribute, "level": group, "metric": metric}
     for found in _where(findings, model=model, attribute=attribute, group=group, metric=metric).itertuples():
-        status = {NO_MATERIAL_GAP: MET, DISPARITY: NOT_MET}.get(found.verdict, UNDETERMINED)
+        status = {NO_MATERIAL_GAP: Status.MET, DISPARITY: Status.NOT_MET}.get(found.verdict, Status.UNDETERMINED)
         figures = {"estimate": found.gap, "low": found.low, "high": found.high, "reason": found.reason}
         # The report names such a gap as the model's fault, even where it is under the margin.
-        if found.leads and status == UNDETERMINED:
-            return row | figures | {"status": NOT_MET, "reason": LEADS}
+        if found.leads and status == Status.UNDETERMINED:
+            return row | figures | {"status": Status.NOT_MET, "reason": PolicyReason.LEADS}
         return row | {"status": status} | figures
-    return row | {"status": UNDETERMINED, "reason": NO_RISKS}
+    return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.RANKS}
 
 
-def _no_drift(context: AuditContext, name: str) -> Row:
+def _no_drift(context: AuditContext, name: str) -> Fields:
     """Only an alert that still stands counts: one that has ended would otherwise fail every later audit."""
     row, model = {"limit": "no_drift"}, context.models[name]
     if "drift" not in context:
         reason = context.skipped["drift"].reason
-        return row | {"status": UNDETERMINED, "reason": reason[0].lower() + reason[1:].rstrip(".")}
+        return row | {"status": Status.UNDETERMINED, "reason": reason[0].lower() + reason[1:].rstrip(".")}
     alerts, tracks = context["drift_alerts"], _where(context["drift"], model=name)
     # An input or an outcome that several models share is followed once, under the first of them.
     shared_input = alerts["measure"].isin(INPUT_MEASURES) & alerts["subject"].isin([own.name for own in model.inputs])
     alike = [other.name for other in context.models.values() if other.settings.outcome == model.settings.outcome]
     shared_outcome = (alerts["measure"] == "prevalence") & alerts["model"].isin(alike)
     if (alerts["ongoing"] & ((alerts["model"] == name) | shared_input | shared_outcome)).any():
-        return row | {"status": NOT_MET}
+        return row | {"status": Status.NOT_MET}
     if (is_whole(tracks) & tracks["measure"].isin(ON_OUTCOMES) & tracks["p_adjusted"].notna()).any():
-        return row | {"status": MET}
-    return row | {"status": UNDETERMINED, "reason": "no period after the reference has enough known outcomes to test"}
+        return row | {"status": Status.MET}
+    return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.NO_LATER_PERIOD}
 
 
 def _where(table: pd.DataFrame, **values: str) -> pd.DataFrame:
     return table[np.logical_and.reduce([table[column] == value for column, value in values.items()])]
 
 
-AUDIT = Audit("Applying the limits", ("policy",), run)
+AUDIT = Audit(
+    "Applying the limits", (PolicyRow,), run, needs=("metrics", "findings", "answers", "drift", "drift_alerts")
+)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, LEADS, NO_RISKS, Standing
+from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, PolicyReason, disparity_counts
 from generator.conclusions.scopes import FEWEST_PEOPLE
 from generator.core.columns import HIDDEN, WITHHELD
 from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, left_join
@@ -30,17 +30,19 @@ def policy(gate: Gate, table: pd.DataFrame) -> pd.DataFrame:
         **dict.fromkeys(["estimate", "low", "high", *COUNTS], np.nan),
     )
     for rows, source, figure in ((is_overall, "metrics", "estimate"), (is_gap, "findings", "gap")):
-        rows = rows & (table["reason"] != NO_RISKS)
+        rows = rows & (table["reason"] != PolicyReason.RANKS)
         if rows.any():
             found = left_join(keys, gate.public(source), [*GROUP_KEYS, "metric"])
             public.loc[rows, ["estimate", "low", "high"]] = found.loc[rows, [figure, "low", "high"]].to_numpy()
             public.loc[rows, "reason"] = (
-                found["reason"].mask(table["reason"] == LEADS, LEADS).where(found["reason"].notna(), HIDDEN)
+                found["reason"]
+                .mask(table["reason"] == PolicyReason.LEADS, PolicyReason.LEADS.value)
+                .where(found["reason"].notna(), HIDDEN)
             )
             told = found["verdict"].mask(found["verdict"] == WITHHELD) if source == "findings" else found[figure]
             public.loc[rows & told.isna(), ["status", "reason"]] = WITHHELD, HIDDEN
     for row in table[table["limit"] == "no_disparity"].itertuples():
-        counts = Standing.of(gate.public("answers"), gate.public("findings"), row.model, row.subject).counts
+        counts = disparity_counts(gate.public("answers"), gate.public("findings"), row.model, row.subject)
         public.loc[row.Index, COUNTS] = [counts[name] for name in COUNTS]
         if not counts["disparities"] and _withholds_any(gate, row.model, row.subject):
             public.loc[row.Index, ["status", "reason"]] = WITHHELD, HIDDEN

@@ -31,7 +31,7 @@ class Checked:
 
     @property
     def passed(self) -> bool:
-        return bool((self.table["status"] == policy.MET).all())
+        return bool((self.table["status"] == policy.Status.MET).all())
 
     def __bool__(self) -> bool:
         return self.passed
