@@ -12,6 +12,8 @@ LONGEST_QUOTE = 60
 
 
 class Problems(list[str]):
+    """The mistakes found so far, which `report` raises as one InputError."""
+
     @contextmanager
     def gathered(self) -> Iterator[None]:
         """Keeps the problems of an InputError in the block, and carries on after it."""
@@ -31,7 +33,7 @@ class Problems(list[str]):
 
 
 def printable(text: str) -> str:
-    """One line, with none of a terminal's control codes."""
+    """The text on one line, with none of a terminal's control codes."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
@@ -61,6 +63,7 @@ def counted(number: int, noun: str = "row") -> str:
 
 
 def missing_file(path: Path, kind: str = "file") -> str:
+    """The end of a message about a path that holds no file, with a similar name beside it if there is one."""
     if path.is_dir():
         return f"{path} is a folder; name a file in it."
     beside = sorted(other.name for other in path.parent.glob("*") if other.suffix == path.suffix)

@@ -16,19 +16,19 @@ PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,20})(\.\d+)?")
 
 
 def cell_text(value: object) -> str:
-    """3.0 is "3", and true is "true", as a person would type them."""
+    """A value as a person would type it: 3.0 is "3", and True is "true"."""
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def match_key(value: object) -> str:
-    """Equal for values that differ only in letter case, spacing or the way in which an accent is stored."""
+    """A key that is equal for values that differ only in letter case, spacing or how an accent is stored."""
     return " ".join(unicodedata.normalize("NFC", cell_text(value)).split()).casefold()
 
 
 def value_key(value: object) -> str:
-    """As `match_key`, and equal too for 1, "1.0" and true."""
+    """A key like `match_key` that is equal too for 1, "1.0" and true."""
     key = match_key(value)
     return f"{Decimal(key).normalize():f}" if PLAIN_NUMBER.fullmatch(key) else TRUTH_VALUES.get(key, key)
 
@@ -42,6 +42,7 @@ def is_among(column: "pd.Series", values: Collection[Cell]) -> "pd.Series":
 
 
 def header_key(name: str) -> str:
+    """A key like `match_key` for the name of a column, in which an underscore is a space."""
     return match_key(name.replace("_", " "))
 
 

@@ -16,8 +16,7 @@ from generator.problems import Problems, counted, quote, quote_some
 from generator.study.column_uses import area_uses
 from generator.study.data_checks import area_errors
 from generator.study.schema import Area, AreaIndex, Data, Study
-from generator.study.section import Cell
-from generator.values import match_key, names_match
+from generator.values import Cell, match_key, names_match
 
 FATES = ("matched", "no_code", "unmatched")
 ZIP_DIGITS, ZIP4_DIGITS = 5, 9

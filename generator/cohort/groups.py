@@ -17,8 +17,7 @@ from generator.io.limits import MAX_GROUPS
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, likely_fix, quote, quote_some
 from generator.study.schema import Group, Study
-from generator.study.section import Cell
-from generator.values import cell_text, is_among, match_key, value_key
+from generator.values import Cell, cell_text, is_among, match_key, value_key
 
 # What programs write for an empty cell, bare or in brackets.
 NULL_WORDS = (*NOT_RECORDED, "n.a", "blank", "empty", "missing", "nil", "undefined")

@@ -8,8 +8,7 @@ from generator.io.cells import as_text
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, likely_fix, quote, quote_some
 from generator.study.schema import Outcome, Study
-from generator.study.section import Cell
-from generator.values import cell_text, is_among, match_key
+from generator.values import Cell, cell_text, is_among, match_key
 
 YES = ("1", "true", "yes", "y", "t")
 NO = ("0", "false", "no", "n", "f")

@@ -10,8 +10,9 @@ import pandas as pd
 
 from generator.problems import Problems, counted, likely_fix, quote
 from generator.sources.catalogue import SOURCES
-from generator.study.column_uses import column_uses, names_at
+from generator.study.column_uses import column_uses
 from generator.study.schema import Column, Study
+from generator.study.settings import names_at
 from generator.values import header_key, names_match
 
 # Settings whose columns must be known when the prediction is made.

@@ -13,8 +13,7 @@ from generator.io.columns import Need, Use
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, quote, quote_some
 from generator.study.schema import Data
-from generator.study.section import Cell
-from generator.values import is_among, match_key
+from generator.values import Cell, is_among, match_key
 
 # How a spreadsheet saves a number of twelve digits or more.
 ROUNDED_ID = r"\d[.,]\d{1,5}E\+\d\d"

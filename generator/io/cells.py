@@ -43,7 +43,7 @@ class Tidier:
     truth_columns: set[str] = field(default_factory=set)
 
     def tidy(self, column: pd.Series, use: Use, *, category: bool = False, as_share: bool = False) -> pd.Series:
-        """`category` keeps codes as they are written, and `as_share` reads 12% as 0.12."""
+        """Parses a column for its use. `category` keeps codes as they are written; `as_share` reads 12% as 0.12."""
         if use.need == Need.IDENTIFIER:
             return as_text(column)
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -64,14 +64,14 @@ class Tidier:
             numbers = plain_numbers(text)
             if numbers is not None and (use.need == Need.NUMBER or not _has_codes(text[numbers == np.floor(numbers)])):
                 return self._checked(pd.Series(numbers, column.index), use)
-        return self._interpreted(text, use, category, as_share)
+        return self._parsed(text, use, category, as_share)
 
-    def _interpreted(self, text: pd.Series, use: Use, category: bool, as_share: bool) -> pd.Series:
-        """Works on each distinct spelling once. `spellings` is indexed by the first row that has it."""
+    def _parsed(self, text: pd.Series, use: Use, category: bool, as_share: bool) -> pd.Series:
+        """Parses each distinct spelling once. `spellings` is indexed by the first row that has it."""
         rows, distinct = pd.factorize(text)
         # Spellings are numbered as they are met, so each first appears where the highest number so far goes up.
         first_rows = np.searchsorted(np.maximum.accumulate(rows), np.arange(len(distinct)))
-        spellings = _plainly_spelt(pd.Series(distinct, text.index[first_rows]))
+        spellings = _normalised(pd.Series(distinct, text.index[first_rows]))
         folded = spellings.str.lower()
         absent = folded.isin(["", *map(match_key, self.settings.missing)])
         recorded = spellings[~absent & ~folded.isin(NOT_RECORDED)]
@@ -82,12 +82,12 @@ class Tidier:
             _refuse(recorded[values.isna()], use, "dates such as 2024-03-31", advice)
         elif (values := self._numbers(recorded, use, category, as_share)) is None:
             sizes = pd.Series(np.bincount(rows[rows >= 0]), spellings.index)
-            values = self._merged(spellings[~absent], sizes[~absent], use.column)
+            values = self._merged_spellings(spellings[~absent], sizes[~absent], use.column)
         column = pd.Series(values.reindex(spellings.index).array.take(rows, allow_fill=True), text.index)
         return self._checked(column, use) if is_numeric_dtype(column) else column
 
     def _numbers(self, recorded: pd.Series, use: Use, category: bool, as_share: bool) -> pd.Series | None:
-        """None if the column is text."""
+        """The spellings as numbers, or None if the column is text."""
         folded = recorded.str.lower()
         if folded.isin(TRUTH_VALUES).any() and folded.isin([*TRUTH_VALUES, "0", "1"]).all():
             self.truth_columns.add(use.column)
@@ -123,6 +123,7 @@ class Tidier:
         return None
 
     def _checked(self, numbers: pd.Series, use: Use) -> pd.Series:
+        """Blanks the numbers that are listed in `missing`, and refuses infinite ones."""
         values = numbers.to_numpy() + 0.0  # adding 0 turns -0 into 0
         values[np.isin(values, self._missing_numbers)] = np.nan
         if use.need > Need.ANYTHING and np.isinf(values).any():
@@ -134,7 +135,7 @@ class Tidier:
         keys = pd.Series([value_key(value) for value in self.settings.missing], dtype=TEXT)
         return pd.to_numeric(keys, errors="coerce").to_numpy()
 
-    def _merged(self, spellings: pd.Series, sizes: pd.Series, name: str) -> pd.Series:
+    def _merged_spellings(self, spellings: pd.Series, sizes: pd.Series, name: str) -> pd.Series:
         """Spellings that differ only in letter case or a final full stop become the commonest of them."""
         keys = _spelling_keys(spellings)
         if keys.nunique() == spellings.nunique():
@@ -159,12 +160,12 @@ def as_text(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "f":
         column = pd.Series(as_floats(column), column.index, name=column.name)
     if column.dtype.kind == "f" or (column.dtype == object and infer_dtype(column) != "string"):
-        column = column.astype(object).map(_written, na_action="ignore")
+        column = column.astype(object).map(_cell_as_text, na_action="ignore")
     text = column.astype(TEXT).str.strip()
     return text.mask(text == "")
 
 
-def _written(value: object) -> str:
+def _cell_as_text(value: object) -> str:
     if isinstance(value, list | np.ndarray):
         return "; ".join(map(str, value))
     if isinstance(value, bytes):
@@ -172,7 +173,7 @@ def _written(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def _plainly_spelt(text: pd.Series) -> pd.Series:
+def _normalised(text: pd.Series) -> pd.Series:
     if text.str.contains(r"[^\x00-\x7f]", na=False).any():
         text = text.str.normalize("NFC").str.translate(LOOKALIKES)
     if text.str.contains(ODD_SPACING, na=False).any():
@@ -188,7 +189,7 @@ def _spelling_keys(text: pd.Series) -> pd.Series:
 
 
 def _has_codes(text: pd.Series) -> bool:
-    """A float would lose the zero of 02139, or the last digits of a long code."""
+    """Whether floats would lose a leading zero, as of 02139, or the last digits of a long code."""
     return bool(matches(pd.Series(text.unique()), r"0\d+|\d{16,}").any())
 
 
@@ -197,7 +198,7 @@ def _all_whole(text: pd.Series) -> bool:
 
 
 def _check_text_input(strays: pd.Series, distinct_numbers: int, use: Use) -> None:
-    """A measurement with a few words in it, or a date, would silently become hundreds of categories."""
+    """Refuses dates, or a measurement with a few words in it, which would silently become hundreds of categories."""
     if matches(strays, LOOKS_LIKE_DATE).all():
         raise InputError(
             f"{use.key}: the column {quote(use.column)} holds dates, which no model takes. "

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Need(IntEnum):
-    """Where settings share a column, the highest need decides how it is read."""
+    """What a column must hold. Where several settings use one column, the highest need decides how it is read."""
 
     NOTHING = 0  # the column is only described, or only filters rows
     ANYTHING = 1
@@ -27,6 +27,8 @@ class Need(IntEnum):
 
 @dataclass(frozen=True)
 class Use:
+    """One use of a column. `key` is the setting that names it, which messages cite."""
+
     key: str
     column: str
     need: Need
@@ -43,6 +45,7 @@ def locate(names: Iterable[str], header: Sequence[str]) -> dict[str, list[int]]:
 
 
 def column_problems(uses: Sequence[Use], header: Sequence[str]) -> list[str]:
+    """A problem for each used column that the header lacks, has twice, or should not have."""
     positions = locate((use.column for use in uses), header)
     joined = {header_key(use.column): use.column for use in uses if use.joined}
     problems = []

@@ -35,19 +35,19 @@ DATE_TYPE = "datetime64[s]"
 
 
 def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
-    """NaT where the text is no date. `order` is the study's `data.dates`."""
+    """Parses dates, with NaT for other text. `order` is the study's `data.dates`."""
     if (moments := _iso_moments(text)) is not None:
         return pd.Series(moments, text.index)
     text = text.str.replace(DOTTED_TIME, r"\1:\2:\3", regex=True).str.replace(ZONE_AFTER_DIGITS, r"\1", regex=True)
     # A million moments have few distinct days and times of day, and each of those is read once.
     day_rows, days = pd.factorize(text.str.replace(TIME_OF_DAY, r"\1", regex=True))
     clock_rows, clocks = pd.factorize(text.str.replace(UP_TO_THE_TIME, r"\1", regex=True))
-    moments = _days(pd.Series(days), name, order).to_numpy()[day_rows] + _clocks(pd.Series(clocks))[clock_rows]
+    moments = _days(pd.Series(days), name, order).to_numpy()[day_rows] + _times_of_day(pd.Series(clocks))[clock_rows]
     return pd.Series(moments, text.index)
 
 
 def _iso_moments(text: pd.Series) -> np.ndarray | None:
-    """The fast way, for a column in which every cell is a date as a program writes it."""
+    """Parses quickly a column in which every cell is a date as a program writes it, and gives None for any other."""
     if not matches(text, ISO).all():
         return None
     try:
@@ -56,7 +56,7 @@ def _iso_moments(text: pd.Series) -> np.ndarray | None:
         return None
 
 
-def _clocks(text: pd.Series) -> np.ndarray:
+def _times_of_day(text: pd.Series) -> np.ndarray:
     parts = text.str.lower().astype(pd.ArrowDtype(pa.string())).str.extract(CLOCK).fillna("")
     hour, minute, second = (("0" + parts[part]).astype("int64[pyarrow]").to_numpy(int) for part in ("h", "m", "s"))
     hour = np.where(parts["half"] == "", hour, hour % 12 + 12 * (parts["half"] == "p").to_numpy(bool))
@@ -67,16 +67,16 @@ def _clocks(text: pd.Series) -> np.ndarray:
 def _days(text: pd.Series, name: str, order: str | None) -> pd.Series:
     parts = text.str.extract(YEAR_LAST)
     year_last, serial = parts["year"].notna(), matches(text, COUNT if order in EPOCHS else DAY_NUMBER)
-    days = _spelt_out(text.where(~year_last & ~serial & text.str.contains(WITH_YEAR, na=False)))
+    days = _from_any_format(text.where(~year_last & ~serial & text.str.contains(WITH_YEAR, na=False)))
     if serial.any():
-        days[serial] = _counted(text[serial], name, order)
+        days[serial] = _from_epoch(text[serial], name, order)
     if year_last.any():
-        days[year_last] = _year_last(text[year_last], parts[year_last], name, order)
+        days[year_last] = _from_year_last(text[year_last], parts[year_last], name, order)
     return days
 
 
-def _counted(text: pd.Series, name: str, epoch: str | None) -> pd.Series:
-    """Days, or seconds, since an epoch."""
+def _from_epoch(text: pd.Series, name: str, epoch: str | None) -> pd.Series:
+    """Parses counts of days, or of seconds, since an epoch."""
     counts = text.str.replace(",", ".").astype(float)
     if epoch not in EPOCHS and counts.min() < FIRST_CLEAR_EXCEL_DAY:
         day = counts.min()
@@ -93,14 +93,14 @@ def _counted(text: pd.Series, name: str, epoch: str | None) -> pd.Series:
     return pd.Series(start + seconds.astype("timedelta64[s]"), text.index)
 
 
-def _spelt_out(text: pd.Series) -> pd.Series:
+def _from_any_format(text: pd.Series) -> pd.Series:
     days = pd.to_datetime(
         text.mask(text.str.contains(OUT_OF_PLACE, na=False)), format="mixed", errors="coerce", utc=True
     )
     return days.dt.tz_localize(None).where(days.dt.year > 1800).astype(DATE_TYPE)
 
 
-def _year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | None) -> pd.Series:
+def _from_year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | None) -> pd.Series:
     first, second, year = (parts[part].astype(int) for part in ("first", "second", "year"))
     if order not in ("day-first", "month-first"):
         # Read as 24-10-28, a year's dates would fall on one day of the month in up to 31 years.
@@ -121,5 +121,5 @@ def _year_last(text: pd.Series, parts: pd.DataFrame, name: str, order: str | Non
     days = pd.to_datetime({"year": year, "month": month, "day": day}, errors="coerce").astype(DATE_TYPE)
     before, after = parts["before"], parts["after"].fillna("")
     if (more := before + after != "").any():
-        days[more] = _spelt_out((before + days.dt.strftime("%Y-%m-%d") + after)[more])
+        days[more] = _from_any_format((before + days.dt.strftime("%Y-%m-%d") + after)[more])
     return days

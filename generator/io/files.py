@@ -8,18 +8,18 @@ import shutil
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 from xml.etree.ElementTree import ParseError
 
 from generator.errors import InputError
-from generator.io.header import check_has_header
+from generator.io.header import SAMPLE_ROWS, RowFile, check_has_header, find_header, wanted_counts
 from generator.io.limits import LONGEST_ROW, check_size, check_unpacked
-from generator.io.sheets import check_extent
+from generator.io.sheets import Sheet, open_sheet
 from generator.io.text import encoding_of
 from generator.io.typed_files import (
     PARQUET,
@@ -30,11 +30,10 @@ from generator.io.typed_files import (
     parquet_parts,
     statistical_reader,
 )
-from generator.problems import likely_fix, missing_file, quote, quote_some
-from generator.values import Cell, cell_text, header_key
+from generator.problems import missing_file
+from generator.values import Cell, header_key
 
 DELIMITERS = ("\t", ";", "|", ",")
-SAMPLE_ROWS = 200
 GZIP, WORKBOOK = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 UNREADABLE = (OSError, EOFError, ValueError, LookupError, zlib.error, csv.Error, zipfile.BadZipFile, ParseError)
 FORMATS = "delimited text (also gzipped), xlsx, Parquet, or a Stata, SAS or SPSS file"
@@ -74,11 +73,9 @@ class ReadSettings(Protocol):
 
 
 @dataclass(frozen=True)
-class DelimitedFile:
-    """`content` is UTF-8, and `header_row` counts from 0."""
+class DelimitedFile(RowFile):
+    """A file of delimited text, whose `content` has been turned into UTF-8."""
 
-    header: list[str]
-    header_row: int
     content: bytes
     delimiter: str
     # Whether the file's maker is known to leave out the empty cells at the end of a row.
@@ -88,35 +85,23 @@ class DelimitedFile:
         return split_rows(self.content, self.delimiter)
 
 
-@dataclass(frozen=True)
-class Sheet:
-    header: list[str]
-    header_row: int
-    cells: list[list[Any]]
-    name: str
-    others: list[str]
-
-    def rows(self) -> Iterator[list[Any]]:
-        return iter(self.cells)
-
-
 def open_data(settings: ReadSettings, wanted: Collection[str] = ()) -> DelimitedFile | Sheet | TypedFile:
+    """Opens the table at `settings.path`, and refuses one that has no header."""
     path = settings.path
     assert path is not None
     if not (path.is_file() or parquet_parts(path)):
         raise InputError(f"data.path: {missing_file(path)}")
     opened = open_file(path, settings, wanted)
     if not isinstance(opened, TypedFile):
-        below = islice(opened.rows(), opened.header_row + 1, SAMPLE_ROWS)
         with read_errors(path):
-            check_has_header(opened.header, below, f"data.path: {path.name}")
+            check_has_header(opened.header, opened.body(SAMPLE_ROWS), f"data.path: {path.name}")
     return opened
 
 
 def open_file(
     path: TableFile, settings: ReadSettings, wanted: Collection[str], *, records: bool = False
 ) -> DelimitedFile | Sheet | TypedFile:
-    """The format is told from the first bytes. `wanted` column names help to tell the header from a title."""
+    """Opens a file in the format that its first bytes show. `wanted` column names tell the header from a title."""
     keys = set(map(header_key, wanted))
     with read_errors(path):
         start = PARQUET if path.is_dir() else first_bytes(path)
@@ -125,7 +110,7 @@ def open_file(
         elif isinstance(path, Path) and (reader := statistical_reader(start)):
             opened = open_statistical(path, reader, settings.encoding, records)
         elif start.startswith(WORKBOOK):
-            opened = _sheet(path, settings.sheet, keys)
+            opened = open_sheet(path, settings.sheet, keys)
         else:
             opened = _delimited(_utf8(path, settings.encoding, records, zipped=start.startswith(GZIP)), keys)
     if not any(opened.header):
@@ -136,6 +121,7 @@ def open_file(
 
 @contextmanager
 def read_errors(path: TableFile) -> Iterator[None]:
+    """Turns the failures of the libraries that read a file into an InputError that names it."""
     from pyarrow import ArrowException
     from python_calamine import CalamineError
 
@@ -154,44 +140,13 @@ def split_rows(content: bytes, delimiter: str) -> Iterator[list[str]]:
     return csv.reader(map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def filled(row: Sequence[Any]) -> list[str]:
-    return [text for cell in row if (text := cell_text(cell).strip())]
-
-
-def _sheet(path: TableFile, name: str | None, wanted: set[str]) -> Sheet:
-    from python_calamine import CalamineWorkbook
-
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        if name is not None and name not in book.sheet_names:
-            raise InputError(f"data.sheet: no sheet {quote(name)}; {likely_fix(name, book.sheet_names)}")
-        check_extent(file, path.name, name)
-        sheets = [
-            book.get_sheet_by_name(each, load_merged_cells=True) for each in ([name] if name else book.sheet_names)
-        ]
-    starts = {sheet.name: sheet.to_python(nrows=SAMPLE_ROWS) for sheet in sheets}
-    matches = {each: max(_matches(rows, wanted), default=0) for each, rows in starts.items()}
-    best = [sheet for sheet in sheets if matches[sheet.name] == max(matches.values())]
-    if len(best) > 1 and any(matches.values()):
-        names = quote_some(sheet.name for sheet in best)
-        raise InputError(f"data.sheet: the sheets {names} each have the study's columns. Name the one to read.")
-    sheet = max(best, key=lambda each: each.height * each.width)
-    check_size(rows=sheet.height, columns=sheet.width)
-    cells = sheet.to_python(skip_empty_area=False)
-    # A cell that is merged down several rows speaks for each of them.
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
-        for row in cells[top + 1 : bottom + 1]:
-            row[column] = cells[top][column]
-    others = [each for each, rows in starts.items() if rows and each != sheet.name]
-    return Sheet(*_header(cells[:SAMPLE_ROWS], wanted), cells, sheet.name, others)
-
-
 def _utf8(path: TableFile, encoding: str | None, records: bool, *, zipped: bool) -> bytes:
-    """The text is measured before any of it is kept, so that refusing a vast one takes no memory."""
+    """The file's text. It is measured before any of it is kept, so that refusing a vast one takes no memory."""
     content = io.BytesIO()
     with path.open("rb") as stored, gzip.open(stored) if zipped else stored as file:
         _check_is_text(path, file.read(80))
         if isinstance(path, Path):
-            check_unpacked(path.name, *[path.stat().st_size] * 2)
+            check_unpacked(path.name, path.stat().st_size, path.stat().st_size)
         else:
             member = path.root.getinfo(path.at)
             check_unpacked(path.name, member.file_size, member.compress_size)
@@ -223,6 +178,7 @@ def _check_is_text(path: TableFile, start: bytes) -> None:
 
 
 def _delimited(content: bytes, wanted: set[str]) -> DelimitedFile:
+    """Chooses the delimiter that shows most of the wanted names, or else gives most rows of one width."""
     samples = {mark: list(islice(split_rows(content, mark), SAMPLE_ROWS)) for mark in (*DELIMITERS, " ")}
 
     def fit(delimiter: str) -> tuple[int, float]:
@@ -230,34 +186,17 @@ def _delimited(content: bytes, wanted: set[str]) -> DelimitedFile:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         # Spaces also occur inside values, so they need a far better fit.
         regular = max(widths.values(), default=0) / (3 if delimiter == " " else 1)
-        return max(_matches(rows, wanted), default=0), regular
+        return max(wanted_counts(rows, wanted), default=0), regular
 
     delimiter = max(samples, key=fit)
-    header, at = _header(samples[delimiter], wanted)
+    header, at = find_header(samples[delimiter], wanted)
     named_rows = _has_row_names(len(header), [row for row in samples[delimiter][at + 1 :] if row], content)
     return DelimitedFile(["", *header] if named_rows else header, at, content, delimiter)
 
 
 def _has_row_names(width: int, rows: list[list[str]], content: bytes) -> bool:
-    """R's `write.table` starts each row with its name, or its number, and gives that column no heading."""
+    """Whether each row starts with a name or number that has no heading, as R's `write.table` writes it."""
     if any(len(row) != width + 1 for row in rows) or not any(row[-1].strip() for row in rows):
         return False
     names = {row[0] for row in rows}
     return len(names) == len(rows) and (content.startswith(b'"') or all(map(str.isdigit, names)))
-
-
-def _header(rows: list[list[Any]], wanted: set[str]) -> tuple[list[str], int]:
-    """The first row with most of the wanted names, or else the first that is too full to be a title."""
-    if not rows:
-        return [], 0
-    sizes, matches = [len(filled(row)) for row in rows], _matches(rows, wanted)
-    full = 0.7 * max(sizes)
-    at = max(range(len(rows)), key=lambda row: (matches[row], sizes[row] >= full))
-    return [cell_text(cell).strip() for cell in rows[at]], at
-
-
-def _matches(rows: list[list[Any]], wanted: set[str]) -> list[int]:
-    """How many of the wanted names each row holds."""
-    texts = [set(filled(row)) for row in rows]
-    keys = {text: key for text in set().union(*texts) if (key := header_key(text)) in wanted}
-    return [len({keys[text] for text in row & keys.keys()}) for row in texts]

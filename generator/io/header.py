@@ -1,20 +1,64 @@
-"""Telling a row of column names from a patient's row, whose cells would otherwise be published as names."""
+"""Finding the header among a file's first rows, and telling it from a patient's row, which must not be published."""
 
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 from generator.errors import InputError
-from generator.values import match_key
+from generator.values import cell_text, header_key, match_key
 
+SAMPLE_ROWS = 200
 # A number, a date or a time, perhaps with a sign, a currency or a cap such as 90+.
 FIGURE = re.compile(r"[-+<>=$€£(. ]*\d[-\d.,/:%+) ]*(e[-+]?\d+)?([ t]\d\d?:[-\d:.+ apmz]*)?")
 # What may stand in any column for a value that is not there, and what pandas calls a column with no name.
 GAP = re.compile(r"\W*|n/?a[nt]?|null|none|unk(nown)?|missing|not \w+|\\n|#.*|unnamed: \d+")
 # So many rising numbers are no accident: they are years, doses or wavelengths.
 LONG_RISE = 7
+
+
+@dataclass(frozen=True)
+class RowFile(ABC):
+    """A table that is stored row by row. Its `header_row` counts from 0, and may lie below a title."""
+
+    header: list[str]
+    header_row: int
+
+    @abstractmethod
+    def rows(self) -> Iterator[list[Any]]:
+        """Yields every row of the file, from its very first."""
+
+    def body(self, end: int | None = None) -> Iterator[list[Any]]:
+        """Yields the rows below the header, as far as the file's row `end`."""
+        return islice(self.rows(), self.header_row + 1, end)
+
+    def values(self, position: int) -> list[Any]:
+        return [row[position] for row in self.body() if position < len(row)]
+
+
+def filled(row: Sequence[Any]) -> list[str]:
+    """The text of each cell that is not empty."""
+    return [text for cell in row if (text := cell_text(cell).strip())]
+
+
+def find_header(rows: list[list[Any]], wanted: set[str]) -> tuple[list[str], int]:
+    """The header and its row: the first with most of the wanted names, or else the first too full to be a title."""
+    if not rows:
+        return [], 0
+    sizes, matches = [len(filled(row)) for row in rows], wanted_counts(rows, wanted)
+    full = 0.7 * max(sizes)
+    at = max(range(len(rows)), key=lambda row: (matches[row], sizes[row] >= full))
+    return [cell_text(cell).strip() for cell in rows[at]], at
+
+
+def wanted_counts(rows: list[list[Any]], wanted: set[str]) -> list[int]:
+    """How many of the wanted names each row holds."""
+    texts = [set(filled(row)) for row in rows]
+    keys = {text: key for text in set().union(*texts) if (key := header_key(text)) in wanted}
+    return [len({keys[text] for text in row & keys.keys()}) for row in texts]
 
 
 def check_has_header(header: Sequence[str], rows: Iterable[Sequence[Any]], subject: str) -> None:
@@ -37,30 +81,25 @@ def check_has_header(header: Sequence[str], rows: Iterable[Sequence[Any]], subje
 
 
 def _is_value(name: str, cells: list[str]) -> bool | None:
-    """None where the column cannot tell, as one of free text cannot."""
+    """Whether a name looks like the cells below it, or None where they cannot tell, as free text cannot."""
     if not cells:
         return None
     if name in cells:
         return True
     if sum(bool(FIGURE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells):
-        return _could_be_among(name, cells) if FIGURE.fullmatch(name) else False
+        if not FIGURE.fullmatch(name):
+            return False
+        # A gene's number is far longer than the measurements beneath it.
+        longest = max(len(cell.partition(".")[0]) for cell in cells)
+        return True if len(name.partition(".")[0]) <= longest + 1 else None
     if re.search(r"\d\d", name) and _shape(name) in map(_shape, cells):
         return True
     lone = sum(count == 1 for count in Counter(cells).values())
     return False if lone <= len(cells) / 20 else None
 
 
-def _could_be_among(name: str, cells: list[str]) -> bool | None:
-    """A gene's number is far longer than the measurements beneath it."""
-    return len(_whole_part(name)) <= max(len(_whole_part(cell)) for cell in cells) + 1 or None
-
-
-def _whole_part(figure: str) -> str:
-    return figure.partition(".")[0]
-
-
 def _shape(text: str) -> str:
-    """Codes such as A1042 and B77 have one shape, and so do hashes of one length."""
+    """The pattern of letters and digits, which A1042 and B77 share, and so do hashes of one length."""
     if re.fullmatch(r"[\da-f-]{8,}", text):
         return "x" * len(text)
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d]", "a", text))

@@ -33,6 +33,7 @@ def check_size(*, rows: int = 0, columns: int = 0, records: bool = False) -> Non
 
 
 def check_unpacked(name: str, size: int, packed_size: int) -> None:
+    """Refuses a file that is too large once it is unpacked, or that grows more than a table does."""
     if size > MAX_BYTES:
         raise InputError(f"data.path: {name} holds over {MAX_BYTES >> 30} GB of text, the limit. Use Parquet.")
     if size > max(SMALL_FILE_BYTES, MAX_SHRINKAGE * packed_size):

@@ -43,7 +43,7 @@ def is_single_precision(column: pd.Series) -> bool:
 
 
 def as_floats(column: pd.Series) -> np.ndarray:
-    """In single precision, 0.29 is stored as 0.28999999. It is read as the shortest decimal that is stored so."""
+    """The column in double precision. Single precision stores 0.29 as 0.28999999, which is read back as 0.29."""
     numbers = column.to_numpy(float, na_value=np.nan)
     if not is_single_precision(column):
         return numbers
@@ -53,7 +53,7 @@ def as_floats(column: pd.Series) -> np.ndarray:
 
 
 def plain_numbers(text: pd.Series) -> np.ndarray | None:
-    """The fast way, for a column in which every cell is a number as a program writes it."""
+    """Parses quickly a column in which every cell is a number as a program writes it, and gives None for any other."""
     try:
         cells = pa.array(text)
         # A cast that fails is slow, and goes on to the last cell.
@@ -64,7 +64,7 @@ def plain_numbers(text: pd.Series) -> np.ndarray | None:
 
 
 def parse_numbers(text: pd.Series, name: str, decimal: str | None, *, stated: bool, as_share: bool) -> pd.Series:
-    """NaN where the text is no number. A `stated` mark is the only one tried; `as_share` reads 12% as 0.12."""
+    """Parses numbers, with NaN for other text. A `stated` mark is the only one tried; `as_share` reads 12% as 0.12."""
     bare = (
         text.str.replace("^'|[$€£¥]|%$", "", regex=True)
         .str.replace("^[−–]", "-", regex=True)

@@ -15,20 +15,11 @@ from generator.dtypes import infer_text, matches
 from generator.errors import InputError
 from generator.io.cells import as_text
 from generator.io.columns import Need, Use, column_problems, index_columns, locate
-from generator.io.files import (
-    SAMPLE_ROWS,
-    DelimitedFile,
-    ReadSettings,
-    Sheet,
-    TableFile,
-    filled,
-    open_data,
-    read_errors,
-    split_rows,
-)
-from generator.io.header import check_has_header
+from generator.io.files import DelimitedFile, ReadSettings, TableFile, open_data, read_errors, split_rows
+from generator.io.header import SAMPLE_ROWS, RowFile, check_has_header, filled
 from generator.io.limits import check_size
 from generator.io.numbers import decimal_mark
+from generator.io.sheets import Sheet
 from generator.io.typed_files import TypedFile
 from generator.problems import Problems, counted, quote, quote_some
 from generator.values import Cell, is_among
@@ -41,7 +32,7 @@ ROW_COUNT = re.compile(r"\(\d+ \D+\)|\d+ rows? \w+\.")
 
 @dataclass(frozen=True)
 class RawTable:
-    """The index of `cells` is each row's number in its source, for messages."""
+    """A table's cells before they are parsed. Their index is each row's number in its source, for messages."""
 
     cells: pd.DataFrame
     decimal: str | None  # the decimal mark, where the source shows one
@@ -52,6 +43,7 @@ class RawTable:
 
 
 def read_frame(frame: pd.DataFrame, uses: Sequence[Use], *, every_column: bool = False) -> RawTable:
+    """Takes the used columns of a frame, each under the name that its use gives it."""
     check_size(rows=len(frame), columns=frame.shape[1])
     if levels := index_columns(frame):
         frame = frame.reset_index(levels)
@@ -62,6 +54,7 @@ def read_frame(frame: pd.DataFrame, uses: Sequence[Use], *, every_column: bool =
 
 
 def read_file(settings: ReadSettings, uses: Sequence[Use], *, every_column: bool = False) -> RawTable:
+    """Reads the used columns of a file, with value labels in place of their codes."""
     assert settings.path is not None
     source = open_data(settings, [use.column for use in uses])
     raw = read_opened(source, settings.path, uses, every_column=every_column)
@@ -81,20 +74,20 @@ def read_file(settings: ReadSettings, uses: Sequence[Use], *, every_column: bool
     return replace(raw, codes=codes, variable_labels=variable_labels)
 
 
-def first_rows(source: DelimitedFile | Sheet | TypedFile, count: int) -> pd.DataFrame:
+def first_rows(source: RowFile | TypedFile, count: int) -> pd.DataFrame:
     if isinstance(source, TypedFile):
         return source.read(source.header, count)
-    rows, width = islice(source.rows(), source.header_row + 1, source.header_row + 1 + count), len(source.header)
+    rows, width = islice(source.body(), count), len(source.header)
     return pd.DataFrame([[*row, *[""] * width][:width] for row in rows if row], columns=source.header, dtype=object)
 
 
 def check_names(table: pd.DataFrame, subject: str) -> None:
-    """A file with no header may have been read, and saved again, with its first patient as the names."""
+    """Refuses a table that was made from a file with no header, and so has its first patient as the names."""
     check_has_header([str(name) for name in table], table.head(SAMPLE_ROWS).to_numpy(object), subject)
 
 
 def read_opened(
-    source: DelimitedFile | Sheet | TypedFile,
+    source: RowFile | TypedFile,
     path: TableFile,
     uses: Sequence[Use],
     *,
@@ -112,7 +105,7 @@ def read_opened(
         if cells is None:
             cells = _row_by_row(source, positions, notes)
         check_size(rows=len(cells), records=records)
-        sample = [cell for row in islice(source.rows(), source.header_row + 1, SAMPLE_ROWS) for cell in row]
+        sample = [cell for row in source.body(SAMPLE_ROWS) for cell in row]
     if isinstance(source, Sheet) and source.others:
         notes.append(f"Read the sheet {quote(source.name)}, and not {quote_some(source.others)}; see `data.sheet`.")
     return RawTable(cells, decimal_mark(sample, source.delimiter if isinstance(source, DelimitedFile) else ""), notes)
@@ -125,7 +118,7 @@ def _positions(header: list[str], uses: Sequence[Use], every_column: bool) -> di
 
 
 def _regular_rows(source: DelimitedFile, positions: dict[str, int]) -> pd.DataFrame | None:
-    """The fast way, for a file in which every line below the header is one whole row. Otherwise None."""
+    """Reads quickly a file in which every line below the header is one whole row, and gives None for any other."""
     content, first = source.content, source.header_row + 1
     end = len(content) - len(content[-1024:]) + len(content[-1024:].rstrip(b"\r\n"))
     last_line = next(split_rows(content[content.rfind(b"\n", 0, end) + 1 : end], source.delimiter), [])
@@ -159,7 +152,7 @@ def _regular_rows(source: DelimitedFile, positions: dict[str, int]) -> pd.DataFr
     return cells.set_axis(pd.RangeIndex(first + 1, first + 1 + len(cells))) if doubtful.empty else None
 
 
-def _row_by_row(source: DelimitedFile | Sheet, positions: dict[str, int], notes: list[str]) -> pd.DataFrame:
+def _row_by_row(source: RowFile, positions: dict[str, int], notes: list[str]) -> pd.DataFrame:
     """Passes over empty rows, repeats of the header and a footer. Any other odd row is an error."""
     header, places = source.header, list(positions.values())
     width = max(at for at, name in enumerate(header) if name) + 1
@@ -170,9 +163,9 @@ def _row_by_row(source: DelimitedFile | Sheet, positions: dict[str, int], notes:
     counts: list[str] = []
     repeats, signed_off = 0, False
     # A row longer than the others may have had its cells shifted, even if the last is empty.
-    lengths = Counter(len(row) for row in islice(source.rows(), source.header_row + 1, SAMPLE_ROWS) if row)
+    lengths = Counter(len(row) for row in source.body(SAMPLE_ROWS) if row)
     usual = {len(header), *(length for length, _ in lengths.most_common(1) if length >= width)}
-    for number, row in islice(enumerate(source.rows(), 1), source.header_row + 1, None):
+    for number, row in enumerate(source.body(), source.header_row + 2):
         lead = next((text for cell in row if (text := str(cell).strip().lstrip("\ufeff"))), "")
         if not lead or (RULE.fullmatch(lead) and not "".join(filled(row)).strip("-=+")):
             continue
@@ -213,7 +206,7 @@ def _row_by_row(source: DelimitedFile | Sheet, positions: dict[str, int], notes:
 
 
 def _is_footer(row: Sequence[Any]) -> bool:
-    """A total with gaps in it, or a lone remark such as "Source: ward census". A lone id is a row of data."""
+    """Whether a row is a total with gaps, or a lone remark such as "Source: ward census". A lone id is data."""
     cells = (text for cell in row if (text := str(cell).strip()))
     lead = next(cells, "")
     if TOTAL.fullmatch(lead):

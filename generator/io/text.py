@@ -1,4 +1,4 @@
-"""The encoding of a file that a person saved."""
+"""Reading text in the encoding in which a person saved it."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def encoding_of(content: bytes, name: str) -> str:
+    """The encoding of the text, among those in which people's programs save it. `name` starts any message."""
     wide = b"\0" in content[:100]
     # Odd-looking text must not count against UTF-8, which nothing else decodes as by chance.
     fits = from_bytes(content, cp_isolation=WIDE if wide else NARROW, threshold=float("inf"))
@@ -22,12 +23,12 @@ def encoding_of(content: bytes, name: str) -> str:
 
 
 def decoded(content: bytes, path: Path) -> str:
-    """With no byte-order mark."""
+    """The text of a file's bytes, with no byte-order mark."""
     return content.decode(encoding_of(content, str(path))).removeprefix("\ufeff")
 
 
 def read_text(path: Path, largest: int | None = None) -> str:
-    """With plain line ends."""
+    """Reads a file of at most `largest` bytes as text, with plain line ends."""
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -35,12 +35,17 @@ MOMENT_FORMAT = re.compile(r"%-?t[cC].*|(DATETIME|DATEAMPM|DTDATE|MDYAMPM|(E|B|I
 
 @dataclass(frozen=True)
 class TypedFile:
-    """`read` gives the named columns: all their rows, or only the first `rows`."""
+    """A table that is stored by column. `read` gives the named columns: all their rows, or only the first `rows`."""
 
     header: list[str]
     read: Callable[..., "pd.DataFrame"]
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     variable_labels: dict[str, str] = field(default_factory=dict)
+
+    def values(self, position: int) -> list[Any]:
+        """A column's recorded cells, and its value labels."""
+        name = self.header[position]
+        return [*self.read([name])[name].dropna().tolist(), *self.value_labels.get(name, {}).values()]
 
 
 def open_parquet(path: Path | zipfile.Path, records: bool) -> TypedFile:
@@ -57,7 +62,7 @@ def open_parquet(path: Path | zipfile.Path, records: bool) -> TypedFile:
     check_size(rows=source.count_rows(), records=records)
 
     def column(name: str, rows: int | None) -> pd.Series:
-        """Read alone, so that a wide table is never held twice."""
+        """Reads one column at a time, so that a wide table is never held twice."""
         scanner = source.scanner(columns={name: dataset.field(name)}, use_threads=False)
         table = scanner.head(rows) if rows else scanner.to_table()
         if pa.types.is_dictionary(kind := table[name].type):
@@ -116,6 +121,7 @@ def first_bytes(path: Path | zipfile.Path) -> bytes:
 
 
 def statistical_reader(start: bytes) -> str | None:
+    """The name of pyreadstat's reader for a file that starts with these bytes, if it has one."""
     return next((reader for reader, pattern in STATISTICAL_FORMATS.items() if re.match(pattern, start)), None)
 
 

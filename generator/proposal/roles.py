@@ -19,8 +19,7 @@ from generator.proposal.survey import MIXED, Survey, survey
 from generator.proposal.targets import Outcomes, Target, find_outcome, find_targets, is_named_in
 from generator.proposal.wording import column_label, outcome_wording, value_labels
 from generator.stats.leaks import find_leaks
-from generator.study.section import Cell
-from generator.values import is_among
+from generator.values import Cell, is_among
 
 MOST_ATTRIBUTES = 4
 MOST_MODELS = 4

@@ -15,8 +15,7 @@ from generator.io.cells import LOOKS_LIKE_DATE, Tidier, as_text
 from generator.io.columns import Need, Use
 from generator.io.tables import RawTable, read_file
 from generator.study.schema import Data
-from generator.study.section import Cell
-from generator.values import is_among
+from generator.values import Cell, is_among
 
 MISSING_CODES: tuple[Cell, ...] = ("?", "-", "--", -99, -999, -9999)
 MOST_CATEGORIES = 100

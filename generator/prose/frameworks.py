@@ -10,10 +10,11 @@ from pydantic import Field, ValidationError
 from generator.errors import InputError
 from generator.problems import likely_fix, quote
 from generator.resources import CONTENT
+from generator.study.loading import read_toml
+from generator.study.messages import schema_problems
 from generator.study.schema import Study
-from generator.study.schema_problems import schema_problems
-from generator.study.section import Cell, Names, Section
-from generator.study.toml_file import read_toml
+from generator.study.settings import Names, Section
+from generator.values import Cell
 
 Condition = Literal["trained here", "own patients", "inputs listed"]
 

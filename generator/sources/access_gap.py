@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from generator.errors import InputError
 from generator.io.text import read_text
-from generator.study.section import Section
+from generator.study.settings import Section
 
 
 class AccessGap(Section):

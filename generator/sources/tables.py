@@ -14,8 +14,9 @@ from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use, locate
-from generator.io.files import DelimitedFile, Sheet, TableFile, open_file
+from generator.io.files import DelimitedFile, TableFile, open_file
 from generator.io.record_files import records_within, stored_records
+from generator.io.sheets import Sheet
 from generator.io.tables import read_opened
 from generator.io.typed_files import TypedFile
 from generator.problems import Problems, counted, missing_file, quote, quote_some

@@ -14,21 +14,11 @@ from generator.io.columns import Need
 from generator.io.limits import MAX_ATTRIBUTES
 from generator.problems import likely_fix, quote, quote_some
 from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS, section_key
-from generator.study.column_uses import column_uses, joined_names, names_at, names_in, sections, settings_at
-from generator.study.schema import ALL, NETWORKS
+from generator.study.column_uses import column_uses
+from generator.study.schema import ALL, NETWORKS, NameOf, annotated_settings
+from generator.study.settings import Settings, joined_names, names_at, names_in, sections, settings_at
 from generator.values import header_key, names_match
 
-Settings = Mapping[str, Any]
-
-# A table of sections, and the settings that name one of them.
-REFERENCES = {
-    "outcomes": ("models.*.outcome", "remedies.label"),
-    "models": ("label_choice.models", "remedies.model", "help.model", "places.model", "policy.models"),
-    "groups": (
-        *("models.*.driver.by", "trust.attributes", "remedies.attribute", "training_data.pairs.attribute"),
-        *("policy.no_disparity", "policy.rule_out_gaps.attribute"),
-    ),
-}
 # A section, and settings of which it takes one at most.
 ALTERNATIVES = {
     "split": ("holdout", "after", "column"),
@@ -40,12 +30,37 @@ ALTERNATIVES = {
 DISTINCT = ("models.*.features", "label_choice.models", "label_choice.measures", "trust.attributes")
 
 
+# Settings whose columns reach a model, or the search for groups that it fails.
+READ_BEFORE_THE_OUTCOME = ("models.*.features", "models.*.scores", "hidden_groups.columns", "groups", "data.site")
+# `init` writes a choice that it could not make as `{ choose = [...] }`, with the candidates.
+CHOOSE = "choose"
+# The settings that may be left open: the question that each answers, and what else could settle it.
+QUESTIONS = {
+    "data.patient": ("Which column names the patient?", "If its repeats are different people, call it `not_patient`."),
+    "outcomes.*.column": ("Which column is the outcome?", "Take it out of any list of inputs, too."),
+    "outcomes.*.positive": ("Which values count as the outcome?", "If 1 or yes is, remove the setting."),
+    "models.*.scores": ("Which column holds the model's scores?", "The comment above it says what else to do."),
+    "models.*.scale": ("What scale are the scores on?", ""),
+}
+
+
+def open_choices(settings: Settings) -> Iterator[str]:
+    """Yields a problem for each choice that `init` left open and that nobody has made yet."""
+    for pattern, (question, otherwise) in QUESTIONS.items():
+        for key, value in settings_at(settings, pattern):
+            if isinstance(value, Mapping) and isinstance(candidates := value.get(CHOOSE), list):
+                listed = f" The candidates are {quote_some(candidates, 12)}." if candidates else ""
+                advice = f"Write your choice in place of `{{ {CHOOSE} = … }}`. {otherwise}".strip()
+                yield f"{key}: this is still open. {question}{listed} {advice}"
+
+
 def inconsistencies(settings: Settings, *, fitted: Collection[str]) -> Iterator[str]:
+    """Yields every such mistake. `fitted` names the models that the caller supplies."""
     yield from _times(settings)
     yield from _encodings(settings)
-    for table, patterns in REFERENCES.items():
-        known = [name for name, _ in sections(settings, table)]
-        for key, name in names_at(settings, *patterns):
+    for pattern, table in annotated_settings(NameOf).items():
+        known = dict(sections(settings, table))
+        for key, name in names_at(settings, pattern):
             if known and name not in known:
                 yield f"{key}: {quote(name)} is not among the study's {table}; {likely_fix(name, known)}"
     for pattern, choices in ALTERNATIVES.items():
@@ -66,7 +81,9 @@ def inconsistencies(settings: Settings, *, fitted: Collection[str]) -> Iterator[
             yield f"`models=` has {quote(name)}, which is not among the study's models; {likely_fix(name, models)}"
     for name, model in models.items():
         yield from _model(f"models.{name}", model, is_fitted=name in fitted)
-        yield from _giveaways(f"models.{name}", model, settings)
+        yield from _leaked_inputs(f"models.{name}", model, settings)
+    yield from _areas(settings)
+    yield from drivers_as_inputs(settings)
 
 
 def _given(section: Any, names: Collection[str]) -> list[str]:
@@ -164,9 +181,13 @@ def _model(key: str, model: Settings, *, is_fitted: bool) -> Iterator[str]:
         yield f"{key}.params: these apply only with `train`; remove them."
     if isinstance(model.get("flag"), Mapping) and not any(value is not None for value in model["flag"].values()):
         yield f"{key}.flag: give one rule, `{{ top = 0.2 }}` or `{{ threshold = 0.3 }}`."
+    for kind in NETWORKS.keys() & names_in(model.get("train")):
+        yield from _network_params(f"{key}.params", kind, model.get("params"))
+    if model.get("driver") and model.get("train") != "network":
+        yield f'{key}.driver: only `train = "network"` learns a driver. Change `train`, or remove this.'
 
 
-def _giveaways(key: str, model: Settings, settings: Settings) -> Iterator[str]:
+def _leaked_inputs(key: str, model: Settings, settings: Settings) -> Iterator[str]:
     outcomes = {name: outcome.get("column") or name for name, outcome in sections(settings, "outcomes")}
     answers = {header_key(column) for name in names_in(model.get("outcome")) for column in names_in(outcomes.get(name))}
     identifiers = {header_key(column): setting for setting, column in names_at(settings, "data.id", "data.patient")}
@@ -178,20 +199,8 @@ def _giveaways(key: str, model: Settings, settings: Settings) -> Iterator[str]:
                 yield f"{key}.{setting}: {quote(column)} is `{identifiers[header_key(column)]}`; remove it."
 
 
-# Settings whose columns reach a model, or the search for groups that it fails.
-READ_BEFORE_THE_OUTCOME = ("models.*.features", "models.*.scores", "hidden_groups.columns", "groups", "data.site")
-
-
-def network_inconsistencies(settings: Mapping[str, Any]) -> Iterator[str]:
-    for name, model in sections(settings, "models"):
-        for kind in NETWORKS.keys() & names_in(model.get("train")):
-            yield from _params(f"models.{name}.params", kind, model.get("params"))
-        if model.get("driver") and model.get("train") != "network":
-            yield f'models.{name}.driver: only `train = "network"` learns a driver. Change `train`, or remove this.'
-    yield from drivers_as_inputs(settings)
-
-
-def drivers_as_inputs(settings: Mapping[str, Any]) -> Iterator[str]:
+def drivers_as_inputs(settings: Settings) -> Iterator[str]:
+    """Yields a problem for each setting that would let a model or a search see a network's driver column."""
     drivers = {header_key(name) for _, name in names_at(settings, "models.*.driver.column")}
     for key, column in names_at(settings, *READ_BEFORE_THE_OUTCOME):
         if header_key(column) in drivers:
@@ -201,7 +210,7 @@ def drivers_as_inputs(settings: Mapping[str, Any]) -> Iterator[str]:
             )
 
 
-def _params(key: str, kind: str, params: Any) -> Iterator[str]:
+def _network_params(key: str, kind: str, params: Any) -> Iterator[str]:
     try:
         NETWORKS[kind].model_validate(params if isinstance(params, Mapping) else {})
     except ValidationError as error:
@@ -213,7 +222,7 @@ def _params(key: str, kind: str, params: Any) -> Iterator[str]:
                 yield f"{key}.{name}: {quote(item['input'])}{item['msg'].removeprefix('Input')}."
 
 
-def area_inconsistencies(settings: Mapping[str, Any]) -> Iterator[str]:
+def _areas(settings: Settings) -> Iterator[str]:
     areas, owners = sections(settings, "areas"), dict[str, str]()
     for name, area in areas:
         key, joined = f"areas.{name}", joined_names(area)
@@ -238,23 +247,3 @@ def area_inconsistencies(settings: Mapping[str, Any]) -> Iterator[str]:
     for key, code in names_at(settings, "areas.*.code"):
         if header_key(code) in owners:
             yield f"{key}: {quote(code)} is itself joined from an area table; name a column of the patients' data."
-
-
-CHOOSE = "choose"
-# The settings that may be left open: the question that each answers, and what else could settle it.
-QUESTIONS = {
-    "data.patient": ("Which column names the patient?", "If its repeats are different people, call it `not_patient`."),
-    "outcomes.*.column": ("Which column is the outcome?", "Take it out of any list of inputs, too."),
-    "outcomes.*.positive": ("Which values count as the outcome?", "If 1 or yes is, remove the setting."),
-    "models.*.scores": ("Which column holds the model's scores?", "The comment above it says what else to do."),
-    "models.*.scale": ("What scale are the scores on?", ""),
-}
-
-
-def open_choices(settings: Mapping[str, Any]) -> Iterator[str]:
-    for pattern, (question, otherwise) in QUESTIONS.items():
-        for key, value in settings_at(settings, pattern):
-            if isinstance(value, Mapping) and isinstance(candidates := value.get(CHOOSE), list):
-                listed = f" The candidates are {quote_some(candidates, 12)}." if candidates else ""
-                advice = f"Write your choice in place of `{{ {CHOOSE} = … }}`. {otherwise}".strip()
-                yield f"{key}: this is still open. {question}{listed} {advice}"

@@ -1,41 +1,23 @@
-"""Which settings name columns of the data, and what each needs of its column.
+"""The columns of the data that a study names, and what it needs of each.
 
 This works on the settings as they were typed, so that columns can be checked even where the schema is broken.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import product
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from generator.io.columns import Need, Use, locate
+from generator.study.schema import annotated_settings
+from generator.study.settings import Settings, joined_names, names_at, names_in, sections
 from generator.values import header_key
 
-# A setting's value, each item of a list, or each key of a table names a column. `*` stands for any name.
-COLUMN_SETTINGS = {
-    "data.id": Need.IDENTIFIER,
-    "data.patient": Need.IDENTIFIER,
-    "data.not_patient": Need.NOTHING,
-    "data.time": Need.DATE,
-    "data.site": Need.CATEGORY,
-    "data.weight": Need.NUMBER,
-    "data.exclude": Need.NOTHING,
-    "areas.*.code": Need.IDENTIFIER,
-    "groups.*.boxes": Need.CATEGORY,
-    "split.column": Need.CATEGORY,
-    "models.*.scores": Need.NUMBER,
-    "models.*.driver.column": Need.CATEGORY,
-    "models.*.features": Need.INPUT,
-    "label_choice.need": Need.NUMBER,
-    "label_choice.measures": Need.NUMBER,
-    "hidden_groups.columns": Need.INPUT,
-    "training_data.exposure": Need.NUMBER,
-    "columns": Need.NOTHING,
-}
-AREA_COLUMN_SETTINGS = {"columns": Need.ANYTHING, "indices.*.higher": Need.NUMBER, "indices.*.lower": Need.NUMBER}
+# A setting's value, each item of a list, or each key of a table names a column. [columns] is keyed by them.
+COLUMN_NEEDS = annotated_settings(Need) | {"columns": Need.NOTHING}
 
 
-def column_uses(settings: Mapping[str, Any]) -> list[Use]:
-    uses = [Use(*found, need) for pattern, need in COLUMN_SETTINGS.items() for found in names_at(settings, pattern)]
+def column_uses(settings: Settings) -> list[Use]:
+    """Every use that the study makes of a column of the patients' data."""
+    uses = [Use(*found, need) for pattern, need in COLUMN_NEEDS.items() for found in names_at(settings, pattern)]
     for name, group in sections(settings, "groups"):
         need = Need.NUMBER if group.get("bins") else Need.CATEGORY
         uses.append(Use(f"groups.{name}", name, need, joined=bool(group.get("boxes"))))
@@ -47,59 +29,34 @@ def column_uses(settings: Mapping[str, Any]) -> list[Use]:
     return uses
 
 
-def area_uses(name: str, area: Mapping[str, Any]) -> list[Use]:
+def area_uses(name: str, area: Settings) -> list[Use]:
     """The columns that the area table itself must hold, starting with its codes."""
-    key = "key" if area.get("key") else "code"
-    uses = [Use(f"areas.{name}.key", column, Need.IDENTIFIER) for column in names_in(area.get(key))]
-    for pattern, need in AREA_COLUMN_SETTINGS.items():
-        uses += [Use(*found, need) for found in names_at(area, pattern, prefix=f"areas.{name}.")]
-    return uses
+    prefix = f"areas.{name}."
+    codes = names_in(area.get("key") or area.get("code"))
+    index_parts = names_at(area, "indices.*.higher", "indices.*.lower", prefix=prefix)
+    return [
+        *(Use(f"{prefix}key", column, Need.IDENTIFIER) for column in codes),
+        *(Use(f"{prefix}columns", column, Need.ANYTHING) for column in names_in(area.get("columns"))),
+        *(Use(key, column, Need.NUMBER) for key, column in index_parts),
+    ]
 
 
-def joined_names(area: Mapping[str, Any]) -> list[str]:
-    """What the rest of the study calls an area table's columns and indices."""
-    names = [*names_in(area.get("columns")), *names_in(area.get("indices"))]
-    return ["".join(names_in(area.get("prefix"))) + name for name in names]
+def with_one_spelling(settings: Settings, header: Callable[[], list[str]]) -> Settings:
+    """Valid settings, with each column spelt one way throughout.
 
-
-def settings_at(settings: Any, *patterns: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The full key and the value of each setting that fits a pattern. The tables of a list share their keys."""
-    tables = [table for table in (settings if isinstance(settings, list) else [settings]) if isinstance(table, Mapping)]
-    for pattern, table in product(patterns, tables):
-        first, _, rest = pattern.partition(".")
-        for name, value in table.items():
-            if first in ("*", name) and value is not None:
-                yield from settings_at(value, rest, prefix=f"{prefix}{name}.") if rest else [(f"{prefix}{name}", value)]
-
-
-def names_at(settings: Any, *patterns: str, prefix: str = "") -> list[tuple[str, str]]:
-    """Each name that those settings hold, with its setting's key."""
-    return [(key, name) for key, value in settings_at(settings, *patterns, prefix=prefix) for name in names_in(value)]
-
-
-def sections(settings: Mapping[str, Any], table: str) -> list[tuple[str, Mapping[str, Any]]]:
-    found = settings_at(settings, f"{table}.*")
-    return [(key.removeprefix(f"{table}."), value) for key, value in found if isinstance(value, Mapping)]
-
-
-def names_in(value: Any) -> list[str]:
-    items = value if isinstance(value, list | tuple | Mapping) else [value]
-    return [item for item in items if isinstance(item, str)]
-
-
-# Other settings refer to these by name, so theirs is the spelling that stays.
-LEADING = ("groups.", "outcomes.")
-
-
-def spelt_alike(settings: Mapping[str, Any], header: Callable[[], list[str]]) -> Mapping[str, Any]:
-    """`header` is asked for only if spellings differ, since the data may have both `t` and `T`."""
-    names = [use.column for use in sorted(column_uses(settings), key=lambda use: not use.key.startswith(LEADING))]
+    A name matches its column whatever its case and spacing. But with `[groups.race]` beside `features = ["Race"]`, the
+    audit would hold the column twice, and report that the model does not use race. `header` is asked for only if
+    spellings differ, since the data may have both `t` and `T`.
+    """
+    # Other settings refer to groups and outcomes by name, so theirs is the spelling that stays.
+    uses = sorted(column_uses(settings), key=lambda use: not use.key.startswith(("groups.", "outcomes.")))
+    names = [use.column for use in uses]
     first = {header_key(name): name for name in reversed(names)}
     others = {name: kept for name in names if (kept := first[header_key(name)]) != name}
     if others:
         places = locate(names, header())
         others = {name: kept for name, kept in others.items() if places[name] == places[kept]}
-        for pattern in (*COLUMN_SETTINGS, "remedies.protected"):
+        for pattern in (*COLUMN_NEEDS, "remedies.protected"):
             settings = _respelt(settings, pattern.split("."), others)
     return settings
 

@@ -1,5 +1,7 @@
 """From a study file, or a dict of the same shape, to a checked Study. Every mistake is reported at once."""
 
+import re
+import tomllib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from os import PathLike
@@ -9,27 +11,30 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from generator.errors import InputError
-from generator.io.columns import Use, as_pandas, column_problems, frame_header
+from generator.io.columns import as_pandas, column_problems, frame_header
 from generator.io.files import open_data
+from generator.io.limits import MAX_STUDY_BYTES
+from generator.io.text import decoded
 from generator.problems import Problems, missing_file
-from generator.study.checks import area_inconsistencies, inconsistencies, network_inconsistencies, open_choices
-from generator.study.column_uses import area_uses, column_uses, sections, settings_at, spelt_alike
-from generator.study.data_checks import area_errors, is_quick, misspelt_values
+from generator.sources.catalogue import TABLE
+from generator.study.checks import inconsistencies, open_choices
+from generator.study.column_uses import area_uses, column_uses, with_one_spelling
+from generator.study.data_checks import area_errors, header_problems, misspelt_values
+from generator.study.messages import schema_problems, syntax_problem
 from generator.study.schema import Data, Study
-from generator.study.schema_problems import schema_problems
+from generator.study.settings import Settings, sections, settings_at
 from generator.study.sources import source_inconsistencies
-from generator.study.toml_file import read_toml
 
 if TYPE_CHECKING:
     import pandas as pd
 
-StudySource = str | PathLike[str] | Mapping[str, Any] | Study
+StudySource = str | PathLike[str] | Settings | Study
 
 
 def load_study(
     source: StudySource, *, has_data: bool = False, table: "pd.DataFrame | None" = None, fitted: Collection[str] = ()
 ) -> Study:
-    """Paths in a file are relative to that file; in a dict, to the working directory.
+    """Reads and checks a study. Paths in a file are relative to that file; in a dict, to the working directory.
 
     `table` and `fitted` are what the caller supplies in place of `data.path` and of models' origins.
     With `has_data`, the data is taken on trust: no path is required, and no message quotes the file.
@@ -43,6 +48,7 @@ def load_study(
     else:
         raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
     Problems(open_choices(settings)).report()
+
     problems = Problems()
     try:
         Study.model_validate(settings)
@@ -50,42 +56,65 @@ def load_study(
         problems += schema_problems(error)
     problems += source_inconsistencies(settings, needs_path=not has_data, has_table=table is not None)
     problems += inconsistencies(settings, fitted=fitted)
-    problems += area_inconsistencies(settings)
-    problems += network_inconsistencies(settings)
     for key, name in settings_at(settings, "models.*.file", "site.logo"):
         if isinstance(name, str | Path) and not (file := _anchored(Path(name), folder)).is_file():
-            problems.append(f"{key}: {missing_file(file)}")
-    if problems and table is not None:
+            problems.add_new([f"{key}: {missing_file(file)}"])
+    data = Data() if has_data else _file_settings(settings.get("data"), folder)
+    if problems:
+        _add_data_problems(problems, settings, data, table, folder)
+    problems.report()
+    settings = with_one_spelling(settings, lambda: _header(settings, table, folder))
+    return _anchored(Study.model_validate(settings), folder)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Reads a TOML file in any usual encoding and with any line ends."""
+    if not path.is_file():
+        raise InputError(f"Cannot read the study file: {missing_file(path)}")
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_STUDY_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
+    if len(content) > MAX_STUDY_BYTES or path.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx", ".parquet"):
+        raise InputError(
+            f"{path} is not a study file, which is TOML of at most 1 MB. If it is data, run `clinaudit init` on it."
+        )
+    text = re.sub("\r\n?", "\n", decoded(content, path))
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(syntax_problem(path, text, str(error))) from None
+
+
+def _add_data_problems(
+    problems: Problems, settings: Settings, data: Data, table: "pd.DataFrame | None", folder: Path
+) -> None:
+    """A study with mistakes is never run, so what a look at its data shows is reported with them."""
+    if table is not None:
         table = as_pandas(table)
         problems += column_problems(column_uses(settings), frame_header(table))
-        problems.add_new(misspelt_values(settings, Data(), table))
-    elif problems and not has_data and table is None:
-        with problems.gathered():
-            problems += _column_problems(settings.get("data"), column_uses(settings), folder)
-            problems.add_new(misspelt_values(settings, _file_settings(settings.get("data"), folder), None))
-    for name, area in sections(settings, "areas") if problems else ():
+    with problems.gathered():
+        if table is None:
+            problems += header_problems(data, column_uses(settings))
+        problems.add_new(misspelt_values(settings, data, table))
+    for name, area in sections(settings, "areas"):
         with problems.gathered(), area_errors(name):
-            problems += _column_problems(area, area_uses(name, area), folder)
-    problems.report()
-    return _anchored(Study.model_validate(spelt_alike(settings, lambda: _header(settings, table, folder))), folder)
+            problems += header_problems(_file_settings(area, folder), area_uses(name, area))
 
 
-def _header(settings: Mapping[str, Any], table: "pd.DataFrame | None", folder: Path) -> list[str]:
-    """Empty if there is none to see. What is wrong with the file is told when it is read."""
+def _header(settings: Settings, table: "pd.DataFrame | None", folder: Path) -> list[str]:
+    """The data's column names, if they can be seen. What is wrong with the file is told when it is read."""
     if table is not None:
         return frame_header(as_pandas(table))
     with suppress(InputError):
-        if (data := _file_settings(settings.get("data"), folder)).path and data.source == "table":
+        if (data := _file_settings(settings.get("data"), folder)).path and data.source == TABLE:
             return open_data(data, [use.column for use in column_uses(settings)]).header
     return []
 
 
-def _column_problems(section: Any, uses: list[Use], folder: Path) -> list[str]:
-    data = _file_settings(section, folder)
-    return column_problems(uses, open_data(data, [use.column for use in uses]).header) if is_quick(data) else []
-
-
 def _file_settings(section: Any, folder: Path) -> Data:
+    """Just the settings that opening a section's file needs, or none if one of those is wrong."""
     given = dict(settings_at(section, "path", "source", "sheet", "encoding"))
     try:
         return _anchored(Data.model_validate(given), folder)
@@ -94,6 +123,7 @@ def _file_settings(section: Any, folder: Path) -> Data:
 
 
 def _anchored(value: Any, folder: Path) -> Any:
+    """The value with every path in it made relative to the folder."""
     if isinstance(value, Path):
         path = Path(str(value).strip().replace("\\", "/"))
         return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)

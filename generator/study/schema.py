@@ -1,96 +1,29 @@
-"""Every setting of a study, declared once with its default. docs/study-file.md explains each."""
+"""Every setting of a study, declared once with its default. docs/study-file.md explains each.
+
+A setting that names columns is annotated with what it `Need`s of them, which is what gets them loaded. One that names a
+group, an outcome or a model is annotated with `NameOf`, which gets the name checked.
+"""
 
 import math
 import re
 from datetime import date
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from generator.study.section import Cell, Cells, Listed, Names, Section, Share
+from generator.io.columns import Need
+from generator.study.settings import Cells, Listed, Names, Section, Share, declared_settings, joined_names
 from generator.study.sources import Glucose, Mimic, SourceName, Synthea, Vitals
+from generator.values import Cell, names_match
 
-
-def _six_digits(colour: str) -> str:
-    found = re.fullmatch(r"#?([0-9a-f]{3}|[0-9a-f]{6})", colour.strip().lower())
-    if not found:
-        raise ValueError('should be a hexadecimal colour, such as "#005eb8".')
-    return "#" + "".join(digit * (6 // len(found[1])) for digit in found[1])
-
-
-def _picture(path: Path) -> Path:
-    if path.suffix.strip().lower() not in (".png", ".jpg", ".jpeg", ".svg"):
-        raise ValueError("should be a PNG, JPEG or SVG file.")
-    return path
-
-
-Colour = Annotated[str, AfterValidator(_six_digits)]
-Logo = Annotated[Path, AfterValidator(_picture)]
-
-
+Mark = TypeVar("Mark")
 ALL = "all"
+DRIVERS = ("clinical", "social", "both")
 Compared = Literal["sensitivity", "false_positive_rate", "ppv", "auroc", "observed_to_expected"]
 Range = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=2)]
 NamesOrAll = Annotated[Names, BeforeValidator(lambda value: [ALL] * value if isinstance(value, bool) else value)]
-
-
-class RuledOutGap(Section):
-    attribute: str
-    groups: Annotated[Cells, Field(min_length=1)]
-    measures: Annotated[list[Compared], Listed, Field(min_length=1)]
-
-
-class Policy(Section):
-    models: Annotated[Names, Field(min_length=1)] | None = None
-    min_auroc: Share | None = None
-    min_sensitivity: Share | None = None
-    min_ppv: Share | None = None
-    max_false_positive_rate: Share | None = None
-    observed_to_expected: Range | None = None
-    calibration_slope: Range | None = None
-    no_disparity: Names = []
-    rule_out_gaps: Annotated[list[RuledOutGap], Listed] = []
-    no_drift: bool = False
-    card_sections: NamesOrAll = []
-
-    @property
-    def has_limits(self) -> bool:
-        return any(value for name, value in self if name != "models")
-
-
-class Approved(Section):
-    path: Path
-    digest: str | None = None
-
-
-DRIVERS = ("clinical", "social", "both")
-
-
-class Driver(Section):
-    column: str
-    by: str | None = None
-    weight: float = Field(default=0.5, gt=0)
-
-
-class NetworkParams(Section):
-    units: int = Field(default=32, ge=2, le=512)
-    dropout: float = Field(default=0.1, ge=0, lt=1)
-    learning_rate: float = Field(default=0.01, gt=0, le=1)
-    epochs: int = Field(default=60, ge=1, le=10_000)
-    patience: int = Field(default=5, ge=1)
-    validation: Share = 0.2
-
-
-class LstmParams(NetworkParams):
-    dropout: float = Field(default=0.3, ge=0, lt=1)
-    learning_rate: float = Field(default=0.003, gt=0, le=1)
-    steps: int = Field(default=48, ge=2, le=1_000)
-
-
-NETWORKS: dict[str, type[NetworkParams]] = {"network": NetworkParams, "lstm": LstmParams}
-
-
 Trait = Literal["race", "colour", "national origin", "sex", "age", "disability"]
 PageName = Literal[
     "overview",
@@ -107,24 +40,31 @@ PageName = Literal[
     "charting",
 ]
 
-OF_THE_AREA = " (of the area)"
 AREA_CODE_NAME = re.compile(
     r"(?<![a-z])(zip(code|cd)?|zcta|post(al)?.?code|fips|census.?(tract|block)|^tract|[lm]soa|area.?code)(?![a-z])"
 )
+
+
+class NameOf(StrEnum):
+    """The table of sections in which a setting's value must be a name."""
+
+    GROUP = "groups"
+    OUTCOME = "outcomes"
+    MODEL = "models"
 
 
 class Data(Section):
     path: Path | None = None
     source: SourceName = "table"
     sensitivity: Literal["confidential", "open"] = "confidential"
-    id: str | None = None
-    patient: str | None = None
-    not_patient: Names = []
-    time: str | None = None
-    site: str | None = None
-    weight: str | None = None
+    id: Annotated[str | None, Need.IDENTIFIER] = None
+    patient: Annotated[str | None, Need.IDENTIFIER] = None
+    not_patient: Annotated[Names, Need.NOTHING] = []
+    time: Annotated[str | None, Need.DATE] = None
+    site: Annotated[str | None, Need.CATEGORY] = None
+    weight: Annotated[str | None, Need.NUMBER] = None
     missing: Cells = []
-    exclude: dict[str, Cells] = {}
+    exclude: Annotated[dict[str, Cells], Need.NOTHING] = {}
     keep_duplicates: bool = False
     decimal: Literal[".", ","] | None = None
     dates: Literal["day-first", "month-first", "excel", "sas", "unix"] | None = None
@@ -141,7 +81,7 @@ class AreaIndex(Section):
 
 class Area(Section):
     path: Path
-    code: str
+    code: Annotated[str, Need.IDENTIFIER]
     key: str | None = None
     columns: Names = []
     indices: dict[str, AreaIndex] = {}
@@ -155,13 +95,13 @@ class Area(Section):
 class Split(Section):
     holdout: Share | None = None
     after: date | None = None
-    column: str | None = None
+    column: Annotated[str | None, Need.CATEGORY] = None
 
 
 class Group(Section):
     reference: Cell | None = None
     labels: dict[Cell, str] = {}
-    boxes: dict[str, str] = {}
+    boxes: Annotated[dict[str, str], Need.CATEGORY] = {}
     bins: Annotated[list[float], Listed] = []
     phrase: str | None = None
     phrases: dict[str, str] = {}
@@ -191,16 +131,40 @@ class Flag(Section):
     threshold: float | None = None
 
 
+class Driver(Section):
+    column: Annotated[str, Need.CATEGORY]
+    by: Annotated[str | None, NameOf.GROUP] = None
+    weight: float = Field(default=0.5, gt=0)
+
+
+class NetworkParams(Section):
+    units: int = Field(default=32, ge=2, le=512)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    learning_rate: float = Field(default=0.01, gt=0, le=1)
+    epochs: int = Field(default=60, ge=1, le=10_000)
+    patience: int = Field(default=5, ge=1)
+    validation: Share = 0.2
+
+
+class LstmParams(NetworkParams):
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+    learning_rate: float = Field(default=0.003, gt=0, le=1)
+    steps: int = Field(default=48, ge=2, le=1_000)
+
+
+NETWORKS: dict[str, type[NetworkParams]] = {"network": NetworkParams, "lstm": LstmParams}
+
+
 class Model(Section):
-    outcome: str
+    outcome: Annotated[str, NameOf.OUTCOME]
     label: str | None = None
     train: Literal["xgboost", "logistic", "forest", "network", "lstm"] | None = None
     driver: Driver | None = None
     params: dict[str, Any] = {}
     file: Path | None = None
-    scores: str | None = None
+    scores: Annotated[str | None, Need.NUMBER] = None
     scale: Literal["probability", "percent", "rank"] = "probability"
-    features: Names = []
+    features: Annotated[Names, Need.INPUT] = []
     # What a booster's file does not record.
     categories: dict[str, Cells] = {}
     missing: float | Literal["none"] | None = None
@@ -209,43 +173,43 @@ class Model(Section):
 
 
 class LabelChoice(Section):
-    models: list[str] = Field(min_length=2)
-    need: str
-    measures: Names = []
+    models: Annotated[list[str], NameOf.MODEL] = Field(min_length=2)
+    need: Annotated[str, Need.NUMBER]
+    measures: Annotated[Names, Need.NUMBER] = []
     top: Share = 0.2
 
 
 class HiddenGroups(Section):
-    columns: Names = []
+    columns: Annotated[Names, Need.INPUT] = []
 
 
 class Remedies(Section):
-    model: str | None = None
-    attribute: str | None = None
+    model: Annotated[str | None, NameOf.MODEL] = None
+    attribute: Annotated[str | None, NameOf.GROUP] = None
     protected: Names | None = None
-    label: str | None = None
+    label: Annotated[str | None, NameOf.OUTCOME] = None
     sensitivity: Share = 0.8
     false_positive_gap: Share = 0.1
 
 
 class Help(Section):
-    model: str | None = None
+    model: Annotated[str | None, NameOf.MODEL] = None
 
 
 class Places(Section):
-    model: str | None = None
+    model: Annotated[str | None, NameOf.MODEL] = None
     capacity: Annotated[float, Field(gt=0)] | None = None
     modifiable: Names | None = None
 
 
 class Trust(Section):
-    attributes: Names | None = None
+    attributes: Annotated[Names | None, NameOf.GROUP] = None
     uncertainty: Literal["refits", "percentile", "clinicalmirror"] | None = None
     refits: int = Field(default=50, ge=20, le=1000)
 
 
 class Pair(Section):
-    attribute: str
+    attribute: Annotated[str, NameOf.GROUP]
     group: Cell | None = None
     against: Cell | None = None
 
@@ -255,7 +219,7 @@ class TrainingData(Section):
     learners: Annotated[list[Literal["xgboost", "logistic", "forest", "naive_bayes", "network", "lstm"]], Listed] = []
     draws: int = Field(default=50, ge=5, le=500)
     test_sets: int = Field(default=50, ge=5, le=500)
-    exposure: str | None = None
+    exposure: Annotated[str | None, Need.NUMBER] = None
     outliers: bool = False
     max_size: int | None = Field(default=None, ge=100)
 
@@ -277,15 +241,59 @@ class Materiality(Section):
         return math.log(self.odds_ratio or 2 * self.ratio - 1)
 
 
+class RuledOutGap(Section):
+    attribute: Annotated[str, NameOf.GROUP]
+    groups: Annotated[Cells, Field(min_length=1)]
+    measures: Annotated[list[Compared], Listed, Field(min_length=1)]
+
+
+class Policy(Section):
+    models: Annotated[Names, Field(min_length=1), NameOf.MODEL] | None = None
+    min_auroc: Share | None = None
+    min_sensitivity: Share | None = None
+    min_ppv: Share | None = None
+    max_false_positive_rate: Share | None = None
+    observed_to_expected: Range | None = None
+    calibration_slope: Range | None = None
+    no_disparity: Annotated[Names, NameOf.GROUP] = []
+    rule_out_gaps: Annotated[list[RuledOutGap], Listed] = []
+    no_drift: bool = False
+    card_sections: NamesOrAll = []
+
+    @property
+    def has_limits(self) -> bool:
+        return any(value for name, value in self if name != "models")
+
+
+class Approved(Section):
+    path: Path
+    digest: str | None = None
+
+
+def _six_digits(colour: str) -> str:
+    found = re.fullmatch(r"#?([0-9a-f]{3}|[0-9a-f]{6})", colour.strip().lower())
+    if not found:
+        raise ValueError('should be a hexadecimal colour, such as "#005eb8".')
+    return "#" + "".join(digit * (6 // len(found[1])) for digit in found[1])
+
+
+def _picture(path: Path) -> Path:
+    if path.suffix.strip().lower() not in (".png", ".jpg", ".jpeg", ".svg"):
+        raise ValueError("should be a PNG, JPEG or SVG file.")
+    return path
+
+
 class Site(Section):
     pages: Annotated[list[PageName], Listed] | None = None
     patients: Literal["all", "held-out"] | Annotated[int, Field(ge=1)] = "all"
     content: Path = Path("content")
-    logo: Logo | None = None
-    colour: Colour | None = None
+    logo: Annotated[Path, AfterValidator(_picture)] | None = None
+    colour: Annotated[str, AfterValidator(_six_digits)] | None = None
 
 
 class Study(Section):
+    """A study says what to audit, on which data."""
+
     title: str = "Risk model audit"
     seed: int = Field(default=0, ge=0, lt=2**31)
     data: Data = Data()
@@ -320,18 +328,15 @@ class Study(Section):
         return self.columns.get(name, Column())
 
     def column_label(self, name: str) -> str:
-        return (self.column(name).label or humanise(name)) + OF_THE_AREA * self.is_area_fact(name)
+        label = self.column(name).label or humanise(name)
+        return f"{label} (of the area)" if self.is_area_fact(name) else label
 
     def is_area_fact(self, name: str) -> bool:
         """Whether a column comes from an area table, and so describes a place and not a person."""
-        from generator.study.column_uses import joined_names
-        from generator.values import names_match
-
         return any(names_match(name, joined) for area in self.areas.values() for joined in joined_names(dict(area)))
 
     def is_area_code(self, name: str) -> bool:
-        from generator.values import names_match
-
+        """Whether a column joins an area table, or is named like a ZIP code or a census tract."""
         joined = any(names_match(name, area.code) for area in self.areas.values())
         return joined or bool(AREA_CODE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
@@ -349,10 +354,16 @@ class Study(Section):
 
 
 def humanise(name: str) -> str:
-    """`length_of_stay` becomes "Length of stay"; capitals inside a name are kept."""
+    """A name as a label: `length_of_stay` becomes "Length of stay". Capitals inside a name are kept."""
     words = name.replace("_", " ").strip() or name
     return words[:1].upper() + words[1:]
 
 
+def annotated_settings(kind: type[Mark]) -> dict[str, Mark]:
+    """The pattern of each setting that has an annotation of this kind, with that annotation."""
+    return {pattern: mark for pattern, marks in declared_settings(Study) for mark in marks if isinstance(mark, kind)}
+
+
 def bound_models(study: Study) -> list[str]:
+    """The models to which the policy applies."""
     return [name for name in study.models if study.policy.models is None or name in study.policy.models]

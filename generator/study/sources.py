@@ -9,7 +9,7 @@ from pydantic import Field
 
 from generator.problems import quote
 from generator.sources.catalogue import SOURCES, TABLE
-from generator.study.section import Names, Section
+from generator.study.settings import Names, Section
 
 SourceName: TypeAlias = Literal[(TABLE, *SOURCES)]  # type: ignore[valid-type]
 # An amount adds up, as urine does, and a presence is charted only while it holds, as ventilation is.

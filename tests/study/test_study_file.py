@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from generator import InputError
 from generator.study.loading import load_study
-from generator.study.schema_problems import setting_names
+from generator.study.schema import Study
+from generator.study.settings import declared_settings
 from tests.cohorts import study
 
 TEXT = """title = "Café’s “best” model"
@@ -23,6 +24,7 @@ path = "data/new.csv"
 outcome = "event"
 scores = "score"
 """
+SETTING_NAMES = [pattern.replace("*", "NAME") for pattern, _ in declared_settings(Study)]
 
 
 def problems(source, **options):
@@ -36,19 +38,37 @@ def problems(source, **options):
     [
         *(TEXT.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
         TEXT.replace("\n", "\r\n").encode(),
-        TEXT.replace('"event"', "“event”").replace('"score"', "‘score’").replace(" = ", "\u00a0=\u00a0").encode(),
-        *(
-            TEXT.replace('"data/new.csv"', path).encode()
-            for path in (r'"data\new.csv"', r'"data\\new.csv"', r"'data\new.csv'")
-        ),
+        TEXT.replace("\n", "\r").encode(),
+        *(TEXT.replace('"data/new.csv"', path).encode() for path in (r'"data\\new.csv"', r"'data\new.csv'")),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_the_file_may_be_saved_in_any_usual_way(tmp_path, content):
     (tmp_path / "audit.toml").write_bytes(content)
     loaded = load_study(tmp_path / "audit.toml")
     assert (loaded.title, loaded.data.path) == ("Café’s “best” model", tmp_path / "data/new.csv")
     assert loaded.models["m"].scores == "score"
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "message"),
+    [
+        ('"event"', "“event”", 'Type a straight quotation mark (") in place of each curly one'),
+        ('"score"', "‘score’", 'Type a straight quotation mark (") in place of each curly one'),
+        ("groups.race", "groups.“race”", 'Type a straight quotation mark (") in place of each curly one'),
+        ("title = ", "title\u00a0= ", "in place of each no-break space. The first is character 6 of the line."),
+        ("data/new.csv", r"data\new.csv", 'Write "data/new.csv" instead.'),
+        ("data/new.csv", r"\\nas\res\t", 'Write "//nas/res/t" instead.'),
+        ("data/new.csv", r"data\stays.csv", 'in place of each backslash: path = "data/stays.csv"'),
+        ("data/new.csv", r"C:\Users\me\new.csv", 'in place of each backslash: path = "C:/Users/me/new.csv"'),
+        ("data/new.csv", "data\\", 'in place of each backslash: path = "data/"'),
+        ("[groups", '[site]\ncontent = "..\\texts"\n[groups', 'Write "../texts" instead.'),
+    ],
+)
+def test_what_toml_would_misread_is_refused_with_what_to_type(tmp_path, clean, typed, message):
+    (tmp_path / "audit.toml").write_text(TEXT.replace(clean, typed), "utf-8")
+    (problem,) = problems(tmp_path / "audit.toml", has_data=True)
+    assert message in problem
 
 
 def test_a_syntax_error_shows_its_line(tmp_path):
@@ -127,7 +147,7 @@ ANYTHING = st.recursive(
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(st.sampled_from(list(setting_names())), st.integers(1, 4), ANYTHING)
+@given(st.sampled_from(SETTING_NAMES), st.integers(1, 4), ANYTHING)
 def test_any_value_anywhere_is_accepted_or_explained(name, depth, value):
     source = section = study(data={"path": "absent.csv"})
     *parents, last = name.replace("NAME", "m").split(".")[:depth]
@@ -147,4 +167,4 @@ def test_every_setting_is_documented():
         table = re.match(r"`\[([\w.]+)\]`", section)
         keys = re.findall(r"^\| `([\w.]+)` \|", section, flags=re.MULTILINE)
         documented |= {f"{table[1]}.{key}" if table else key for key in keys}
-    assert documented == set(setting_names())
+    assert documented == set(SETTING_NAMES)

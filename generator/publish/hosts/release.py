@@ -11,10 +11,9 @@ from generator.manifest.built_site import read_site, walk_site
 from generator.publish.folder import stored_manifest
 from generator.publish.hosts.git import check_unexposed
 from generator.resources import DEMO_STUDY
-from generator.study.column_uses import sections
-from generator.study.loading import load_study
+from generator.study.loading import load_study, read_toml
 from generator.study.schema import Study
-from generator.study.toml_file import read_toml
+from generator.study.settings import sections
 
 GB = 10**9
 SITE_LIMITS = {"GitHub Pages accepts": 1 * GB, "Firebase Hosting stores without charge": 10 * GB}

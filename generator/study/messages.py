@@ -1,15 +1,26 @@
-"""pydantic's errors in plain words, each with the key, the value and the likely fix."""
+"""The errors of the TOML parser and of pydantic in plain words, each with its place, its value and the likely fix."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, get_args, get_origin
+from pathlib import Path
+from typing import Any, get_origin
 
 from pydantic import ValidationError
 
-from generator.problems import likely_fix, quote
+from generator.problems import likely_fix, printable, quote
 from generator.study.schema import Study
-from generator.study.section import Section
+from generator.study.settings import Section, declared_settings, section_in
 
+# The start of the parser's message, and the hint that follows it.
+SYNTAX_HINTS = {
+    "Invalid value": "Text needs quotation marks, a list square brackets, and true and false small letters.",
+    "Expected '='": "A setting is written `key = value`; a key with spaces or dots needs quotation marks.",
+    "Expected ']'": 'A name with spaces or dots needs quotation marks, as in [groups."age band"].',
+    "Cannot overwrite": "That setting is given twice.",
+    "Cannot declare": "That section is given twice.",
+    "Expected newline": "Write numbers like 0.25, and put text in quotation marks.",
+    "Illegal character": "Close the quotation marks.",
+}
+CURLY_QUOTES = set("“”„‘’")
 EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -41,28 +52,31 @@ EXAMPLES = {
 SHARES = ("top", "holdout", "points", "min_auroc", "min_sensitivity", "min_ppv", "max_false_positive_rate")
 
 
+def syntax_problem(path: Path, text: str, error: str) -> str:
+    """Words the parser's `error` about `text`, quoting the line at fault."""
+    place = re.search(r" \(at line (\d+), column (\d+)\)", error)
+    if not place:
+        return f"{path} is not valid TOML: {error}. Look for a bracket or quotation mark that is not closed."
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2])
+    culprit, error = line[column - 1 : column], error.replace(place[0], "")
+    if culprit in CURLY_QUOTES:
+        hint = 'Type a straight quotation mark (") in place of each curly one around a value or a name.'
+    elif culprit == "\xa0":
+        hint = f"Type an ordinary space in place of each no-break space. The first is character {column} of the line."
+    elif "\\" in line and error.startswith(("Unescaped", "Invalid hex", "Illegal character")):
+        hint = "In a path, type / in place of each backslash: " + printable(line.strip().replace("\\", "/"))
+    else:
+        hint = next((hint for start, hint in SYNTAX_HINTS.items() if error.startswith(start)), "")
+    return f"{path}, line {place[1]}, is not valid TOML: {quote(line.strip())}. {error}. {hint}".rstrip()
+
+
 def schema_problems(error: ValidationError, root: type[Section] = Study) -> list[str]:
-    """One problem for each setting, though a value that may be of several types fails once for each."""
+    """Words one problem for each setting, though a value that may be of several types fails once for each."""
     by_key: dict[str, list[tuple[Any, str]]] = {}
     for item in error.errors():
         key, section = _place(item["loc"], root)
         by_key.setdefault(key, []).append((item, _explained(key, section, item, root)))
     return [f"{key}: {_alternatives(found)}" for key, found in by_key.items()]
-
-
-def setting_names(section: type[Section] = Study, prefix: str = "") -> Iterator[str]:
-    """Every setting's full key, with NAME where the study chooses a name."""
-    for name, field in section.model_fields.items():
-        inner = _section_in(field.annotation)
-        if inner is None:
-            yield prefix + name
-        else:
-            yield from setting_names(inner, f"{prefix}{name}.{'NAME.' * (get_origin(field.annotation) is dict)}")
-
-
-def _section_in(annotation: Any) -> type[Section] | None:
-    kinds = (annotation, *get_args(annotation))
-    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)), None)
 
 
 def _place(location: tuple[int | str, ...], holder: type[Section]) -> tuple[str, type[Section]]:
@@ -73,7 +87,7 @@ def _place(location: tuple[int | str, ...], holder: type[Section]) -> tuple[str,
         field = holder.model_fields.get(parts[-1])
         if field and rest and get_origin(field.annotation) is dict:
             parts.append(rest.pop(0))
-        inner = field and _section_in(field.annotation)
+        inner = field and section_in(field.annotation)
         if field and inner and get_origin(field.annotation) is list:
             rest = rest[1:]  # the position in a list of tables
         if not inner or not rest:
@@ -95,7 +109,7 @@ def _explained(key: str, section: type[Section], item: Any, root: type[Section])
     kind, value, context, name = item["type"], item["input"], item.get("ctx", {}), key.rpartition(".")[2]
     example = next((f", as in `{EXAMPLES[part]}`" for part in (name, key.split(".")[0]) if part in EXAMPLES), "")
     if kind == "extra_forbidden":
-        homes = [full for full in setting_names(root) if full.rpartition(".")[2] == name]
+        homes = [full.replace("*", "NAME") for full, _ in declared_settings(root) if full.split(".")[-1] == name]
         fix = f"did you mean {' or '.join(map(quote, homes))}?" if homes else likely_fix(name, section.model_fields)
         return f"no such setting; {fix}"
     if kind == "value_error":
