@@ -3,12 +3,10 @@
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import markdown
 import pandas as pd
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined, pass_context
 from jinja2.bccache import Bucket, BytecodeCache
@@ -18,6 +16,7 @@ from generator.core import formats
 from generator.core.metrics import METRICS
 from generator.errors import InputError
 from generator.problems import likely_fix
+from generator.prose.markdown import template_html
 from generator.resources import CONTENT, TEMPLATES
 from generator.words.vocabulary import Vocabulary, rising
 
@@ -38,16 +37,11 @@ class TemplateLoader(FileSystemLoader):
         except UnicodeDecodeError:
             raise InputError(f"{Path(self.searchpath[0], template)} is not text in UTF-8. Save it as UTF-8.") from None
         if template.endswith(".md"):
-            source = _as_html(source)
+            source = template_html(source)
         # A line that is only a tag leaves no trace; any other keeps the space at its end.
         lines = [line.lstrip() for line in source.split("\n")]
         lines = [line + " " * (line.endswith("%}") and line.rfind("{%") > 0) for line in lines]
         return "\n".join(lines), path, current
-
-
-@lru_cache(maxsize=128)
-def _as_html(source: str) -> str:
-    return markdown.markdown(source, extensions=["attr_list", "def_list", "tables"])
 
 
 class CompiledTemplates(BytecodeCache):

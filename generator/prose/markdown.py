@@ -1,4 +1,4 @@
-"""Authors' Markdown as HTML that is safe to show. Every view of a card starts from this."""
+"""Markdown as HTML: authors' text, which is sanitised, and the site's own, which is a template."""
 
 import re
 from functools import lru_cache
@@ -24,6 +24,8 @@ ALLOWED_TAGS = {
     *("a", "b", "strong", "i", "em", "code", "s", "del", "sub", "sup"),
 }
 HTML_TAGS = nh3.ALLOWED_TAGS | {"script", "style", "iframe", "object", "embed", "svg", "form", "input", "font"}
+JINJA_TAG = re.compile(r"\{\{.*?}}|\{%.*?%}", re.DOTALL)
+HEADING_WITH_ID = re.compile(r"<(h\d)>(.*) \{#(\S+)}</")
 
 
 class Parser(MarkdownIt):
@@ -34,7 +36,7 @@ class Parser(MarkdownIt):
 
 @lru_cache(maxsize=256)
 def safe_html(text: str, top_heading: int = 3) -> Markup:
-    """Headings fall between `top_heading` and the third level, so that they nest within the page's own."""
+    """Authors' Markdown as HTML that is safe to show. Its headings run from `top_heading` to the third level."""
     # An indented paragraph comes from a word processor, and is not code.
     html = Parser("js-default", {"html": True}).disable("code").render(text)
     html = re.sub(r"(?i)<(/?)h([1-6])\b", lambda tag: f"<{tag[1]}h{top_heading if tag[2] < '3' else 3}", html)
@@ -46,6 +48,17 @@ def safe_html(text: str, top_heading: int = 3) -> Markup:
     return Markup(
         nh3.clean(html, tags=ALLOWED_TAGS, attributes=attributes, url_schemes={"http", "https", "mailto", "tel"})
     )
+
+
+@lru_cache(maxsize=128)
+def template_html(source: str) -> str:
+    """A Markdown template as an HTML one, with its Jinja tags unchanged. `# Heading {#name}` gives a heading an id."""
+    # A tag's spaces would break a link, and its quotation marks would be escaped, so a word stands in for it.
+    tags = JINJA_TAG.findall(source)
+    for number, tag in enumerate(tags):
+        source = source.replace(tag, f"JINJA{number}TAG", 1)
+    html = HEADING_WITH_ID.sub(r'<\1 id="\3">\2</', Parser("js-default", {"html": True}).render(source))
+    return re.sub(r"JINJA(\d+)TAG", lambda word: tags[int(word[1])], html).rstrip()
 
 
 def read_markdown(path: Path) -> str:
