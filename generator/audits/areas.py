@@ -5,20 +5,19 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import partitions, tabulate
-from generator.cohort.areas import FATES
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    if not context.cohort.area_fates:
+    if not context.cohort.area_matches:
         raise CannotRun("The study joins no area table.", "[areas]")
     blocks = [
         partition.block(
             "",
             area=name,
             n=partition.cells.rows(),
-            **{fate: partition.cells.rows(fates == code) for code, fate in enumerate(FATES)},
+            **{result: partition.cells.rows(results[result].to_numpy()) for result in results},
         )
-        for name, fates in context.cohort.area_fates.items()
+        for name, results in context.cohort.area_matches.items()
         for partition in partitions(context.cohort, np.ones(len(context.cohort), dtype=bool))
     ]
     return [tabulate(blocks).drop(columns="model")]

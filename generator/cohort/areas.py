@@ -18,7 +18,6 @@ from generator.study.data_checks import area_errors
 from generator.study.schema import Area, AreaIndex, Data, Study
 from generator.values import Cell, match_key, names_match
 
-FATES = ("matched", "no_code", "unmatched")
 ZIP_DIGITS, ZIP4_DIGITS = 5, 9
 
 
@@ -103,22 +102,22 @@ def _standardised(values: pd.DataFrame) -> pd.DataFrame:
 
 def join_areas(
     cells: pd.DataFrame, areas: list[AreaTable], uses: list[Use], tidier: Tidier
-) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """Returns the patients' cells with each area's facts beside them, and whether each row matched in each join."""
-    problems, columns, fates = Problems(), dict[str, pd.Series](), {}
+    problems, columns, results = Problems(), dict[str, pd.Series](), {}
     for area in areas:
         with problems.gathered():
-            places, fates[area.name] = _match(cells[area.settings.code], area, tidier)
+            places, results[area.name] = _match(cells[area.settings.code], area, tidier)
             for name, facts in area.facts.items():
                 column = pd.Series(facts.array.take(places, allow_fill=True), cells.index)
                 columns |= {use.column: column for use in uses if names_match(use.column, name)}
             tidier.notes.extend(f"Area table {quote(area.name)}: {note}" for note in area.tidier.notes)
             tidier.truth_columns.update(area.tidier.truth_columns)
     problems.report()
-    return pd.concat([cells, pd.DataFrame(columns)], axis=1) if columns else cells, fates
+    return pd.concat([cells, pd.DataFrame(columns)], axis=1) if columns else cells, results
 
 
-def _match(column: pd.Series, area: AreaTable, tidier: Tidier) -> tuple[np.ndarray, pd.Series]:
+def _match(column: pd.Series, area: AreaTable, tidier: Tidier) -> tuple[np.ndarray, pd.DataFrame]:
     """Returns each row's position in the area table, or -1, and whether it matched. Each spelling is tried once."""
     rows, spellings = pd.factorize(column, use_na_sentinel=False)
     written = _written_codes(pd.Series(spellings), tidier.settings.missing)
@@ -139,8 +138,8 @@ def _match(column: pd.Series, area: AreaTable, tidier: Tidier) -> tuple[np.ndarr
     ):
         if count := which.to_numpy()[rows].sum():
             tidier.notes.append(f"In {quote(column.name)}, {counted(count)} {told}.")
-    fates = np.select([found, unknown], [0, 2], 1).astype(np.int8)
-    return places[rows], pd.Series(fates[rows], column.index)
+    results = pd.DataFrame({"matched": found, "no_code": ~found & ~unknown, "unmatched": unknown})
+    return places[rows], results.take(rows).set_axis(column.index)
 
 
 def _written_codes(column: pd.Series, missing: list[Cell]) -> pd.Series:

@@ -69,7 +69,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     notes += [*records.notes, *raw.notes]
     tidier = Tidier(study.data, raw.decimal, notes, raw.codes)
     restore_codes(raw.cells, raw.codes, study, notes)
-    cells, area_fates = join_areas(raw.cells, areas, uses, tidier)
+    cells, area_matches = join_areas(raw.cells, areas, uses, tidier)
     for name, group in study.groups.items():
         if group.boxes:
             cells[name] = from_boxes(cells, name, group, tidier)
@@ -125,7 +125,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         ),
         rows_excluded=len(raw.cells) - len(table) + sum(records.left_out.values()),
         notes=list(dict.fromkeys(notes)),
-        area_fates={name: fates.loc[table.index].to_numpy() for name, fates in area_fates.items()},
+        area_matches={name: own.loc[table.index].reset_index(drop=True) for name, own in area_matches.items()},
         readings=None if records.readings is None else renumbered(records.readings, positions),
         originals={name: originals.pop(name).at(table.index) for name in list(originals)},
     )

@@ -54,8 +54,8 @@ class Cohort:
     rows_excluded: int
     # What was done to the data that its owner should know. These may quote values, so they are never public.
     notes: list[str]
-    # For each area table, how each row fared in the join: a position in `areas.FATES`.
-    area_fates: dict[str, np.ndarray] = field(default_factory=dict)
+    # For each area table, whether each row was `matched`, had `no_code`, or had one that was `unmatched`.
+    area_matches: dict[str, pd.DataFrame] = field(default_factory=dict)
     # The measurements behind the rows, if the source keeps them, in order of `row`: a position in `table`.
     # The other columns are `hours` before the prediction time, a categorical `variable`, and `value`.
     readings: pd.DataFrame | None = None
