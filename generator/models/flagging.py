@@ -27,7 +27,7 @@ def find_cut(flag: Flag, scores: np.ndarray, tie_breaks: np.ndarray, weights: np
 
 
 def top_cuts(shares: list[float], scores: np.ndarray, tie_breaks: np.ndarray, weights: np.ndarray) -> list[Cut]:
-    """For each share, the cut that flags as many rows as fit within that share of the weight."""
+    """Returns, for each share, the cut that flags as many rows as fit within that share of the weight."""
     order = order_by(scores, tie_breaks)[::-1]
     filled = np.cumsum(weights[order])
     # The slack keeps 0.29 × 100 from counting as 28.999….

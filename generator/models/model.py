@@ -9,7 +9,7 @@ import pandas as pd
 from generator.cohort.cohort import Cohort
 from generator.core.outcomes import Outcome
 from generator.errors import InputError
-from generator.models.errors import NoCopy
+from generator.models.errors import NoOnnxCopy
 from generator.models.flagging import Cut, find_cut
 from generator.models.inputs import EncodedMatrix, Input
 from generator.models.onnx.runtime import CheckedExport, checked_export
@@ -22,7 +22,7 @@ TYPICAL_ROWS = 1_024
 
 @dataclass(frozen=True)
 class Model:
-    """Arrays align with the cohort's rows. A score column has no `predictor`; only a trained model a `learner`."""
+    """Its arrays align with the cohort's rows. Scores have no `predictor`; only a trained model has a `learner`."""
 
     name: str
     settings: schema.Model
@@ -56,11 +56,11 @@ class Model:
 
     @property
     def parts(self) -> list[str]:
-        """What a score is split into."""
+        """Returns the names of the parts into which an explanation splits a score."""
         return [*(feature.name for feature in self.inputs), *self.series]
 
     def without(self, dropped: np.ndarray) -> EncodedMatrix:
-        """The matrix with some inputs constant, which teaches nothing and keeps settings that count columns valid."""
+        """Returns the matrix with some inputs constant. Removing them would upset settings that count columns."""
         return self.matrix.changed(dict.fromkeys(np.flatnonzero(dropped).tolist(), 0.0))
 
     @cached_property
@@ -81,7 +81,7 @@ class Model:
 
     @cached_property
     def typical(self) -> np.ndarray:
-        """Evaluated rows of the matrix, at even steps through the risks: the cohort in miniature."""
+        """Returns evaluated rows of the matrix, at evenly spaced quantiles of risk."""
         rows = np.flatnonzero(self.evaluated)
         rows = rows[order_by(self.scores[rows], self.cohort.tie_breaks[rows])]
         filled = np.cumsum(self.outcome.weights[rows])
@@ -89,7 +89,7 @@ class Model:
 
     @property
     def export(self) -> CheckedExport | None:
-        """None for scores alone, and for a user's own model that has no faithful ONNX copy."""
+        """Returns the ONNX copy, or None for scores alone and for a user's own model that has no faithful one."""
         return None if isinstance(self.export_or_reason, str) else self.export_or_reason
 
     @cached_property
@@ -100,7 +100,7 @@ class Model:
         try:
             export = self.predictor.to_onnx(self.typical)
             return checked_export(export, self.predictor, self.inputs, self.matrix.take(scored), self.scores[scored])
-        except NoCopy as reason:
+        except NoOnnxCopy as reason:
             if self.learner is None:
                 return str(reason)
             raise InputError(
@@ -109,7 +109,7 @@ class Model:
             ) from None
 
     def cut_for(self, scores: np.ndarray) -> Cut:
-        """Where this model's flag rule would cut other scores for the same rows."""
+        """Returns where this model's flag rule would cut other scores for the same rows."""
         rows = self.evaluated
         return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.outcome.weights[rows])
 

@@ -1,21 +1,27 @@
-"""What the audits ask of a model. Matrices are rows of `Model.matrix`."""
+"""What the audits ask of a model. Every matrix here holds rows of `Model.matrix`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from enum import StrEnum
+from typing import Any, Protocol
 
 import numpy as np
 
-from generator.models.inputs import Matrix
+from generator.models.inputs import Matrix, MatrixFunction
 
-Unit = Literal["log-odds", "probability"]
+
+class Unit(StrEnum):
+    """The scale on which a model's contributions add up."""
+
+    LOG_ODDS = "log-odds"
+    PROBABILITY = "probability"
 
 
 @dataclass(frozen=True)
 class Explainer:
-    """`explain` gives a baseline and SHAP values, which for each row add up to its risk, in `unit`.
+    """A method whose `explain` returns a baseline and SHAP values, which add up to each row's risk in `unit`.
 
-    `most_rows` is about as many as it explains in a minute or two. It comes from the model's size and never from a
+    It explains about `most_rows` in a minute or two. That number comes from the model's size and never from a
     clock, so that every build explains the same rows.
     """
 
@@ -26,8 +32,8 @@ class Explainer:
 
 
 @dataclass(frozen=True)
-class Source:
-    """One column of the matrix as a graph wants it: `values` by a category's position, and `blank` if missing."""
+class FeedColumn:
+    """A graph takes this column of the matrix with each category as one of `values`, and `blank` where missing."""
 
     column: int
     values: list[Any] | None = None
@@ -36,45 +42,47 @@ class Source:
 
 @dataclass(frozen=True)
 class Feed:
-    """One input tensor of an ONNX graph. A `flat` one has no second dimension."""
+    """A feed is one input tensor of an ONNX graph. A `flat` one has no second dimension."""
 
     name: str
-    sources: list[Source]
+    sources: list[FeedColumn]
     dtype: str = "float64"
     flat: bool = False
 
 
 @dataclass(frozen=True)
 class OnnxExport:
-    """A graph whose `output` tensor holds probabilities. The risk is the sum of its `positive` columns.
+    """An export is a graph whose `output` tensor holds probabilities. The risk is the sum of its `positive` columns.
 
-    A sequence model has a second graph, which `summarise` runs on each row's readings. Its result follows the inputs.
+    After its inputs, a sequence model's graph takes the summary of each row's readings that `summarise` returns.
     """
 
     graph: bytes
     feeds: list[Feed]
     output: str
     positive: list[int]
-    summarise: Callable[[np.ndarray], np.ndarray] | None = None
+    summarise: MatrixFunction | None = None
 
 
 class Predictor(Protocol):
-    """`typical` holds rows that the model can score, spread evenly from the lowest risk to the highest."""
+    """A predictor is a fitted model. `typical` holds rows that it can score, spread evenly through the risks."""
 
     @property
     def description(self) -> str:
-        """A phrase for the model card, such as "XGBoost, 200 trees of depth 4"."""
+        """Returns a phrase for the model card, such as "XGBoost, 200 trees of depth 4"."""
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        """Each row's risk, or NaN where the model cannot score it."""
+        """Returns each row's risk, or NaN where the model cannot score it."""
 
     def explainers(self, typical: np.ndarray) -> list[Explainer]:
-        """The methods that may fit, the best first. The last always does."""
+        """Returns the methods that may suit the model, the best first. The last always does."""
 
     def to_onnx(self, typical: np.ndarray) -> OnnxExport:
-        """Raises `NoCopy` if there can be none."""
+        """Returns a copy for the browser, or raises `NoOnnxCopy`."""
 
 
 class Learner(Protocol):
+    """A learner is a way of training a model, with its settings."""
+
     def fit(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, seed: int) -> Predictor:
-        """Fit on one thread, so that the result does not depend on the number of jobs."""
+        """Fits on one thread, so that the result does not depend on the number of jobs."""

@@ -1,4 +1,4 @@
-"""Decision trees in one form, read from XGBoost or from scikit-learn."""
+"""Decision trees in one form, whichever library grew them."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from generator.models.protocols import Unit
 
 @dataclass(frozen=True)
 class Tree:
-    """By node. A number below `cuts` goes left, and so does a category that is not in `go_right`.
+    """Each list is by node. A number below `cuts` goes left, and so does a category that is not in `go_right`.
 
     A leaf's `left` is negative. `covers` is the training weight that reached each node.
     """
@@ -28,7 +28,7 @@ class Tree:
 
     @cached_property
     def paths(self) -> dict[int, tuple[int, ...]]:
-        """The splits above each leaf, with the leaves from left to right."""
+        """Returns the splits above each leaf, with the leaves from left to right."""
         found, waiting = {}, [(0, tuple[int, ...]())]
         while waiting:
             node, path = waiting.pop()
@@ -48,18 +48,18 @@ class Tree:
         return float(np.average(self.values[leaves].astype(float), weights=np.maximum(self.covers[leaves], 1e-300)))
 
     def leaf(self, columns: np.ndarray) -> int:
-        """The leaf that a single row reaches."""
+        """Returns the leaf that a single row reaches."""
         node = 0
         while self.left[node] >= 0:
             node = self.right[node] if self.departs(node, columns)[0] == self.missing_left[node] else self.left[node]
         return node
 
     def departs(self, node: int, columns: np.ndarray) -> np.ndarray:
-        """Whether each row goes the other way from a missing value at this split."""
+        """Returns whether each row goes the other way from a missing value at this split."""
         column, missing_left = columns[self.features[node]], self.missing_left[node]
         if node not in self.go_right:
             return column >= self.cuts[node] if missing_left else column < self.cuts[node]
-        # One place for each category, then for any higher code, a missing value and a negative code.
+        # One answer for each category, then for any higher code, a missing value and a negative code.
         other = max(self.go_right[node], default=0) + 1
         answers = np.full(other + 3, not missing_left)
         answers[self.go_right[node]], answers[-2] = missing_left, False
@@ -68,28 +68,28 @@ class Tree:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """A model that adds `offset` to the sum of its leaves.
+    """An ensemble is a model that adds `offset` to the sum of its leaves.
 
-    `blank` is a number that stands for a missing value, beside NaN: one for all columns, or one for each.
+    `missing_code` stands for a missing value, beside NaN: one for all columns, or one for each.
     """
 
     trees: list[Tree]
     unit: Unit
     offset: float = 0.0
-    blank: float | np.ndarray = np.nan
+    missing_code: float | np.ndarray = np.nan
 
     @property
     def size(self) -> str:
         return f"{len(self.trees)} trees of depth {max(tree.depth for tree in self.trees)}"
 
-    def through(self, row: np.ndarray, total: float) -> "Ensemble":
-        """With the offset at which this row gets this total."""
-        column = np.where(row == self.blank, np.nan, row).astype(self.trees[0].cuts.dtype)[:, None]
+    def with_offset_for(self, row: np.ndarray, total: float) -> "Ensemble":
+        """Returns the ensemble with the offset at which this row gets this total."""
+        column = np.where(row == self.missing_code, np.nan, row).astype(self.trees[0].cuts.dtype)[:, None]
         return replace(self, offset=float(total) - sum(float(tree.values[tree.leaf(column)]) for tree in self.trees))
 
 
-def level_by_level(root: dict[str, Any], left: str, right: str) -> list[dict[str, Any]]:
-    """The nodes of a tree whose children are nested under these keys. Split k's are at 2k + 1 and 2k + 2."""
+def breadth_first(root: dict[str, Any], left: str, right: str) -> list[dict[str, Any]]:
+    """Lists the nodes of a tree whose children are nested under these keys. Split k's are at 2k + 1 and 2k + 2."""
     nodes = [root]
     for node in nodes:
         if left in node:
@@ -97,12 +97,15 @@ def level_by_level(root: dict[str, Any], left: str, right: str) -> list[dict[str
     return nodes
 
 
-def from_xgboost(booster: Any) -> list[Tree]:
+def from_xgboost(booster: Any, missing_code: float = np.nan) -> Ensemble:
     saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     model = saved.get("gbtree", saved)["model"]
     # DART's weights moved into the model in XGBoost 3.3.
     weights = saved.get("weight_drop") or model.get("weight_drop") or [1.0] * len(model["trees"])
-    return [_from_xgboost_tree(tree, weight) for tree, weight in zip(model["trees"], weights, strict=True)]
+    trees = [_from_xgboost_tree(tree, weight) for tree, weight in zip(model["trees"], weights, strict=True)]
+    unknown = np.full((1, booster.num_features()), np.nan)
+    margin = booster.inplace_predict(unknown, predict_type="margin", validate_features=False)[0]
+    return Ensemble(trees, Unit.LOG_ODDS, missing_code=missing_code).with_offset_for(unknown[0], margin)
 
 
 def _from_xgboost_tree(tree: dict[str, Any], weight: float) -> Tree:
@@ -120,10 +123,10 @@ def _from_xgboost_tree(tree: dict[str, Any], weight: float) -> Tree:
 
 
 def from_scikit_learn(estimator: Any) -> list[Tree]:
-    """Trees whose values add up to the second class's probability or, but for a constant, a boosted model's margin."""
+    """Returns trees that add up to the second class's probability or, but for a constant, to boosted log-odds."""
     if hasattr(estimator, "_predictors"):
         return [_from_histogram_tree(tree.nodes) for trees in estimator._predictors for tree in trees]
-    members = members_trees(estimator)
+    members = member_trees(estimator)
     share = getattr(estimator, "learning_rate", 1 / len(members))
     return [
         Tree(
@@ -139,7 +142,7 @@ def from_scikit_learn(estimator: Any) -> list[Tree]:
     ]
 
 
-def members_trees(estimator: Any) -> list[Any]:
+def member_trees(estimator: Any) -> list[Any]:
     return [member.tree_ for member in np.ravel(getattr(estimator, "estimators_", [estimator]))]
 
 
@@ -156,6 +159,6 @@ def _from_histogram_tree(nodes: np.ndarray) -> Tree:
 
 
 def just_above(thresholds: np.ndarray, precision: type) -> np.ndarray:
-    """The cuts of a library that sends a value equal to its threshold to the left."""
+    """Returns the cuts of a library that sends a value equal to its threshold to the left."""
     nearest: np.ndarray = thresholds.astype(precision)
     return np.where(nearest > thresholds, nearest, np.nextafter(nearest, precision(np.inf)))

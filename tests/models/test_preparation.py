@@ -5,7 +5,7 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from generator.models.inputs import EncodedMatrix, Input
-from generator.models.train.preprocessing import Preparation
+from generator.models.train.preprocessing import Preprocessor
 
 
 def rows(size, categories, seed):
@@ -39,7 +39,7 @@ def test_inputs_are_prepared_as_scikit_learns_own_transformers_would(kind, categ
     training, later = rows(900, categories, 0), rows(300, categories + 2, 1)
     later[:5] = np.nan
 
-    prepared = Preparation.fitted(kind, inputs, EncodedMatrix(tuple(training.T))).transform(later)
+    prepared = Preprocessor(kind, inputs, EncodedMatrix(tuple(training.T))).transform(later)
 
     dense = prepared.toarray() if sparse.issparse(prepared) else prepared
     np.testing.assert_allclose(dense, by_scikit_learn(kind, training, later), atol=1e-12)

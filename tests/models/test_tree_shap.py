@@ -17,7 +17,7 @@ pytestmark = RETIRED_BY_XGBOOST
 @pytest.fixture(params=[0, 10**9], ids=["shared", "row by row"], autouse=True)
 def each_way(request, monkeypatch):
     monkeypatch.setattr(tree_shap, "FEWEST_ROWS", request.param)
-    monkeypatch.setattr(tree_shap, "ROWS_ASKED", 250)
+    monkeypatch.setattr(tree_shap, "ROWS_AT_ONCE", 250)
 
 
 def examples(missing=0.15):

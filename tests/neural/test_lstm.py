@@ -12,11 +12,10 @@ from sklearn.metrics import roc_auc_score
 
 import generator
 from generator.errors import InputError
-from generator.models.neural.graphs import reader_graph
-from generator.models.neural.layers import CHANNEL_SIZES, Reader
-from generator.models.neural.sequences import Sequences
+from generator.models.neural.inputs import Sequences
+from generator.models.neural.layers import CHANNEL_SIZES, SequenceEncoder
 from generator.models.neural.shapley import sequence_explainer
-from generator.models.onnx.runtime import session_of
+from generator.models.onnx.runtime import runner
 from tests.cohorts import patients, study
 from tests.neural.charts import FEATURES, audited, charts
 
@@ -45,8 +44,8 @@ def test_readings_become_steps_from_the_oldest_on_with_padding_at_the_end():
 
 def test_a_step_holds_the_last_value_its_mask_and_the_time_since():
     # Centre 10, slope ½; a window of 48 hours, so that a tick is an hour.
-    reader = Reader(np.array([[10.0], [0.5], [1.0]]), 48.0, 2)
-    steps = reader.steps(np.array([[[np.nan], [14.0], [np.nan]]]), np.array([[24.0, 9.0, 2.0]]))
+    encoder = SequenceEncoder(np.array([[10.0], [0.5], [1.0]]), 48.0, 2)
+    steps = encoder.steps(np.array([[[np.nan], [14.0], [np.nan]]]), np.array([[24.0, 9.0, 2.0]]))
     expected = [[0, 0, 0, 0], [np.arcsinh(2), 1, 1, 0], [np.arcsinh(2), 0, 1, np.log(1 + 7) / 2]]
     np.testing.assert_allclose(steps.channels[0, :, 0] / CHANNEL_SIZES, expected, atol=1e-6)
     np.testing.assert_allclose(steps.times[0, :, 1].expm1(), [0, 15, 7], atol=1e-5)
@@ -66,15 +65,15 @@ def test_it_learns_a_planted_trend_that_no_mean_shows(case):
 
 def test_padding_and_batch_mates_change_nothing(case):
     network = case.primary.predictor
-    reader, rows = network.network.reader, np.arange(40)
+    encoder, rows = network.network.encoder, np.arange(40)
     values, hours = network.sequences.padded(rows)
-    together, attention = reader(reader.steps(values, hours))
+    together, attention = encoder(encoder.steps(values, hours))
     assert len(set(np.isnan(hours).sum(axis=1))) > 3
-    alone = torch.cat([reader(reader.steps(*network.sequences.padded(np.array([row]))))[0] for row in rows])
+    alone = torch.cat([encoder(encoder.steps(*network.sequences.padded(np.array([row]))))[0] for row in rows])
     longer = (np.concatenate([own, np.full_like(own, np.nan)], axis=1) for own in (values, hours))
     # Whatever lies in a padded step must not count.
     littered = np.where(np.isnan(hours)[..., None], 500.0, values)
-    for other in (alone, reader(reader.steps(*longer))[0], reader(reader.steps(littered, hours))[0]):
+    for other in (alone, encoder(encoder.steps(*longer))[0], encoder(encoder.steps(littered, hours))[0]):
         np.testing.assert_allclose(other, together, rtol=0, atol=1e-12)
     assert (attention.numpy()[np.isnan(hours)] == 0).all()
 
@@ -130,12 +129,12 @@ def test_contributions_add_up_and_are_near_the_exact_shapley_values(case):
     assert model.parts == [*FEATURES, "Heart rate readings", "Noise readings", "Times of the readings"]
     np.testing.assert_allclose(expit(table.baseline + table[model.parts].sum(axis=1)), model.scores, atol=1e-5)
     trained = model.predictor
-    reader, columns = trained.network.reader, torch.tensor(trained.columns.of(model.matrix[rows]))
-    steps = reader.steps(*trained.sequences.padded(rows))
+    encoder, columns = trained.network.encoder, torch.tensor(trained.scaler.transform(model.matrix[rows]))
+    steps = encoder.steps(*trained.sequences.padded(rows))
 
     def margin(on):
-        summary = reader(steps._replace(channels=steps.channels * torch.tensor([[3 in on], [4 in on]])))[0]
-        inputs = columns * torch.tensor([term.source in on for term in trained.columns.terms])
+        summary = encoder(steps._replace(channels=steps.channels * torch.tensor([[3 in on], [4 in on]])))[0]
+        inputs = columns * torch.tensor([term.source in on for term in trained.scaler.transforms])
         return trained.network(inputs, summary)[:, 0].numpy()
 
     exact = np.zeros((len(rows), 5))
@@ -144,17 +143,14 @@ def test_contributions_add_up_and_are_near_the_exact_shapley_values(case):
             exact[:, part] += (margin({*others, part}) - margin(others)) / (5 * comb(4, len(others)))
     np.testing.assert_allclose(margin(range(5)), logit(model.scores[rows]), atol=1e-9)
     assert np.abs(table.loc[rows, model.parts[:5]].to_numpy() - exact).mean() < 0.02
-    thorough = sequence_explainer(trained.network, trained.columns, trained.sequences, model.typical[:9], orders=150)
+    thorough = sequence_explainer(trained.network, trained.scaler, trained.sequences, model.typical[:9], orders=150)
     np.testing.assert_allclose(thorough.explain(model.matrix[rows])[1][:, :5], exact, atol=0.02)
 
 
-def test_onnx_gives_the_same_risks_and_attention_from_raw_readings(case):
+def test_onnx_gives_the_same_risks_from_the_summaries_that_pages_hold(case):
     assert 0 < case["onnx_checks"].largest_difference.item() < 1e-5
-    network, rows = case.primary.predictor, np.arange(50)
-    values, hours = network.sequences.padded(rows)
-    session = session_of(reader_graph(network.network.reader).SerializeToString())
-    [attention] = session.run(["attention"], {"values": values, "hours": hours})
-    np.testing.assert_allclose(attention[~np.isnan(hours)], network.attention(rows)[2], atol=1e-6)
+    found = runner(case.primary.export.export)(np.asarray(case.primary.matrix))
+    np.testing.assert_allclose(found[:, 0], case.primary.scores, atol=1e-5)
 
 
 def test_other_readings_can_be_scored_for_the_same_rows(case):

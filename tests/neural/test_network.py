@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import generator
 from generator.errors import InputError
 from generator.models.neural import training
-from generator.models.neural.training import Lesson, validation_split
+from generator.models.neural.training import TrainingSet, validation_split
 from generator.models.onnx.runtime import runner
 from generator.resources import DEMO_STUDY
 from generator.sources import synthetic
@@ -62,7 +62,7 @@ def test_the_second_head_finds_the_planted_chances_of_each_driver(example):
     found = case["likely_drivers"][rows].reset_index()
     # Some of the truth rests on illness that no record shows, so the yardstick is another learner.
     inputs, taught = (
-        case.primary.predictor.columns.of(np.asarray(case.primary.matrix)),
+        case.primary.predictor.scaler.transform(np.asarray(case.primary.matrix)),
         case.primary.trained & truth.driver.notna(),
     )
     rival = LogisticRegression(max_iter=500).fit(inputs[taught], truth.driver[taught])
@@ -124,12 +124,12 @@ def test_the_loss_is_the_outcomes_plus_half_the_drivers_both_weighted():
         random.normal(size=(len(rows), 4)),
         model.learner.drivers,
     )
-    lesson = Lesson.of(model.learner, np.zeros((len(rows), 1)), rows, model.outcome.values, weights)
+    data = TrainingSet(model.learner, np.zeros((len(rows), 1)), rows, model.outcome.values, weights)
     known, chances = drivers >= 0, torch.tensor(outputs[:, 1:]).softmax(dim=1).numpy()
     expected = log_loss(model.outcome.values, expit(outputs[:, 0]), sample_weight=weights) + 0.5 * log_loss(
         drivers[known], chances[known], sample_weight=weights[known], labels=[0, 1, 2]
     )
-    assert float(lesson.loss(torch.tensor(outputs).float(), rows)) == pytest.approx(expected, rel=1e-5)
+    assert float(data.loss(torch.tensor(outputs).float(), rows)) == pytest.approx(expected, rel=1e-5)
 
 
 def test_weights_move_the_risks_to_the_weighted_rate():

@@ -17,51 +17,53 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from generator.models.explain.limits import most_tree_rows
 from generator.models.protocols import Explainer
 from generator.models.trees import Ensemble, Tree
 
-# Sharing pays for so many rows, in trees so shallow that a piece of so many splits holds several leaves.
-FEWEST_ROWS, DEEPEST_SHARED, SPLITS_A_PIECE = 2_500, 12, 15
+# Sharing pays for so many rows, in trees so shallow that a subtree of so many splits holds several leaves.
+FEWEST_ROWS, DEEPEST_SHARED, SPLITS_A_SUBTREE = 2_500, 12, 15
 SAVED_BY_SHARING = 10
+# This many steps take a minute or two. A step is one node of a tree, for one level of its depth and one row.
+MOST_STEPS = 1.5e11
 # Numbers in one array of a pass, which keeps it in the processor's cache; and answers held at once.
-CELLS_A_PASS, FEWEST_ROWS_A_PASS, ROWS_ASKED = 50_000, 64, 4_096
+CELLS_A_PASS, FEWEST_ROWS_A_PASS, ROWS_AT_ONCE = 50_000, 64, 4_096
 
 
 def tree_explainer(ensemble: Ensemble) -> Explainer:
-    trees, blank = ensemble.trees, ensemble.blank
+    trees, code = ensemble.trees, ensemble.missing_code
     baseline = ensemble.offset + sum(tree.average for tree in trees)
 
     def explain(matrix: np.ndarray) -> tuple[float, np.ndarray]:
-        gappy = matrix if np.isnan(blank).all() else np.where(matrix == blank, np.nan, matrix)
-        return baseline, tree_shap(trees, gappy)
+        with_nans = matrix if np.isnan(code).all() else np.where(matrix == code, np.nan, matrix)
+        return baseline, tree_shap(trees, with_nans)
 
     steps = sum(
         len(tree.left) * tree.depth / (1 if tree.depth > DEEPEST_SHARED else SAVED_BY_SHARING) for tree in trees
     )
-    return Explainer(ensemble.unit, "exact tree SHAP", explain, most_tree_rows(steps))
+    return Explainer(ensemble.unit, "exact tree SHAP", explain, MOST_STEPS / (1 + steps))
 
 
 def tree_shap(trees: list[Tree], matrix: np.ndarray) -> np.ndarray:
-    """Each row's contributions, which add up to how far the sum of its leaves is from the average."""
+    """Returns each row's contributions, which add up to how far the sum of its leaves is from the average."""
     columns = np.ascontiguousarray(matrix.T, dtype=trees[0].cuts.dtype)
     totals = np.zeros(columns.shape, dtype=trees[0].values.dtype)
     for tree in (tree for tree in trees if tree.depth):
         if len(matrix) >= FEWEST_ROWS and tree.depth <= DEEPEST_SHARED:
-            for leaves in _few_at_a_time(tree):
-                _add_shared(tree, _Piece.of(tree, leaves), columns, totals)
+            for leaves in _leaf_groups(tree):
+                _add_shared(tree, _Subtree.of(tree, leaves), columns, totals)
             continue
-        whole = _Piece.of(tree, tree.paths)
-        for rows in (slice(start, start + ROWS_ASKED) for start in range(0, len(matrix), ROWS_ASKED)):
-            asked = columns[:, rows]
-            totals[whole.features, rows] += whole.values(np.array([tree.departs(n, asked) for n in whole.splits]))
+        whole = _Subtree.of(tree, tree.paths)
+        for rows in (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(matrix), ROWS_AT_ONCE)):
+            batch = columns[:, rows]
+            totals[whole.features, rows] += whole.values(np.array([tree.departs(n, batch) for n in whole.splits]))
     return totals.T
 
 
-def _few_at_a_time(tree: Tree) -> Iterator[list[int]]:
+def _leaf_groups(tree: Tree) -> Iterator[list[int]]:
+    """Yields runs of neighbouring leaves that have at most `SPLITS_A_SUBTREE` splits above them."""
     leaves, splits = list[int](), set[int]()
     for leaf, path in tree.paths.items():
-        if len(splits.union(path)) > SPLITS_A_PIECE:
+        if len(splits.union(path)) > SPLITS_A_SUBTREE:
             yield leaves
             leaves, splits = [], set()
         leaves.append(leaf)
@@ -69,31 +71,32 @@ def _few_at_a_time(tree: Tree) -> Iterator[list[int]]:
     yield leaves
 
 
-def _add_shared(tree: Tree, piece: "_Piece", columns: np.ndarray, totals: np.ndarray) -> None:
+def _add_shared(tree: Tree, subtree: "_Subtree", columns: np.ndarray, totals: np.ndarray) -> None:
+    """Adds the subtree's contributions to `totals`, working out each distinct set of answers once."""
     packed = np.zeros(columns.shape[1], dtype=np.uint16)
-    for node in reversed(piece.splits):
+    for node in reversed(subtree.splits):
         packed += packed
         packed += tree.departs(node, columns)
-    keys, seen = packed.astype(np.intp), np.zeros(2 ** len(piece.splits), dtype=bool)
+    keys, seen = packed.astype(np.intp), np.zeros(2 ** len(subtree.splits), dtype=bool)
     seen[keys] = True
     distinct, by_key = np.flatnonzero(seen), np.empty(len(seen), dtype=totals.dtype)
-    answers = (distinct & 1 << np.arange(len(piece.splits))[:, None]) > 0
-    for feature, values in zip(piece.features, piece.values(answers), strict=True):
+    answers = (distinct & 1 << np.arange(len(subtree.splits))[:, None]) > 0
+    for feature, values in zip(subtree.features, subtree.values(answers), strict=True):
         by_key[distinct] = values
         totals[feature] += by_key.take(keys, mode="wrap")
 
 
 @dataclass(frozen=True)
-class _Piece:
-    """Some leaves of a tree, with the splits above them, laid out level by level.
+class _Subtree:
+    """A subtree is some leaves of a tree with the splits above them, laid out level by level.
 
-    Split k leads to place 2k + 1 for a missing value, and to 2k + 2 otherwise. Arrays are by place, or by split.
+    Split k leads to position 2k + 1 for a missing value, and to 2k + 2 otherwise. Arrays are by position, or by split.
     """
 
     splits: list[int]
-    places: np.ndarray  # of each split
+    positions: np.ndarray  # of each split
     levels: list[tuple[int, int]]  # ranges of splits
-    earlier: np.ndarray  # the last place above that a split on the same input led to, or the root
+    earlier: np.ndarray  # the last position above that a split on the same input led to, or the root
     leaf_values: np.ndarray
     factors: np.ndarray  # at each point, from 1, s at `earlier` and s here: the change in the product
     credits: np.ndarray  # for those two s, at each point: the input's part of the leaves below
@@ -101,33 +104,33 @@ class _Piece:
     by_feature: sparse.csc_array
 
     @classmethod
-    def of(cls, tree: Tree, leaves: Iterable[int]) -> "_Piece":
+    def of(cls, tree: Tree, leaves: Iterable[int]) -> "_Subtree":
         counted = set(leaves)
         wanted = {node for leaf in counted for node in tree.paths[leaf]}
-        nodes, earlier, places, depths, last = [0], [0], [], [0], {0: dict[int, int]()}
-        for place, node in enumerate(nodes):
-            above = last.pop(place)
+        nodes, earlier, positions, depths, last = [0], [0], [], [0], {0: dict[int, int]()}
+        for position, node in enumerate(nodes):
+            above = last.pop(position)
             if node in wanted:
-                places.append(place)
+                positions.append(position)
                 feature = tree.features[node]
                 for child in (tree.left[node], tree.right[node])[:: 1 if tree.missing_left[node] else -1]:
                     last[len(nodes)] = above | {feature: len(nodes)}
                     nodes.append(child)
                     earlier.append(above.get(feature, 0))
-                    depths.append(depths[place] + 1)
-        splits, covers = [nodes[place] for place in places], tree.covers[nodes]
-        shares = np.append(1, covers[1:] / np.maximum(covers[places], 1e-300).repeat(2))
+                    depths.append(depths[position] + 1)
+        splits, covers = [nodes[position] for position in positions], tree.covers[nodes]
+        shares = np.append(1, covers[1:] / np.maximum(covers[positions], 1e-300).repeat(2))
         through = shares.tolist()
-        for place, prior in enumerate(earlier):
-            through[place] *= through[prior]
+        for position, prior in enumerate(earlier):
+            through[position] *= through[prior]
         features, owners = np.unique([tree.features[node] for node in splits], return_inverse=True)
         before = np.array(through)[earlier, None]
         factors, credits = _coefficients(shares[:, None], before, min(depths[-1], len(features)))
         edges = np.arange(2 * len(splits) + 1)
         return cls(
             splits,
-            np.array(places),
-            list(pairwise(np.searchsorted(np.array(depths)[places], np.arange(depths[-1] + 1)).tolist())),
+            np.array(positions),
+            list(pairwise(np.searchsorted(np.array(depths)[positions], np.arange(depths[-1] + 1)).tolist())),
             np.array(earlier),
             np.where([node in counted for node in nodes], tree.values[nodes], 0)[:, None, None],
             factors.astype(tree.values.dtype),
@@ -137,7 +140,7 @@ class _Piece:
         )
 
     def values(self, answers: np.ndarray) -> np.ndarray:
-        """From whether each row (a column) departs at each split, to the contribution of each of `features`."""
+        """Returns the contribution of each of `features`, given whether each row (a column) departs at each split."""
         step = max(CELLS_A_PASS // self.factors[..., 0].size, FEWEST_ROWS_A_PASS)
         return np.hstack([self._pass(answers[:, at : at + step]) for at in range(0, answers.shape[1], step)])
 
@@ -151,18 +154,18 @@ class _Piece:
         sums = self.factors @ states
         pairs = sums[1:].reshape(-1, 2, *sums.shape[1:])
         for first, end in self.levels[1:]:
-            pairs[first:end] *= sums[self.places[first:end], None]
+            pairs[first:end] *= sums[self.positions[first:end], None]
         sums *= self.leaf_values
         for first, end in reversed(self.levels[1:]):
-            sums[self.places[first:end]] = pairs[first:end, 0] + pairs[first:end, 1]
+            sums[self.positions[first:end]] = pairs[first:end, 0] + pairs[first:end, 1]
         credited = self.credits[1:] @ sums[1:]
         credited *= states[1:, 1:]
         return self.by_feature @ (credited[:, 0] + credited[:, 1])
 
 
 def _coefficients(share: np.ndarray, before: np.ndarray, most_inputs: int) -> tuple[np.ndarray, np.ndarray]:
-    """A row passes an input's splits so far, fails this one, or has failed an earlier one."""
-    t, weights = _points((most_inputs + 1) // 2)
+    """Returns `factors` and `credits`. A row passes an input's splits so far, fails this one, or failed before."""
+    t, weights = _quadrature((most_inputs + 1) // 2)
     z = share * before
     old, new = before + t * (1 - before), z + t * (1 - z)
     passed, failed = new / old, z * (1 - t) / old
@@ -172,6 +175,6 @@ def _coefficients(share: np.ndarray, before: np.ndarray, most_inputs: int) -> tu
 
 
 @cache
-def _points(count: int) -> tuple[np.ndarray, np.ndarray]:
+def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:
     points, weights = np.polynomial.legendre.leggauss(count)
     return (points + 1) / 2, weights / 2

@@ -1,31 +1,40 @@
-"""Fitting a supplied model to the cohort: its inputs, their spelling and its positive class."""
+"""Adapting a supplied model to the cohort, as a predictor: its inputs, their values and its positive class."""
 
+import warnings
 from collections import defaultdict
-from dataclasses import replace
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import onnx
 import pandas as pd
+from sklearn.pipeline import make_pipeline
 
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
-from generator.models.errors import first_line
+from generator.models.errors import UnsupportedStep
+from generator.models.estimators import Estimator, convert_with_skl2onnx
+from generator.models.explain.black_box import black_box
 from generator.models.inputs import EncodedMatrix
 from generator.models.load import onnx_file
-from generator.models.load.boosters import booster_of
-from generator.models.load.callables import other_order
-from generator.models.load.category_mapping import Spelling, spell
-from generator.models.load.classes import check_direction, positive_columns, risk_among
-from generator.models.load.introspection import all_steps, column_names, known_values, used_columns
-from generator.models.load.native_categories import Column, native_spellings
-from generator.models.load.predictors import FittedObject, Layout, OnnxGraph
-from generator.models.load.scores import between_tiers
-from generator.models.load.scoring import ROWS_TOGETHER, SAME_WITHIN, Guarded, Run, guard
+from generator.models.load.boosters import Booster, booster_of
+from generator.models.load.category_mapping import InputColumn, ValueMapping
+from generator.models.load.introspection import (
+    all_steps,
+    column_names,
+    known_values,
+    members_of,
+    other_order,
+    steps_of,
+    used_columns,
+)
+from generator.models.load.scores import flag_whole_tiers
+from generator.models.load.scoring import ROWS_COMPARED, SAME_WITHIN, Scorer, check_direction, positive_columns
 from generator.models.model import Model
-from generator.models.onnx.runtime import runner, runtime_errors
-from generator.models.protocols import Predictor
+from generator.models.pipelines import Pipeline
+from generator.models.protocols import Explainer, OnnxExport
 from generator.problems import quote, quote_some
 from generator.study.schema import Study
 from generator.values import header_key
@@ -34,59 +43,143 @@ from generator.values import header_key
 CELLS_SEARCHED = 20_000_000
 
 
-def supplied_model(name: str, origin: Any, study: Study, cohort: Cohort) -> Model:
-    settings, is_graph = study.models[name], isinstance(origin, onnx.ModelProto)
-    spellings = (_graph_spellings if is_graph else _object_spellings)(name, origin, study, cohort)
-    inputs = [spelling.feature for spelling in spellings]
-    own_columns = {own.feature.name: own.own_column for own in spellings if own.own_column is not None}
+@dataclass(frozen=True)
+class Layout:
+    """A layout is the table that an object expects.
+
+    `mappings` are by the object's own name for each input. `all_names` are its columns, or None if it takes an array.
+    """
+
+    mappings: dict[str, ValueMapping]
+    all_names: list[str] | None
+
+    def table(self, matrix: np.ndarray) -> Any:
+        pairs = zip(self.mappings.items(), matrix.T, strict=True)
+        frame = pd.DataFrame({name: mapping.decode(column) for (name, mapping), column in pairs}, copy=False)
+        if self.all_names is not None:
+            return frame.reindex(columns=self.all_names)
+        return frame if any(isinstance(kind, pd.CategoricalDtype) for kind in frame.dtypes) else frame.to_numpy()
+
+
+@dataclass(frozen=True)
+class FittedObject:
+    """This is the predictor for a supplied object with `predict_proba`."""
+
+    model: Any
+    layout: Layout
+    predict: Scorer
+    seed: int
+
+    @cached_property
+    def _steps(self) -> list[Any]:
+        return steps_of(self.model)
+
+    @cached_property
+    def _last(self) -> Estimator:
+        return booster_of(self._steps[-1]) or Estimator(self._steps[-1])
+
+    @property
+    def description(self) -> str:
+        return self._last.description
+
+    def explainers(self, typical: np.ndarray) -> list[Explainer]:
+        exact, last = None, self._steps[-1]
+        with suppress(UnsupportedStep), warnings.catch_warnings(action="ignore"):
+            exact = self._split_at(len(self._steps) - 1).exact_explainer(typical)
+        cost = 1 + sum(Estimator(steps_of(member)[-1]).prediction_cost for member in members_of(last) or [last])
+        fallback = black_box(self.predict, typical, self.seed, cost)
+        return [exact, fallback] if exact else [fallback]
+
+    def to_onnx(self, typical: np.ndarray) -> OnnxExport:
+        """Copies as many steps as possible by studying them from outside, and leaves the rest to skl2onnx."""
+        for count in reversed(range(len(self._steps))):
+            with suppress(UnsupportedStep), warnings.catch_warnings(action="ignore"):
+                return self._split_at(count).to_onnx(typical)
+        mappings = self.layout.mappings
+        graph = convert_with_skl2onnx(self.model, [(name, mapping.has_text, 1) for name, mapping in mappings.items()])
+        columns = {entry.name: [index] for index, entry in enumerate(graph.graph.input)}
+        try:
+            return onnx_file.export_for(self.predict.name, graph, columns, [*mappings.values()], self.predict.positive)
+        except InputError:
+            raise UnsupportedStep from None
+
+    def _split_at(self, count: int) -> Pipeline:
+        """Returns the model with its first `count` steps as the preprocessing, and the rest as the estimator."""
+        inputs = [mapping.feature for mapping in self.layout.mappings.values()]
+        rest = self._last if count == len(self._steps) - 1 else Estimator(make_pipeline(*self._steps[count:]))
+        return Pipeline(inputs, partial(self._prepare, count), rest, self.predict.positive, self.predict)
+
+    def _prepare(self, count: int, matrix: np.ndarray) -> Any:
+        table = self.layout.table(matrix)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                for step in self._steps[:count]:
+                    table = step.transform(table)
+        except MemoryError:
+            raise
+        except Exception:  # A step is anyone's code, and may reject the made-up rows with which it is studied.
+            raise UnsupportedStep from None
+        return table
+
+
+def supplied_model(name: str, model: Any, study: Study, cohort: Cohort) -> Model:
+    """Scores the cohort with an ONNX graph or an object with `predict_proba`."""
+    settings, is_graph = study.models[name], isinstance(model, onnx.ModelProto)
+    if is_graph:
+        _check_listed(name, study, [])
+        mappings, classes = onnx_file.graph_mappings(name, model, study, cohort), onnx_file.classes_of(model)
+    else:
+        mappings, classes = _object_mappings(name, model, study, cohort), getattr(model, "classes_", None)
+    classes = None if classes is None else np.asarray(classes).tolist()
+    inputs = [mapping.feature for mapping in mappings]
+    own_columns = {mapping.feature.name: mapping.own_column for mapping in mappings if mapping.own_column is not None}
     matrix = EncodedMatrix.of(cohort.table.assign(**own_columns), inputs)
-    classes = onnx_file.classes_of(origin) if is_graph else getattr(origin, "classes_", None)
     positive = positive_columns(name, classes, study, cohort)
-    predictor = (_graph_predictor if is_graph else _object_predictor)(name, origin, spellings, positive, matrix, study)
+    adapt = onnx_file.graph_predictor if is_graph else _object_predictor
+    predictor = adapt(name, model, mappings, positive, matrix, study)
     risks = matrix.in_batches(predictor.predict)
-    check_direction(name, classes, risks, study, cohort)
-    settings = between_tiers(name, settings, risks, risks, cohort)
-    return Model(name, settings, cohort, risks, inputs, predictor, None, own_columns)
+    if classes == [0, 1]:
+        check_direction(name, risks, study, cohort)
+    settings = flag_whole_tiers(name, settings, risks, risks, cohort)
+    return Model(name, settings, cohort, risks, inputs, predictor, own_columns=own_columns)
 
 
-def _own_names(estimator: Any, features: list[str]) -> list[str]:
-    return used_columns(estimator) or features
-
-
-def _object_spellings(name: str, estimator: Any, study: Study, cohort: Cohort) -> list[Spelling]:
-    features = study.models[name].features
-    feature_of = dict(zip(_own_names(estimator, features), features, strict=True))
-    names = dict(enumerate(column_names(estimator) or feature_of))
+def _object_mappings(name: str, model: Any, study: Study, cohort: Cohort) -> list[ValueMapping]:
+    """Maps each input to the values that the object's encoders, or a booster inside it, know."""
+    settings = study.models[name]
+    features = dict(zip(used_columns(model) or settings.features, settings.features, strict=True))
+    names = dict(enumerate(column_names(model) or features))
     known: dict[str | None, list[Any]] = defaultdict(list)
-    for own, values in known_values(estimator, names):
-        known[own] = list(dict.fromkeys([*known[own], *values]))
+    for column, values in known_values(model, names):
+        known[column] = list(dict.fromkeys([*known[column], *values]))
     words = {value for value in known[None] if isinstance(value, str)}
-    listed = {header_key(column): order for column, order in study.models[name].categories.items()}
+    listed = {header_key(column): order for column, order in settings.categories.items()}
+    columns = {
+        column: InputColumn(
+            cohort.table[feature], cohort.originals[feature], study, words, listed.get(header_key(column))
+        )
+        for column, feature in features.items()
+    }
+    native: dict[str, ValueMapping] = {}
+    not_encoded = {header_key(column): column for column in columns if not any(map(pd.notna, known[column]))}
+    for step, unchanged in all_steps(model, names):
+        if not (booster := booster_of(step)):
+            continue
+        # A step that cannot be followed may still pass a column on under its name.
+        keys = (header_key(column.partition("__")[2] or column) for column in booster.feature_names_in_ or ())
+        reached = {index: not_encoded[key] for index, key in enumerate(keys) if key in not_encoded}
+        reached |= {index: column for index, column in unchanged.items() if column in columns}
+        given = {index: replace(columns[reached[index]], direct=index in unchanged) for index in sorted(reached)}
+        for index, mapping in booster.value_mappings(name, given).items():
+            # An encoder in another member of an ensemble has its own spelling of a plain input.
+            if mapping.dtype == "category" or index in booster.categories or not known[reached[index]]:
+                native[reached[index]] = mapping
+    _check_listed(name, study, [mapping for mapping in native.values() if mapping.dtype == "category"])
+    return [native.get(column) or columns[column].mapping(known[column]) for column in columns]
 
-    def column(own: str, *, direct: bool) -> Column:
-        tidied, original = cohort.table[feature_of[own]], cohort.originals[feature_of[own]]
-        speller = partial(spell, tidied, original, study=study, other_words=words)
-        return Column(feature_of[own], tidied, original, speller, listed.get(header_key(own)), direct)
 
-    native: dict[str, Spelling] = {}
-    not_encoded = {header_key(own): own for own in feature_of if not any(map(pd.notna, known[own]))}
-    for step, unchanged in all_steps(estimator, names):
-        if booster := booster_of(step):
-            # A step that cannot be followed may still pass a column on under its name.
-            keys = (header_key(own.partition("__")[2] or own) for own in booster.feature_names_in_ or ())
-            reached = {place: not_encoded[key] for place, key in enumerate(keys) if key in not_encoded}
-            reached |= {place: own for place, own in unchanged.items() if own in feature_of}
-            columns = {place: column(own, direct=place in unchanged) for place, own in sorted(reached.items())}
-            for place, spelling in native_spellings(name, booster, columns).items():
-                # An encoder in another member of an ensemble has its own spelling of a plain input.
-                if spelling.dtype == "category" or place in booster.categories or not known[reached[place]]:
-                    native[reached[place]] = spelling
-    _check_listed(name, study, [spelling for spelling in native.values() if spelling.dtype == "category"])
-    return [native.get(own) or column(own, direct=True).spell(known[own]) for own in feature_of]
-
-
-def _check_listed(name: str, study: Study, categorical: list[Spelling]) -> None:
-    used = {header_key(spelling.feature.name) for spelling in categorical}
+def _check_listed(name: str, study: Study, categorical: list[ValueMapping]) -> None:
+    used = {header_key(mapping.feature.name) for mapping in categorical}
     if unused := [column for column in study.models[name].categories if header_key(column) not in used]:
         raise InputError(
             f"models.{name}.categories: {quote(unused[0])} is not an input that reaches XGBoost or LightGBM as it "
@@ -95,74 +188,28 @@ def _check_listed(name: str, study: Study, categorical: list[Spelling]) -> None:
 
 
 def _object_predictor(
-    name: str, estimator: Any, spellings: list[Spelling], positive: list[int], matrix: EncodedMatrix, study: Study
-) -> Predictor:
-    features = study.models[name].features
+    name: str, model: Any, mappings: list[ValueMapping], positive: list[int], matrix: EncodedMatrix, study: Study
+) -> FittedObject:
+    features, names = study.models[name].features, column_names(model)
     # One that counts its columns but has no names for them was fitted on an array.
-    all_names = column_names(estimator) or (None if hasattr(estimator, "n_features_in_") else features)
-    layout = Layout(spellings, _own_names(estimator, features), all_names)
+    all_names = names or (None if hasattr(model, "n_features_in_") else features)
+    layout = Layout(dict(zip(used_columns(model) or features, mappings, strict=True)), all_names)
 
-    def run(layout: Layout, rows: np.ndarray) -> np.ndarray:
-        return risk_among(name, estimator.predict_proba(layout.table(rows)), positive)
+    def predict_proba(layout: Layout, rows: np.ndarray) -> Any:
+        return model.predict_proba(layout.table(rows))
 
-    guarded = guard(name, partial(run, layout), [spelling.feature for spelling in spellings], matrix)
-    if all_names == features and column_names(estimator) is None and (order := other_order(estimator, features)):
-        _check_order(guarded, partial(run, replace(layout, all_names=order)), order, matrix[:ROWS_TOGETHER])
-    if type(estimator).__name__ == "XGBoost" and estimator.missing is None:
+    scorer = Scorer(name, partial(predict_proba, layout), positive).checked([one.feature for one in mappings], matrix)
+    # A function may hand its columns, by position, to a model that was fitted on them in another order.
+    if names is None and all_names and (order := other_order(model, features)):
+        reordered = replace(scorer, predict_proba=partial(predict_proba, replace(layout, all_names=order)))
+        if (np.abs(reordered(matrix[:ROWS_COMPARED]) - scorer(matrix[:ROWS_COMPARED])) > SAME_WITHIN).any():
+            raise InputError(
+                f"models.{name}.features: the model takes its columns by position, and holds their names in "
+                f"another order: {quote_some(order, len(order))}. List them so, or have it select them by name."
+            )
+    if isinstance(model, Booster) and model.missing_code is None:
+        from generator.models.load.xgboost_missing import check_missing_code
+
         rows = matrix[:: 1 + len(matrix) * len(features) // CELLS_SEARCHED]
-        _check_missing_code(name, estimator, rows[~np.isnan(guarded(rows))], layout, study)
-    return FittedObject(estimator, layout, positive, guarded, study.seed)
-
-
-def _check_order(guarded: Guarded, reordered: Run, order: list[str], rows: np.ndarray) -> None:
-    """A function may hand its columns, by position, to a model that was fitted on them in another order."""
-    risks = guarded(rows)
-    if (np.abs(replace(guarded, run=reordered)(rows) - risks) > SAME_WITHIN).any():
-        raise InputError(
-            f"models.{guarded.name}.features: the model takes its columns by position, and holds their names in "
-            f"another order: {quote_some(order, len(order))}. List them so, or have it select them by name."
-        )
-
-
-def _check_missing_code(name: str, model: Any, rows: np.ndarray, layout: Layout, study: Study) -> None:
-    from generator.models.load.xgboost_missing import doubtful_code
-
-    numbers = model.numbers(layout.table(rows))
-    declared = pd.to_numeric(pd.Series(study.data.missing, dtype=object), errors="coerce").dropna().tolist()
-    if found := doubtful_code(model, numbers, declared):
-        code, place = found
-        raise InputError(
-            f"models.{name}.missing: {quote(layout.spellings[place].feature.name)} holds {code:g}, and XGBoost does "
-            f"not save whether it was fitted to take that for a missing value. Set `missing = {code:g}` if it was"
-            f'{", or on a sparse matrix" if code == 0 else ""}, and otherwise `missing = "none"`.'
-        )
-
-
-def _graph_spellings(name: str, graph: onnx.ModelProto, study: Study, cohort: Cohort) -> list[Spelling]:
-    _check_listed(name, study, [])
-    table = cohort.table[study.models[name].features]
-    known = onnx_file.known_strings(graph, onnx_file.input_columns(name, graph, list(table)), table)
-    return [
-        spell(table[feature], cohort.originals[feature], known.get(place, []), study, is_text=place in known)
-        for place, feature in enumerate(table)
-    ]
-
-
-def _graph_predictor(
-    name: str,
-    graph: onnx.ModelProto,
-    spellings: list[Spelling],
-    positive: list[int],
-    matrix: EncodedMatrix,
-    study: Study,
-) -> Predictor:
-    columns = onnx_file.input_columns(name, graph, study.models[name].features)
-    export = onnx_file.export_for(name, graph, columns, spellings, positive)
-    try:
-        session = runner(export)
-    except runtime_errors() as error:
-        raise InputError(f"models.{name}.file: onnxruntime cannot open it: {first_line(error)}.") from None
-    inputs = [spelling.feature for spelling in spellings]
-    return OnnxGraph(
-        export, guard(name, lambda rows: risk_among(name, session(rows), positive), inputs, matrix), study.seed
-    )
+        check_missing_code(name, model, layout.table(rows[~np.isnan(scorer(rows))]), study)
+    return FittedObject(model, layout, scorer, study.seed)

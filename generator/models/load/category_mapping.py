@@ -13,21 +13,28 @@ from pandas.api.types import infer_dtype, is_numeric_dtype, is_timedelta64_dtype
 from generator.cohort.originals import Original
 from generator.dtypes import TEXT
 from generator.io.cells import NUMBER_TYPES
-from generator.models.inputs import Input, describe
+from generator.models.inputs import Input
 from generator.study.schema import Study
 from generator.values import cell_text, match_key, value_key
 
+# What `pandas.read_csv` takes for a missing value, even in a column of text.
+MISSING_TO_PANDAS = {
+    *("NA", "N/A", "n/a", "<NA>", "None", "NULL", "null", "NaN", "-NaN", "nan", "-nan"),
+    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+}
+
 
 @dataclass(frozen=True)
-class Spelling:
-    """For a category, `values` holds the model's own value for each of `feature.categories`, and `blank` for none.
+class ValueMapping:
+    """A mapping turns an encoded input back into the values and the type that a supplied model knows.
 
+    For a category, `values` holds the model's own value for each of `feature.categories`, and `missing` for none.
     `own_column` replaces the cohort's column if the model tells apart values that the cohort merges.
     """
 
     feature: Input
     values: list[Any] | None = None
-    blank: Any = np.nan
+    missing: Any = np.nan
     dtype: Any = None
     own_column: pd.Series | None = None
     # Values outside the categories of `dtype` are rejected.
@@ -38,22 +45,22 @@ class Spelling:
         return any(isinstance(value, str) for value in self.values or ())
 
     def decode(self, encoded: np.ndarray) -> Any:
-        """The column as an array, or as a Series where it must stay one of plain objects."""
+        """Returns the column as an array, or as a Series where it must stay one of plain objects."""
         if self.values is None:
             return _numbers_as(encoded, self.dtype)
-        places = np.nan_to_num(encoded, nan=-1).astype(int)
+        codes = np.nan_to_num(encoded, nan=-1).astype(int)
         present = np.zeros(len(self.values) + 1, dtype=bool)
-        present[places] = True
-        typed = self._typed(present.tobytes()).take((np.cumsum(present) - 1)[places])
+        present[codes] = True
+        typed = self._typed(present.tobytes()).take((np.cumsum(present) - 1)[codes])
         return pd.Series(typed, dtype=object) if typed.dtype == object else typed
 
     @cached_property
     def _typed(self) -> Callable[[bytes], Any]:
-        """The type is settled on the few values that occur, which is quicker than on every row."""
+        """Returns a function that types only the few values that are present, which is quicker than every row."""
 
         @lru_cache
         def typed(present: bytes) -> Any:
-            choices = pd.Series([*(self.values or ()), self.blank], dtype=object)[np.frombuffer(present, dtype=bool)]
+            choices = pd.Series([*(self.values or ()), self.missing], dtype=object)[np.frombuffer(present, dtype=bool)]
             if self.closed and not choices.dropna().isin(self.dtype.categories).all():
                 raise ValueError(f"it does not know a value of `{self.feature.name}`")
             return _values_as(choices, self.dtype)
@@ -61,45 +68,78 @@ class Spelling:
         return typed
 
 
-def spell(
-    column: pd.Series,
-    original: Original,
-    known: list[Any],
-    study: Study,
-    *,
-    other_words: Collection[str] = (),
-    is_text: bool = False,
-    is_category: bool = False,
-) -> Spelling:
-    """`known` are the model's values for the column. It knows `other_words` in columns that cannot be identified."""
-    name, vocabulary = str(column.name), [value for value in known if not pd.isna(value)]
-    cells, dtype = original.cells, original.cells.dtype
-    if not original.typed:
-        words = [value for value in vocabulary if isinstance(value, str)]
-        is_text = is_text or bool(words)
-        cells = read_back(cells, column, words if vocabulary else other_words, is_text=is_text)
-        dtype = cells.dtype if cells.dtype == bool else None
-    is_number = is_numeric_dtype(cells) or infer_dtype(cells) in NUMBER_TYPES
-    is_category = is_category or is_text or bool(vocabulary) or not is_number
-    feature = describe(column, name, "category" if is_category else study.column(name).kind)
-    if feature.categories is None:
-        return _number(feature, column, cells, dtype)
-    rows, forms = _forms(cells, column, vocabulary)
-    blank = _blank(known, forms, study)
-    return replace(_labelled(feature, rows, forms, vocabulary, blank), dtype=dtype)
+@dataclass(frozen=True)
+class InputColumn:
+    """This is one input of a supplied model, as the cohort has `tidied` it and as it was in the `original`.
+
+    The model knows `other_words` in columns that cannot be identified. `listed` is the input's order in the study's
+    `categories`. It is `direct` if no earlier step can have changed it before it reaches a booster.
+    """
+
+    tidied: pd.Series
+    original: Original
+    study: Study
+    other_words: Collection[str] = ()
+    listed: list[Any] | None = None
+    direct: bool = True
+
+    @property
+    def name(self) -> str:
+        return str(self.tidied.name)
+
+    @property
+    def values(self) -> list[Any]:
+        return (self.original.cells if self.original.typed else self.tidied).dropna().unique().tolist()
+
+    @property
+    def written(self) -> list[str]:
+        """Returns its distinct cells as a file has them."""
+        return [] if self.original.typed else self.original.cells.cat.categories.tolist()
+
+    @property
+    def pandas_order(self) -> list[Any] | None:
+        """Returns its categories, if it is categorical in the user's DataFrame."""
+        kind = self.original.cells.dtype
+        return kind.categories.tolist() if self.original.typed and isinstance(kind, pd.CategoricalDtype) else None
+
+    def holds_any(self, order: list[Any]) -> bool:
+        return not self.values or not set(map(value_key, order)).isdisjoint(map(value_key, self.values))
+
+    def categorical(self, order: list[Any], *, closed: bool) -> ValueMapping:
+        return replace(self.mapping(order), dtype=pd.CategoricalDtype(order), closed=closed)
+
+    def mapping(self, known: list[Any], *, is_text: bool = False, is_category: bool = False) -> ValueMapping:
+        """Matches the column to the values that the model is `known` to have for it."""
+        vocabulary = [value for value in known if not pd.isna(value)]
+        cells, dtype = self.original.cells, self.original.cells.dtype
+        if not self.original.typed:
+            words = [value for value in vocabulary if isinstance(value, str)]
+            is_text = is_text or bool(words)
+            cells = _as_pandas_reads(cells, self.tidied, words if vocabulary else self.other_words, is_text=is_text)
+            dtype = cells.dtype if cells.dtype == bool else None
+        is_number = is_numeric_dtype(cells) or infer_dtype(cells) in NUMBER_TYPES
+        is_category = is_category or is_text or bool(vocabulary) or not is_number
+        feature = Input.of(self.tidied, "category" if is_category else self.study.column(self.name).kind)
+        if feature.categories is None:
+            return _number_mapping(feature, self.tidied, cells, dtype)
+        rows, spellings = _spellings(cells, self.tidied, vocabulary)
+        return replace(
+            _category_mapping(feature, rows, spellings, vocabulary, _missing_value(known, spellings, self.study)),
+            dtype=dtype,
+        )
 
 
-def _number(feature: Input, column: pd.Series, cells: pd.Series, dtype: Any) -> Spelling:
+def _number_mapping(feature: Input, column: pd.Series, cells: pd.Series, dtype: Any) -> ValueMapping:
     numbers = pd.Series(cells.to_numpy(float, na_value=np.nan), column.index)
     if not is_numeric_dtype(dtype):
         dtype = np.dtype("int64") if (numbers % 1 == 0).all() else None
     # A code for "not recorded", such as -999, is what the model was fitted on.
-    return Spelling(feature, dtype=dtype, own_column=numbers if numbers.count() > column.count() else None)
+    return ValueMapping(feature, dtype=dtype, own_column=numbers if numbers.count() > column.count() else None)
 
 
 @dataclass(frozen=True)
-class _Form:
-    """One way in which the export writes a value: the cohort's `label` for it, and the model's. None is missing."""
+class _Spelling:
+    """A spelling in the export has the cohort's `label` and the model's `value`. Either is None if missing."""
 
     label: str | None
     value: Any
@@ -110,10 +150,10 @@ class _Form:
         return cell_text(self.value) != self.label, -self.rows, repr(self.value)
 
 
-def _forms(cells: pd.Series, column: pd.Series, vocabulary: list[Any]) -> tuple[np.ndarray, list[_Form]]:
-    """Each row's position among the forms, and the forms."""
+def _spellings(cells: pd.Series, column: pd.Series, vocabulary: list[Any]) -> tuple[np.ndarray, list[_Spelling]]:
+    """Returns each row's position among the column's spellings, and those spellings."""
     rows, written = pd.factorize(cells, use_na_sentinel=False)
-    examples, forms = np.empty(len(written), dtype=np.intp), []
+    examples, spellings = np.empty(len(written), dtype=np.intp), []
     examples[rows] = np.arange(len(rows))
     closest = _closest_among(vocabulary)
     for cell, tidied, count in zip(written.tolist(), column.iloc[examples].tolist(), np.bincount(rows), strict=True):
@@ -122,13 +162,15 @@ def _forms(cells: pd.Series, column: pd.Series, vocabulary: list[Any]) -> tuple[
         # A word of `data.missing` that the model does not know was blanked for it too.
         if value is None and not pd.isna(cell) and (label is not None or not vocabulary):
             value = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-        forms.append(_Form(label, value, int(count)))
-    return rows, forms
+        spellings.append(_Spelling(label, value, int(count)))
+    return rows, spellings
 
 
 def _closest_among(vocabulary: list[Any]) -> Callable[[list[Any]], Any]:
-    """Finds the model's value for the first of some spellings that has one, or None."""
-    indexes = [(key, {key(own): own for own in reversed(vocabulary)}) for key in (cell_text, match_key, value_key)]
+    """Returns a function that finds the model's value for the first of some spellings that has one, or None."""
+    indexes = [
+        (key, {key(value): value for value in reversed(vocabulary)}) for key in (cell_text, match_key, value_key)
+    ]
 
     def closest(spellings: list[Any]) -> Any:
         for spelling, (key, index) in product(spellings, indexes):
@@ -141,43 +183,59 @@ def _closest_among(vocabulary: list[Any]) -> Callable[[list[Any]], Any]:
     return closest
 
 
-def _blank(known: list[Any], forms: list[_Form], study: Study) -> Any:
-    """What the model is given for a missing value: its own kind of gap, or else its word for one, such as "?"."""
-    gaps = [value for value in reversed(known) if pd.isna(value)]
-    given = [form.value for form in sorted(forms, key=lambda form: form.precedence) if form.label is None]
+def _missing_value(known: list[Any], spellings: list[_Spelling], study: Study) -> Any:
+    """Returns the model's own kind of missing value, or else its word for one, such as "?"."""
+    nulls = [value for value in reversed(known) if pd.isna(value)]
+    given = [
+        spelling.value
+        for spelling in sorted(spellings, key=lambda spelling: spelling.precedence)
+        if spelling.label is None
+    ]
     markers = {"", *map(value_key, study.data.missing)}
     # If the export has empty cells as well as such a word, the two must stay apart.
     unused = [value for value in known if value_key(value) in markers and value not in given]
-    return [*gaps, *([] if None in given else given), *unused, np.nan][0]
+    return [*nulls, *([] if None in given else given), *unused, np.nan][0]
 
 
-def _labelled(feature: Input, rows: np.ndarray, forms: list[_Form], vocabulary: list[Any], blank: Any) -> Spelling:
-    """The cohort's label goes to the main form that has it. Any other value of the model's gets a label of its own."""
+def _category_mapping(
+    feature: Input, rows: np.ndarray, spellings: list[_Spelling], vocabulary: list[Any], missing: Any
+) -> ValueMapping:
+    """Gives each of the cohort's labels to its main spelling, and any other value of the model's a new label."""
 
-    def is_blank(value: Any) -> bool:
-        return value is None or (not pd.isna(blank) and value == blank)
+    def is_missing(value: Any) -> bool:
+        return value is None or (not pd.isna(missing) and value == missing)
 
-    ranked = [form for form in sorted(forms, key=lambda form: form.precedence) if not is_blank(form.value)]
-    main = {form.label: form.value for form in reversed(ranked)}
+    ranked = [
+        spelling
+        for spelling in sorted(spellings, key=lambda spelling: spelling.precedence)
+        if not is_missing(spelling.value)
+    ]
+    main = {spelling.label: spelling.value for spelling in reversed(ranked)}
     values = {label: main[label] for label in feature.categories or () if label in main}
     labels = {value: label for label, value in values.items()}
-    for value in (*vocabulary, *(form.value for form in ranked)):
-        if value not in labels and not is_blank(value):
+    for value in (*vocabulary, *(spelling.value for spelling in ranked)):
+        if value not in labels and not is_missing(value):
             labels[value] = repr(value) if cell_text(value) in values else cell_text(value)
             values[labels[value]] = value
     order = tuple(dict.fromkeys([*(labels[value] for value in vocabulary if value in labels), *values]))
     shown = [
-        form.label if form.label in values and values[form.label] == form.value else labels.get(form.value)
-        for form in forms
+        spelling.label
+        if spelling.label in values and values[spelling.label] == spelling.value
+        else labels.get(spelling.value)
+        for spelling in spellings
     ]
-    own_column = None if shown == [form.label for form in forms] else pd.Series(pd.array(shown, dtype=TEXT).take(rows))
-    return Spelling(
-        replace(feature, categories=order), [values[label] for label in order], blank, own_column=own_column
+    own_column = (
+        None
+        if shown == [spelling.label for spelling in spellings]
+        else pd.Series(pd.array(shown, dtype=TEXT).take(rows))
+    )
+    return ValueMapping(
+        replace(feature, categories=order), [values[label] for label in order], missing, own_column=own_column
     )
 
 
 def _values_as(values: pd.Series, dtype: Any) -> Any:
-    """An array of a category's values, in `dtype` if that keeps every one, and otherwise as pandas would read them."""
+    """Returns a category's values in `dtype` if that keeps every one, and otherwise as pandas would read them."""
     if isinstance(dtype, pd.CategoricalDtype):
         others = [value for value in values.dropna().unique() if value not in dtype.categories]
         return pd.Categorical(
@@ -195,7 +253,7 @@ def _values_as(values: pd.Series, dtype: Any) -> Any:
 
 
 def _numbers_as(numbers: np.ndarray, dtype: Any) -> Any:
-    """In `dtype` if that keeps every number."""
+    """Returns the numbers in `dtype`, if that keeps every one."""
     if dtype is None:
         return numbers
     try:
@@ -206,25 +264,17 @@ def _numbers_as(numbers: np.ndarray, dtype: Any) -> Any:
     return typed if not isinstance(dtype, np.dtype) or dtype.kind == "f" or (typed == numbers).all() else numbers
 
 
-# What `pandas.read_csv` takes for a missing value, even in a column of text.
-BLANK_TO_PANDAS = {
-    *("NA", "N/A", "n/a", "<NA>", "None", "NULL", "null", "NaN", "-NaN", "nan", "-nan"),
-    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
-}
+def _as_pandas_reads(cells: pd.Series, column: pd.Series, words: Collection[str], *, is_text: bool) -> pd.Series:
+    """Returns a file's `cells` as the model's author read them: as pandas does, unless the model shows otherwise.
 
-
-def read_back(cells: pd.Series, column: pd.Series, words: Collection[str], *, is_text: bool) -> pd.Series:
-    """`cells` are the text behind the tidied `column`. The model knows `words`, and with `is_text` takes text here."""
-    cells = cells.cat.remove_categories(list(BLANK_TO_PANDAS.difference(words).intersection(cells.cat.categories)))
-    spellings = cells.cat.categories
-    if (
-        is_numeric_dtype(column)
-        and not is_text
-        and cells.notna().all()
-        and spellings.str.lower().isin(["true", "false"]).all()
-    ):
+    `column` is their tidied form. The model knows `words`, and with `is_text` takes text here.
+    """
+    cells = cells.cat.remove_categories(list(MISSING_TO_PANDAS.difference(words).intersection(cells.cat.categories)))
+    written = cells.cat.categories
+    are_truths = cells.notna().all() and all(word.lower() in ("true", "false") for word in written)
+    if is_numeric_dtype(column) and not is_text and are_truths:
         return column.astype(bool)
-    parsed = np.append(pd.to_numeric(spellings, errors="coerce"), np.nan)
+    parsed = np.append(pd.to_numeric(written, errors="coerce"), np.nan)
     numbers = pd.Series(parsed[cells.cat.codes], column.index)
     if is_numeric_dtype(column) and is_text:
         return cells.astype(object).fillna(column)
@@ -232,5 +282,5 @@ def read_back(cells: pd.Series, column: pd.Series, words: Collection[str], *, is
         # Tidying blanks a code for "not recorded", such as -999.
         return column.fillna(numbers)
     # Codes such as 02139 are text to the cohort.
-    are_codes = not (is_text or spellings.isin(words).any() or (numbers.isna() & cells.notna() & column.notna()).any())
+    are_codes = not (is_text or written.isin(words).any() or (numbers.isna() & cells.notna() & column.notna()).any())
     return numbers if are_codes else cells

@@ -11,26 +11,21 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+import onnx
+import sklearn
+from google.protobuf.message import DecodeError
 
 from generator.errors import InputError
-from generator.models.errors import MISFITS, Refusal, first_line
+from generator.models.errors import BAD_INPUT_ERRORS, UnusableModel, first_line
+from generator.models.load.onnx_file import protobuf_parts
 from generator.problems import quote, quote_some
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".jbl", ".sav", ".dill")
 # Pickle's protocols, and the compressions in which joblib wraps them.
 PICKLE_STARTS = (
     *(b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"ccopy", b"csklearn", b"cxgboost", b"(dp", b"(lp"),
-    *(
-        b"\x78\x01",
-        b"\x78\x5e",
-        b"\x78\x9c",
-        b"\x78\xda",
-        b"\x1f\x8b",
-        b"BZh",
-        b"\xfd7zXZ",
-        b"\x5d\x00",
-        b"\x04\x22\x4d\x18",
-    ),
+    *(b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"),  # zlib
+    *(b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18"),  # gzip, bzip2, xz, lzma and lz4
 )
 SKLEARN_VERSION = re.compile(rb'"_sklearn_version": *\{[^{}]*"content": *"\\"([\w.+]+)')
 FROM_PYTHON = "pass the fitted object to `generator.audit(study, models={...})`"
@@ -59,33 +54,33 @@ TRUSTED = {
 
 
 def load_model(name: str, path: Path) -> Any:
-    """An object with `predict_proba`, or an ONNX graph."""
+    """Returns an object with `predict_proba`, or an ONNX graph."""
     try:
         content = path.read_bytes()
         if path.suffix.lower() in PICKLE_SUFFIXES or content.startswith(PICKLE_STARTS):
-            raise Refusal(
+            raise UnusableModel(
                 "is a pickle or joblib file, which can run any code when it is opened. If you trust it, convert it "
                 'where it was made, with `skops.io.dump(joblib.load(path), "model.skops")` or XGBoost\'s '
                 f'`model.save_model("model.json")`; or {FROM_PYTHON}'
             )
         if not content:
-            raise Refusal("is empty")
-        return _opened(path, content)
-    except Refusal as refusal:
-        raise InputError(f"models.{name}.file: {quote(path.name)} {refusal}.") from None
+            raise UnusableModel("is empty")
+        return _load_by_format(path, content)
+    except UnusableModel as reason:
+        raise InputError(f"models.{name}.file: {quote(path.name)} {reason}.") from None
     except ModuleNotFoundError as error:
         raise InputError(
             f"models.{name}.file: {quote(path.name)} needs a package that is not installed. Run "
             f"`pip install {str(error.name).partition('.')[0]}`."
         ) from None
-    except (*MISFITS, OSError, ImportError, BadZipFile, zlib.error) as error:
+    except (*BAD_INPUT_ERRORS, OSError, ImportError, BadZipFile, zlib.error) as error:
         raise InputError(
             f"models.{name}.file: cannot read {quote(path.name)} as a model: {first_line(error)}."
         ) from None
 
 
-def _opened(path: Path, content: bytes) -> Any:
-    """The boosting libraries save under any name, so their files are known by how they begin."""
+def _load_by_format(path: Path, content: bytes) -> Any:
+    """Knows the boosting libraries' files by how they begin, since those are saved under any name."""
     suffix, content = path.suffix.lower(), content.removeprefix(BOM_UTF8)
     keys = json.loads(content) if re.match(rb'\s*\{\s*"', content) else ()
     if content.startswith((b"tree\n", b"tree\r\n")):
@@ -101,61 +96,57 @@ def _opened(path: Path, content: bytes) -> Any:
 
         return XGBoost.load(content)
     if "tree_info" in keys:
-        raise Refusal('is LightGBM\'s `dump_model`, which it cannot load. Save it with `save_model("model.txt")`')
+        raise UnusableModel('is LightGBM\'s `dump_model`, which it cannot load. Save it with `save_model("model.txt")`')
     if suffix not in (".onnx", ".skops"):
-        raise Refusal(
+        raise UnusableModel(
             "is not a model as XGBoost (JSON or UBJ), LightGBM (text) or CatBoost (CBM or JSON) saves one with "
             f"`save_model`, nor an .onnx or .skops file. Convert it, or {FROM_PYTHON}"
         )
-    return _onnx(content) if suffix == ".onnx" else _skops(content)
+    return _load_onnx(content) if suffix == ".onnx" else _load_skops(content)
 
 
-def _onnx(content: bytes) -> Any:
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    from generator.models.load.onnx_file import messages
-
+def _load_onnx(content: bytes) -> Any:
     try:
         graph = onnx.load_model_from_string(content)
     except DecodeError:
-        raise Refusal("is not an ONNX model, or is damaged") from None
-    if any(isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL for part in messages(graph)):
-        raise Refusal(
+        raise UnusableModel("is not an ONNX model, or is damaged") from None
+    if any(
+        isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL for part in protobuf_parts(graph)
+    ):
+        raise UnusableModel(
             "keeps its weights in other files, which are never opened. Save it as one file, with "
             '`onnx.save(onnx.load(path), "model.onnx")`'
         )
     if not graph.graph.output:
-        raise Refusal("is not an ONNX model")
+        raise UnusableModel("is not an ONNX model")
     return graph
 
 
-def _skops(content: bytes) -> Any:
+def _load_skops(content: bytes) -> Any:
     import skops.io
 
     _check_versions(ZipFile(BytesIO(content)))
     unknown = skops.io.get_untrusted_types(data=content)
     if untrusted := sorted(set(unknown) - TRUSTED):
-        raise Refusal(
+        raise UnusableModel(
             f"holds untrusted types ({quote_some(untrusted)}), which could run any code. If you trust it, load it "
             f"yourself and {FROM_PYTHON}, or convert it to ONNX"
         )
     # It warns of a bug-fix release, which reads the same.
     with warnings.catch_warnings(action="ignore"):
         estimator = skops.io.loads(content, trusted=unknown)
-    if not trees_are_sound(estimator):
-        raise Refusal("is damaged: one of its trees points outside itself. Save the model again")
+    if not _trees_are_sound(estimator, np.inf, set()):
+        raise UnusableModel("is damaged: one of its trees points outside itself. Save the model again")
     return estimator
 
 
 def _check_versions(archive: ZipFile) -> None:
-    """scikit-learn restores a model's attributes as they were, though another release may read them otherwise."""
-    from sklearn import __version__ as installed
-
+    """Refuses a file from another release of scikit-learn, which may read a model's attributes otherwise."""
+    installed = sklearn.__version__
     schema = archive.read("schema.json")
     for saved in map(bytes.decode, SKLEARN_VERSION.findall(schema)):
         if saved.split(".")[:2] != installed.split(".")[:2]:
-            raise Refusal(
+            raise UnusableModel(
                 f"was saved with scikit-learn {saved}, and the installed {installed} may give other risks with it. "
                 "Run clinaudit beside that release, or convert the model to ONNX where it was made, or audit its "
                 "predictions with `scores`"
@@ -167,12 +158,8 @@ def _check_versions(archive: ZipFile) -> None:
             check_binary(archive.read(member))
 
 
-def trees_are_sound(estimator: Any) -> bool:
-    return _is_sound(estimator, np.inf, set())
-
-
-def _is_sound(part: Any, width: float, seen: set[int]) -> bool:
-    """`width` is the number of inputs at this part."""
+def _trees_are_sound(part: Any, width: float, seen: set[int]) -> bool:
+    """Checks the indices of every tree in this part, which scikit-learn follows unchecked. It has `width` inputs."""
     if id(part) in seen:
         return True
     seen.add(id(part))
@@ -186,14 +173,15 @@ def _is_sound(part: Any, width: float, seen: set[int]) -> bool:
         return sets.all() and _nodes_are_sound(
             nodes["is_leaf"] == 0, nodes["left"], nodes["right"], nodes["feature_idx"], width
         )
-    if isinstance(part, np.ndarray):
+    inside: Any = ()
+    if isinstance(part, list | tuple):
+        inside = part
+    elif isinstance(part, np.ndarray):
         inside = part.flat if part.dtype == object else ()
-    elif isinstance(part, list | tuple):
-        inside = part  # type: ignore[assignment]
-    else:
-        members = part if isinstance(part, dict) else {} if isinstance(part, type) else getattr(part, "__dict__", {})
-        inside, width = members.values(), members.get("n_features_in_", width)  # type: ignore[assignment]
-    return all(_is_sound(member, width, seen) for member in inside)
+    elif not isinstance(part, type):
+        members = part if isinstance(part, dict) else getattr(part, "__dict__", {})
+        inside, width = members.values(), members.get("n_features_in_", width)
+    return all(_trees_are_sound(member, width, seen) for member in inside)
 
 
 def _nodes_are_sound(

@@ -1,10 +1,12 @@
-"""Bringing a score column and its threshold to one scale: risks from 0 to 1, or ranks as they are."""
+"""A column of scores as a model. It and its threshold come to one scale: risks from 0 to 1, or ranks as they are."""
 
 import numpy as np
 
 from generator.cohort.cohort import Cohort
 from generator.cohort.outcomes import top_cut
 from generator.errors import InputError
+from generator.models.inputs import Input
+from generator.models.model import Model
 from generator.problems import quote
 from generator.study import schema
 
@@ -21,9 +23,9 @@ def check_threshold(name: str, settings: schema.Model) -> None:
     raise InputError(f"models.{name}.flag.threshold: {threshold:g} is not a risk from 0 to {most}.{fix}")
 
 
-def read_scores(name: str, settings: schema.Model, cohort: Cohort) -> tuple[schema.Model, np.ndarray]:
-    """The column's scores, and the settings as they apply to those."""
-    scores = written = _as_rounded(cohort.table[settings.scores].to_numpy(float))
+def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
+    settings = study.models[name]
+    scores = written = _restore_rounding(cohort.table[settings.scores].to_numpy(float))
     if np.unique(scores[~np.isnan(scores)]).tolist() == [0, 1] and settings.scale == "probability":
         cohort.notes.append(
             f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "
@@ -31,13 +33,14 @@ def read_scores(name: str, settings: schema.Model, cohort: Cohort) -> tuple[sche
         )
     if settings.scale == "percent":
         settings, scores = _from_percent(name, settings, scores)
-    return between_tiers(name, settings, scores, written, cohort), scores
+    inputs = [Input.of(cohort.table[feature], study.column(feature).kind) for feature in settings.features]
+    return Model(name, flag_whole_tiers(name, settings, scores, written, cohort), cohort, scores, inputs)
 
 
-def between_tiers(
+def flag_whole_tiers(
     name: str, settings: schema.Model, scores: np.ndarray, written: np.ndarray, cohort: Cohort
 ) -> schema.Model:
-    """The default share would divide a tier by lot, and so invent decisions that the model never made."""
+    """Flags whole tiers of a score with few values. The default share would divide one by lot, inventing decisions."""
     rows, has_flag = ~np.isnan(scores), "flag" in settings.model_fields_set
     if not has_flag and settings.flag.top and 1 < len(np.unique(scores[rows])) <= MOST_TIERS:
         cut = top_cut(scores[rows], cohort.weights[rows], settings.flag.top)
@@ -47,8 +50,8 @@ def between_tiers(
     return settings
 
 
-def _as_rounded(scores: np.ndarray) -> np.ndarray:
-    """Rounded scores that once passed through single precision, as 0.28999999, would fall short of 0.29."""
+def _restore_rounding(scores: np.ndarray) -> np.ndarray:
+    """Restores rounded scores that passed through single precision, since 0.28999999 would fall short of 0.29."""
     rounded = scores.round(MOST_DECIMALS)
     return rounded if np.allclose(scores, rounded, rtol=SINGLE_PRECISION, atol=0, equal_nan=True) else scores
 

@@ -9,33 +9,53 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
+from generator.models.load.boosters import categories_error, recorded_mapping
+from generator.models.load.category_mapping import InputColumn, ValueMapping
+from generator.problems import quote
+
 LOST = "\ufffd"
 FIRST_TO_COUNT_BYTES = (3, 4)
 
 
 def stored_categories(saved: dict[str, Any]) -> dict[int, list[Any]]:
-    """From a model's JSON: by place, each input's categories in the model's own order. A lost letter is `LOST`."""
+    """Reads each input's categories from a model's JSON, by position. A lost letter is `LOST`."""
     booster = saved["learner"]["gradient_booster"]
     columns = booster.get("gbtree", booster)["model"].get("cats", {}).get("enc", [])
     in_letters = tuple(saved["version"]) < FIRST_TO_COUNT_BYTES
-    return {at: _names(own, in_letters) if "offsets" in own else own["values"] for at, own in enumerate(columns)}
+    return dict(
+        enumerate(_names(column, in_letters) if "offsets" in column else column["values"] for column in columns)
+    )
 
 
-def completed(order: list[Any], held: Iterable[Any]) -> list[Any] | None:
-    """The order with each damaged name replaced by the held value that it must be, or None if that is in doubt."""
-    if not any(isinstance(name, str) and LOST in name for name in order):
+def stored_mapping(name: str, column: InputColumn, stored: list[Any]) -> ValueMapping:
+    """The mapping is closed, since XGBoost 3.2 would score a category that it never saw as the next in the alphabet."""
+    if (repaired := repair_names(stored, column.listed or column.values)) is not None:
+        return recorded_mapping(name, column, repaired, closed=True)
+    if len(order := column.listed or column.pandas_order or []) == len(stored):
+        return column.categorical(order, closed=True)
+    fault = (
+        f"XGBoost saved only part of the names of the categories of {quote(column.name)}, as it did before 3.4 if they "
+        "had non-English letters"
+    )
+    raise categories_error(name, column.name, fault)
+
+
+def repair_names(order: list[Any], held: Iterable[Any]) -> list[Any] | None:
+    """Replaces each damaged name with the held value that it must be. Returns None if that is in doubt."""
+    damaged = [index for index, name in enumerate(order) if isinstance(name, str) and LOST in name]
+    if not damaged:
         return order
-    patterns = [re.compile(re.escape(name).replace(LOST, "."), re.IGNORECASE) for name in order]
-    intact = {name.casefold() for name in order}
+    intact, repaired, used = {name.casefold() for name in order}, list(order), set[str]()
     others = [value for value in held if isinstance(value, str) and value.casefold() not in intact]
-    fits = [
-        [value for value in others if pattern.fullmatch(value)] if LOST in name else []
-        for name, pattern in zip(order, patterns, strict=True)
-    ]
-    found = [value for values in fits for value in values]
-    if any(len(values) > 1 for values in fits) or len(set(found)) < len(found):
-        return None
-    return [values[0] if values else name for name, values in zip(order, fits, strict=True)]
+    for index in damaged:
+        pattern = re.compile(re.escape(order[index]).replace(LOST, "."), re.IGNORECASE)
+        fits = list(filter(pattern.fullmatch, others))
+        if len(fits) > 1 or not used.isdisjoint(fits):
+            return None
+        if fits:
+            repaired[index] = fits[0]
+            used.add(fits[0])
+    return repaired
 
 
 def _names(column: dict[str, Any], in_letters: bool) -> list[str]:

@@ -12,21 +12,29 @@ import pandas as pd
 import xgboost
 from scipy import sparse
 
-from generator.models.errors import Refusal
+from generator.errors import InputError
+from generator.models.errors import UnusableModel
 from generator.models.estimators import linear_explainer
-from generator.models.load.boosters import Booster, each_class
-from generator.models.load.xgboost_categories import completed, stored_categories
-from generator.models.onnx.graphs import Term, behind, linear_graph
+from generator.models.load.boosters import CodedBooster, categories_error
+from generator.models.load.category_mapping import InputColumn, ValueMapping
+from generator.models.load.xgboost_categories import repair_names, stored_categories, stored_mapping
+from generator.models.onnx.graphs import ColumnTransform, linear_graph, with_transforms
 from generator.models.protocols import Explainer
-from generator.models.train.xgboost_training import BoostedTrees
-from generator.models.trees import Ensemble
+from generator.models.trees import Ensemble, from_xgboost
+from generator.problems import quote
+from generator.study import schema
+
+Version = tuple[int, ...]
+INSTALLED: Version = tuple(map(int, xgboost.__version__.split(".")[:2]))
+# The last release whose JSON is known here, and can be rewritten for an older library.
+NEWEST_KNOWN = (3, 5)
+FIRST_WITH_LISTED_INTERCEPTS = (3, 1)
+# As binary JSON writes it: the key, the length of a list, and the release's three numbers.
+BINARY_VERSION = re.compile(rb"\x07version\[#L\0{7}\x03i(.)i(.)i.", re.DOTALL)
 
 
-class XGBoost(Booster):
-    """`missing` is the number that it takes for a missing value, and `rounds` how many of its rounds it uses.
-
-    Either is None while it is not known.
-    """
+class XGBoost(CodedBooster):
+    """It predicts with its first `rounds` rounds, which is None while that is not known."""
 
     objectives = ("binary:logistic", "reg:logistic", "multi:softprob")
 
@@ -42,7 +50,7 @@ class XGBoost(Booster):
         # Up to XGBoost 1.7, the scikit-learn wrapper saved its settings with the model.
         wrapper = json.loads(booster.attr("scikit_learn") or "{}")
         self.classes_ = wrapper.get("classes_") or list(range(max(int(self._sizes["num_class"]), 2)))
-        self.missing: float | None = np.nan if wrapper.get("missing", 0) is None else wrapper.get("missing")
+        self.missing_code = np.nan if wrapper.get("missing", 0) is None else wrapper.get("missing")
         self.all_rounds = booster.num_boosted_rounds()
         best = None if self.is_linear else booster.attr("best_iteration")
         self.best_rounds = min(int(best) + 1, self.all_rounds) if best else self.all_rounds
@@ -56,7 +64,7 @@ class XGBoost(Booster):
         if fitted is booster:
             model.rounds = model.all_rounds
             return model
-        model.rounds, model.missing = model.best_rounds, np.nan if fitted.missing is None else fitted.missing
+        model.rounds, model.missing_code = model.best_rounds, np.nan if fitted.missing is None else fitted.missing
         # The wrapper works out the probabilities that this objective keeps to itself.
         if model.objective == "multi:softmax" and hasattr(fitted, "predict_proba"):
             model.objective = "multi:softprob"
@@ -64,86 +72,117 @@ class XGBoost(Booster):
 
     @classmethod
     def load(cls, content: bytes) -> "XGBoost":
-        return cls(*opened(content))
+        """Opens a file of any release. XGBoost itself skips, in silence, what it does not know in a newer one."""
+        if not re.match(rb'\s*\{\s*"', content):
+            version, booster = check_binary(content), _booster(content)
+            return cls(booster, json.loads(booster.save_raw("json")) | {"version": version})
+        saved = json.loads(content)
+        if (version := tuple(saved["version"][:2])) > INSTALLED:
+            if version > NEWEST_KNOWN:
+                raise _too_new(version)
+            content = json.dumps(_in_older_form(json.loads(content), version), ensure_ascii=False).encode()
+        return cls(_booster(content), saved)
+
+    def configure(self, name: str, settings: schema.Model) -> None:
+        """Takes `missing` and `rounds`, which a file may not record, from the study."""
+        if settings.missing is not None:
+            code = np.nan if settings.missing == "none" else settings.missing
+            if self.missing_code is not None and not np.array_equal(code, self.missing_code, equal_nan=True):
+                raise InputError(
+                    f"models.{name}.missing: the model records its own, {self.missing_code:g}; remove this."
+                )
+            self.missing_code = code
+        if settings.rounds and (self.is_linear or settings.rounds > self.all_rounds):
+            has = "is linear" if self.is_linear else f"has only {self.all_rounds}"
+            raise InputError(f"models.{name}.rounds: the model {has}; remove this.")
+        self.rounds = settings.rounds or self.rounds
+        if self.rounds is None:
+            raise InputError(
+                f"models.{name}.rounds: the model stopped early, and its file does not say which trees are in use. Set "
+                f"`rounds = {self.best_rounds}` for those up to the best round, as `XGBClassifier` predicts, or "
+                f"`rounds = {self.all_rounds}` for all, as `Booster.predict` does."
+            )
 
     @property
     def description(self) -> str:
-        return "XGBoost, linear" if self.is_linear else BoostedTrees(self._used).description
+        return "XGBoost, linear" if self.is_linear else f"XGBoost, {from_xgboost(self._used).size}"
 
     def check_objective(self) -> None:
         super().check_objective()
         if int(self._sizes.get("num_target", 1)) > 1:
-            raise Refusal("predicts several outcomes at once. Put one's risks in a column, and use `scores`")
+            raise UnusableModel("predicts several outcomes at once. Put one's risks in a column, and use `scores`")
 
-    def order_of(self, place: int, number: int, held: pd.Index) -> list[Any] | None:
-        order = self.categories.get(place)
-        return order and completed(order, held)
+    def _predict(self, prepared: Any) -> np.ndarray:
+        return self.run(self.to_matrix(prepared), self._missing_code_for(prepared))
 
-    def predict_proba(self, prepared: Any) -> np.ndarray:
-        return each_class(self.run(self.numbers(prepared), self._blank(prepared)))
-
-    def run(self, numbers: np.ndarray, blank: float, *, margin: bool = False) -> np.ndarray:
+    def run(self, matrix: np.ndarray, missing_code: float, *, margin: bool = False) -> np.ndarray:
         if self.is_linear:
-            rows = xgboost.DMatrix(numbers, missing=blank, nthread=1)
+            rows = xgboost.DMatrix(matrix, missing=missing_code, nthread=1)
             return self.fitted.predict(rows, output_margin=margin, validate_features=False)
         kind = "margin" if margin else "value"
-        return self._used.inplace_predict(numbers, predict_type=kind, missing=blank, validate_features=False)
+        return self._used.inplace_predict(matrix, predict_type=kind, missing=missing_code, validate_features=False)
 
     def ensemble(self, prepared: Any) -> Ensemble | None:
         if self.is_linear or self.objective.startswith("multi:"):
             return None
-        return BoostedTrees(self._used, self._blank(prepared)).ensemble
+        return from_xgboost(self._used, self._missing_code_for(prepared))
 
     def explainer(self, prepared: Any) -> Explainer | None:
         if not self.is_linear:
             return super().explainer(prepared)
-        blank, typical = self._blank(prepared), self.numbers(prepared)
-        slopes, margins = np.array(self._weights[:-1]), self.run(typical, blank, margin=True)
-        inner = linear_explainer(slopes, np.where(typical == blank, 0, typical), margins)
-        return inner and Explainer(inner.unit, inner.method, lambda x: inner.explain(np.where(x == blank, 0, x)))
+        typical, code = self.to_matrix(prepared), self._missing_code_for(prepared)
+        return linear_explainer(np.array(self._weights[:-1]), typical, self.run(typical, code, margin=True), code)
 
     def graph(self, prepared: Any) -> onnx.ModelProto:
         if not self.is_linear or self.objective.startswith("multi:"):
             return super().graph(prepared)
         # It is a logistic regression in which a missing value counts as 0.
-        width = self.n_features_in_
+        width, code = self.n_features_in_, self._missing_code_for(prepared)
         head = linear_graph(np.array([self._weights[:-1]]), self.run(np.zeros((1, width)), np.nan, margin=True))
-        return behind([Term(at, 0.0, slope=1.0, blank=self._blank(prepared)) for at in range(width)], width, head, "0")
+        transforms = [ColumnTransform(index, 0.0, slope=1.0, missing_code=code) for index in range(width)]
+        return with_transforms(transforms, width, head, "imputation")
+
+    def _recorded_order(self, index: int, number: int, held: pd.Index) -> list[Any] | None:
+        order = self.categories.get(index)
+        return order and repair_names(order, held)
+
+    def _category_mappings(self, name: str, columns: dict[int, InputColumn]) -> dict[int, ValueMapping]:
+        mappings = {}
+        for index, column in columns.items():
+            stored = self.categories.get(index)
+            if stored and (column.direct or column.holds_any(stored)):
+                mappings[index] = stored_mapping(name, column, stored)
+            elif column.listed or (index in self.categories and column.direct):
+                order = column.listed or column.pandas_order
+                # One that was fitted on an array was given the codes themselves.
+                if order is None and self.feature_names_in_ is None:
+                    continue
+                if order is None or len(order) <= self._highest_code(index):
+                    known = "only by number" if order is None else f"by number, and has more than {len(order)} of them"
+                    fault = f"the model knows the categories of {quote(column.name)} {known}"
+                    raise categories_error(name, column.name, f"{fault}, so a guess could give wrong risks")
+                mappings[index] = column.categorical(order, closed=True)
+        return mappings
+
+    def _highest_code(self, index: int) -> int:
+        """Returns the highest category of this input that any split names, or -1."""
+        ensemble = self.ensemble(None)
+        splits = ((tree, node) for tree in (ensemble.trees if ensemble else ()) for node in tree.go_right)
+        return max((max(tree.go_right[node]) for tree, node in splits if tree.features[node] == index), default=-1)
 
     @cached_property
     def _used(self) -> xgboost.Booster:
         return self.fitted if self.rounds in (None, self.all_rounds) else self.fitted[: self.rounds]
 
-    def _blank(self, prepared: Any) -> float:
+    def _missing_code_for(self, prepared: Any) -> float:
         # XGBoost takes the zeros that a sparse matrix leaves out for missing values.
-        return 0.0 if sparse.issparse(prepared) else np.nan if self.missing is None else self.missing
-
-
-Version = tuple[int, ...]
-INSTALLED: Version = tuple(map(int, xgboost.__version__.split(".")[:2]))
-# The last release whose JSON is known here, and can be rewritten for an older library.
-NEWEST_KNOWN = (3, 5)
-FIRST_WITH_LISTED_INTERCEPTS = (3, 1)
-# As binary JSON writes it: the key, the length of a list, and the release's three numbers.
-BINARY_VERSION = re.compile(rb"\x07version\[#L\0{7}\x03i(.)i(.)i.", re.DOTALL)
-
-
-def opened(content: bytes) -> tuple[xgboost.Booster, dict[str, Any]]:
-    """The booster, and its JSON as its own release wrote it."""
-    if not re.match(rb'\s*\{\s*"', content):
-        version = check_binary(content)
-        booster = _booster(content)
-        return booster, json.loads(booster.save_raw("json")) | {"version": version}
-    saved = json.loads(content)
-    if (version := tuple(saved["version"][:2])) > INSTALLED:
-        if version > NEWEST_KNOWN:
-            raise _too_new(version)
-        content = json.dumps(_in_older_form(json.loads(content), version), ensure_ascii=False).encode()
-    return _booster(content), saved
+        if sparse.issparse(prepared):
+            return 0.0
+        return np.nan if self.missing_code is None else self.missing_code
 
 
 def check_binary(content: bytes) -> Version:
-    """The release that wrote a booster as binary JSON, which is refused if it is newer than the installed one."""
+    """Returns the release that wrote a booster as binary JSON, and refuses one that is newer than the installed."""
     version = max(((ord(major), ord(minor)) for major, minor in BINARY_VERSION.findall(content)), default=INSTALLED)
     if version > INSTALLED:
         raise _too_new(version, ', or save the model alone as JSON, with `save_model("model.json")`')
@@ -159,6 +198,7 @@ def _booster(content: bytes) -> xgboost.Booster:
 
 
 def _in_older_form(saved: dict[str, Any], version: Version) -> dict[str, Any]:
+    """Rewrites a newer release's JSON so that the installed one reads the same model."""
     learner = saved["learner"]
     booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
     model = booster.get("gbtree", booster)["model"]
@@ -173,8 +213,8 @@ def _in_older_form(saved: dict[str, Any], version: Version) -> dict[str, Any]:
     return saved
 
 
-def _too_new(version: Version, otherwise: str = "") -> Refusal:
-    theirs, ours = (".".join(map(str, own)) for own in (version, INSTALLED))
-    return Refusal(
+def _too_new(version: Version, otherwise: str = "") -> UnusableModel:
+    theirs, ours = (".".join(map(str, release)) for release in (version, INSTALLED))
+    return UnusableModel(
         f"was saved by XGBoost {theirs}, and the installed {ours} may misread it. Install {theirs} or later{otherwise}"
     )

@@ -1,1 +1,1 @@
-"""The two neural networks. Only `assembly`, `columns`, `drivers` and `sequences` can be imported without PyTorch."""
+"""The two neural networks, which need PyTorch."""

@@ -1,4 +1,4 @@
-"""The layers, in PyTorch. graphs.py has the same arithmetic in ONNX."""
+"""The layers, in PyTorch. graphs.py repeats the arithmetic of `Network.forward` in ONNX."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,17 +21,17 @@ TICKS = 48
 PADDING = -1e9
 # A reading counts as at most this many interquartile ranges from the median. Beyond that it is a slip of the keys.
 FARTHEST = 30.0
-Drop = Callable[[Tensor], Tensor]
+Dropout = Callable[[Tensor], Tensor]
 Layer = TypeVar("Layer", bound=nn.Module)
 
 
-def keep(values: Tensor) -> Tensor:
+def no_dropout(values: Tensor) -> Tensor:
     return values
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """More threads would add numbers up in another order."""
+    """Runs PyTorch on one thread, since more would add numbers up in another order."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -41,15 +41,15 @@ def one_thread() -> Iterator[None]:
 
 
 class Steps(NamedTuple):
-    """Each is by row and step."""
+    """These are the LSTM's inputs, each by row and step."""
 
     channels: Tensor  # then by variable and channel; 0 is average
     times: Tensor  # how long before the prediction, and how long after the last step
     real: Tensor  # false for padding
 
 
-class Reader(nn.Module):
-    """An LSTM over the steps. The attention-weighted mean of its states sums up the patient's readings."""
+class SequenceEncoder(nn.Module):
+    """This runs an LSTM over the steps. The attention-weighted mean of its states sums up the patient's readings."""
 
     scales: Tensor
     means: Tensor
@@ -71,7 +71,7 @@ class Reader(nn.Module):
         self.means += steps.channels[steps.real].mean(dim=0).nan_to_num() / CHANNEL_SIZES
 
     def steps(self, raw_values: np.ndarray, hours: np.ndarray) -> Steps:
-        """From the arrays of `Sequences.padded`. Nothing at a step depends on a later one, so padding does no harm."""
+        """Converts the arrays of `Sequences.padded`. No step depends on a later one, so padding does no harm."""
         dtype, (centre, slope, known) = self.means.dtype, self.scales
         raw, ticks = torch.from_numpy(raw_values), torch.from_numpy(hours * (TICKS / self.window)).to(dtype)
         values, real = ((raw - centre) * slope).to(dtype), ~ticks.isnan()
@@ -84,13 +84,15 @@ class Reader(nn.Module):
         pause = torch.cat([ticks[:, :1], ticks[:, :-1]], dim=1) - ticks
         return Steps((channels - self.means) * CHANNEL_SIZES, torch.stack([ticks / TICKS, pause.log1p()], dim=2), real)
 
-    def forward(self, steps: Steps, drop: Drop = keep) -> tuple[Tensor, Tensor]:
+    def forward(self, steps: Steps, drop: Dropout = no_dropout) -> tuple[Tensor, Tensor]:
         # Dropout takes a patient's variable away whole, or its neighbouring steps would fill the gap.
         channels = steps.channels * drop(torch.ones_like(steps.channels[:, :1, :, :1]))
         return self.attend(self.embed(channels.flatten(2)), steps.times, steps.real, drop)
 
-    def attend(self, embedded: Tensor, times: Tensor, real: Tensor, drop: Drop = keep) -> tuple[Tensor, Tensor]:
-        """The summary, and each step's attention. With no readings, both are 0."""
+    def attend(
+        self, embedded: Tensor, times: Tensor, real: Tensor, drop: Dropout = no_dropout
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the summary, and each step's attention. With no readings, both are 0."""
         states = self.lstm(drop((embedded + self.clock(times)).relu()))[0]
         scores = self.score(self.key(states).tanh())[..., 0] - self.recency * times[..., 0]
         attention = scores.masked_fill(~real, PADDING).softmax(dim=1) * real
@@ -98,12 +100,14 @@ class Reader(nn.Module):
 
 
 class Network(nn.Module):
-    """Two hidden layers over the inputs and the summary. The outputs are the log-odds, and then any drivers' scores."""
+    """Two hidden layers take the inputs and the summary, and give the log-odds and then any drivers' scores."""
 
-    def __init__(self, width: int, units: int, outputs: int, reader: Reader | None, random: torch.Generator) -> None:
+    def __init__(
+        self, width: int, units: int, outputs: int, encoder: SequenceEncoder | None, random: torch.Generator
+    ) -> None:
         super().__init__()
-        self.reader = reader
-        self.first = _empty(nn.Linear, width + (units if reader else 0), units)
+        self.encoder = encoder
+        self.first = _empty(nn.Linear, width + (units if encoder else 0), units)
         self.second = _empty(nn.Linear, units, units)
         self.last = _empty(nn.Linear, units, outputs)
         for weights in self.parameters():
@@ -114,18 +118,18 @@ class Network(nn.Module):
         with torch.no_grad():
             # Training starts from a network that says the same of everyone, and an LSTM that forgets slowly.
             self.last.weight.zero_()
-            if reader:
-                reader.lstm.get_parameter("bias_ih_l0")[units : 2 * units] = 1
-                reader.embed.weight.mul_(0.2)
-                reader.score.weight.zero_()
-                reader.recency.fill_(RECENCY)
+            if encoder:
+                encoder.lstm.get_parameter("bias_ih_l0")[units : 2 * units] = 1
+                encoder.embed.weight.mul_(0.2)
+                encoder.score.weight.zero_()
+                encoder.recency.fill_(RECENCY)
 
-    def forward(self, columns: Tensor, summary: Tensor | None, drop: Drop = keep) -> Tensor:
+    def forward(self, columns: Tensor, summary: Tensor | None, drop: Dropout = no_dropout) -> Tensor:
         inputs = columns if summary is None else torch.cat([columns, drop(summary)], dim=-1)
         # With ReLU, a small layer can be off altogether for many patients, who would then share one score.
         return self.last(elu(self.second(drop(elu(self.first(inputs))))))
 
 
 def _empty(layer: Callable[..., Layer], *sizes: int, **settings: bool) -> Layer:
-    """PyTorch would draw the weights from its global generator, which threads share."""
+    """Makes a layer without weights, which PyTorch would draw from the global generator that threads share."""
     return layer(*sizes, **settings, device="meta").to_empty(device="cpu")

@@ -11,9 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from generator.models.inputs import Input
-from generator.models.neural.columns import Columns
-from generator.models.neural.layers import Drop, Network, Reader, keep, one_thread
-from generator.models.neural.sequences import Sequences, row_numbers
+from generator.models.neural.inputs import Scaler, Sequences, row_numbers
+from generator.models.neural.layers import Dropout, Network, SequenceEncoder, no_dropout, one_thread
 from generator.models.neural.trained import ROWS_A_BATCH, TrainedNetwork
 from generator.stats.calibration import calibration_intercept, calibration_slope, log_odds
 from generator.stats.grouped_rows import GroupedRows
@@ -42,32 +41,32 @@ class NetworkLearner:
     def fit(self, matrix: ArrayLike, outcome: np.ndarray, weights: np.ndarray, seed: int) -> TrainedNetwork:
         matrix = np.asarray(matrix)
         random, rows = np.random.default_rng(seed), row_numbers(matrix)
-        draws, outcome = torch.Generator().manual_seed(seed), outcome.astype(float)
-        learning, checking = validation_split(self.people[rows], outcome, self.params.validation, random)
-        columns = Columns.learned(matrix[learning], self.inputs)
+        generator, outcome = torch.Generator().manual_seed(seed), outcome.astype(float)
+        training, validation = validation_split(self.people[rows], outcome, self.params.validation, random)
+        scaler = Scaler.fit(matrix[training], self.inputs)
         with one_thread():
-            reader = self._reader(rows[learning], random)
+            encoder = self._encoder(rows[training], random)
             outputs = 1 if self.drivers is None else 1 + len(DRIVERS)
-            network = Network(len(columns.terms), self.params.units, outputs, reader, draws)
+            network = Network(len(scaler.transforms), self.params.units, outputs, encoder, generator)
             network.last.bias.data[0] = float(log_odds(np.average(outcome, weights=weights)))
-            lesson = Lesson.of(self, columns.of(matrix), rows, outcome, weights)
-            network, losses = _train(network, lesson, learning, checking, random, draws)
-            margins = lesson.judged(network, checking)[:, 0].double().numpy()
-            _recalibrate(network, margins, outcome[checking], weights[checking], self.people[rows[checking]])
-        return TrainedNetwork(len(self.inputs), columns, network.double().requires_grad_(False), self.sequences, losses)
+            data = TrainingSet(self, scaler.transform(matrix), rows, outcome, weights)
+            network, losses = _train(network, data, training, validation, random, generator)
+            margins = data.evaluate(network, validation)[:, 0].double().numpy()
+            _recalibrate(network, margins, outcome[validation], weights[validation], self.people[rows[validation]])
+        return TrainedNetwork(len(self.inputs), scaler, network.double().requires_grad_(False), self.sequences, losses)
 
-    def _reader(self, rows: np.ndarray, random: np.random.Generator) -> Reader | None:
+    def _encoder(self, rows: np.ndarray, random: np.random.Generator) -> SequenceEncoder | None:
         if self.sequences is None:
             return None
-        reader = Reader(self.sequences.scales(rows), self.sequences.window, self.params.units)
-        reader.centre_on(*self.sequences.padded(random.permutation(rows)[:ROWS_FOR_MEANS]))
-        return reader
+        encoder = SequenceEncoder(self.sequences.scales(rows), self.sequences.window, self.params.units)
+        encoder.centre_on(*self.sequences.padded(random.permutation(rows)[:ROWS_FOR_MEANS]))
+        return encoder
 
 
 def validation_split(
     people: np.ndarray, outcome: np.ndarray, share: float, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The positions to learn from, and those to check on. People stay whole, and those with the outcome are shared."""
+    """Returns the positions to train on and to validate on. People stay whole, and are stratified by outcome."""
     people = np.unique(people, return_inverse=True)[1]
     had_outcome = np.bincount(people, outcome) > 0
     order = np.lexsort((random.random(len(had_outcome)), had_outcome))
@@ -77,45 +76,33 @@ def validation_split(
     return np.flatnonzero(chosen if chosen.all() else ~chosen), np.flatnonzero(chosen)
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """The rows given to `fit`, as tensors. Each kind of weight averages what its loss counts for."""
+class TrainingSet:
+    """This holds the rows given to `fit` as tensors. Each kind of weight averages what its loss counts for."""
 
-    learner: NetworkLearner
-    columns: Tensor
-    rows: np.ndarray
-    outcome: Tensor
-    weights: Tensor
-    drivers: Tensor
-    driver_weights: Tensor
-
-    @classmethod
-    def of(
-        cls, learner: NetworkLearner, columns: np.ndarray, rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray
-    ) -> "Lesson":
+    def __init__(
+        self, learner: NetworkLearner, columns: np.ndarray, rows: np.ndarray, outcome: np.ndarray, weights: np.ndarray
+    ) -> None:
         drivers = np.full(len(rows), -1) if learner.drivers is None else learner.drivers[rows]
         labelled = weights * (drivers >= 0)
         floats = partial(torch.tensor, dtype=torch.float32)
-        return cls(
-            learner,
-            floats(columns).contiguous(),
-            rows,
-            floats(outcome),
-            floats(weights / weights.mean()),
-            torch.tensor(drivers.clip(0), dtype=torch.int64),
-            floats(learner.driver_weight * labelled / (labelled.mean() or 1)),
-        )
+        self.learner, self.rows = learner, rows
+        self.columns, self.outcome = floats(columns).contiguous(), floats(outcome)
+        self.weights = floats(weights / weights.mean())
+        self.drivers = torch.tensor(drivers.clip(0), dtype=torch.int64)
+        self.driver_weights = floats(learner.driver_weight * labelled / (labelled.mean() or 1))
 
-    def outputs(self, network: Network, batch: np.ndarray, drop: Drop = keep) -> Tensor:
-        reader, sequences, summary = network.reader, self.learner.sequences, None
-        if reader and sequences:
-            summary = reader(reader.steps(*sequences.padded(self.rows[batch])), drop)[0]
+    def outputs(self, network: Network, batch: np.ndarray, drop: Dropout = no_dropout) -> Tensor:
+        encoder, sequences, summary = network.encoder, self.learner.sequences, None
+        if encoder and sequences:
+            summary = encoder(encoder.steps(*sequences.padded(self.rows[batch])), drop)[0]
         return network(self.columns[batch], summary, drop)
 
-    def judged(self, network: Network, places: np.ndarray) -> Tensor:
-        size = ROWS_A_BATCH if network.reader else len(places)
+    def evaluate(self, network: Network, positions: np.ndarray) -> Tensor:
+        size = ROWS_A_BATCH if network.encoder else len(positions)
         with torch.no_grad():
-            return torch.cat([self.outputs(network, places[at : at + size]) for at in range(0, len(places), size)])
+            return torch.cat(
+                [self.outputs(network, positions[at : at + size]) for at in range(0, len(positions), size)]
+            )
 
     def loss(self, outputs: Tensor, batch: np.ndarray) -> Tensor:
         loss = functional.binary_cross_entropy_with_logits(outputs[:, 0], self.outcome[batch], self.weights[batch])
@@ -127,31 +114,31 @@ class Lesson:
 
 def _train(
     network: Network,
-    lesson: Lesson,
-    learning: np.ndarray,
-    checking: np.ndarray,
+    data: TrainingSet,
+    training: np.ndarray,
+    validation: np.ndarray,
     random: np.random.Generator,
-    draws: torch.Generator,
+    generator: torch.Generator,
 ) -> tuple[Network, list[float]]:
-    """The network of the best epoch, and the validation loss after each. Weights are averaged over about an epoch."""
-    params, largest = lesson.learner.params, LARGEST_BATCH_OF_SEQUENCES if network.reader else LARGEST_BATCH
-    size = int(np.clip(len(learning) // 16, SMALLEST_BATCH, largest))
-    batches = min(-(-len(learning) // size), MOST_BATCHES)
+    """Returns the best epoch's network, with weights averaged over about an epoch, and each validation loss."""
+    params, largest = data.learner.params, LARGEST_BATCH_OF_SEQUENCES if network.encoder else LARGEST_BATCH
+    size = int(np.clip(len(training) // 16, SMALLEST_BATCH, largest))
+    batches = min(-(-len(training) // size), MOST_BATCHES)
     optimiser = torch.optim.AdamW(network.parameters(), params.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
 
     def drop(values: Tensor) -> Tensor:
-        return values * (torch.rand(values.shape, generator=draws) >= params.dropout) / (1 - params.dropout)
+        return values * (torch.rand(values.shape, generator=generator) >= params.dropout) / (1 - params.dropout)
 
     averaged, best, losses = deepcopy(network).requires_grad_(False), network, list[float]()
     pairs = list(zip(averaged.parameters(), network.parameters(), strict=True))
     for epoch in range(params.epochs):
-        for batch in np.array_split(random.permutation(learning)[: batches * size], batches):
+        for batch in np.array_split(random.permutation(training)[: batches * size], batches):
             optimiser.zero_grad()
-            lesson.loss(lesson.outputs(network, batch, drop), batch).backward()
+            data.loss(data.outputs(network, batch, drop), batch).backward()
             optimiser.step()
             for mean, weights in pairs:
                 mean.lerp_(weights.detach(), 1 / batches if epoch else 1.0)
-        losses.append(float(lesson.loss(lesson.judged(averaged, checking), checking)))
+        losses.append(float(data.loss(data.evaluate(averaged, validation), validation)))
         if not np.isfinite(losses[-1]):
             raise ValueError("its loss is no longer a number; lower `learning_rate`")
         waited = epoch - int(np.argmin(losses))
@@ -165,10 +152,10 @@ def _train(
 def _recalibrate(
     network: Network, margins: np.ndarray, outcome: np.ndarray, weights: np.ndarray, people: np.ndarray
 ) -> None:
-    """A logistic regression of the outcome on the log-odds, folded into the last layer. With few cases, no change."""
-    cells = GroupedRows(np.zeros(len(outcome), dtype=np.intp), 1, weights, people)
-    found = calibration_slope(cells, outcome, margins)
+    """Folds a logistic regression of the outcome on the log-odds into the last layer, if there are enough cases."""
+    everyone = GroupedRows(np.zeros(len(outcome), dtype=np.intp), 1, weights, people)
+    found = calibration_slope(everyone, outcome, margins)
     slope = 1 + float(np.nan_to_num((found.value - 1) * SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + found.variance))[0])
-    level = float(np.nan_to_num(calibration_intercept(cells, outcome, slope * margins).value)[0])
+    level = float(np.nan_to_num(calibration_intercept(everyone, outcome, slope * margins).value)[0])
     network.last.weight.data[0] *= slope
     network.last.bias.data[0] = slope * network.last.bias.data[0] + level

@@ -11,15 +11,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx.parser
-from onnx import TensorProto
 
-from generator.models.errors import NoCopy
-from generator.models.onnx.graphs import Term, behind, both_classes, constant, graph_of
+from generator.models.errors import NoOnnxCopy
+from generator.models.onnx.graphs import ColumnTransform, two_class_graph, with_transforms
+from generator.models.protocols import Unit
 
-# By place, the values of each input that a question can tell apart.
+# By position, the values of each input that a question can tell apart.
 Axes = dict[int, list[Any]]
-# The places of the inputs that a question concerns, each with its borders if it is a number.
+# The positions of the inputs that a question concerns, each with its borders if it is a number.
 Subject = tuple[tuple[int, tuple[float, ...]], ...]
 # Each takes a byte in the script that every patient's page loads.
 MOST_ANSWERS = 10_000_000
@@ -42,31 +41,32 @@ STEPS = """
     reached = Gather(leaf_values, leaves)
     total = ReduceSum(reached, last)
     margin = Add(total, bias)
-    for = Cast <to = 1> (margin)
+    score = Cast <to = 1> (margin)
 """
 
 
 def oblivious_graph(
     saved: dict[str, Any], words: Axes, answers_to: Callable[[Axes, list[tuple[int, int]]], Any]
 ) -> onnx.ModelProto:
-    """It takes a category as its position among `words`, the last of which stands for any other."""
+    """Returns a graph that takes a category as its position among `words`, whose last stands for any other."""
     trees, (scale, [bias]) = saved["oblivious_trees"], saved["scale_and_bias"]
     asked = [[split["split_index"] for split in tree["splits"] or ()] for tree in trees]
-    found_at = {index: (tree, depth) for tree, own in enumerate(asked) for depth, index in enumerate(own)}
+    found_at = {index: (tree, depth) for tree, splits in enumerate(asked) for depth, index in enumerate(splits)}
     subjects, by_subject = subjects_of(saved["features_info"]), defaultdict(list)
     for index in found_at:
         by_subject[subjects[index]].append(index)
     # A value equal to a border is not above it.
-    axes = {own: {place: words.get(place) or [*borders, np.inf] for place, borders in own} for own in by_subject}
-    if sum(prod(map(len, axes[own].values())) * len(indexes) for own, indexes in by_subject.items()) > MOST_ANSWERS:
-        raise NoCopy("The model combines so many categories that a copy of it would be too large for a browser.")
+    axes = {key: {column: words.get(column) or [*borders, np.inf] for column, borders in key} for key in by_subject}
+    if sum(prod(map(len, axes[key].values())) * len(indexes) for key, indexes in by_subject.items()) > MOST_ANSWERS:
+        raise NoOnnxCopy("The model combines so many categories that a copy of it would be too large for a browser.")
     tables, digits, order = [], [], dict[int, int]()
     for subject, indexes in by_subject.items():
         tables += answers_to(axes[subject], [found_at[index] for index in indexes])
         digits += [_digits(subject, axes[subject])] * len(indexes)
         order |= {index: len(order) + number for number, index in enumerate(indexes)}
     columns, borders, strides = np.moveaxis(_padded(digits, (0, np.inf, 0)), 2, 0)
-    questions, powers = np.moveaxis(_padded([[(order[i], 2**d) for d, i in enumerate(o)] for o in asked], (0, 0)), 2, 0)
+    bits = [[(order[index], 2**depth) for depth, index in enumerate(splits)] for splits in asked]
+    questions, powers = np.moveaxis(_padded(bits, (0, 0)), 2, 0)
     constants = {
         "columns": columns.astype(np.int64),
         "borders": borders.astype(np.float32),
@@ -81,14 +81,13 @@ def oblivious_graph(
         "bias": np.array(float(bias)),
         "last": np.array([-1], dtype=np.int64),
     }
-    steps = onnx.parser.parse_graph(f"steps (float[N, W] prepared) => (float[N, 1] for) {{{STEPS}}}").node
-    nodes = [*(constant(*item) for item in constants.items()), *steps, *both_classes("log-odds")]
-    terms = _terms(saved["features_info"], words)
-    return behind(terms, len(terms), graph_of(nodes, "prepared", TensorProto.FLOAT, len(terms)), "questions")
+    transforms = _transforms(saved["features_info"], words)
+    head = two_class_graph(STEPS, constants, "float", Unit.LOG_ODDS)
+    return with_transforms(transforms, len(transforms), head, "splits")
 
 
 def subjects_of(features: dict[str, Any]) -> list[Subject]:
-    """What each possible split concerns, in the order of CatBoost's `split_index`."""
+    """Returns what each possible split concerns, in the order of CatBoost's `split_index`."""
     numbers, categories = features.get("float_features", []), features.get("categorical_features", [])
     subjects: list[Subject] = [((f["flat_feature_index"], (cut,)),) for f in numbers for cut in f["borders"] or ()]
     subjects += [((f["flat_feature_index"], ()),) for f in categories for _ in f.get("values", ())]
@@ -99,29 +98,29 @@ def subjects_of(features: dict[str, Any]) -> list[Subject]:
                 parts[categories[part["cat_feature_index"]]["flat_feature_index"]] = []
             else:
                 parts[numbers[part["float_feature_index"]]["flat_feature_index"]].append(part["border"])
-        subjects += [tuple((place, tuple(sorted(own))) for place, own in parts.items())] * len(statistic["borders"])
+        subjects += [tuple((column, tuple(sorted(cuts))) for column, cuts in parts.items())] * len(statistic["borders"])
     return subjects
 
 
 def _digits(subject: Subject, axes: Axes) -> list[tuple[int, float, int]]:
-    """A column, a border or NaN for a category, and a stride: what adds up to a row's place in a table of answers."""
+    """Returns each column, border (NaN for a category) and stride that locate a row in a table of answers."""
     sizes = list(map(len, axes.values()))
     return [
-        (place, border, prod(sizes[axis + 1 :]))
-        for axis, (place, borders) in enumerate(subject)
+        (column, border, prod(sizes[axis + 1 :]))
+        for axis, (column, borders) in enumerate(subject)
         for border in borders or [np.nan]
     ]
 
 
 def _padded(rows: list[list[Any]], padding: tuple[float, ...]) -> np.ndarray:
     longest = max([1, *map(len, rows)])
-    return np.array([own + [padding] * (longest - len(own)) for own in rows or [[]]], dtype=float)
+    return np.array([row + [padding] * (longest - len(row)) for row in rows or [[]]], dtype=float)
 
 
-def _terms(features: dict[str, Any], words: Axes) -> list[Term]:
-    """A missing number is above every border, or below."""
-    terms = [Term(place, len(own) - 1, range(len(own))) for place, own in words.items()]
+def _transforms(features: dict[str, Any], words: Axes) -> list[ColumnTransform]:
+    """Sends an unknown category to the last of its words, and a missing number above or below every border."""
+    transforms = [ColumnTransform(column, len(known) - 1, range(len(known))) for column, known in words.items()]
     for feature in features.get("float_features", ()):
         missing = np.inf if feature["nan_value_treatment"] == "AsTrue" else -np.inf
-        terms.append(Term(feature["flat_feature_index"], missing, slope=1.0))
-    return sorted(terms, key=lambda term: term.source)
+        transforms.append(ColumnTransform(feature["flat_feature_index"], missing, slope=1.0))
+    return sorted(transforms, key=lambda transform: transform.source)

@@ -1,107 +1,116 @@
-"""Preprocessing as ONNX, one prepared column at a time.
+"""Preprocessing, trees and linear models as ONNX graphs.
 
-Imputing, scaling, one-hot and other encodings, and a tree's question about a category, are all a line or a
-look-up on one input. They run in double precision, as in Python, or a value could cross a tree's split.
+Imputing, scaling, one-hot and other encodings are all a line or a look-up on one input. They run in double precision,
+as in Python, or a value could cross a tree's split.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import compose, helper, numpy_helper, parser
 
-from generator.models.protocols import Feed, OnnxExport, Source, Unit
+from generator.models.protocols import Feed, FeedColumn, OnnxExport, Unit
 from generator.models.trees import Ensemble
 
-OPSET = 15
-# The first with `Where` and `IsNaN`.
-OLDEST_OPSET = 9
+# The oldest opset is the first with `Where` and `IsNaN`, and the trees' is the first in double precision.
+OPSET, OLDEST_OPSET, TREE_OPSET = 15, 9, 3
+# `Equal` takes no floats in the oldest opset, so a difference is cast to a truth. That of NaN is true.
+TRANSFORMS = """
+transforms (double[?, {width}] inputs) => (double[?, ?] transformed) {{
+    x = Gather <axis = 1> (inputs, source)
+    is_nan = IsNaN(x)
+    from_code = Sub(x, missing_code)
+    differs = Cast <to = 9> (from_code)
+    is_code = Not(differs)
+    is_missing = Or(is_nan, is_code)
+    from_first = Greater(x, minus_one)
+    to_last = Less(x, last_level)
+    listed = And(from_first, to_last)
+    level = Where(listed, x, last_level)
+    position = Add(level, start)
+    index = Cast <to = 7> (position)
+    stored = Gather(table, index)
+    looked_up = Cast <to = 11> (stored)
+    centred = Sub(x, centre)
+    scaled = Mul(centred, slope)
+    known = Add(scaled, looked_up)
+    transformed = Where(is_missing, missing, known)
+}}"""
+TWO_CLASSES = """
+classifier ({precision}[?, ?] prepared) => (float[?, ?] probabilities) {{
+    {nodes}
+    second = {link}(score)
+    first = Sub(one, second)
+    probabilities = Concat <axis = 1> (first, second)
+}}"""
+LINEAR_SCORE = """
+    products = MatMul(prepared, slopes)
+    sums = Add(products, intercepts)
+    score = Cast <to = 1> (sums)"""
 
 
 @dataclass(frozen=True)
-class Term:
-    """(x − centre) × slope + levels[x], or `missing` where x is NaN or `blank`. The last level is for any other x."""
+class ColumnTransform:
+    """A prepared column is (x − centre) × slope + levels[x], where x is the input at `source`.
+
+    The last level is for any other x. Where x is NaN or `missing_code`, the column is `missing`.
+    """
 
     source: int
     missing: float
     levels: Sequence[float] = (0.0,)
     centre: float = 0.0
     slope: float = 0.0
-    blank: float = np.nan
+    missing_code: float = np.nan
 
 
-def export_of(graph: onnx.ModelProto, width: int, positive: list[int]) -> OnnxExport:
-    """For a graph that takes the matrix as it is, and whose last output holds the probabilities."""
-    feed = Feed(graph.graph.input[0].name, [Source(column) for column in range(width)])
-    return OnnxExport(graph.SerializeToString(), [feed], graph.graph.output[-1].name, positive)
+def parse_graph(text: str, constants: Mapping[str, np.ndarray]) -> onnx.ModelProto:
+    """Returns the model that is written in ONNX's own text format."""
+    model = parser.parse_model(f'<ir_version: 8, opset_import: ["": {OPSET}, "ai.onnx.ml": {TREE_OPSET}]> {text}')
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in constants.items())
+    return model
 
 
-def behind(terms: list[Term], width: int, head: onnx.ModelProto, stage: str) -> onnx.ModelProto:
-    """A graph that takes `width` columns, works out the terms and gives them to `head`."""
-    table, starts = _table(terms)
+def export_of(model: onnx.ModelProto, positive: list[int]) -> OnnxExport:
+    """Returns the export of a graph that takes the matrix as it is, and whose last output holds the probabilities."""
+    [entry] = model.graph.input
+    columns = [FeedColumn(column) for column in range(entry.type.tensor_type.shape.dim[1].dim_value)]
+    return OnnxExport(model.SerializeToString(), [Feed(entry.name, columns)], model.graph.output[-1].name, positive)
+
+
+def with_transforms(transforms: list[ColumnTransform], width: int, head: onnx.ModelProto, name: str) -> onnx.ModelProto:
+    """Returns a graph that takes `width` columns, transforms them and gives the results to `head`."""
+    table, starts = _level_table(transforms)
     constants = {
-        "source": np.array([term.source for term in terms], dtype=np.int64),
-        "size": np.array([len(term.levels) - 1 for term in terms], dtype=float),
-        **{
-            name: np.array([getattr(t, name) for t in terms], float) for name in ("missing", "centre", "slope", "blank")
-        },
+        "source": np.array([transform.source for transform in transforms], dtype=np.int64),
+        "last_level": np.array([len(transform.levels) - 1 for transform in transforms], dtype=float),
         "start": starts,
         "table": table,
         "minus_one": np.array(-1.0),
     }
-    steps: list[tuple[str, str, str, dict[str, Any]]] = [
-        ("x", "Gather", "inputs source", {"axis": 1}),
-        ("is_nan", "IsNaN", "x", {}),
-        # `Equal` takes no floats in the oldest opset, and a comparison with NaN is always false.
-        ("from_blank", "Sub", "x blank", {}),
-        ("differs", "Cast", "from_blank", {"to": TensorProto.BOOL}),
-        ("is_blank", "Not", "differs", {}),
-        ("is_missing", "Or", "is_nan is_blank", {}),
-        ("from_first", "Greater", "x minus_one", {}),
-        ("to_last", "Less", "x size", {}),
-        ("listed", "And", "from_first to_last", {}),
-        ("level", "Where", "listed x size", {}),
-        ("place", "Add", "level start", {}),
-        ("index", "Cast", "place", {"to": TensorProto.INT64}),
-        ("stored", "Gather", "table index", {}),
-        ("looked_up", "Cast", "stored", {"to": TensorProto.DOUBLE}),
-        ("centred", "Sub", "x centre", {}),
-        ("scaled", "Mul", "centred slope", {}),
-        ("known", "Add", "scaled looked_up", {}),
-        ("terms", "Where", "is_missing missing known", {}),
-    ]
-    nodes = [
-        helper.make_node(operator, [f"{stage}.{name}" for name in given.split()], [f"{stage}.{result}"], **attributes)
-        for result, operator, given, attributes in steps
-    ]
+    for field in ("missing", "centre", "slope", "missing_code"):
+        constants[field] = np.array([getattr(transform, field) for transform in transforms], dtype=float)
+    first = compose.add_prefix_graph(parse_graph(TRANSFORMS.format(width=width), constants).graph, f"{name}.")
     [entry] = head.graph.input
-    nodes.append(helper.make_node("Cast", [f"{stage}.terms"], [entry.name], to=entry.type.tensor_type.elem_type))
-    graph = helper.make_graph(
-        [*nodes, *head.graph.node],
-        "risk",
-        [helper.make_tensor_value_info(f"{stage}.inputs", TensorProto.DOUBLE, [None, width])],
-        head.graph.output,
-        [
-            *(numpy_helper.from_array(array, f"{stage}.{name}") for name, array in constants.items()),
-            *head.graph.initializer,
-        ],
-    )
-    opsets = {opset.domain: opset.version for opset in head.opset_import}
-    opsets[""] = max(opsets.get("", 0), OLDEST_OPSET)
-    return helper.make_model(
-        graph, opset_imports=[helper.make_opsetid(*o) for o in sorted(opsets.items())], ir_version=8
-    )
+    cast = helper.make_node("Cast", [first.output[0].name], [entry.name], to=entry.type.tensor_type.elem_type)
+    nodes, initializers = [*first.node, cast, *head.graph.node], [*first.initializer, *head.graph.initializer]
+    graph = helper.make_graph(nodes, "risk", first.input, head.graph.output, initializers)
+    versions = {opset.domain: opset.version for opset in head.opset_import}
+    versions[""] = max(versions.get("", 0), OLDEST_OPSET)
+    opsets = [helper.make_opsetid(domain, version) for domain, version in sorted(versions.items())]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
 
-def _table(terms: list[Term]) -> tuple[np.ndarray, np.ndarray]:
-    """All levels in one array, and where each term's begin. A one-hot encoding shares a single 1 between zeros."""
-    longest = max(len(term.levels) for term in terms)
+def _level_table(transforms: list[ColumnTransform]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns all levels in one array, and where each transform's begin. One-hot columns share one 1 between zeros."""
+    longest = max(len(transform.levels) for transform in transforms)
     pieces, starts, filled = [np.eye(1, 2 * longest, longest)[0]], [], 2 * longest
-    for term in terms:
-        levels = np.asarray(term.levels, dtype=float)
+    for transform in transforms:
+        levels = np.asarray(transform.levels, dtype=float)
         if np.count_nonzero(levels) <= 1 and levels.sum() in (0, 1):
             starts.append(longest - levels.argmax() if levels.any() else 0)
         else:
@@ -112,77 +121,62 @@ def _table(terms: list[Term]) -> tuple[np.ndarray, np.ndarray]:
     return table.astype(np.uint8) if np.isin(table, (0, 1)).all() else table, np.array(starts, dtype=float)
 
 
-# The first in which trees may compare numbers in double precision.
-TREE_OPSET = 3
+def two_class_graph(nodes: str, constants: Mapping[str, np.ndarray], precision: str, unit: Unit) -> onnx.ModelProto:
+    """Returns a graph of both classes' probabilities. `nodes` lead from `prepared` to the second class's `score`."""
+    text = TWO_CLASSES.format(precision=precision, nodes=nodes, link="Sigmoid" if unit == Unit.LOG_ODDS else "Identity")
+    return parse_graph(text, {**constants, "one": np.ones(1, dtype=np.float32)})
+
+
+def linear_graph(slopes: np.ndarray, intercepts: np.ndarray) -> onnx.ModelProto:
+    """Returns a logistic regression. `slopes` has one row, or one for each of three or more classes."""
+    constants = {"slopes": slopes.T.astype(float), "intercepts": np.asarray(intercepts, dtype=float)}
+    if len(slopes) == 1:
+        return two_class_graph(LINEAR_SCORE, constants, "double", Unit.LOG_ODDS)
+    nodes = f"{LINEAR_SCORE}\n probabilities = Softmax(score)"
+    return parse_graph(f"classifier (double[?, ?] prepared) => (float[?, ?] probabilities) {{{nodes}}}", constants)
 
 
 def tree_graph(ensemble: Ensemble, width: int) -> onnx.ModelProto:
-    blanks = np.broadcast_to(ensemble.blank, width)
-    terms = [Term(column, np.nan, slope=1.0, blank=blank) for column, blank in enumerate(blanks)]
-    questions: dict[tuple[int, tuple[int, ...]], int] = {}
-    fields: dict[str, Any] = defaultdict(list)
+    """Returns a graph in which each split on a category is a look-up before the trees, which only compare numbers.
+
+    The usual converters copy a subtree for each category in a split, which never ends for a column of diagnosis codes.
+    """
+    codes = np.broadcast_to(ensemble.missing_code, width)
+    transforms = [ColumnTransform(column, np.nan, slope=1.0, missing_code=code) for column, code in enumerate(codes)]
+    fields, lookups = _tree_attributes(ensemble, width)
+    for column, members in lookups:
+        goes_right = np.isin(np.arange(max(members, default=0) + 2), members).tolist()
+        transforms.append(ColumnTransform(column, np.nan, goes_right, missing_code=codes[column]))
+    precision = "double" if ensemble.trees[0].cuts.dtype == np.float64 else "float"
+    if precision == "double":
+        for name in ("nodes_values", "target_weights", "base_values"):
+            fields[f"{name}_as_tensor"] = numpy_helper.from_array(np.array(fields.pop(name), dtype=float))
+    head = two_class_graph("score = ai.onnx.ml.TreeEnsembleRegressor(prepared)", {}, precision, ensemble.unit)
+    head.graph.node[0].attribute.extend(helper.make_attribute(name, value) for name, value in fields.items())
+    return with_transforms(transforms, width, head, "splits")
+
+
+def _tree_attributes(ensemble: Ensemble, width: int) -> tuple[dict[str, Any], list[tuple[int, tuple[int, ...]]]]:
+    """Returns the attributes of ONNX's tree operator, and each look-up's input and the categories that go right."""
+    fields: dict[str, Any] = defaultdict(list, n_targets=1, base_values=[ensemble.offset])
+    lookups: dict[tuple[int, tuple[int, ...]], int] = {}
+
+    def add(prefix: str, **items: Any) -> None:
+        for name, item in items.items():
+            fields[f"{prefix}_{name}"].append(item)
+
     for number, tree in enumerate(ensemble.trees):
         waiting = [0]
         while waiting:
             node = waiting.pop()
-            split = {"treeids": number, "nodeids": node, "missing_value_tracks_true": int(tree.missing_left[node])}
+            add("nodes", treeids=number, nodeids=node, missing_value_tracks_true=int(tree.missing_left[node]))
             if tree.left[node] < 0:
-                leaf = {"treeids": number, "nodeids": node, "ids": 0, "weights": float(tree.values[node])}
-                for name, item in leaf.items():
-                    fields[f"target_{name}"].append(item)
-                column, cut, mode, left, right = 0, 0.0, "LEAF", 0, 0
-            else:
-                column, cut, mode = tree.features[node], float(tree.cuts[node]), "BRANCH_LT"
-                left, right = tree.left[node], tree.right[node]
-                waiting += [right, left]
+                add("nodes", modes="LEAF", featureids=0, values=0.0, truenodeids=0, falsenodeids=0)
+                add("target", treeids=number, nodeids=node, ids=0, weights=float(tree.values[node]))
+                continue
+            column, cut, left, right = tree.features[node], float(tree.cuts[node]), tree.left[node], tree.right[node]
             if node in tree.go_right:
-                column, cut = questions.setdefault((column, tuple(tree.go_right[node])), width + len(questions)), 0.5
-            fields["nodes_modes"].append(mode)
-            split |= {"featureids": column, "truenodeids": left, "falsenodeids": right}
-            for name, item in (split | {"values": cut}).items():
-                fields[f"nodes_{name}"].append(item)
-    for column, members in questions:
-        answers = np.isin(np.arange(max(members, default=0) + 2), members).tolist()
-        terms.append(Term(column, np.nan, answers, blank=blanks[column]))
-    fields["base_values"], precision = [ensemble.offset], TensorProto.FLOAT
-    if ensemble.trees[0].cuts.dtype == np.float64:
-        precision = TensorProto.DOUBLE
-        for name in ("nodes_values", "target_weights", "base_values"):
-            fields[f"{name}_as_tensor"] = numpy_helper.from_array(np.array(fields.pop(name), dtype=float))
-    trees = helper.make_node("TreeEnsembleRegressor", ["answers"], ["for"], domain="ai.onnx.ml", n_targets=1, **fields)
-    head = graph_of([trees, *both_classes(ensemble.unit)], "answers", precision, len(terms))
-    return behind(terms, width, head, "questions")
-
-
-def linear_graph(slopes: np.ndarray, intercepts: np.ndarray) -> onnx.ModelProto:
-    """A logistic regression. `slopes` has one row, or one for each of three or more classes."""
-    nodes = [
-        constant("slopes", slopes.T.astype(float)),
-        constant("intercepts", np.asarray(intercepts, dtype=float)),
-        helper.make_node("MatMul", ["prepared", "slopes"], ["products"]),
-        helper.make_node("Add", ["products", "intercepts"], ["sums"]),
-        helper.make_node("Cast", ["sums"], ["for"], to=TensorProto.FLOAT),
-        *(both_classes("log-odds") if len(slopes) == 1 else [helper.make_node("Softmax", ["for"], ["probabilities"])]),
-    ]
-    return graph_of(nodes, "prepared", TensorProto.DOUBLE, slopes.shape[1])
-
-
-def both_classes(unit: Unit) -> list[onnx.NodeProto]:
-    """From `for`, the second class's log-odds or probability, to both classes' probabilities."""
-    return [
-        helper.make_node("Sigmoid" if unit == "log-odds" else "Identity", ["for"], ["second"]),
-        constant("one", np.ones(1, dtype=np.float32)),
-        helper.make_node("Sub", ["one", "second"], ["first"]),
-        helper.make_node("Concat", ["first", "second"], ["probabilities"], axis=1),
-    ]
-
-
-def constant(name: str, values: np.ndarray) -> onnx.NodeProto:
-    return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(values))
-
-
-def graph_of(nodes: list[onnx.NodeProto], entry: str, precision: int, width: int) -> onnx.ModelProto:
-    takes = helper.make_tensor_value_info(entry, precision, [None, width])
-    gives = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [None, None])
-    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", TREE_OPSET)]
-    return helper.make_model(helper.make_graph(nodes, "model", [takes], [gives]), opset_imports=opsets)
+                column, cut = lookups.setdefault((column, tuple(tree.go_right[node])), width + len(lookups)), 0.5
+            add("nodes", modes="BRANCH_LT", featureids=column, values=cut, truenodeids=left, falsenodeids=right)
+            waiting += [right, left]
+    return fields, list(lookups)

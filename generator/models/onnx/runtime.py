@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from generator.javascript import new_engine
-from generator.models.errors import NoCopy
-from generator.models.inputs import EncodedMatrix, Input, in_few_calls, varied
-from generator.models.protocols import Feed, OnnxExport, Predictor, Source
+from generator.models.errors import NoOnnxCopy
+from generator.models.inputs import EncodedMatrix, Input, MatrixFunction, run_together
+from generator.models.protocols import Feed, FeedColumn, OnnxExport, Predictor
 from generator.resources import TEMPLATES
 
 TOLERANCE = 1e-5
@@ -34,35 +33,37 @@ def checked_export(
 ) -> CheckedExport:
     """Compares every scored row, and what the form allows besides: each category, and each input left empty."""
     trials, first = [], scored[:20]
-    for column, feature in enumerate(inputs):
-        blanked = first.copy()
-        blanked[:, column] = np.nan
-        trials.append(np.concatenate([varied(first[0], column, feature.open_choices), blanked]))
-    expected = list(in_few_calls(predictor.predict, trials))
-    refused = [
-        [None if np.isnan(v) else int(v) for v, risk in zip(feature.open_choices, own, strict=False) if np.isnan(risk)]
-        for feature, own in zip(inputs, expected, strict=True)
-    ]
+    for feature, is_varied in zip(inputs, np.eye(first.shape[1], dtype=bool), strict=False):
+        each_code = np.where(is_varied, feature.codes[:, None], first[0])
+        trials.append(np.concatenate([each_code, np.where(is_varied, np.nan, first)]))
+    expected, refused = list(run_together(predictor.predict, trials)), []
+    for feature, trial_risks in zip(inputs, expected, strict=True):
+        codes = feature.codes[np.isnan(trial_risks[: len(feature.codes)])]
+        refused.append([None if np.isnan(code) else int(code) for code in codes])
     matrix, wanted = np.concatenate(trials), np.concatenate(expected)
     known = ~np.isnan(wanted)
     try:
         run = runner(export)
         outputs = np.concatenate([scored.in_batches(run), *([run(matrix[known])] if known.any() else [])])
     except runtime_errors():
-        raise NoCopy("The model’s copy in ONNX, the format that a browser runs, fails to run.") from None
+        raise NoOnnxCopy("The model’s copy in ONNX, the format that a browser runs, fails to run.") from None
     differences = np.abs(outputs[:, export.positive].sum(axis=1) - np.append(risks, wanted[known]))
     largest = float(np.nan_to_num(differences, nan=1).max())
     if largest > TOLERANCE:
-        raise NoCopy("The model’s copy in ONNX, the format that a browser runs, does not give the same risks.")
+        raise NoOnnxCopy("The model’s copy in ONNX, the format that a browser runs, does not give the same risks.")
     return CheckedExport(export, largest, refused)
 
 
+class NotWholeNumbers(ValueError):
+    """A graph's input of integers was given a fraction or a missing value."""
+
+
 def runtime_errors() -> tuple[type[Exception], ...]:
-    """What onnxruntime raises for a graph or an input that it cannot take. They have no common class."""
+    """Returns what is raised for a graph or an input that onnxruntime cannot take. They have no common class."""
     from onnxruntime.capi import onnxruntime_pybind11_state as state
 
     names = ("Fail", "InvalidArgument", "InvalidGraph", "InvalidProtobuf", "NotImplemented", "RuntimeException")
-    return ValueError, RuntimeError, *(getattr(state, name) for name in names)
+    return NotWholeNumbers, RuntimeError, *(getattr(state, name) for name in names)
 
 
 def session_of(graph: bytes) -> Any:
@@ -74,8 +75,8 @@ def session_of(graph: bytes) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def runner(export: OnnxExport) -> Callable[[np.ndarray], np.ndarray]:
-    """From a matrix to the graph's output, with a column for each class."""
+def runner(export: OnnxExport) -> MatrixFunction:
+    """Returns a function from a matrix to the graph's output, which has a column for each class."""
     session = session_of(export.graph)
 
     def run(matrix: np.ndarray) -> np.ndarray:
@@ -92,24 +93,24 @@ def runner(export: OnnxExport) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _tensor(feed: Feed, matrix: np.ndarray) -> np.ndarray:
-    values = np.column_stack([_values(source, matrix[:, source.column]) for source in feed.sources])
+    values = np.column_stack([_decoded(source, matrix[:, source.column]) for source in feed.sources])
     if feed.dtype != "string":
         values = values.astype(float)
         if not feed.dtype.startswith("float") and (values % 1 != 0).any():
-            raise ValueError(f"its input `{feed.name}` takes only whole numbers")
+            raise NotWholeNumbers(f"its input `{feed.name}` takes only whole numbers")
         values = values.astype(feed.dtype)
     return values[:, 0] if feed.flat else values
 
 
-def _values(source: Source, column: np.ndarray) -> np.ndarray:
-    blank: Any = np.nan if source.blank is None else source.blank
+def _decoded(source: FeedColumn, column: np.ndarray) -> np.ndarray:
+    missing: Any = np.nan if source.blank is None else source.blank
     if source.values is None:
-        return np.where(np.isnan(column), blank, column)
-    return np.array([*source.values, blank], dtype=object)[np.nan_to_num(column, nan=-1).astype(int)]
+        return np.where(np.isnan(column), missing, column)
+    return np.array([*source.values, missing], dtype=object)[np.nan_to_num(column, nan=-1).astype(int)]
 
 
 def check_in_browser(graph: bytes) -> None:
-    """Tries a graph that was written elsewhere in the very runtime that the site carries."""
+    """Opens a graph that was written elsewhere in the site's own runtime, which has fewer operators than Python's."""
     packed, runtime, trial = (
         (TEMPLATES / name).read_text("utf-8")
         for name in ("vendor/onnxruntime-wasm.js", "vendor/onnxruntime.js", "try-model.js")
@@ -121,4 +122,4 @@ def check_in_browser(graph: bytes) -> None:
     with closing(new_engine()) as engine:
         opens = engine.eval("\n;".join([trial, loader, runtime.replace("await import(", "await loader("), "opens"]))
         if not opens(base64.b64encode(graph).decode(), base64.b64encode(binary).decode()).get():
-            raise NoCopy("The model needs an operator or a version of ONNX that the runtime for browsers lacks.")
+            raise NoOnnxCopy("The model needs an operator or a version of ONNX that the runtime for browsers lacks.")

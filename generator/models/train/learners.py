@@ -1,4 +1,4 @@
-"""The models that can be trained here, by name."""
+"""The models that can be trained here, by name. Their libraries are slow to import, so they are imported on use."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from generator.errors import InputError
-from generator.models.explain.black_box import black_box
 from generator.models.inputs import Input, Matrix
-from generator.models.protocols import Explainer, Learner, OnnxExport, Predictor
-from generator.models.train.preprocessing import Preparation
+from generator.models.protocols import Learner, Predictor
+from generator.models.train.preprocessing import Preprocessor
 from generator.problems import likely_fix
 
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -23,7 +23,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 # A tree of a forest learns from at most this many rows.
 ROWS_A_TREE = 10_000
-# What the audit depends on, so that a study cannot change it.
+# The audit depends on these, so a study cannot change them.
 XGBOOST_FIXED = {
     "objective": "binary:logistic",
     "booster": "gbtree",
@@ -33,7 +33,7 @@ XGBOOST_FIXED = {
     "missing": np.nan,
     "device": "cpu",
 }
-OTHER_NAMES = {
+PARAM_ALIASES = {
     "eta": "learning_rate",
     "lambda": "reg_lambda",
     "alpha": "reg_alpha",
@@ -45,21 +45,19 @@ OTHER_NAMES = {
 
 
 def learner_named(kind: str, inputs: list[Input], params: Mapping[str, Any] | None = None) -> Learner:
-    """`kind` is "xgboost", "logistic", "forest" or "naive_bayes". It learns from matrices of these inputs."""
+    """Returns a learner of a kind in `DEFAULTS`. It ignores the row numbers that end a network's matrix."""
     settings = DEFAULTS[kind] | dict(params or {})
     return BoostedLearner(inputs, settings) if kind == "xgboost" else PipelineLearner(kind, inputs, settings)
 
 
 def check_params(name: str, kind: str, params: Mapping[str, Any]) -> None:
-    """XGBoost would ignore a misspelt setting."""
-    if not params:
-        return
+    """Refuses unknown and unusable settings, since XGBoost would ignore a misspelt one."""
     known = estimator_class(kind)().get_params()
     fixed = XGBOOST_FIXED if kind == "xgboost" else {}
     problems = []
     for key, value in params.items():
         if key not in known:
-            problems.append(f"{key}: {kind} has no such setting; {likely_fix(OTHER_NAMES.get(key, key), known)}")
+            problems.append(f"{key}: {kind} has no such setting; {likely_fix(PARAM_ALIASES.get(key, key), known)}")
         elif key in fixed and value != fixed[key]:
             problems.append(
                 f"{key}: a model trained here cannot use `{value}`. Remove it, or load your own with `file`."
@@ -84,19 +82,18 @@ def estimator_class(kind: str) -> Any:
 
 @dataclass(frozen=True)
 class BoostedLearner:
+    """This trains XGBoost, which takes missing values and categories as they are."""
+
     inputs: list[Input]
     params: dict[str, Any]
     # Threads that fit no more values than this spend much of their time waiting for the interpreter's lock.
     most_cells_bound_by_python: ClassVar[int] = 100_000
 
     def fit(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, seed: int) -> Predictor:
-        from generator.models.train.xgboost_training import BoostedTrees, boosted
+        from generator.models.train.xgboost_training import train_xgboost
 
-        # A network's matrix ends with row numbers, from which nothing may be learnt.
-        if matrix.shape[1] > len(self.inputs):
-            matrix = matrix[:, :-1]
-        kinds = ["q" if feature.categories is None else "c" for feature in self.inputs]
-        settings = {"random_state": seed, **self.params, **XGBOOST_FIXED, "n_jobs": 1, "feature_types": kinds}
+        types = ["q" if feature.categories is None else "c" for feature in self.inputs]
+        settings = {"random_state": seed, **self.params, **XGBOOST_FIXED, "n_jobs": 1, "feature_types": types}
         directions = settings.get("monotone_constraints")
         if isinstance(directions, dict):
             names = [feature.name for feature in self.inputs]
@@ -105,32 +102,44 @@ class BoostedLearner:
             directions = [directions.get(name, 0) for name in names]
         if isinstance(directions, list):
             settings["monotone_constraints"] = tuple(directions)
-        return BoostedTrees(boosted(settings, matrix, outcome, weights))
+        if matrix.shape[1] > len(self.inputs):
+            matrix = matrix[:, : len(self.inputs)]
+        return train_xgboost(settings, matrix, outcome, weights)
 
 
 @dataclass(frozen=True)
 class PipelineLearner:
+    """This trains one of scikit-learn's estimators, after imputing and encoding its inputs."""
+
     kind: str
     inputs: list[Input]
     params: dict[str, Any]
     most_cells_bound_by_python: ClassVar[int] = 1_000_000
 
     def fit(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, seed: int) -> Predictor:
+        from generator.models.estimators import Estimator
+        from generator.models.pipelines import Pipeline
+
         settings = {key: value for key, value in self.params.items() if key != "n_jobs"}
         if self.kind != "naive_bayes":
-            settings = {"random_state": seed, **settings}
+            settings.setdefault("random_state", seed)
         # scikit-learn 1.10 has `alpha`, the inverse, in place of `C`.
         if "C" in settings and "alpha" in estimator_class(self.kind)().get_params():
             settings["alpha"] = 1 / settings.pop("C") if settings["C"] else np.nan
         if self.kind == "forest" and settings.get("bootstrap", True):
             settings.setdefault("max_samples", min(len(matrix), ROWS_A_TREE))
-        preparation = Preparation.fitted(self.kind, self.inputs, matrix)
+        prepare = Preprocessor(self.kind, self.inputs, matrix).transform
         # A forest would make its own copy in single precision.
-        prepared = preparation.transform(matrix, np.float32 if self.kind == "forest" else float)
+        prepared = prepare(matrix, np.float32 if self.kind == "forest" else float)
         estimator = estimator_class(self.kind)(**settings)
         with _one_thread():
             estimator.fit(prepared, outcome.astype(int), sample_weight=weights)
-        return TrainedPipeline(self.inputs, preparation, estimator)
+
+        def predict(rows: np.ndarray) -> np.ndarray:
+            with _one_thread():
+                return estimator.predict_proba(prepare(rows))[:, 1]
+
+        return Pipeline(self.inputs, prepare, Estimator(estimator), [1], predict)
 
 
 @contextmanager
@@ -143,34 +152,6 @@ def _one_thread() -> Iterator[None]:
 
 
 @cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
+def _thread_pools() -> ThreadpoolController:
+    """Finds the pools of the libraries that are loaded by now, which takes as long as a small fit."""
     return ThreadpoolController()
-
-
-@dataclass(frozen=True)
-class TrainedPipeline:
-    inputs: list[Input]
-    preparation: Preparation
-    estimator: Any
-
-    @property
-    def description(self) -> str:
-        return self._stages().estimator.description
-
-    def predict(self, matrix: np.ndarray) -> np.ndarray:
-        with _one_thread():
-            return self.estimator.predict_proba(self.preparation.transform(matrix))[:, 1]
-
-    def explainers(self, typical: np.ndarray) -> list[Explainer]:
-        return [self._stages().explainer(typical) or black_box(self.predict, typical)]
-
-    def to_onnx(self, typical: np.ndarray) -> OnnxExport:
-        return self._stages().to_onnx(typical)
-
-    def _stages(self) -> Any:
-        from generator.models.estimators import Estimator
-        from generator.models.pipelines import Stages
-
-        return Stages(self.inputs, self.preparation.transform, Estimator(self.estimator), [1], self.predict)

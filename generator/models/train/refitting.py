@@ -19,8 +19,8 @@ from generator.workers import Workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# A process takes seconds to start. It gets its share of the fits in a few lots, each with a copy of the rows.
-FEWEST_FITS_FOR_PROCESSES, LOTS_A_PROCESS = 50, 5
+# A process takes seconds to start. It gets its share of the fits in a few chunks, each with a copy of the rows.
+FEWEST_FITS_FOR_PROCESSES, CHUNKS_A_PROCESS = 50, 5
 # Fits that run side by side learn from this many values in all, for which XGBoost takes about a gigabyte.
 MOST_CELLS_AT_ONCE = 150_000_000
 SCORE_BYTES_IN_MEMORY = 50_000_000
@@ -33,10 +33,10 @@ FEWER_FITS = {"trust": ("refits", 30), "training_data": ("draws", 20)}
 def each_fit(
     workers: Workers, learner: Learner, cells: int, fit: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
-    """In threads, which copy nothing, unless the fits are many and so small that they spend their time in Python."""
+    """Fits each item in threads, which copy nothing, or in processes if the fits are many and bound by Python."""
     items = list(items)
     workers = replace(workers, jobs=min(workers.jobs, max(MOST_CELLS_AT_ONCE // max(cells, 1), 1)))
-    together = max(len(items) // (LOTS_A_PROCESS * workers.processes), 1)
+    together = max(len(items) // (CHUNKS_A_PROCESS * workers.processes), 1)
     return workers.map(fit, items, processes=need_processes(learner, cells, len(items)), together=together)
 
 
@@ -46,29 +46,29 @@ def need_processes(learner: Learner | None, cells: int, fits: int) -> bool:
 
 @dataclass(frozen=True)
 class Retraining:
-    """One fit, on the rows that are `taught`, and the scores that it gives to the rows that are `judged`."""
+    """A retraining is one fit on `training_rows`, which then scores `scored_rows`, or every row if that is None."""
 
     learner: Learner
     matrix: EncodedMatrix
     outcome: np.ndarray
     weights: np.ndarray
-    taught: np.ndarray
-    judged: np.ndarray | None
+    training_rows: np.ndarray
+    scored_rows: np.ndarray | None
     seed: int
 
     @property
     def cells(self) -> int:
-        return len(self.matrix.take(self.taught)) * len(self.matrix.columns)
+        return len(self.matrix.take(self.training_rows)) * len(self.matrix.columns)
 
     def scores(self) -> np.ndarray:
-        rows = self.taught
+        rows = self.training_rows
         predictor = self.learner.fit(self.matrix.take(rows), self.outcome[rows], self.weights[rows], self.seed)
-        judged = self.matrix if self.judged is None else self.matrix.take(self.judged)
-        return judged.in_batches(predictor.predict).astype(float)
+        scored = self.matrix if self.scored_rows is None else self.matrix.take(self.scored_rows)
+        return scored.in_batches(predictor.predict).astype(float)
 
 
 def retrained(retrainings: list[Retraining], workers: Workers) -> list[np.ndarray]:
-    """The scores of each. As one piece of work, they send a cluster the columns that they share only once."""
+    """Returns the scores of each. As one piece of work, they send a cluster their shared columns only once."""
     if not retrainings:
         return []
     largest, work = max(retrainings, key=lambda one: one.cells), partial(_scores_of, retrainings)
@@ -80,7 +80,7 @@ def _scores_of(retrainings: list[Retraining], number: int) -> np.ndarray:
 
 
 class Refits:
-    """Each refit's cut and scores. Many scores wait in a private file that has no name, and goes with this object."""
+    """This holds each refit's cut and scores. Many scores wait in a private, unnamed file that goes with it."""
 
     def __init__(self, results: Iterable[tuple[Cut, np.ndarray]], rows: int) -> None:
         self._file, self._rows = SpooledTemporaryFile(SCORE_BYTES_IN_MEMORY), rows  # noqa: SIM115
@@ -94,7 +94,7 @@ class Refits:
         return ((cut, self._read(number, slice(0, self._rows)).astype(float)) for number, cut in enumerate(self.cuts))
 
     def quantiles(self, shares: list[float]) -> np.ndarray:
-        """Of each row's scores."""
+        """Returns these quantiles of each row's scores."""
         parts = []
         for rows in batches(self._rows, len(self.cuts)):
             # Sorting first is several times faster than letting `quantile` select.
@@ -110,42 +110,44 @@ class Refits:
 
 
 def bootstrap_refits(model: Model, count: int, seed: int, workers: Workers) -> Refits:
-    """People are drawn whole, with replacement."""
+    """Refits the model on `count` bootstrap samples, in which people are drawn whole."""
     assert model.learner is not None
     cohort, rows = model.cohort, np.flatnonzero(model.trained)
-    everyone = Retraining(model.learner, model.matrix, model.outcome.values, model.outcome.weights, rows, None, seed)
-    people, judged = pd.factorize(cohort.people[rows])[0], np.flatnonzero(model.evaluated)
-    refit = partial(_refit, everyone, people, model.settings.flag, judged, cohort.tie_breaks[judged])
+    original = Retraining(model.learner, model.matrix, model.outcome.values, model.outcome.weights, rows, None, seed)
+    people, evaluated = pd.factorize(cohort.people[rows])[0], np.flatnonzero(model.evaluated)
+    refit = partial(_refit, original, people, model.settings.flag, evaluated, cohort.tie_breaks[evaluated])
     streams = np.random.SeedSequence(seed).spawn(count)
-    return Refits(each_fit(workers, model.learner, everyone.cells, refit, streams), len(cohort))
+    return Refits(each_fit(workers, model.learner, original.cells, refit, streams), len(cohort))
 
 
 def _refit(
-    everyone: Retraining,
+    original: Retraining,
     people: np.ndarray,
     flag: Flag,
-    judged: np.ndarray,
+    evaluated: np.ndarray,
     tie_breaks: np.ndarray,
     stream: np.random.SeedSequence,
 ) -> tuple[Cut, np.ndarray]:
     random, count = np.random.default_rng(stream), people.max() + 1
     while True:
-        drawn = np.repeat(everyone.taught, np.bincount(random.integers(count, size=count), minlength=count)[people])
+        drawn = np.repeat(
+            original.training_rows, np.bincount(random.integers(count, size=count), minlength=count)[people]
+        )
         # With very few events, a draw can miss them all.
-        if np.ptp(everyone.outcome[drawn]) > 0:
+        if np.ptp(original.outcome[drawn]) > 0:
             break
-    scores = replace(everyone, taught=drawn, seed=int(random.integers(2**31))).scores().astype(np.float32)
-    return find_cut(flag, scores[judged].astype(float), tie_breaks, everyone.weights[judged]), scores
+    scores = replace(original, training_rows=drawn, seed=int(random.integers(2**31))).scores().astype(np.float32)
+    return find_cut(flag, scores[evaluated].astype(float), tie_breaks, original.weights[evaluated]), scores
 
 
 def with_affordable_refits(study: Study, training_rows: int) -> Study:
-    """A large training set gets fewer refits, unless the study names a number."""
+    """Returns the study with fewer refits if its training set is large, unless it names a number."""
     model = study.models[study.primary_model]
     if not model.train or training_rows * len(model.features) <= MOST_VALUES_FOR_ALL_REFITS:
         return study
-    sections = {
-        name: section.model_copy(update={key: count})
-        for name, (key, count) in FEWER_FITS.items()
-        if key not in (section := getattr(study, name)).model_fields_set
-    }
+    sections = {}
+    for name, (key, count) in FEWER_FITS.items():
+        section = getattr(study, name)
+        if key not in section.model_fields_set:
+            sections[name] = section.model_copy(update={key: count})
     return study.model_copy(update=sections)

@@ -20,67 +20,64 @@ CELLS_AT_ONCE = 20_000_000
 OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
-def boosted(settings: dict[str, Any], matrix: Matrix, outcome: np.ndarray, weights: np.ndarray) -> xgboost.Booster:
-    classifier = xgboost.XGBClassifier(**settings)
-    # A few steps would still wake a thread on every core. XGBoost's own global limit is never lifted again.
-    with OPENMP.limit(limits=1), xgboost.config_context(verbosity=classifier.verbosity):
-        about = {"feature_types": classifier.feature_types, "feature_weights": settings.get("feature_weights")}
-        options: dict[str, Any] = {"enable_categorical": True, "nthread": 1}
-        if classifier.tree_method not in (None, "auto", "hist"):
-            rows = xgboost.DMatrix(np.asarray(matrix, np.float32), outcome, weight=weights, **about, **options)
-        else:
-            reader = _Reader(matrix, outcome, weights, about)
-            rows = xgboost.QuantileDMatrix(reader, max_bin=classifier.max_bin, **options)
-        params = classifier.get_xgb_params()
-        params.pop("feature_weights", None)
-        return xgboost.train(params, rows, classifier.get_num_boosting_rounds())
-
-
-class _Reader(xgboost.DataIter):
-    def __init__(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, about: dict[str, Any]) -> None:
-        super().__init__()
-        self.matrix, self.outcome, self.weights, self.about = matrix, outcome, weights, about
-        self.parts, self.given = list(batches(len(matrix), matrix.shape[1], CELLS_AT_ONCE)), 0
-        # It is read several times over, so one that is small enough is built only once.
-        if len(self.parts) == 1:
-            self.matrix = np.asarray(matrix, np.float32)
-
-    def next(self, input_data: Callable[..., None]) -> bool:
-        if self.given == len(self.parts):
-            return False
-        rows, self.given = self.parts[self.given], self.given + 1
-        part = self.matrix.take(np.r_[rows]) if isinstance(self.matrix, EncodedMatrix) else self.matrix[rows]
-        input_data(data=np.asarray(part, np.float32), label=self.outcome[rows], weight=self.weights[rows], **self.about)
-        return True
-
-    def reset(self) -> None:
-        self.given = 0
-
-
 @dataclass(frozen=True)
 class BoostedTrees:
-    """`blank` is a number that stands for a missing value, beside NaN."""
+    """This is the predictor for an XGBoost model that was trained here."""
 
     booster: xgboost.Booster
-    blank: float = np.nan
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        unknown = np.full((1, self.booster.num_features()), np.nan)
-        margin = self.booster.inplace_predict(unknown, predict_type="margin", validate_features=False)[0]
-        return Ensemble(from_xgboost(self.booster), "log-odds", blank=self.blank).through(unknown[0], margin)
+    def _ensemble(self) -> Ensemble:
+        return from_xgboost(self.booster)
 
     @property
     def description(self) -> str:
-        return f"XGBoost, {self.ensemble.size}"
+        return f"XGBoost, {self._ensemble.size}"
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        matrix = matrix[:, : self.booster.num_features()]
-        return self.booster.inplace_predict(matrix, validate_features=False, missing=self.blank).astype(float)
+        inputs = matrix[:, : self.booster.num_features()]
+        return self.booster.inplace_predict(inputs, validate_features=False).astype(float)
 
     def explainers(self, typical: np.ndarray) -> list[Explainer]:
-        return [tree_explainer(self.ensemble)]
+        return [tree_explainer(self._ensemble)]
 
     def to_onnx(self, typical: np.ndarray) -> OnnxExport:
-        width = self.booster.num_features()
-        return export_of(tree_graph(self.ensemble, width), width, [1])
+        return export_of(tree_graph(self._ensemble, self.booster.num_features()), [1])
+
+
+def train_xgboost(settings: dict[str, Any], matrix: Matrix, outcome: np.ndarray, weights: np.ndarray) -> BoostedTrees:
+    classifier = xgboost.XGBClassifier(**settings)
+    # A few steps would still wake a thread on every core. XGBoost's own global limit is never lifted again.
+    with OPENMP.limit(limits=1), xgboost.config_context(verbosity=classifier.verbosity):
+        columns = {"feature_types": classifier.feature_types, "feature_weights": settings.get("feature_weights")}
+        options: dict[str, Any] = {"enable_categorical": True, "nthread": 1}
+        if classifier.tree_method in (None, "auto", "hist"):
+            reader = _BatchReader(matrix, outcome, weights, columns)
+            rows: xgboost.DMatrix = xgboost.QuantileDMatrix(reader, max_bin=classifier.max_bin, **options)
+        else:
+            rows = xgboost.DMatrix(np.asarray(matrix, np.float32), outcome, weight=weights, **columns, **options)
+        params = classifier.get_xgb_params()
+        params.pop("feature_weights", None)
+        return BoostedTrees(xgboost.train(params, rows, classifier.get_num_boosting_rounds()))
+
+
+class _BatchReader(xgboost.DataIter):
+    def __init__(self, matrix: Matrix, outcome: np.ndarray, weights: np.ndarray, columns: dict[str, Any]) -> None:
+        super().__init__()
+        self.batches = list(batches(len(matrix), matrix.shape[1], CELLS_AT_ONCE))
+        # It is read several times over, so one that is small enough is built only once.
+        self.matrix = np.asarray(matrix, np.float32) if len(self.batches) == 1 else matrix
+        self.outcome, self.weights, self.columns = outcome, weights, columns
+        self.reset()
+
+    def reset(self) -> None:
+        self.waiting = iter(self.batches)
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if (rows := next(self.waiting, None)) is None:
+            return False
+        part = self.matrix.take(np.r_[rows]) if isinstance(self.matrix, EncodedMatrix) else self.matrix[rows]
+        input_data(
+            data=np.asarray(part, np.float32), label=self.outcome[rows], weight=self.weights[rows], **self.columns
+        )
+        return True
