@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import generator
-from generator.models.inputs import encode
+from generator.models.inputs import EncodedMatrix
 from tests.cohorts import FEATURES, patients, study
 
 
@@ -17,7 +17,7 @@ def case():
 
 
 def predicted_with(case, **values):
-    return case.primary.predictor.predict(encode(case.cohort.table.assign(**values), case.primary.inputs))
+    return case.primary.predictor.predict(EncodedMatrix.of(case.cohort.table.assign(**values), case.primary.inputs)[:])
 
 
 @pytest.mark.parametrize(("group", "value"), [("Black", "Black"), ("White", "White"), ("Missing", None)])

@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from generator.models.explain import black_box, limits
+from generator.models.explain import black_box, explanation
 from tests.cohorts import FEATURES, patients
 from tests.models.kinds import NUMBERS, audited, fitted, gappy_patients, preparation
 
@@ -46,12 +46,12 @@ def test_black_box_values_equal_shaps_to_within_sampling_error(predict, width, m
 
 
 def test_a_slow_method_starts_with_the_patients_who_have_a_page_whatever_the_row_order(monkeypatch):
-    monkeypatch.setattr(limits, "PREDICTIONS", 1)
+    monkeypatch.setattr(black_box, "MOST_PREDICTIONS", 1)
     table = patients(500)
     model = fitted(table, GaussianNB(), features=NUMBERS)
     case, shuffled = (audited(t, model, sections={"site": {"patients": 50}}) for t in (table, table[::-1]))
     explained = case["contributions"].baseline.notna()
-    assert explained.sum() == limits.FEWEST_ROWS
+    assert explained.sum() == explanation.FEWEST_ROWS
     assert explained[case["predictions"].page != ""].all()
     assert case["contributions"].equals(shuffled["contributions"])
     assert case["importance"].importance.gt(0).all()
