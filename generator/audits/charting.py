@@ -13,7 +13,7 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import Block, Partition, evaluation_sample, partitions, tabulate
-from generator.audits.readings import NO_READINGS
+from generator.audits.records import NO_READINGS
 from generator.cohort.rows import lottery
 from generator.core.tables import stack
 from generator.models.model import Model

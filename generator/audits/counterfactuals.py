@@ -1,47 +1,107 @@
-"""What the primary model would say if one recorded attribute, or all of them, were different."""
+"""How far do scores rest on an attribute itself? The model is rerun with patients recorded in other groups."""
 
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.subgroups import partitions
 from generator.cohort.cohort import Attribute
-from generator.core.tables import EVERYONE
+from generator.core.columns import (
+    GROUP_SIZE,
+    JUDGED_ALONE,
+    Count,
+    Limit,
+    Rate,
+    Restricted,
+    Statistic,
+    Verbatim,
+    enough,
+    nameable,
+)
+from generator.core.tables import EVERYONE, GroupRow, Row, stack
 from generator.models.model import Model
+from generator.stats.trust import reliance_level
 from generator.study.schema import Study
 from generator.workers import Workers
 
-REFERENCE = "reference"
+# A group is named among the main findings once this share of its flags rests on the attribute.
+NOTABLE_REVERSALS = 0.1
+# Each attribute to change, with the code of the group that everyone is put in.
 Swaps = list[tuple[Attribute, int]]
 
 
+class Counterfactual(Row, table="counterfactuals", study_columns=True):
+    """Each patient’s risk under every swap of an attribute."""
+
+    id: str
+    model: str
+
+
+class Swap(Row, table="swaps"):
+    """Which swap each of those columns holds."""
+
+    attribute: str
+    group: str
+    in_trust: bool
+    risk_column: str
+    flag_column: str
+
+
+class Reliance(GroupRow, table="reliance", public=True, listed=nameable("reference")):
+    """How far each group’s scores rest on the attribute itself.
+
+    `effect` is the group's mean risk less its mean risk if recorded in the reference group. `fewest_people` is the
+    lesser of those whose flag that reverses and those whose flag it does not.
+    """
+
+    n: Annotated[float, Count(GROUP_SIZE)]
+    # A swap moves a risk by a few points, and one row moves the mean by that much over the number of rows.
+    effect: Annotated[float, Statistic("n", GROUP_SIZE, influence=0.1)]
+    low: Limit
+    high: Limit
+    share_reversed: Annotated[float, Rate("n", enough("fewest_people"))]
+    reversed_low: Limit
+    reversed_high: Limit
+    fewest_people: Restricted[int]
+    notable: Annotated[bool, Verbatim(enough("fewest_people") | JUDGED_ALONE, hidden=False)]
+
+
 def swappable(model: Model) -> list[Attribute]:
-    """The attributes that are inputs of a model that can be run again."""
+    """Returns the attributes that are inputs of a model that can be run again."""
     names = {feature.name for feature in model.inputs} if model.predictor else set()
     return [attribute for name, attribute in model.cohort.attributes.items() if name in names]
 
 
 def trust_attributes(model: Model, study: Study) -> list[Attribute]:
+    """Returns the attributes on which a score loses trust by relying: by default, the categorical inputs."""
     categorical = [feature.name for feature in model.inputs if feature.categories is not None]
     chosen = categorical if study.trust.attributes is None else study.trust.attributes
     return [attribute for attribute in swappable(model) if attribute.name in chosen]
 
 
 def encoded_value(model: Model, attribute: Attribute, group: int) -> tuple[int, float]:
-    """The attribute's column in the model's matrix, and the value there of a typical member of the group."""
+    """Returns the attribute's column in the model's matrix, and the value there of a typical member of the group."""
     column = [feature.name for feature in model.inputs].index(attribute.name)
     return column, model.inputs[column].encode(pd.Series([attribute.typical_values[group]]))[0]
 
 
-def risks_with(model: Model, wanted: list[Swaps], context: AuditContext) -> list[np.ndarray]:
-    """Every row's risk after each list of swaps. Several audits ask for the same ones, which are worked out once."""
+def risk_at_reference(context: AuditContext, model: Model) -> np.ndarray:
+    """Returns each risk with every trust attribute at its reference group, or NaN if none of them is an input."""
+    swaps = [(attribute, attribute.reference) for attribute in trust_attributes(model, context.study)]
+    return _risks_after(context, model, [swaps])[0] if swaps else np.full(len(model.cohort), np.nan)
+
+
+def _risks_after(context: AuditContext, model: Model, wanted: list[Swaps]) -> list[np.ndarray]:
+    """Returns every row's risk after each list of swaps. Several audits ask for the same ones, so they are kept."""
     known = context.once(_known_risks)
     keys = [(model.name, *((attribute.name, group) for attribute, group in swaps)) for swaps in wanted]
     new = {key: swaps for key, swaps in zip(keys, wanted, strict=True) if key not in known}
     # Only a model that was trained here is known to be safe in threads.
     threads = Workers(context.workers.jobs if model.learner else 1)
-    known.update(zip(new, list(threads.map(partial(_risk_with, model), new.values())), strict=True))
+    known.update(zip(new, list(threads.map(partial(_rerun, model), new.values())), strict=True))
     return [known[key] for key in keys]
 
 
@@ -49,7 +109,7 @@ def _known_risks(context: AuditContext) -> dict[tuple[object, ...], np.ndarray]:
     return {}
 
 
-def _risk_with(model: Model, swaps: Swaps) -> np.ndarray:
+def _rerun(model: Model, swaps: Swaps) -> np.ndarray:
     """Patients who are already in a group keep their own value, so that their gap is exactly 0."""
     assert model.predictor is not None
     columns, changed = {}, np.zeros(len(model.cohort), dtype=bool)
@@ -64,15 +124,7 @@ def _risk_with(model: Model, swaps: Swaps) -> np.ndarray:
     return risk
 
 
-def risk_at_reference(model: Model, context: AuditContext) -> np.ndarray:
-    """NaN throughout if no trust attribute is an input: the test can then show nothing."""
-    attributes = trust_attributes(model, context.study)
-    if not attributes:
-        return np.full(len(model.cohort), np.nan)
-    return risks_with(model, [[(attribute, attribute.reference) for attribute in attributes]], context)[0]
-
-
-def run(context: AuditContext) -> list[pd.DataFrame]:
+def _counterfactuals(context: AuditContext) -> list[pd.DataFrame]:
     model = context.primary
     if not swappable(model):
         raise CannotRun("No attribute is an input of a model that can be run again.")
@@ -82,21 +134,53 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         for attribute in swappable(model)
         for code, group in enumerate(attribute.groups)
     }
-    risks = dict(zip(wanted, risks_with(model, list(wanted.values()), context), strict=True))
+    risks = dict(zip(wanted, _risks_after(context, model, list(wanted.values())), strict=True))
     # A model that needs a value cannot be asked about the group that has none.
-    risks = {swap: risk for swap, risk in risks.items() if not np.isnan(risk[~np.isnan(model.scores)]).all()}
+    risks = {swap: risk for swap, risk in risks.items() if not np.isnan(risk).all()}
     if in_trust:
-        risks[EVERYONE, REFERENCE] = risk_at_reference(model, context)
+        risks[EVERYONE, "reference"] = risk_at_reference(context, model)
     columns, swaps = {"id": context.cohort.ids, "model": model.name}, []
-    for (attribute, group), risk in risks.items():
-        names = {
-            "risk_column": f"risk if {attribute} = {group}",
-            "flag_column": f"flagged if {attribute} = {group}",
-        }
+    for (name, group), risk in risks.items():
+        names = {"risk_column": f"risk if {name} = {group}", "flag_column": f"flagged if {name} = {group}"}
         columns[names["risk_column"]] = risk
         columns[names["flag_column"]] = model.cut.flags(risk, context.cohort.tie_breaks)
-        swaps.append({"attribute": attribute, "group": group, "in_trust": attribute in in_trust, **names})
-    return [pd.DataFrame(columns, copy=False), pd.DataFrame(swaps)]
+        swaps.append(Swap(attribute=name, group=group, in_trust=name in in_trust, **names))
+    return [pd.DataFrame(columns, copy=False), Swap.frame(swaps)]
 
 
-AUDIT = Audit("Swapping attributes", ("counterfactuals", "swaps"), run)
+def _reliance(context: AuditContext) -> list[pd.DataFrame]:
+    frames = [
+        _reliance_on(context, model, attribute)
+        for model in context.models.values()
+        for attribute in trust_attributes(model, context.study)
+    ]
+    if not frames:
+        raise CannotRun("No trust attribute is an input of a model that can be run again.")
+    return [stack(frames)]
+
+
+def _reliance_on(context: AuditContext, model: Model, attribute: Attribute) -> pd.DataFrame:
+    rows = model.evaluated
+    _, partition = partitions(context.cohort, rows, only=attribute.name)
+    [swapped] = _risks_after(context, model, [[(attribute, attribute.reference)]])
+    reverses = (model.cut.flags(swapped, context.cohort.tie_breaks) != model.flagged)[rows]
+    cells, known = partition.cells, (~np.isnan(swapped[rows])).astype(float)
+    effect = cells.mean(np.nan_to_num(model.scores - swapped)[rows], known)
+    share_reversed = cells.rate(reverses.astype(float), known)
+    return partition.frame(
+        model.name,
+        n=cells.rows(),
+        **effect.columns("effect"),
+        **share_reversed.columns("share_reversed", "reversed_"),
+        fewest_people=np.minimum(cells.persons(reverses), cells.persons(~reverses)),
+        notable=reliance_level(effect.value, share_reversed.low > NOTABLE_REVERSALS) > 0,
+    ).drop(index=partition.reference)
+
+
+def _with_references(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    references = {name: own.groups[own.reference] for name, own in context.cohort.attributes.items()}
+    return table.assign(reference=table["attribute"].map(references))
+
+
+COUNTERFACTUALS = Audit("Swapping attributes", (Counterfactual, Swap), _counterfactuals)
+RELIANCE = Audit("Measuring reliance on attributes", (Reliance,), _reliance, for_public={Reliance: _with_references})

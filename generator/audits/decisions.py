@@ -35,12 +35,6 @@ def _exceeds(table: pd.DataFrame, among: list[str], low: str = "low", high: str 
     return np.where(table[low].to_numpy() > other[high].to_numpy(), other["group"], "").tolist()
 
 
-def _slices(table: pd.DataFrame) -> dict[str, Any]:
-    """A slice may differ from others with its scores, and yet have the risks that it was given."""
-    sign = np.where(table["direction"] == "underestimated", 1, -1)
-    return {"risks_wrong": table["ratio"].isna() | (_direction(table, 1) == sign)}
-
-
 def _model_differences(table: pd.DataFrame) -> dict[str, Any]:
     apart = (table["low"] > RATIOS_DIFFER) | (table["high"] < -RATIOS_DIFFER)
     return {"risks_differ": apart & (table["metric"] == "observed_to_expected")}
@@ -53,19 +47,6 @@ def _drivers(table: pd.DataFrame) -> dict[str, Any]:
 def _sparse_charts(table: pd.DataFrame) -> dict[str, Any]:
     exceeds = _exceeds(table, ["model", "attribute"], "share_low", "share_high")
     return {"direction": _direction(table, 1), "exceeds": exceeds}
-
-
-def _trust_record(table: pd.DataFrame) -> dict[str, Any]:
-    """Whether, under a model's best grade, the flagged and the others both fare further apart than under its worst."""
-    known = table[table.groupby(["model", "grade"], observed=True)["outcome_rate"].transform("count") == 2]
-    sides = known.groupby(["model", "flagged"], observed=True)
-    best, worst = sides.first().reset_index(), sides["outcome_rate"].last().to_numpy()
-    apart = (
-        pd.Series(np.where(best["flagged"], best["low"] > worst, best["high"] < worst))
-        .groupby(best["model"], observed=True)
-        .all()
-    )
-    return {"sorts_flags": table["model"].isin(apart.index[apart])}
 
 
 def _policy(table: pd.DataFrame) -> dict[str, Any]:
@@ -83,11 +64,8 @@ DECISIONS: dict[str, Callable[[pd.DataFrame], dict[str, Any]]] = {
     "matched_ratios": lambda table: {"direction": _direction(table, 1), "significant": _significant(table)},
     "model_differences": _model_differences,
     "policy": _policy,
-    "score_gaps": lambda table: {"direction": _direction(table, 0), "significant": _significant(table)},
-    "slices": _slices,
     "sparse_charts": _sparse_charts,
     "sparsest_setting": lambda table: {"direction": _direction(table, 1)},
     "thinned_charts": lambda table: {"direction": _direction(table, 1)},
-    "trust_record": _trust_record,
     "training_value": lambda table: {"direction": _direction(table, 0)},
 }

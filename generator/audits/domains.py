@@ -5,10 +5,8 @@ import pandas as pd
 
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import Block, Partition
-from generator.audits.explanations import column_for
 from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE
-from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
 from generator.stats.allocation import widened
 from generator.stats.contrasts import paired_difference
@@ -31,14 +29,6 @@ def model_with_domains(context: AuditContext) -> Model | None:
         if model.predictor is not None and len(set(domains_of(model, context)) - {UNTAGGED}) > 1:
             return model
     return None
-
-
-def contributions_of(model: Model, context: AuditContext) -> tuple[pd.DataFrame, EncodedMatrix]:
-    """The model's rows of `contributions`, and their values in the order of its parts. Neither is a copy."""
-    table = context["contributions"]
-    first = int((table["model"] == model.name).argmax())
-    own = table.iloc[first : first + len(context.cohort)].reset_index(drop=True)
-    return own, EncodedMatrix(tuple(own[column_for(name)].to_numpy() for name in model.parts))
 
 
 def cases_reached(

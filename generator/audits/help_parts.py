@@ -7,7 +7,8 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import partitions, tabulate
-from generator.audits.domains import DOMAINS, UNTAGGED, contributions_of, domains_of, model_with_domains
+from generator.audits.domains import DOMAINS, UNTAGGED, domains_of, model_with_domains
+from generator.audits.explanations import contributions_of
 from generator.models.model import Model
 
 NO_DRIVER = "none"

@@ -7,43 +7,48 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.counterfactuals import swappable
-from generator.dtypes import TEXT
+from generator.audits.explanations import Contribution
+from generator.core.columns import Label
+from generator.core.tables import ModelRow
 from generator.models.model import Model
 from generator.problems import counted
 
-# The part of the report, the reason, and the setting that would lift the limit.
-Limitation = tuple[str, str, str]
 UNSCORED = "Scores for everyone"
 THE_MODEL = 'file = "model.onnx"'
+# The part of the report, the reason, and any setting that would lift the limit.
+Limits = Iterator[tuple[str, ...]]
+
+
+class Limitation(ModelRow, table="limitations", public=True):
+    """What the report could not do for each model, and why."""
+
+    feature: Label[str]
+    reason: Label[str]
+    setting: Label[str]
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     rows = [
-        (model.name, *limitation)
+        Limitation(model=model.name, feature=feature, reason=reason, setting="".join(setting))
         for model in context.models.values()
-        for find in (_recent_outcomes, _origin, _explanations, _readings, _patient_pages)
-        for limitation in find(model, context)
+        for find in (_evaluation, _explanations, _readings, _patient_pages)
+        for feature, reason, *setting in find(model, context)
     ]
-    return [pd.DataFrame(rows, columns=["model", "feature", "reason", "setting"], dtype=TEXT)]
+    return [Limitation.frame(rows)]
 
 
-def _recent_outcomes(model: Model, context: AuditContext) -> Iterator[Limitation]:
+def _evaluation(model: Model, context: AuditContext) -> Limits:
     if days := context.study.drift.outcome_days:
         yield (
             "Recent outcomes",
             f"The outcome takes {counted(days, 'day')} to be known. So it counts as unknown in every record dated that "
             "close to the end of the data, or with no usable date, and no result rests on those records.",
-            "",
         )
-
-
-def _origin(model: Model, context: AuditContext) -> Iterator[Limitation]:
     if model.learner is None:
         yield (
             "Independent test",
             "The model was built elsewhere, and may have been trained on these very patients. If so, it looks better "
             "here than it will on new patients.",
-            "",
         )
     if not model.probabilities:
         yield (
@@ -57,19 +62,15 @@ def _origin(model: Model, context: AuditContext) -> Iterator[Limitation]:
             UNSCORED,
             "The model gives no score where an input is missing or has a value that it does not know. Those patients "
             "are left out of its results.",
-            "",
         )
 
 
-def _explanations(model: Model, context: AuditContext) -> Iterator[Limitation]:
+def _explanations(model: Model, context: AuditContext) -> Limits:
     if model.predictor is None:
-        yield (
-            "Explanations",
-            "Only the scores were supplied, so the report cannot say which inputs drive them.",
-            THE_MODEL,
-        )
+        reason = "Only the scores were supplied, so the report cannot say which inputs drive them."
+        yield "Explanations", reason, THE_MODEL
         return
-    contributions = context["contributions"]
+    contributions = context[Contribution]
     explained = contributions.loc[contributions["model"] == model.name, "baseline"].count()
     if explained < (~np.isnan(model.scores)).sum():
         yield (
@@ -80,33 +81,29 @@ def _explanations(model: Model, context: AuditContext) -> Iterator[Limitation]:
         )
 
 
-def _readings(model: Model, context: AuditContext) -> Iterator[Limitation]:
+def _readings(model: Model, context: AuditContext) -> Limits:
     if not model.series:
         return
     yield (
         "Exact explanations",
         "Each variable’s readings get one contribution, against average readings taken at the same times. It is "
         "estimated from a sample of the ways to add the inputs one by one, so small ones can be out of order.",
-        "",
     )
     yield (
         "Attention",
         "Training starts with attention that favours recent readings, and a small study may change that little. A "
         "smooth rise towards the prediction then says nothing about the patient.",
-        "",
     )
     yield (
         "Checks on the readings",
         "The search for hidden groups and proxies, drift in inputs, and the warning about unfamiliar values look at "
         "the model’s other inputs, and not at its readings.",
-        "",
     )
     if model is not context.primary:
         return
     yield (
         "Changing the readings",
         "Counterfactuals and the what-if form change the other inputs. The patient’s readings stay as recorded.",
-        "",
     )
     if context.study.trust.uncertainty is None:
         yield (
@@ -117,7 +114,7 @@ def _readings(model: Model, context: AuditContext) -> Iterator[Limitation]:
         )
 
 
-def _patient_pages(model: Model, context: AuditContext) -> Iterator[Limitation]:
+def _patient_pages(model: Model, context: AuditContext) -> Limits:
     """Swaps, the form and refits concern only the first model."""
     if model is not context.primary:
         return
@@ -131,7 +128,6 @@ def _patient_pages(model: Model, context: AuditContext) -> Iterator[Limitation]:
                 "Counterfactuals",
                 "None of the audited attributes is an input, so changing one cannot move a score. The model may still "
                 "depend on them through other inputs.",
-                "",
             )
         if model.export is None:
             setting = "" if model.settings.file else THE_MODEL
@@ -145,4 +141,4 @@ def _patient_pages(model: Model, context: AuditContext) -> Iterator[Limitation]:
         )
 
 
-AUDIT = Audit("Listing what could not be done", ("limitations",), run, needs=("contributions",))
+AUDIT = Audit("Listing what could not be done", (Limitation,), run, needs=(Contribution,))

@@ -8,7 +8,8 @@ import numpy as np
 from generator.audits.common.context import AuditContext, CannotRun
 from generator.audits.common.person_draws import first_half
 from generator.audits.common.subgroups import partitions
-from generator.audits.domains import contributions_of, domains_of, model_with_domains
+from generator.audits.domains import domains_of, model_with_domains
+from generator.audits.explanations import contributions_of
 from generator.cohort.cohort import Attribute
 from generator.models.model import Model, training_rows
 from generator.stats.allocation import credible_ratios, fill_quotas, first_that_fit, modifiable_share

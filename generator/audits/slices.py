@@ -1,8 +1,9 @@
 """Who else does a model fail? Rules of up to three conditions, found on half of the patients and tested on the rest."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,134 +11,214 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.person_draws import first_half
 from generator.audits.common.subgroups import repeated_people
-from generator.audits.conditions import Condition, conditions_on, searched_cells
-from generator.audits.typed_table import typed_table
+from generator.audits.slice_rules import Condition, Test, conditions_on, may_publish, searched_values
+from generator.core.columns import (
+    Count,
+    Derived,
+    Label,
+    Limit,
+    PValue,
+    Recomputed,
+    Restricted,
+    Verbatim,
+    enough,
+    holds,
+    large,
+)
+from generator.core.decisions import interval_side
+from generator.core.tables import ModelRow, Row
 from generator.models.model import Model
 from generator.stats.calibration import observed_to_expected
-from generator.stats.slices import Scored, distinct, findable_rates, propose
+from generator.stats.slices import Candidate, SliceSample, distinct_slices, findable_rates, propose
+from generator.stats.sorting import distinct
 
 SHARES = np.array([0.01, 0.02, 0.05, 0.1, 0.2])
-UNDER, OVER = "underestimated", "overestimated"
-
-COLUMNS = {
-    "slices": {
-        "text": "model rule direction",
-        "counts": "slice n confirming_n",
-        "numbers": "observed expected p_adjusted expected_alike ratio low high flagged confirming_observed "
-        "confirming_expected",
-    },
-    "slice_conditions": {
-        "text": "model column test value",
-        "counts": "slice",
-        "numbers": "low high",
-        "truths": "whole",
-    },
-    "slice_search": {"text": "model", "counts": "n columns candidates confirmed", "truths": "searched"},
-    "slice_reach": {"text": "model", "counts": "n", "numbers": "share expected_rate findable_rate"},
-}
+BY_OUTCOME = enough("events_people", "others_people")
+# The rule, with its direction, is a verdict on these patients. A slice whose rule may not be told keeps its row, with
+# nothing but its direction, so that it is not denied.
+DESCRIBED = holds("rule_is_safe") & enough("n_people", "outside_people") & (BY_OUTCOME | large("n_people"))
+COUNTED = DESCRIBED & BY_OUTCOME
 
 
-@dataclass(frozen=True)
-class Slice:
-    """`row` is its row of `slices`, as a named tuple. `members` covers every row of the cohort, training rows too."""
+class Misjudged(StrEnum):
+    """A slice's risk is one of these, beside that of other patients with the same scores."""
 
-    row: Any
+    UNDER = "underestimated"
+    OVER = "overestimated"
+
+
+def _risks_wrong(table: pd.DataFrame) -> pd.Series:
+    """A slice may differ from others with its scores, and yet have the risks that it was given."""
+    sign = np.where(table["direction"] == Misjudged.UNDER, 1, -1)
+    return table["ratio"].isna() | (interval_side(1)(table) == sign)
+
+
+class Slice(ModelRow, table="slices", public=True):
+    """Each confirmed hidden group, with its observed and expected cases, which are estimates if the study has weights.
+
+    `expected` comes from the model's risks, and `expected_alike` from other patients with the same scores. The
+    `confirming` figures are those of the half that played no part in finding the rule.
+    """
+
+    rule: Annotated[str, Verbatim(DESCRIBED, hidden="")]
+    direction: Label[Misjudged]
+    slice: Label[int]
+    n: Annotated[float, Count(DESCRIBED)]
+    confirming_n: Restricted[int]
+    observed: Annotated[float, Count(COUNTED, whole=False)]
+    # An expected count is no count of people, but a small one would be read as one.
+    expected: Annotated[float, Count(COUNTED & enough("expected"), whole=False)]
+    p_adjusted: Annotated[float, PValue(COUNTED)]
+    expected_alike: Annotated[float, Count(COUNTED & enough("expected_alike"), whole=False)]
+    ratio: Annotated[float, Recomputed()]
+    low: Limit
+    high: Limit
+    flagged: Annotated[float, Count(DESCRIBED & enough("flagged_people", "unflagged_people"), whole=False)]
+    confirming_observed: Restricted[float]
+    confirming_expected: Restricted[float]
+    risks_wrong: Annotated[bool, Derived(_risks_wrong)]
+
+
+class SliceCondition(ModelRow, table="slice_conditions", public=True):
+    """The conditions of each hidden group’s rule.
+
+    A condition has a row for each value. `whole` says that a range's column and limits are whole numbers.
+    """
+
+    column: Label[str]
+    test: Label[Test]
+    value: Label[str]
+    slice: Label[int]
+    low: Label[float]
+    high: Label[float]
+    whole: Label[bool]
+
+
+class SliceSearch(ModelRow, table="slice_search", public=True):
+    """How many rules each search tested and confirmed."""
+
+    n: Annotated[float, Count(enough("everyone.n_people"))]
+    columns: Label[int]
+    candidates: Label[int]
+    confirmed: Label[int]
+    searched: Label[bool]
+
+
+class SliceReach(ModelRow, table="slice_reach", public=True):
+    """How large an error the search would usually find."""
+
+    n: Annotated[float, Recomputed()]
+    share: Label[float]
+    expected_rate: Annotated[float, Recomputed()]
+    findable_rate: Annotated[float, Recomputed()]
+
+
+TABLES = (Slice, SliceCondition, SliceSearch, SliceReach)
+
+
+class ConfirmedSlice(NamedTuple):
+    """A slice's `members` cover every row of the cohort, training rows too."""
+
+    row: Slice
     conditions: list[Condition]
     members: np.ndarray
 
 
-def confirmed_slices(context: AuditContext, model: Model) -> list[Slice]:
-    table, slices = context["slice_conditions"], []
-    for row in context["slices"][context["slices"]["model"] == model.name].itertuples(index=False):
-        own = table[(table["model"] == model.name) & (table["slice"] == row.slice)]
-        conditions = [_condition(rows) for _, rows in own.groupby("column", sort=False, observed=True)]
-        members = np.all(
-            [condition.holds(searched_cells(context, condition.column)) for condition in conditions], axis=0
-        )
-        slices.append(Slice(row, conditions, members))
-    return slices
+def confirmed_slices(context: AuditContext, model: Model) -> list[ConfirmedSlice]:
+    slices, table = context[Slice], context[SliceCondition].fillna({"low": -math.inf, "high": math.inf})
+    confirmed = []
+    for row in Slice.read(slices[slices["model"] == model.name]):
+        own, conditions = table[(table["model"] == model.name) & (table["slice"] == row.slice)], []
+        for (column, test, low, high), rows in own.groupby(
+            ["column", "test", "low", "high"], sort=False, observed=True
+        ):
+            conditions.append(Condition(column, test, tuple(filter(None, rows["value"])), low, high))
+        members = [condition.holds(searched_values(context, condition.column)) for condition in conditions]
+        confirmed.append(ConfirmedSlice(row, conditions, np.all(members, axis=0)))
+    return confirmed
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    found = [_search(context, model) for model in context.models.values()]
-    return [
-        typed_table([row for tables in found for row in tables.get(name, [])], **kinds)
-        for name, kinds in COLUMNS.items()
-    ]
+    rows: dict[type[Row], list[dict[str, Any]]] = {table: [] for table in TABLES}
+    for model in context.models.values():
+        for table, row in _search(context, model):
+            rows[table].append({"model": model.name} | row)
+    *others, reach = (table.frame(rows[table]) for table in TABLES)
+    return [*others, reach.astype({"n": int})]
 
 
-def _search(context: AuditContext, model: Model) -> dict[str, list[dict[str, Any]]]:
+def _search(context: AuditContext, model: Model) -> Iterator[tuple[type[Row], dict[str, Any]]]:
+    """Yields the model's rows of all four tables."""
     study, rows, ratio = context.study, model.evaluated, context.study.materiality.ratio
-    names = list(
-        dict.fromkeys([*study.groups, *(feature.name for feature in model.inputs), *study.hidden_groups.columns])
-    )
-    people = repeated_people(context.cohort, rows)
-    sample = Scored(
-        model.outcome.values[rows], model.scores[rows], context.cohort.weights[rows], people, model.probabilities
-    )
-    half = first_half(context)[rows]
-    summary = {"model": model.name, "n": rows.sum(), "columns": len(names), "candidates": 0, "confirmed": 0}
+    names = dict.fromkeys([*study.groups, *(feature.name for feature in model.inputs), *study.hidden_groups.columns])
+    outcome, people, half = model.outcome, repeated_people(context.cohort, rows), first_half(context)[rows]
+    sample = SliceSample(outcome.values[rows], model.scores[rows], outcome.weights[rows], people, model.probabilities)
+    summary = {"n": rows.sum(), "columns": len(names)}
     if not (sample[half].searchable and sample[~half].searchable):
-        return {"slice_search": [summary | {"searched": False}]}
+        yield SliceSearch, summary | {"candidates": 0, "confirmed": 0, "searched": False}
+        return
 
     options = [conditions_on(context, name, rows, 1 / sample.repeats) for name in names]
     options = [(conditions, binned) for conditions, binned in options if conditions]
     candidates = propose(sample, [binned for _, binned in options], half, ratio)
-    slices, conditions = [], []
-    for number, candidate in enumerate(distinct(sample, candidates, ratio), start=1):
-        rule = [options[column][0][which] for column, which in candidate.found.conditions]
-        keys = {"model": model.name, "slice": number}
-        verdict = {"direction": UNDER if candidate.found.direction > 0 else OVER, "p_adjusted": candidate.p_value}
-        figures = _figures(sample, candidate.members, candidate.confirming, model.flagged[rows])
-        slices.append(keys | {"rule": " and ".join(map(str, rule))} | verdict | figures)
-        conditions += [keys | row for condition in rule for row in _condition_rows(context, condition)]
+    confirmed = distinct_slices(sample, candidates, ratio)
+    yield SliceSearch, summary | {"candidates": len(candidates), "confirmed": len(confirmed), "searched": True}
+    for number, candidate in enumerate(confirmed, start=1):
+        rule = [options[column][0][which] for column, which in candidate.rule.conditions]
+        figures = _figures(sample, candidate, model.flagged[rows])
+        yield Slice, {"slice": number, "rule": " and ".join(map(str, rule)), **figures}
+        for condition in rule:
+            for value in condition.values or [""]:
+                yield SliceCondition, {"slice": number, "value": value, **_described(context, condition)}
     rate, findable = findable_rates(sample, SHARES, ratio)
-    return {
-        "slices": slices,
-        "slice_conditions": conditions,
-        "slice_search": [summary | {"searched": True, "candidates": len(candidates), "confirmed": len(slices)}],
-        "slice_reach": [
-            {"model": model.name, "share": share, "n": round(share * rows.sum())}
-            | {"expected_rate": rate, "findable_rate": needed}
-            for share, needed in zip(SHARES, findable, strict=True)
-        ],
-    }
+    for share, needed in zip(SHARES, findable, strict=True):
+        n = round(share * rows.sum())
+        yield SliceReach, {"n": n, "share": share, "expected_rate": rate, "findable_rate": needed}
 
 
-def _figures(sample: Scored, inside: np.ndarray, tested: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
-    """With weights, a count is the slice's rows times its weighted rate."""
+def _figures(sample: SliceSample, candidate: Candidate, flagged: np.ndarray) -> dict[str, Any]:
+    inside, confirming = candidate.members, candidate.members & candidate.confirming
     alike = sample.risk_if_alike(inside)
     risk = sample.scores if sample.probabilities else alike
-    cells, confirming = sample.divided(inside), sample.divided(inside & tested)
-    ratio = observed_to_expected(cells, sample.outcome, risk, sample.curve)
-    n, confirming_n = inside.sum(), (inside & tested).sum()
-    counted = {"observed": sample.outcome, "expected": risk}
+    ratio = observed_to_expected(sample.divided(inside), sample.outcome, risk, sample.curve)
+
+    def total(values: np.ndarray, rows: np.ndarray) -> float:
+        """With weights, a count is the number of rows times their weighted mean."""
+        return rows.sum() * sample.divided(rows).average(values)[1]
+
     return {
-        "n": n,
-        **{name: round(n * cells.average(values)[1], 6) for name, values in counted.items()},
-        "expected_alike": n * cells.average(alike)[1],
-        "ratio": ratio.value[1],
-        "low": ratio.low[1],
-        "high": ratio.high[1],
-        "flagged": round(n * cells.average(flagged.astype(float))[1], 6),
-        "confirming_n": confirming_n,
-        **{f"confirming_{name}": round(confirming_n * confirming.average(v)[1], 6) for name, v in counted.items()},
+        "direction": Misjudged.UNDER if candidate.rule.direction > 0 else Misjudged.OVER,
+        "p_adjusted": candidate.p_value,
+        "n": inside.sum(),
+        "observed": round(total(sample.outcome, inside), 6),
+        "expected": round(total(risk, inside), 6),
+        "expected_alike": total(alike, inside),
+        **{name: values[1] for name, values in ratio.columns("ratio").items()},
+        "flagged": round(total(flagged.astype(float), inside), 6),
+        "confirming_n": confirming.sum(),
+        "confirming_observed": round(total(sample.outcome, confirming), 6),
+        "confirming_expected": round(total(risk, confirming), 6),
     }
 
 
-def _condition_rows(context: AuditContext, condition: Condition) -> list[dict[str, Any]]:
-    """One row for each value. `whole` says that a range's column and limits are whole numbers."""
-    limits = {name: limit for name in ("low", "high") if math.isfinite(limit := getattr(condition, name))}
-    whole = (
-        bool(limits) and not (np.append(context.cohort.table[condition.column].dropna(), [*limits.values()]) % 1).any()
-    )
-    shared = {"column": condition.column, "test": condition.test, "whole": whole, **limits}
-    return [shared | {"value": value} for value in condition.values or [""]]
+def _described(context: AuditContext, condition: Condition) -> dict[str, Any]:
+    limits = {name: limit for name, limit in (("low", condition.low), ("high", condition.high)) if math.isfinite(limit)}
+    values = context.cohort.table[condition.column].dropna()
+    whole = bool(limits) and not (np.append(values, list(limits.values())) % 1).any()
+    return {"column": condition.column, "test": condition.test, "whole": whole, **limits}
 
 
-def _condition(rows: pd.DataFrame) -> Condition:
-    first = rows.iloc[0].fillna({"low": -math.inf, "high": math.inf})
-    return Condition(first["column"], first["test"], tuple(filter(None, rows["value"])), first["low"], first["high"])
+def _with_headcounts(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    """A slice's rule quotes the data, so it is checked as well as its counts."""
+    names = [f"{name}_people" for name in ("n", "outside", "events", "others", "flagged", "unflagged")]
+    counts, safe = [], []
+    for model in context.models.values():
+        for _, conditions, members in confirmed_slices(context, model):
+            inside, event, flagged = members & model.evaluated, model.outcome.event, model.flagged
+            masks = [inside, model.evaluated & ~inside, *(inside & side for side in (event, ~event, flagged, ~flagged))]
+            counts.append([len(distinct(context.cohort.people[mask])) for mask in masks])
+            safe.append(may_publish(context, conditions, members))
+    return table.join(pd.DataFrame(counts, columns=names)).assign(rule_is_safe=safe)
 
 
-AUDIT = Audit("Searching for hidden groups", tuple(COLUMNS), run)
+AUDIT = Audit("Searching for hidden groups", TABLES, run, for_public={Slice: _with_headcounts})

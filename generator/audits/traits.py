@@ -5,7 +5,8 @@ import re
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
-from generator.dtypes import TEXT
+from generator.core.columns import Label
+from generator.core.tables import ModelRow
 from generator.io.names import AGE_WORD, says
 from generator.study.schema import Study
 
@@ -25,8 +26,16 @@ _NAMES = {
 PATTERNS = {trait: re.compile(rf"\b({names})\d*\b") for trait, names in _NAMES.items()}
 
 
+class ProtectedInput(ModelRow, table="protected_inputs", public=True):
+    """The inputs that measure a protected trait."""
+
+    feature: Label[str]
+    trait: Label[str]
+    basis: Label[str]  # "declared" in the study, or known by "name"
+
+
 def traits_of(column: str, study: Study) -> list[str]:
-    """As the study declares them, or else as the column's name and label suggest."""
+    """Returns the traits that a column measures, as the study declares them or else as its name and label suggest."""
     declared = study.column(column).traits
     if declared is not None:
         return [trait for trait in PATTERNS if trait in declared]
@@ -36,14 +45,13 @@ def traits_of(column: str, study: Study) -> list[str]:
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    study = context.study
-    rows = [
-        (model.name, feature.name, trait, "name" if study.column(feature.name).traits is None else "declared")
-        for model in context.models.values()
-        for feature in model.inputs
-        for trait in traits_of(feature.name, study)
-    ]
-    return [pd.DataFrame(rows, columns=["model", "feature", "trait", "basis"], dtype=TEXT)]
+    study, rows = context.study, []
+    for name, model in context.models.items():
+        for feature in model.inputs:
+            basis = "name" if study.column(feature.name).traits is None else "declared"
+            for trait in traits_of(feature.name, study):
+                rows.append(ProtectedInput(model=name, feature=feature.name, trait=trait, basis=basis))
+    return [ProtectedInput.frame(rows)]
 
 
-AUDIT = Audit("Listing inputs that measure protected traits", ("protected_inputs",), run)
+AUDIT = Audit("Listing inputs that measure protected traits", (ProtectedInput,), run)

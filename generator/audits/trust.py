@@ -1,39 +1,138 @@
-"""Can this score be relied on? Each patient's grade is the worst of its signals."""
+"""Can this score be relied on? Each patient's grade is the worst of five signals."""
 
-from typing import Any
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
+from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import Audit, AuditContext, as_categories
-from generator.audits.common.subgroups import evaluation_partitions, partitions
+from generator.audits.common.headcounts import headcounts
+from generator.audits.common.subgroups import evaluation_partitions
 from generator.audits.counterfactuals import risk_at_reference
-from generator.audits.known_errors import known_errors, unranked
-from generator.audits.page_paths import patient_page_paths
-from generator.core.tables import stack
+from generator.audits.performance import MetricRow
+from generator.audits.records import has_page
+from generator.audits.slices import Slice, SliceCondition, confirmed_slices
+from generator.core.columns import GROUP_SIZE, Count, Derived, Label, Limit, Rate, Restricted, enough
+from generator.core.conclusions import Cause, Conclusion, Direction, GroupAnswer, Kind
+from generator.core.tables import EVERYONE, GROUP_KEYS, GroupRow, ModelRow, Row, stack
 from generator.dtypes import TEXT
+from generator.io.file_names import file_stems
 from generator.models.model import Model
 from generator.models.train.refitting import Refits, bootstrap_refits
 from generator.stats import trust
 from generator.stats.quantiles import percentiles
 
 SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill")
+PAGES_A_FOLDER = 1_000
+
+
+class Grade(StrEnum):
+    """The grades stand for the levels 0, 1 and 2 of `stats/trust.py`."""
+
+    GREEN = "green"
+    YELLOW = "yellow"
+    RED = "red"
+
+
+GRADES = [grade.value for grade in Grade]
+EVERY_GRADE = enough(*(f"{grade}_people" for grade in Grade))
+
+
+class Prediction(Row, table="predictions"):
+    """Each patient’s risk, flag, trust grade and page."""
+
+    id: str
+    model: str
+    split: str
+    risk: float
+    flagged: bool
+    counterfactual_gap: float
+    trust: Grade
+    page: str
+    percentile: float
+    outcome: float
+
+
+class TrustSignals(Row, table="trust_signals"):
+    """The signals behind each trust grade."""
+
+    id: str
+    model: str
+    reliance: Grade
+    reverses_flag: bool
+    uncertainty: Grade
+    method: str
+    doubt: float  # the figure that the method of uncertainty grades
+    refit_low: float
+    refit_high: float
+    familiarity: Grade
+    unfamiliar_input: str
+    calibration: Grade
+    error: int  # the patient's worst known error, or 0
+    skill: Grade
+
+
+class TrustGrade(GroupRow, table="trust_grades", public=True):
+    """Trust grades by group."""
+
+    grade: Label[Grade]
+    n: Annotated[float, Count(GROUP_SIZE)]
+    graded: Annotated[float, Count(EVERY_GRADE)]
+    share: Annotated[float, Rate("n", EVERY_GRADE)]
+    low: Limit
+    high: Limit
+
+
+def _sorts_flags(table: pd.DataFrame) -> pd.Series:
+    """Whether, under a model's best grade, the flagged and the others both fare further apart than under its worst."""
+    known = table[table.groupby(["model", "grade"], observed=True)["outcome_rate"].transform("count") == 2]
+    sides = known.groupby(["model", "flagged"], observed=True)
+    best, worst = sides.first().reset_index(), sides["outcome_rate"].last().to_numpy()
+    apart = np.where(best["flagged"], best["low"] > worst, best["high"] < worst)
+    return table["model"].isin(set(best["model"]) - set(best["model"][~apart]))
+
+
+class TrustRecord(ModelRow, table="trust_record", public=True):
+    """How often the outcome happened in each trust grade."""
+
+    grade: Label[Grade]
+    flagged: Label[bool]
+    n: Annotated[float, Count(enough("fewest_people"))]
+    outcome_rate: Annotated[float, Rate("n", enough("fewest_people"))]
+    low: Limit
+    high: Limit
+    fewest_people: Restricted[int]
+    sorts_flags: Annotated[bool, Derived(_sorts_flags)]
+
+
+class KnownError(Row, table="known_errors"):
+    """The miscalibrated groups that lower their members’ trust grade.
+
+    For a group or a slice, `predicted` is the rate among others with the same scores. For everyone, it is their risk.
+    """
+
+    model: str
+    error: int
+    attribute: str
+    group: str
+    slice: int
+    observed: float
+    predicted: float
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    pages = patient_page_paths(context)
+    pages = _page_paths(context)
     predictions, signals, by_group, records, errors = [], [], [], [], []
     for model in context.models.values():
         keys = {"id": context.cohort.ids, "model": model.name}
-        at_reference = risk_at_reference(model, context)
-        percentile = _percentile(model, model.scores)
-        figures = _reliance(model, at_reference) | _uncertainty(model, percentile, context) | _familiarity(model)
-        calibration, known = known_errors(context, model)
-        auroc = context["metrics"].query("model == @model.name and metric == 'auroc'").iloc[0]
-        figures |= calibration | {
-            "skill": np.where(unranked(context, model), 2, trust.skill_level(auroc["low"], auroc["high"]))
-        }
-        errors.append(known)
+        at_reference, percentile = risk_at_reference(context, model), _percentile(model, model.scores)
+        known = known_errors(context, model)
+        figures = _reliance(model, at_reference) | _uncertainty(context, model, percentile) | _familiarity(model)
+        figures |= _calibration(model, known) | _skill(context, model)
         levels = {name: np.where(np.isnan(model.scores), -1, figures[name]) for name in SIGNALS}
         worst = np.max(list(levels.values()), axis=0)
         signals.append(pd.DataFrame(keys | figures | {name: _grades(level) for name, level in levels.items()}))
@@ -48,17 +147,64 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             "outcome": model.outcome.values,
         }
         predictions.append(pd.DataFrame(keys | columns))
-        by_group += _grades_by_group(model, worst)
-        records.append(_track_record(model, worst))
-    return [stack(predictions), as_categories(stack(signals), but=["id"]), *map(stack, (by_group, records, errors))]
+        by_group += _grades_by_group(model, worst[model.evaluated])
+        records.append(_track_record(model, worst[model.evaluated]))
+        errors += [error for error, _ in known]
+    summaries = [stack(by_group), stack(records), KnownError.frame(errors)]
+    return [stack(predictions), as_categories(stack(signals), but=["id"]), *summaries]
 
 
 def primary_refits(context: AuditContext) -> Refits:
     return bootstrap_refits(context.primary, context.study.trust.refits, context.study.seed, context.workers)
 
 
+def known_errors(context: AuditContext, model: Model) -> list[tuple[KnownError, np.ndarray]]:
+    """Returns each group and slice that the model is found to misjudge, with its rows, the largest error last."""
+    faults, errors = _faults(context, model, Kind.MISCALIBRATED, Kind.HIDDEN_GROUP), []
+    answers = context[GroupAnswer].set_index(["model", "attribute", "group"])
+    error = partial(KnownError, model=model.name, error=0, attribute="", group="", slice=0)
+    for row in faults:
+        is_of_group = not row.source and row.direction in (Direction.TOO_LOW, Direction.TOO_HIGH)
+        if is_of_group and (members := _members(context, model, row.attribute, row.group)) is not None:
+            answer, rows = answers.loc[model.name, row.attribute, row.group], model.evaluated
+            mean_risk = np.average(model.scores[rows], weights=model.outcome.weights[rows])
+            predicted = mean_risk if row.attribute == EVERYONE else answer.rate_at_same_score
+            rates = {"observed": answer.observed, "predicted": predicted}
+            errors.append((error(attribute=row.attribute, group=row.group, **rates), members))
+    for own, _, members in confirmed_slices(context, model):
+        if any(row.source == own.slice for row in faults):
+            rates = {"observed": own.observed / own.n, "predicted": own.expected_alike / own.n}
+            errors.append((error(slice=own.slice, **rates), members))
+    errors.sort(key=lambda pair: abs(pair[0].observed - pair[0].predicted))
+    return [(row.replace(error=number), members) for number, (row, members) in enumerate(errors, start=1)]
+
+
+def _faults(context: AuditContext, model: Model, *kinds: Kind) -> list[Conclusion]:
+    table = context[Conclusion]
+    own = table[(table["model"] == model.name) & table["kind"].isin(kinds) & (table["cause"] == Cause.MODEL)]
+    return Conclusion.read(own)
+
+
+def _members(context: AuditContext, model: Model, name: str, group: str) -> np.ndarray | None:
+    """Returns the rows of a group, of a site or of everyone, and None for anything else, such as a pair of groups."""
+    if name == EVERYONE:
+        return ~np.isnan(model.scores)
+    attribute = sites_of(context) if name == context.study.data.site else model.cohort.attributes.get(name)
+    return attribute.codes == attribute.groups.index(group) if attribute else None
+
+
+def _page_paths(context: AuditContext) -> pd.Series:
+    """Returns where each row's page goes, or empty text if it has none."""
+    ids, paged = context.cohort.ids, has_page(context)
+    if not paged.any():
+        return pd.Series("", index=ids.index, dtype=TEXT)
+    folders = pd.Series((np.cumsum(paged) - 1) // PAGES_A_FOLDER).astype(TEXT)
+    return ("patients/" + folders + "/" + file_stems(ids) + ".html").where(paged, "")
+
+
 def _grades(levels: np.ndarray) -> pd.Series:
-    return pd.Series(pd.array(trust.GRADES, dtype=TEXT).take(levels, allow_fill=True))
+    """A level of -1 has no grade."""
+    return pd.Series(pd.array(GRADES, dtype=TEXT).take(levels, allow_fill=True))
 
 
 def _percentile(model: Model, scores: np.ndarray) -> np.ndarray:
@@ -70,31 +216,26 @@ def _percentile(model: Model, scores: np.ndarray) -> np.ndarray:
 def _reliance(model: Model, at_reference: np.ndarray) -> dict[str, Any]:
     flagged = model.cut.flags(at_reference, model.cohort.tie_breaks)
     reverses = ~np.isnan(at_reference) & (flagged != model.flagged)
-    return {
-        "reliance": trust.reliance_level(at_reference - model.scores, reverses),
-        "reverses_flag": reverses,
-    }
+    return {"reliance": trust.reliance_level(at_reference - model.scores, reverses), "reverses_flag": reverses}
 
 
-def _uncertainty(model: Model, percentile: np.ndarray, context: AuditContext) -> dict[str, Any]:
-    """`doubt` is the figure that the method grades. Only the primary model is refitted; an LSTM, on request."""
+def _uncertainty(context: AuditContext, model: Model, percentile: np.ndarray) -> dict[str, Any]:
+    """Only the primary model is refitted, and a sequence model only on request."""
     can_refit = model is context.primary and model.learner is not None
     method = context.study.trust.uncertainty or ("percentile" if model.series else "refits")
-    if (method == "refits" and not can_refit) or (method == "clinicalmirror" and not model.probabilities):
-        method = "percentile"
     low = high = np.full(len(percentile), np.nan)
-    if method == "refits":
+    if method == "refits" and can_refit:
         refits = context.once(primary_refits)
         reversals = (cut.flags(scores, context.cohort.tie_breaks) != model.flagged for cut, scores in refits)
         doubt = sum(reversals, np.zeros(len(percentile))) / len(refits.cuts)
         low, high = refits.quantiles([0.025, 0.975])
         level = trust.refits_level(doubt)
-    elif method == "percentile":
-        doubt = np.abs(percentile - _percentile(model, np.array([model.cut.score])))
-        level = trust.percentile_level(doubt)
-    else:
+    elif method == "clinicalmirror" and model.probabilities:
         doubt = trust.clinicalmirror_uncertainty(model.scores)
         level = trust.clinicalmirror_level(doubt)
+    else:
+        method, doubt = "percentile", np.abs(percentile - _percentile(model, np.array([model.cut.score])))
+        level = trust.percentile_level(doubt)
     return {"uncertainty": level, "method": method, "doubt": doubt, "refit_low": low, "refit_high": high}
 
 
@@ -106,31 +247,49 @@ def _familiarity(model: Model) -> dict[str, Any]:
     return {"familiarity": (first_unfamiliar != "").astype(np.int8), "unfamiliar_input": first_unfamiliar}
 
 
-def _grades_by_group(model: Model, levels: np.ndarray) -> list[pd.DataFrame]:
-    levels = levels[model.evaluated]
-    return [
-        partition.frame(
-            model.name,
-            grade=grade,
-            n=partition.cells.rows(),
-            graded=partition.cells.rows(levels == level),
-            **partition.cells.rate((levels == level).astype(float)).columns("share"),
-        )
-        for partition in evaluation_partitions(model)
-        for level, grade in enumerate(trust.GRADES)
-    ]
+def _calibration(model: Model, errors: list[tuple[KnownError, np.ndarray]]) -> dict[str, Any]:
+    """A patient whom several known errors concern gets the worst."""
+    numbers, levels = np.zeros(len(model.cohort), dtype=int), np.zeros(len(model.cohort), dtype=np.int8)
+    for error, members in errors:
+        corrected = trust.corrected_risk(model.scores, error.observed, error.predicted)
+        # Under a top share, an error that everyone shares moves the cut with the scores.
+        can_cross = model.probabilities and not (error.attribute == EVERYONE and model.settings.flag.top)
+        crosses = np.where(model.flagged, corrected < model.cut.score, corrected > model.cut.score) & can_cross
+        level = trust.calibration_level(members, crosses)
+        worst = members & (level >= levels)
+        numbers[worst], levels[worst] = error.error, level[worst]
+    return {"calibration": levels, "error": numbers}
+
+
+def _skill(context: AuditContext, model: Model) -> dict[str, Any]:
+    """The signal is red in any group or site that the model is found to rank no better than chance."""
+    auroc = context[MetricRow].query("model == @model.name and metric == 'auroc'").iloc[0]
+    levels = np.full(len(model.cohort), trust.skill_level(auroc["low"], auroc["high"]))
+    for row in _faults(context, model, Kind.POOR_RANKING):
+        members = _members(context, model, row.attribute, row.group)
+        if row.direction != Direction.WORSE and members is not None:
+            levels[members] = GRADES.index(Grade.RED)
+    return {"skill": levels}
+
+
+def _grades_by_group(model: Model, levels: np.ndarray) -> Iterator[pd.DataFrame]:
+    for partition in evaluation_partitions(model):
+        for level, grade in enumerate(GRADES):
+            cells, graded = partition.cells, levels == level
+            share = cells.rate(graded.astype(float)).columns("share")
+            yield partition.frame(model.name, grade=grade, n=cells.rows(), graded=cells.rows(graded), **share)
 
 
 def _track_record(model: Model, levels: np.ndarray) -> pd.DataFrame:
-    """How often the outcome happened, with and without a flag, in each grade. A sound flag separates the two."""
-    rows, count = model.evaluated, len(trust.GRADES)
-    cells = next(partitions(model.cohort, rows)).cells.split(levels[rows] * 2 + ~model.flagged[rows], count * 2)
+    """Gives how often the outcome happened, with and without a flag, in each grade. A sound flag separates the two."""
+    rows = model.evaluated
+    cells = next(evaluation_partitions(model)).cells.split(levels * 2 + ~model.flagged[rows], len(GRADES) * 2)
     event = model.outcome.event[rows]
     return pd.DataFrame(
         {
             "model": model.name,
-            "grade": np.repeat(trust.GRADES, 2),
-            "flagged": np.tile([True, False], count),
+            "grade": np.repeat(GRADES, 2),
+            "flagged": np.tile([True, False], len(GRADES)),
             "n": cells.rows(),
             **cells.rate(model.outcome.values[rows]).columns("outcome_rate"),
             "fewest_people": np.minimum(cells.persons(event), cells.persons(~event)),
@@ -138,9 +297,18 @@ def _track_record(model: Model, levels: np.ndarray) -> pd.DataFrame:
     )
 
 
+def _with_people_graded(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    predictions, counts = context[Prediction], []
+    for name, model in context.models.items():
+        grades = predictions.loc[predictions["model"] == name, "trust"].to_numpy()[model.evaluated]
+        counts.append(headcounts(context).by_group(name, model.evaluated, {grade: grades == grade for grade in GRADES}))
+    return table.merge(stack(counts), on=GROUP_KEYS, how="left")
+
+
 AUDIT = Audit(
     "Grading each score",
-    ("predictions", "trust_signals", "trust_grades", "trust_record", "known_errors"),
+    (Prediction, TrustSignals, TrustGrade, TrustRecord, KnownError),
     run,
-    needs=("calibration_checks", "slices"),
+    needs=(MetricRow, GroupAnswer, Conclusion, Slice, SliceCondition),
+    for_public={TrustGrade: _with_people_graded},
 )

@@ -121,9 +121,10 @@ class SiteName(Verbatim):
 
 @dataclass(frozen=True)
 class Count(ColumnKind):
-    """A count is rounded to a multiple of 5."""
+    """A count is rounded to a multiple of 5. One that is not `whole` is an expected or a weighted count."""
 
     when: Condition
+    whole: bool = True
 
 
 @dataclass(frozen=True)

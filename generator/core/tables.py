@@ -27,7 +27,7 @@ class Column:
     @property
     def dtype(self) -> Any:
         """The type in which an audit gives the column. A count is whole until a public edition hides it."""
-        if isinstance(self.kind, Count):
+        if isinstance(self.kind, Count) and self.kind.whole:
             return int
         return TEXT if issubclass(self.type, str) else self.type
 

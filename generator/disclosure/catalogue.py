@@ -1,19 +1,15 @@
 """Every table that may reach a public edition, with the rule that makes it safe."""
 
 from generator.disclosure import (
-    census,
     changes,
     charting,
     comparison,
     drift,
     drivers,
-    hidden_groups,
     label_choice,
     policy,
-    proxies,
     remedies,
     training_data,
-    trust,
 )
 from generator.disclosure.areas import area_matches
 from generator.disclosure.gate import Rule
@@ -22,24 +18,9 @@ from generator.disclosure.help_and_places import RULES as HELP_AND_PLACES
 RULES: dict[str, Rule] = {
     "area_matches": area_matches,
     **HELP_AND_PLACES,
-    "importance": census.importance,
-    "onnx_checks": census.onnx_checks,
-    "cautions": census.cautions,
-    "limitations": census.limitations,
     "policy": policy.policy,
     "changes": changes.changes,
     "dates": changes.dates,
-    "trust_grades": trust.trust_grades,
-    "trust_record": trust.trust_record,
-    "reliance": trust.reliance,
-    "slices": hidden_groups.slices,
-    "slice_conditions": hidden_groups.slice_conditions,
-    "slice_search": hidden_groups.slice_search,
-    "slice_reach": hidden_groups.slice_reach,
-    "protected_inputs": proxies.protected_inputs,
-    "proxies": proxies.proxies,
-    "proxy_inputs": proxies.proxy_inputs,
-    "score_gaps": proxies.score_gaps,
     "remedies": remedies.remedies,
     "remedy_moves": remedies.remedy_moves,
     "remedy_measures": remedies.remedy_measures,

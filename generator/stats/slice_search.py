@@ -27,7 +27,8 @@ LARGE_SHARE = 0.25
 LIKELY_ERROR = 0.7
 TIE_DIGITS = 6
 
-Rule = tuple[int, ...]
+# A rule during the search: the numbers of its conditions, counted across all columns.
+Terms = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Sums(NamedTuple):
         return Sums(*(figure[rows].sum() for figure in self))
 
 
-class Found(NamedTuple):
+class Rule(NamedTuple):
     """Each of `conditions` is a column's position and that of one of its conditions.
 
     `merit` is the evidence for the rule less its `cost`: roughly twice the log of the odds that it is real.
@@ -86,7 +87,7 @@ def _rest(part: Sums, whole: Sums) -> np.ndarray:
     return np.maximum(1 - part.variance / whole.variance, 1e-9)
 
 
-def best_rules(columns: Sequence[Binned], rows: np.ndarray, figures: Sums, ratio: float) -> list[Found]:
+def best_rules(columns: Sequence[Binned], rows: np.ndarray, figures: Sums, ratio: float) -> list[Rule]:
     """The best rule and its closest rivals, best first. `figures` describes the chosen `rows` of the columns."""
     kept, room = list(range(len(columns))), max(MOST_CELLS // len(rows), 2 * MOST_CONDITIONS)
     matrix = np.column_stack(figures)
@@ -95,7 +96,7 @@ def best_rules(columns: Sequence[Binned], rows: np.ndarray, figures: Sums, ratio
         kept = sorted(np.argsort(-np.concatenate(alone), kind="stable")[:room].tolist())
     search = _Search([columns[place] for place in kept], rows, matrix, ratio)
     return [
-        Found([(kept[at], which) for at, which in map(search.place, rule)], way, merit, search.costs[[*rule]].sum())
+        Rule([(kept[at], which) for at, which in map(search.place, rule)], way, merit, search.costs[[*rule]].sum())
         for merit, rule, way in search.run()
     ]
 
@@ -110,14 +111,14 @@ class _Search:
         self.costs = np.concatenate([column.costs for column in columns]) + 2 * np.log(len(columns))
         self.conditions = sparse.block_diag([sparse.coo_array(c.conditions) for c in columns], "csr", float)
         self.by_row, self.first_bins = self.codes.T.copy(), np.cumsum([0, *widths[:-1]], dtype=np.int32)
-        self.best_after: dict[Rule, tuple[float, Rule, int]] = {}
+        self.best_after: dict[Terms, tuple[float, Terms, int]] = {}
 
-    def run(self) -> list[tuple[float, Rule, int]]:
-        beam: list[Rule] = [()]
+    def run(self) -> list[tuple[float, Terms, int]]:
+        beam: list[Terms] = [()]
         for depth in range(1, MOST_CONDITIONS + 1):
             leads = [lead for rule in beam for lead in self._leads(rule, EXTENSIONS if rule else BEAM)]
             # One rule for each set of columns and direction, so that near copies do not fill the beam.
-            distinct: dict[tuple[object, ...], Rule] = {}
+            distinct: dict[tuple[object, ...], Terms] = {}
             for _, rule, direction in sorted(leads, reverse=True):
                 distinct.setdefault((direction, *self.column_of[list(rule)]), rule)
             beam = list(distinct.values())[:BEAM] if depth < MOST_CONDITIONS else []
@@ -135,7 +136,7 @@ class _Search:
         column = int(self.column_of[condition])
         return column, int(condition - self.starts[column])
 
-    def extend(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+    def extend(self, rule: Terms) -> tuple[np.ndarray, np.ndarray]:
         """For each condition added to the rule: its signed evidence, and its merit as a final answer."""
         inside = np.ones(len(self.figures), dtype=bool)
         for column, which in map(self.place, rule):
@@ -177,7 +178,7 @@ class _Search:
         evidence = (chi_square(sums, self.whole) * precision / (1 + precision)).round(TIE_DIGITS)
         return direction * evidence, np.where(worthy, evidence - np.log1p(precision).round(TIE_DIGITS), -np.inf)
 
-    def _leads(self, rule: Rule, count: int) -> list[tuple[float, Rule, int]]:
+    def _leads(self, rule: Terms, count: int) -> list[tuple[float, Terms, int]]:
         """The most promising additions to a rule: at most one for each column and direction."""
         evidence, leads = self.extend(rule)[0], []
         for direction in (1, -1):
@@ -188,7 +189,7 @@ class _Search:
                 leads.append((peaks[column] - self.costs[list(rule)].sum(), tuple(sorted((*rule, best))), direction))
         return leads
 
-    def _polish(self, found: tuple[float, Rule, int]) -> None:
+    def _polish(self, found: tuple[float, Terms, int]) -> None:
         """Drops, replaces or adds one condition at a time, for as long as that helps."""
         while True:
             rule = found[1]

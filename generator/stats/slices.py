@@ -16,7 +16,7 @@ from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide
 from generator.stats.logistic import expit
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
-from generator.stats.slice_search import FEWEST_PEOPLE, Binned, Found, Sums, best_rules, chi_square, is_material
+from generator.stats.slice_search import FEWEST_PEOPLE, Binned, Rule, Sums, best_rules, chi_square, is_material
 
 MOST_SLICES = 6
 FEWEST_CASES = 20
@@ -32,7 +32,7 @@ FINDABLE_Z = 5.5
 
 
 @dataclass(frozen=True)
-class Scored:
+class SliceSample:
     """`people` is None when every row is a different person."""
 
     outcome: np.ndarray
@@ -41,10 +41,10 @@ class Scored:
     people: np.ndarray | None
     probabilities: bool
 
-    def __getitem__(self, rows: np.ndarray) -> "Scored":
+    def __getitem__(self, rows: np.ndarray) -> "SliceSample":
         outcome, scores, weights = (column.compress(rows) for column in (self.outcome, self.scores, self.weights))
         people = None if self.people is None else self.people.compress(rows)
-        return Scored(outcome, scores, weights, people, self.probabilities)
+        return SliceSample(outcome, scores, weights, people, self.probabilities)
 
     def divided(self, inside: np.ndarray) -> GroupedRows:
         """Cell 1 is the slice, and cell 0 the rest."""
@@ -90,30 +90,30 @@ class Scored:
 class Candidate:
     """A rule that one half proposed. `confirming` marks the rows of the other half, which gave `p_value`."""
 
-    found: Found
+    rule: Rule
     members: np.ndarray
     confirming: np.ndarray
     p_value: float
 
 
-def propose(sample: Scored, columns: Sequence[Binned], first_half: np.ndarray, ratio: float) -> list[Candidate]:
+def propose(sample: SliceSample, columns: Sequence[Binned], first_half: np.ndarray, ratio: float) -> list[Candidate]:
     """Every rule that was tested, with its p-value adjusted for all of them."""
     candidates = [found for half in (first_half, ~first_half) for found in _candidates(sample, columns, half, ratio)]
     adjusted = holm(np.array([candidate.p_value for candidate in candidates]))
     return [replace(candidate, p_value=p) for candidate, p in zip(candidates, adjusted, strict=True)]
 
 
-def distinct(sample: Scored, candidates: Sequence[Candidate], ratio: float) -> list[Candidate]:
+def distinct_slices(sample: SliceSample, candidates: Sequence[Candidate], ratio: float) -> list[Candidate]:
     """The confirmed rules, best first, without those that restate a better one."""
     confirmed = [candidate for candidate in candidates if candidate.p_value < LEVEL]
     kept, whole, left = [], sample.sums.total(), np.ones(len(sample.outcome), dtype=bool)
 
     def merit(candidate: Candidate) -> float:
-        cost = candidate.found.cost + BREVITY * len(candidate.found.conditions)
+        cost = candidate.rule.cost + BREVITY * len(candidate.rule.conditions)
         return float(chi_square(sample.sums.total(candidate.members), whole)) - cost
 
     for candidate in sorted(confirmed, key=merit, reverse=True):
-        inside, direction = candidate.members, candidate.found.direction
+        inside, direction = candidate.members, candidate.rule.direction
         if left[inside].mean() <= MOST_SHARED or not _departs(sample, inside, direction, ratio):
             continue
         if left.all() or _test(sample[left], inside[left], direction, ratio) < ADDS_BELOW:
@@ -122,7 +122,7 @@ def distinct(sample: Scored, candidates: Sequence[Candidate], ratio: float) -> l
     return kept[:MOST_SLICES]
 
 
-def _candidates(sample: Scored, columns: Sequence[Binned], half: np.ndarray, ratio: float) -> Iterator[Candidate]:
+def _candidates(sample: SliceSample, columns: Sequence[Binned], half: np.ndarray, ratio: float) -> Iterator[Candidate]:
     """Each search, and its tests, leave out the rows of the best rules before it."""
     left = np.ones(len(half), dtype=bool)
     for _ in range(MOST_SLICES if columns else 0):
@@ -137,20 +137,20 @@ def _candidates(sample: Scored, columns: Sequence[Binned], half: np.ndarray, rat
         left &= ~rules[0].members(columns)
 
 
-def _test(sample: Scored, inside: np.ndarray, direction: int, ratio: float) -> float:
+def _test(sample: SliceSample, inside: np.ndarray, direction: int, ratio: float) -> float:
     """The p-value is 1 unless the slice errs as was found."""
     p_value = _p_value(sample, inside) if sample.searchable else 1.0
     return p_value if p_value < LEVEL and _departs(sample, inside, direction, ratio) else 1.0
 
 
-def _departs(sample: Scored, inside: np.ndarray, direction: int, ratio: float) -> bool:
+def _departs(sample: SliceSample, inside: np.ndarray, direction: int, ratio: float) -> bool:
     """Whether the slice errs in this direction, by enough to matter."""
     cells = sample.divided(inside)
     seen, due = cells.average(sample.outcome)[1], cells.average(sample.risk_if_alike(inside))[1]
     return bool(direction * (seen - due) > 0 and is_material(seen, due, 1.0, ratio))
 
 
-def _p_value(sample: Scored, inside: np.ndarray) -> float:
+def _p_value(sample: SliceSample, inside: np.ndarray) -> float:
     cells, curve = sample.divided(inside), sample.curve
     seen, due = cells.average(sample.outcome), cells.average(curve)
     # Knowing each row's risk leaves less chance in the count than an unexplained rate would have.
@@ -162,7 +162,7 @@ def _p_value(sample: Scored, inside: np.ndarray) -> float:
     return p_value if informative.min() >= EXPECTED_CASES and cells.persons().min() >= FEWEST_PEOPLE / 2 else 1.0
 
 
-def findable_rates(sample: Scored, shares: np.ndarray, ratio: float) -> tuple[float, np.ndarray]:
+def findable_rates(sample: SliceSample, shares: np.ndarray, ratio: float) -> tuple[float, np.ndarray]:
     """The outcome rate, and the rate that a slice of each share and of average scores needs to be usually found."""
     whole = sample.sums.total()
     due = float(whole.observed / whole.weight)

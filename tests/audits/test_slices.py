@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 import generator
 from benchmarks import hidden_groups as simulation
 from generator.audits.common.person_draws import person_draws
-from generator.audits.conditions import roundest
+from generator.audits.slice_rules import roundest
 from generator.audits.slices import confirmed_slices
 from tests.cohorts import FEATURES, demo_study, patients, study
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun, as_categories
-from generator.audits.known_errors import errors_and_members
 from generator.audits.remedies.fitting import NO_CHANGE, try_remedies
 from generator.audits.remedies.trial import Remedy, Trial
-from generator.audits.trust import primary_refits
+from generator.audits.trust import known_errors, primary_refits
 from generator.core.tables import EVERYONE, stack
 from generator.stats import trust
 from generator.stats.calibration import log_odds
@@ -112,11 +111,11 @@ class Grading:
         """A known error still counts unless the remedy's risks at least halve it."""
         trial, rows, risk = self.patients.trial, self.patients.rows, self.remedy.risk
         model, levels = trial.model, np.zeros(len(self.flagged), dtype=np.int8)
-        for error, members in errors_and_members(trial.context, model):
-            observed, predicted, judged = error["observed"], error["predicted"], members & model.evaluated
+        for error, members in known_errors(trial.context, model):
+            observed, predicted, judged = error.observed, error.predicted, members & model.evaluated
             if risk is None:
                 # A rule by group is fitted to that group's outcomes, so its flags allow for the error already.
-                allowed_for = error["attribute"] in (EVERYONE, trial.attribute.name) or not model.probabilities
+                allowed_for = error.attribute in (EVERYONE, trial.attribute.name) or not model.probabilities
                 corrected = trust.corrected_risk(self.patients.scores, observed, predicted)
                 reverses = self.reverses(corrected) & (not allowed_for)
             else:
