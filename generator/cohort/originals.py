@@ -1,4 +1,4 @@
-"""A model that was made elsewhere knows its inputs as the export has them, and not as they are tidied."""
+"""Keeping inputs as the export has them, since a model that was made elsewhere knows them so, and not as tidied."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,10 @@ MOST_CODES = 5_000
 
 @dataclass(frozen=True)
 class Original:
-    """A `typed` column is the user's own: from a DataFrame, or a file's truths, durations or single-precision numbers.
+    """An input as it was before it was tidied.
 
-    Otherwise `cells` is the text of a file, as categories. It is empty wherever the tidied number says as much.
+    A `typed` column keeps its own type: it is from a DataFrame, or holds a file's truths, durations or single-precision
+    numbers. Otherwise `cells` is a file's text, as categories, and is empty wherever the tidied number says as much.
     """
 
     cells: pd.Series
@@ -30,7 +31,7 @@ class Original:
 
 
 def original_of(cells: pd.Series, tidied: pd.Series, codes: pd.Series | None, *, typed: bool) -> Original:
-    """Where `cells` are value labels, the original is their `codes`. A model that knows the labels is given those."""
+    """The original of a tidied column. Where `cells` are value labels, that is their `codes`."""
     if codes is not None:
         cells = codes.loc[cells.index]
         if is_numeric_dtype(tidied) and (as_text(tidied) != as_text(cells))[tidied.notna()].any():

@@ -18,21 +18,21 @@ OUTPUTS = ("/site/", "/site-restricted/")
 
 
 def write_files(study: Path, data: Path, source: str, found: Any) -> list[str]:
-    """The names of those that were written, the study first. `found` is what was proposed for the data."""
-    here, place = Path.cwd().resolve(), _place(data)
-    path = place.relative_to(here) if lies_here(data) else data
+    """Writes what was `found` in the data as a study, and returns the names of the files written, that one first."""
+    here, place = Path.cwd().resolve(), _location(data)
+    path = place.relative_to(here) if is_in_working_folder(data) else data
     written = _ignore(_data_patterns(source, place, here))
     written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
     written += _create(study, _study_text(source, found, path))
     return written[::-1]
 
 
-def lies_here(data: Path) -> bool:
-    return _place(data).is_relative_to(Path.cwd().resolve())
+def is_in_working_folder(data: Path) -> bool:
+    return _location(data).is_relative_to(Path.cwd().resolve())
 
 
-def _place(data: Path) -> Path:
-    """A link counts where it lies, and not where it leads."""
+def _location(data: Path) -> Path:
+    """The absolute path of the data. A link counts where it lies, and not where it leads."""
     return data.resolve() if data.name in ("", "..") else data.absolute().parent.resolve() / data.name
 
 
@@ -49,7 +49,7 @@ def _key(name: str) -> str:
 
 
 def _toml(value: object) -> str:
-    """JSON writes text, numbers and lists as TOML does."""
+    """A value as TOML, which writes text, numbers and lists as JSON does."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_key(name)} = {_toml(item)}" for name, item in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
@@ -82,5 +82,6 @@ def _ignore(data_patterns: Sequence[str]) -> list[str]:
     added = [pattern for pattern in patterns if pattern not in present]
     if added:
         with IGNORE_FILE.open("ab") as file:
-            file.write(b"\n" * bool(present) + b"\n".join([b"# Patient data, and what is built from it", *added, b""]))
+            gap = [b""] if present else []
+            file.write(b"\n".join([*gap, b"# Patient data, and what is built from it", *added, b""]))
     return [IGNORE_FILE.name] if added else []

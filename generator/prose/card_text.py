@@ -47,13 +47,16 @@ def card_notes(study: Study) -> list[str]:
     if not study.shows("model-cards"):
         return []
     written = {model: card_text(study, model) for model in study.models}
-    notes = [note for path in _files(study) for note in _misplaced(study, path, written)]
+    items = [item for framework in frameworks(study) for part in framework.parts for item in part.items]
+    asked_for = {heading_key(name) for item in items for name in item.stated}
+    notes = [note for path in _files(study) for note in _misplaced(study, path, written, asked_for)]
     models_lacking: dict[str, list[str]] = {}
     for model, sections in written.items():
         if absent := ", ".join(key for key in SECTIONS if key not in sections):
             models_lacking.setdefault(absent, []).append(model)
     for absent, models in models_lacking.items():
-        cards = f"The card{'s' * (len(models) > 1)} for {', '.join(map(quote, models))} say{'s' * (len(models) == 1)}"
+        listed = ", ".join(map(quote, models))
+        cards = f"The card for {listed} says" if len(models) == 1 else f"The cards for {listed} say"
         notes.append(f'{cards} "Not provided" for: {absent}. Write them in {study.site.content / "card.md"}.')
     return notes
 
@@ -86,17 +89,18 @@ def _sections(path: Path) -> dict[str, str]:
 
 @lru_cache(maxsize=512)
 def _is_written(text: str) -> bool:
-    """Judged by what a reader would see, so that a limit on the card's sections agrees with the card."""
+    """Whether a reader would see more than a stub, so that a limit on the card's sections agrees with the card."""
     words = unescape(HEADINGS_AND_TAGS.sub("", safe_html(text)))
     return not all(PLACEHOLDER.fullmatch(line.strip()) for line in words.splitlines())
 
 
 @lru_cache
 def _parts(markdown: str) -> list[Part]:
+    """Splits a file at the headings of its sections. What comes before the first is the summary."""
     lines = markdown.split("\n")
     found: dict[str, Any] = {}
     # A line of HTML would otherwise swallow the headings that follow it.
-    tokens = MarkdownIt("commonmark", {"html": False}).parse("\n".join(lines), found)
+    tokens = MarkdownIt("commonmark", {"html": False}).parse(markdown, found)
     headings = [
         (int(token.tag[1]), token.map[0], token.map[1], " ".join(tokens[at + 1].content.split()).strip("*_: "))
         for at, token in enumerate(tokens)
@@ -124,19 +128,13 @@ def _parts(markdown: str) -> list[Part]:
     return parts
 
 
-def _misplaced(study: Study, path: Path, written: dict[str, dict[str, str]]) -> list[str]:
+def _misplaced(study: Study, path: Path, written: dict[str, dict[str, str]], asked_for: set[str]) -> list[str]:
+    """Notes on text that is not shown as its author meant. A heading that a framework has `asked_for` is no slip."""
     model = _speaks_for(study, path)
     if model is None:
         return [f"{path} is on no card, as no model is named {quote(path.stem)}: {likely_fix(path.stem, study.models)}"]
     cards = [written[model]] if model else written.values()
     absent = {key for key in SECTION_KEYS.values() if any(key not in card for card in cards)}
-    asked_for = {
-        heading_key(name)
-        for one in frameworks(study)
-        for part in one.parts
-        for item in part.items
-        for name in item.stated
-    }
     notes = []
     for heading, text, subheadings in _parts(read_markdown(path)):
         folded = heading_key(heading)
@@ -160,6 +158,7 @@ def _misplaced(study: Study, path: Path, written: dict[str, dict[str, str]]) -> 
 
 
 def required_sections(named: list[str]) -> list[str]:
+    """The keys of the sections that `policy.card_sections` names."""
     return list(dict.fromkeys(key for name in named for key in (SECTIONS if name == ALL else [str(section_key(name))])))
 
 

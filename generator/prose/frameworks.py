@@ -55,15 +55,10 @@ def evidence_sources() -> dict[str, EvidenceSource]:
 
 
 def frameworks(study: Study) -> list[Framework]:
-    """Those that come with clinaudit, then the study's own. A file replaces an earlier one of its name."""
+    """The frameworks that come with clinaudit, then the study's own. A file replaces an earlier one of its name."""
     folders = (CONTENT, study.site.content)
     paths = {path.name: path for folder in folders for path in sorted(folder.glob("evidence/[!.]*.toml"))}
-    return [(_ours if path.is_relative_to(CONTENT / "evidence") else _framework)(path) for path in paths.values()]
-
-
-@cache
-def _ours(path: Path) -> Framework:
-    return _framework(path)
+    return [_framework(path) for path in paths.values()]
 
 
 def _framework(path: Path) -> Framework:

@@ -16,7 +16,7 @@ from generator.cli import app
 from generator.cohort.assembly import assemble_cohort
 from generator.errors import InputError
 from generator.pages.authored import card_sections
-from generator.proposal.targets import Target
+from generator.proposal.outcomes import Candidate
 from generator.proposal.wording import outcome_wording
 from generator.study.loading import load_study
 from generator.words.vocabulary import Vocabulary
@@ -163,7 +163,7 @@ def test_bands_get_labels_unless_rare_and_an_outcome_of_three_values_gets_no_phr
     ],
 )
 def test_an_outcome_is_named_by_a_noun_only_where_its_name_is_understood(name, label):
-    assert outcome_wording(Target(name, {}, True, ROW)).get("label") == label
+    assert outcome_wording(Candidate(name, {}, True, ROW)).get("label") == label
 
 
 def test_git_ignores_the_data_and_the_sites_and_nothing_is_overwritten():

@@ -7,13 +7,13 @@ ENOUGH_ROWS, ENOUGH_CASES = 10_000, 500
 MOST_PREDICTORS = 100
 MOST_LEVELS = 12
 # Standard errors. Many columns are tried, so the usual two would often be met by chance.
-CLEAR = 2.5
+CLEAR_Z = 2.5
 # A column that a score orders this well was made from it, as an alert or a band is.
-DERIVED = 0.99
+DERIVED_D = 0.99
 
 
-def concordance(column: pd.Series, labels: np.ndarray) -> float:
-    """Somers’ D: 1 if all cases lie above all others, −1 if below, and 0 if the order could be chance."""
+def somers_d(column: pd.Series, labels: np.ndarray) -> float:
+    """Somers’ D, which is 1 if all cases lie above all others, −1 if below, and 0 if the order could be chance."""
     rows = _sample(labels)
     rows = rows[column.iloc[rows].notna()]
     cases = labels[rows] == 1
@@ -21,7 +21,7 @@ def concordance(column: pd.Series, labels: np.ndarray) -> float:
     if not (events and others):
         return 0
     somers = 2 * (column.iloc[rows].rank()[cases].mean() - (events + 1) / 2) / others - 1
-    return round(somers, 6) if abs(somers) > CLEAR * np.sqrt((len(rows) + 1) / (3 * events * others)) else 0
+    return round(somers, 6) if abs(somers) > CLEAR_Z * np.sqrt((len(rows) + 1) / (3 * events * others)) else 0
 
 
 def risk_scale(column: pd.Series, labels: np.ndarray) -> str | None:
@@ -33,7 +33,7 @@ def risk_scale(column: pd.Series, labels: np.ndarray) -> str | None:
         return None
     scale, risks = ("percent", values / 100) if values.max() > 1 else ("probability", values)
     halves = np.array_split(np.argsort(risks), 2)
-    slack = 0.15 * min(observed.mean(), 1 - observed.mean()) + CLEAR * observed.std() / np.sqrt(len(rows) / 2)
+    slack = 0.15 * min(observed.mean(), 1 - observed.mean()) + CLEAR_Z * observed.std() / np.sqrt(len(rows) / 2)
     return scale if all(abs(risks[half].mean() - observed[half].mean()) <= slack for half in halves) else None
 
 
@@ -43,13 +43,13 @@ def share_explained(table: pd.DataFrame, name: str, labels: np.ndarray) -> float
     One yes or no that says more by itself is set aside, since a treatment for the outcome would hide any score.
     """
     alone = pd.DataFrame({"value": table[name], "rank": table[name].rank()})
-    own = explained(alone, labels)
-    rivals = [each for each in table if table[each].nunique() == 2 and explained(table[[each]], labels) > own]
-    together = explained(alone.join(table.drop(columns=[name, *rivals[:1]]).add_prefix("other ")), labels)
+    own = adjusted_r2(alone, labels)
+    rivals = [each for each in table if table[each].nunique() == 2 and adjusted_r2(table[[each]], labels) > own]
+    together = adjusted_r2(alone.join(table.drop(columns=[name, *rivals[:1]]).add_prefix("other ")), labels)
     return own / together if together > 0 else 0
 
 
-def marks_cases(column: pd.Series, labels: np.ndarray) -> bool:
+def implies_outcome(column: pd.Series, labels: np.ndarray) -> bool:
     """Whether one of two values is held only by those with the outcome, as `died_in_hospital` is within `died`."""
     if column.nunique() > 2:
         return False
@@ -57,7 +57,7 @@ def marks_cases(column: pd.Series, labels: np.ndarray) -> bool:
     return bool(((sides["mean"] >= 0.995) & (np.nanmean(labels) ** sides["count"] < 1e-9)).any())
 
 
-def explained(columns: pd.DataFrame, labels: np.ndarray, *, without_closest: bool = False) -> float:
+def adjusted_r2(columns: pd.DataFrame, labels: np.ndarray, *, without_closest: bool = False) -> float:
     """The adjusted R² of a linear regression of the outcome on the columns.
 
     An outcome depends a little on many things, and a habit or a treatment much on one: hence `without_closest`.
@@ -82,7 +82,7 @@ def _regressors(column: pd.Series) -> list[np.ndarray]:
 
 
 def _sample(labels: np.ndarray) -> np.ndarray:
-    """Evenly spaced rows whose outcome is known."""
+    """The positions of evenly spaced rows whose outcome is known, enough for a steady answer."""
     known = np.flatnonzero(~np.isnan(labels))
     rare = min(np.sum(labels == 1), np.sum(labels == 0))
     return known[:: max(1, min(len(known) // ENOUGH_ROWS, rare // ENOUGH_CASES))]

@@ -23,8 +23,11 @@ MIXED = "numbers that are mixed with text, or whose decimal mark is unclear; see
 
 
 @dataclass(frozen=True)
-class Survey:
-    """`table` has the columns that could be used, `dates` and `keys` theirs, and `unusable` a reason for the rest."""
+class TableProfile:
+    """A file's columns by kind: `table` has the usable ones, and `unusable` a reason for each of the others.
+
+    Of those others, the ones that hold dates or identifiers are parsed too, in `dates` and `keys`.
+    """
 
     file: str
     raw: RawTable
@@ -38,8 +41,11 @@ class Survey:
         """Whether a column's name fits the pattern, or the label that its file gives it does."""
         return _says(self.raw, pattern, name)
 
+    def numbers_called(self, pattern: re.Pattern[str]) -> list[pd.Series]:
+        return [self.table[name] for name in self.table.select_dtypes("number") if self.says(pattern, name)]
 
-def survey(path: Path) -> Survey:
+
+def profile_table(path: Path) -> TableProfile:
     raw = read_file(Data(path=path), [], every_column=True)
     cells = raw.cells
     if cells.empty:
@@ -63,12 +69,12 @@ def survey(path: Path) -> Survey:
                 unusable[name] = 'a date; to use it as `time`, say `dates = "day-first"` or "month-first" under [data]'
         elif _is_key(column, name, is_called_key=_says(raw, names.KEY, name)):
             keys[name], unusable[name] = as_text(cells[name]), "an identifier"
-        elif reason := _unfit(column, cells[name], tidier):
+        elif reason := _unusable_reason(column, cells[name], tidier):
             unusable[name] = reason
         else:
             table[name] = column
     usable, dated, keyed = (pd.DataFrame(columns, cells.index) for columns in (table, dates, keys))
-    return Survey(path.name.partition(".")[0], raw, usable, dated, keyed, unusable, missing)
+    return TableProfile(path.name.partition(".")[0], raw, usable, dated, keyed, unusable, missing)
 
 
 def _says(raw: RawTable, pattern: re.Pattern[str], name: str) -> bool:
@@ -76,7 +82,7 @@ def _says(raw: RawTable, pattern: re.Pattern[str], name: str) -> bool:
 
 
 def _marks_only_cases(column: pd.Series, name: str) -> bool:
-    """An outcome that is Y or blank."""
+    """Whether a column is an outcome that is either Y or blank."""
     is_outcome = any(names.says(pattern, name) for pattern in (names.LABEL, names.EVENT, names.CONDITION))
     return bool(is_outcome and column.isna().any() and is_among(column, YES).any())
 
@@ -89,6 +95,7 @@ def _holds_dates(column: pd.Series) -> bool:
 
 
 def _is_key(column: pd.Series, name: str, *, is_called_key: bool) -> bool:
+    """Whether a column identifies rows or people, judged by its name and by how its values were issued."""
     distinct, recorded = column.nunique(), column.dropna()
     if column.dtype.kind == "f" and (recorded % 1 != 0).any():
         return False
@@ -107,7 +114,7 @@ def _is_key(column: pd.Series, name: str, *, is_called_key: bool) -> bool:
     return bool((distinct == len(column) > 20 and is_issued) or (is_even and low >= 1e7) or is_numbered)
 
 
-def _unfit(column: pd.Series, cells: pd.Series, tidier: Tidier) -> str:
+def _unusable_reason(column: pd.Series, cells: pd.Series, tidier: Tidier) -> str:
     try:
         tidier.tidy(cells, Use("", str(cells.name), Need.INPUT))
     except InputError:
