@@ -163,9 +163,7 @@ def _as_candidate(profile: TableProfile, column: pd.Series, people: np.ndarray) 
         return _yes_or_no(profile, column)
     recorded = [cell_text(value) for value in column.dropna().unique() if match_key(value) not in (*BLANK, *UNKNOWN)]
     values = [value for value in common_values(column, people) if value in recorded]
-    is_at_end = (
-        is_text and len(recorded) <= MOST_GRADES and name in (profile.table.columns[0], profile.table.columns[-1])
-    )
+    is_at_end = is_text and len(recorded) <= MOST_GRADES and name in profile.table.columns[[0, -1]]
     is_candidate = len(recorded) == 2 or points > HINT or is_at_end or is_named_in(name, profile.file)
     if not (is_candidate or any(names.says(names.EVENT, value) for value in values)) or not recorded:
         return None
@@ -282,7 +280,7 @@ def _under_rule(
             labels = label_outcome(column, name, Outcome(**tried), np.ones(len(column)), [])
         except InputError:
             continue
-        return Candidate(
-            name, tried, is_plain, labels, doubt or (f"a blank was taken to mean “{blank}”" if blank else "")
-        )
+        if blank and not doubt:
+            doubt = f"a blank was taken to mean “{blank}”"
+        return Candidate(name, tried, is_plain, labels, doubt)
     return None

@@ -163,11 +163,7 @@ def _data_roles(profile: TableProfile) -> dict[str, str | None]:
         "patient": None,
         "time": _first(sorted(times, key=lambda name: not profile.says(names.THE_TIME, name))),
         "site": _first(name for name in table if profile.says(names.SITE, name)),
-        "weight": _first(
-            name
-            for name in table.select_dtypes("number")
-            if profile.says(names.WEIGHT, name) and table[name].ge(0).all()
-        ),
+        "weight": _first(str(column.name) for column in profile.numbers_called(names.WEIGHT) if column.ge(0).all()),
     }
 
 
@@ -227,10 +223,8 @@ def _known_later(
             later.setdefault(name, "may be known only later")
     if outcome is None:
         return later
-    leaks = [
-        *find_leaks(table, outcome.labels, people),
-        *(n for n in table if implies_outcome(table[n], outcome.labels)),
-    ]
+    leaks = [*find_leaks(table, outcome.labels, people)]
+    leaks += [name for name in table if implies_outcome(table[name], outcome.labels)]
     return later | dict.fromkeys(leaks, "gives the outcome away (a leak)")
 
 
@@ -262,13 +256,12 @@ def _group_doubt(profile: TableProfile, attributes: dict[str, list[float]], boxe
 
 
 def _input_doubt(inputs: pd.DataFrame, outcome: Candidate) -> str:
-    links = {name: somers_d(inputs[name], outcome.labels) for name in inputs.select_dtypes("number")}
-    # Days of follow-up run high, and are much fewer for those who had the outcome.
-    strong = [
-        n
-        for n, link in links.items()
-        if abs(link) >= SUSPECT_D or (link <= SUSPECT_D_OF_DAYS and inputs[n].max() > 300)
-    ]
+    strong = []
+    for name in inputs.select_dtypes("number"):
+        link = somers_d(inputs[name], outcome.labels)
+        # Days of follow-up run high, and are much fewer for those who had the outcome.
+        if abs(link) >= SUSPECT_D or (link <= SUSPECT_D_OF_DAYS and inputs[name].max() > 300):
+            strong.append(name)
     return f"{quote_some(strong)} follows the outcome so closely that it may be recorded after it" if strong else ""
 
 

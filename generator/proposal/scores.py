@@ -69,9 +69,8 @@ def choose_scores(profile: TableProfile, table: pd.DataFrame, outcomes: OutcomeC
     guessed = [_score(profile, table[name], outcome).with_doubt(GUESSED) for name in linked]
     read = [_scores_by_contents(profile, table, candidate) for candidate in ([outcome] if outcome else outcomes.others)]
     sure, possible = [name for each, _ in read for name in each], read[0][1] if read else []
-    unnamed = [
-        _score(profile, table[name], outcome).with_doubt(UNNAMED) for name in sure if name not in called + linked
-    ]
+    unnamed = [_score(profile, table[name], outcome) for name in sure if name not in called + linked]
+    unnamed = [score.with_doubt(UNNAMED) for score in unnamed]
     if called and outcome:
         judged = _checked_scores(profile, table[called], outcome, outcomes.named)
         return replace(judged, chosen=unnamed + judged.chosen + guessed) if judged.chosen else judged
@@ -82,9 +81,8 @@ def choose_scores(profile: TableProfile, table: pd.DataFrame, outcomes: OutcomeC
     # Many columns that end in `score` are a questionnaire's answers.
     if outcome and not outcome.is_open and (sure or 0 < len(linked) == len(maybe) < 3):
         return ScoreChoice(unnamed + (guessed if len(maybe) < 3 else [s for s in guessed if s.column in sure]), [], {})
-    return ScoreChoice(
-        [], [_score(profile, table[name], outcome) for name in dict.fromkeys(sure + possible + maybe)], {}
-    )
+    undecided = dict.fromkeys(sure + possible + maybe)
+    return ScoreChoice([], [_score(profile, table[name], outcome) for name in undecided], {})
 
 
 def is_derived_from(score: pd.Series, column: pd.Series) -> bool:
@@ -128,9 +126,8 @@ def _possible_scores(profile: TableProfile, table: pd.DataFrame) -> list[str]:
 def _unparsed_scores(profile: TableProfile) -> list[Score]:
     """The columns that are called scores but have words among their numbers, as in `<1%` or `not scored`."""
     patterns = (names.PREDICTION, names.POINTS_SCORE, names.MAYBE_PREDICTION)
-    mixed = [
-        name for name, reason in profile.unusable.items() if reason == MIXED and not _is_measurement(profile, name)
-    ]
+    mixed = [name for name, reason in profile.unusable.items() if reason == MIXED]
+    mixed = [name for name in mixed if not _is_measurement(profile, name)]
     called = [name for name in mixed if any(profile.says(pattern, name) for pattern in patterns)]
     return [Score(name, {CHOOSE: SCALES}, has_tiers=False, doubt=f"it holds {MIXED}") for name in called]
 
