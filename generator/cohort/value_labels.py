@@ -10,6 +10,7 @@ from generator.io.columns import locate
 from generator.io.files import open_data
 from generator.io.typed_files import TypedFile, first_bytes, statistical_reader
 from generator.problems import quote
+from generator.sources.catalogue import TABLE
 from generator.study.column_uses import column_uses
 from generator.study.schema import Group, Study
 from generator.values import is_among, value_key
@@ -44,7 +45,7 @@ def by_label(group: Group, codes: pd.Series, column: pd.Series) -> Group:
 def with_variable_labels(study: Study) -> Study:
     """The study with the file's label for each column that it uses and does not label itself."""
     path = study.data.path
-    if study.data.source != "table" or not (path and path.is_file() and statistical_reader(first_bytes(path))):
+    if study.data.source != TABLE or not (path and path.is_file() and statistical_reader(first_bytes(path))):
         return study
     source = open_data(study.data)
     assert isinstance(source, TypedFile)

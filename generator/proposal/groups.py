@@ -10,9 +10,8 @@ from generator.cohort.groups import suggested_bins
 from generator.cohort.repeats import personal_columns
 from generator.io import names
 from generator.io.cells import MOST_CODES
-from generator.proposal.outcomes import FEWEST_PEOPLE, common_values
+from generator.proposal.outcomes import FEWEST_PEOPLE, common_values, meaningful_words
 from generator.proposal.profile import MOST_CATEGORIES, TableProfile
-from generator.proposal.wording import meaningful_words
 from generator.study.schema import humanise
 from generator.values import is_among, names_match
 

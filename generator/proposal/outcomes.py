@@ -1,4 +1,4 @@
-"""Which column holds the outcome, and which of its values count."""
+"""Which column holds the outcome, which of its values count, and how the report should word it."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from generator.problems import quote, quote_some
 from generator.proposal.associations import DERIVED_D, MOST_LEVELS, adjusted_r2, risk_scale, somers_d
 from generator.proposal.profile import TableProfile
 from generator.study.checks import CHOOSE
-from generator.study.schema import Outcome
+from generator.study.schema import Outcome, humanise
 from generator.values import cell_text, is_among, match_key
 
 MOST_GRADES = 5
@@ -27,6 +27,36 @@ NAME_POINTS = {names.LABEL: 6, names.EVENT: 4, names.RESULT: 3, names.AMOUNT: 2,
 NAMED_ELSEWHERE, HINT = 3, 2
 # Pairs of values that say it only together, the outcome first.
 OPPOSITES = (("m", "b"), ("d", "a"), ("s", "n"), ("j", "n"), ("o", "n"), ("pos", "neg"), ("+", "-"), ("1", "-1"))
+
+
+FILLER = re.compile(r"\b(patient|pat|pt|is|was|has|had|c|cd|code|name|desc|yn|flag|flg|ind|indicator|label|outcome)\b")
+PERIOD = re.compile(
+    r"\b(?:within |in )?(\d+) ?(?:(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:onths?|o)?|(y)(?:ears?|rs?)?)?\b"
+)
+UNITS = {"d": "day", "h": "hour", "m": "month", "y": "year"}
+USUAL_DAYS = ("7", "14", "28", "30", "60", "90", "180", "365")
+DEATH = r"(died|dead|death|deceased|expired?|mortality)"
+IN_HOSPITAL = r"(in ?)?hosp(ital)?|inpatient"
+READMISSION = r"(readm\w*|ra)"
+# The whole of a name but its period; then its noun, what those with the outcome did, and what the others did.
+EVENTS = {
+    READMISSION: ("Readmission", "were readmitted", "were not readmitted"),
+    f"unplanned {READMISSION}": (
+        "Unplanned readmission",
+        "had an unplanned readmission",
+        "had no unplanned readmission",
+    ),
+    DEATH: ("Death", "died", "did not die"),
+    f"({IN_HOSPITAL}) {DEATH}|{DEATH} ({IN_HOSPITAL})": (
+        "Death in hospital",
+        "died in hospital",
+        "did not die in hospital",
+    ),
+    "sepsis|septic": ("Sepsis", "had sepsis", "did not have sepsis"),
+    "aki": ("Acute kidney injury", "had acute kidney injury", "did not have acute kidney injury"),
+    r"deteriorat\w+": ("Deterioration", "deteriorated", "did not deteriorate"),
+    "no ?show": ("A missed appointment", "missed their appointment", "kept their appointment"),
+}
 
 
 @dataclass(frozen=True)
@@ -284,3 +314,26 @@ def _under_rule(
             doubt = f"a blank was taken to mean “{blank}”"
         return Candidate(name, tried, is_plain, labels, doubt)
     return None
+
+
+def outcome_wording(candidate: Candidate) -> dict[str, str]:
+    """The outcome's `label`, `phrase` and `opposite`, or nothing unless every word of its name is understood."""
+    words = meaningful_words(re.sub(r"(?<=[a-z])(?=\d)", " ", names.words_of(candidate.column)))
+    within = ""
+    if period := PERIOD.search(words):
+        unit = next(filter(None, period.groups()[1:]), "d" if period[1] in USUAL_DAYS else None)
+        if unit is None:
+            return {}
+        within = f" within {period[1]} {UNITS[unit]}{'' if period[1] == '1' else 's'}"
+        words = " ".join(PERIOD.sub(" ", words).split())
+    for pattern, texts in EVENTS.items():
+        if re.fullmatch(pattern, words):
+            # With `<30` among `>30` and `NO`, it would be untrue that the others were not readmitted.
+            keys = ("label", "phrase", "opposite") if candidate.is_yes_or_no else ("label",)
+            return {key: text + within for key, text in zip(keys, texts, strict=False)}
+    return {"label": humanise(words) + within} if re.fullmatch("cancer|diabetes|stroke|complications?", words) else {}
+
+
+def meaningful_words(words: str) -> str:
+    """The words without those that a database adds to a name, such as `flag` and `cd`."""
+    return " ".join(FILLER.sub(" ", words).split())

@@ -21,10 +21,16 @@ from generator.proposal.groups import (
     race_boxes,
     value_labels,
 )
-from generator.proposal.outcomes import Candidate, OutcomeChoice, choose_outcome, find_candidates, is_named_in
+from generator.proposal.outcomes import (
+    Candidate,
+    OutcomeChoice,
+    choose_outcome,
+    find_candidates,
+    is_named_in,
+    outcome_wording,
+)
 from generator.proposal.profile import MIXED, TableProfile, profile_table
 from generator.proposal.scores import Score, choose_scores, is_derived_from, named_scores, presumed_scores
-from generator.proposal.wording import outcome_wording
 from generator.stats.leaks import find_leaks
 from generator.values import Cell, is_among
 

@@ -16,8 +16,7 @@ from generator.cli import app
 from generator.cohort.assembly import assemble_cohort
 from generator.errors import InputError
 from generator.pages.authored import card_sections
-from generator.proposal.outcomes import Candidate
-from generator.proposal.wording import outcome_wording
+from generator.proposal.outcomes import Candidate, outcome_wording
 from generator.study.loading import load_study
 from generator.words.vocabulary import Vocabulary
 from tests.cohorts import patients, reference_data
