@@ -1,12 +1,17 @@
 """A contrast is one model's measure minus another's, on the same rows, so the chance that they share cancels out."""
 
-import numpy as np
-
 from generator.stats.grouped_rows import GroupedRows
-from generator.stats.intervals import Z95, Estimate, divide, symmetric
+from generator.stats.intervals import Estimate
+from generator.stats.intervals import Z95
+from generator.stats.intervals import divide
+from generator.stats.intervals import symmetric
 from generator.stats.measures import Measures
-from generator.stats.ranking import RELIABLE_EVENTS, Ranking, auroc_influence
-from generator.stats.significance import EXPECTED_CASES, two_sided
+from generator.stats.ranking import RELIABLE_EVENTS
+from generator.stats.ranking import Ranking
+from generator.stats.ranking import auroc_influence
+from generator.stats.significance import EXPECTED_CASES
+from generator.stats.significance import two_sided
+import numpy as np
 
 # The difference in each cell, and its p-value, which is NaN where the cell is too thin to test.
 Contrast = tuple[Estimate, np.ndarray]
@@ -75,8 +80,13 @@ def _from_influence(cells: GroupedRows, value: np.ndarray, influence: np.ndarray
     return gap, _p_value(gap, testable)
 
 
+def rarer_outcome(measures: Measures) -> np.ndarray:
+    """Returns each cell's effective number of events, or of non-events if those are fewer."""
+    return np.minimum(measures["sensitivity"].size, measures["false_positive_rate"].size)
+
+
 def _has_events(measures: Measures) -> np.ndarray:
-    return np.minimum(measures["sensitivity"].size, measures["false_positive_rate"].size) >= RELIABLE_EVENTS
+    return rarer_outcome(measures) >= RELIABLE_EVENTS
 
 
 def _p_value(gap: Estimate, testable: np.ndarray) -> np.ndarray:

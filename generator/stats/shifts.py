@@ -1,4 +1,4 @@
-"""Whether a period differs from the reference. Arrays have a row for each scope and a column for each period."""
+"""Tests of whether a period differs from the reference. Arrays have a row for each scope, a column for each period."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -8,6 +8,8 @@ from scipy.special import ndtri
 
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide
+from generator.stats.contrasts import rarer_outcome
+from generator.stats.measures import Measures
 from generator.stats.ranking import RELIABLE_EVENTS
 from generator.stats.significance import EXPECTED_CASES, count_test
 
@@ -20,7 +22,7 @@ CLEAR_Z = 2.58
 
 @dataclass(frozen=True)
 class Timeline:
-    """Each scope's rows by period, and the same rows by whether they are in the reference."""
+    """A timeline divides each scope's rows by period, and the same rows by whether they are in the reference."""
 
     periods: GroupedRows
     reference: GroupedRows
@@ -39,7 +41,7 @@ class Timeline:
 
 
 def mean_shift(timeline: Timeline, values: np.ndarray, among: np.ndarray | float) -> np.ndarray:
-    """A z-score for the change in the mean of bounded values; NaN where there are too few rows.
+    """Returns a z-score for the change in the mean of bounded values, or NaN where there are too few rows.
 
     Thousands of these are adjusted together, so they must hold far out in the tail, where a skewed mean is not
     normal. Each is therefore tested as the yes-or-no count that has the same skew, and a real count as itself.
@@ -75,9 +77,10 @@ def _moments(
     return moments, cells.size_around(values, moments[0], among)
 
 
-def auroc_shift(timeline: Timeline, now: Estimate, then: Estimate, *events: np.ndarray) -> np.ndarray:
-    """`events` counts the rarer outcome. A high AUROC has a small variance by chance, so each side may borrow."""
-    events_now, events_then = timeline.now(events[0]), timeline.then(events[1])
+def auroc_shift(timeline: Timeline, periods: Measures, reference: Measures) -> np.ndarray:
+    """Returns a z-score for the change in AUROC. A high one has a small variance by chance, so each side may borrow."""
+    now, then = periods["auroc"], reference["auroc"]
+    events_now, events_then = timeline.now(rarer_outcome(periods)), timeline.then(rarer_outcome(reference))
     per_event = np.maximum(timeline.now(now.variance) * events_now, timeline.then(then.variance) * events_then)
     variance = per_event * (divide(1.0, events_now) + divide(1.0, events_then))
     z = divide(timeline.now(now.value) - timeline.then(then.value), np.sqrt(variance))
@@ -85,7 +88,7 @@ def auroc_shift(timeline: Timeline, now: Estimate, then: Estimate, *events: np.n
 
 
 def gap_shift(timeline: Timeline, now: Estimate, then: Estimate, reference: int) -> np.ndarray:
-    """A z-score for the change in each group's rate, less the change in the reference group's."""
+    """Returns a z-score for the change in each group's rate, less the change in the reference group's."""
     rates = timeline.now(now.value), timeline.then(then.value)
     sizes = timeline.now(now.size), timeline.then(then.size)
     pooled = divide(rates[0] * sizes[0] + rates[1] * sizes[1], sizes[0] + sizes[1])
@@ -97,7 +100,7 @@ def gap_shift(timeline: Timeline, now: Estimate, then: Estimate, reference: int)
 
 
 def change_point(values: np.ndarray, precision: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """For each scope, the allowed period from which the values differ most from those before it, or -1.
+    """Returns for each scope the allowed period from which the values differ most from those before it, or -1.
 
     `precision` is one over each value's variance. A change that the last periods clearly undo does not count.
     """
@@ -105,7 +108,7 @@ def change_point(values: np.ndarray, precision: np.ndarray, allowed: np.ndarray)
     weights, totals = (np.pad(np.nancumsum(part, axis=1), ((0, 0), (1, 0))) for part in (precision, precision * values))
 
     def step(first: int) -> np.ndarray:
-        """The z-score of a step at each period, among the periods from `first` on."""
+        """Returns the z-score of a step at each period, among the periods from `first` on."""
         before, after = weights[:, :-1] - weights[:, [first]], weights[:, -1:] - weights[:, :-1]
         change = divide(totals[:, -1:] - totals[:, :-1], after) - divide(totals[:, :-1] - totals[:, [first]], before)
         return np.nan_to_num(change * np.sqrt(divide(before * after, before + after).clip(0)))
@@ -120,7 +123,7 @@ def change_point(values: np.ndarray, precision: np.ndarray, allowed: np.ndarray)
 def trend(
     timeline: Timeline, time: np.ndarray, values: np.ndarray, precision: np.ndarray, influence: np.ndarray
 ) -> np.ndarray:
-    """For each scope, a z-score for the slope of the periods' values on `time`.
+    """Returns for each scope a z-score for the slope of the periods' values on `time`.
 
     `influence` is each row's on its period's value. It gives the variance where people come back in later periods.
     """

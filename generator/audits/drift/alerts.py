@@ -1,4 +1,4 @@
-"""From many alarming cells to a few findings.
+"""Reduces many alarming figures to a few alerts.
 
 One shift shows in every later period, in most groups, and in the scores that depend on it. So a run of periods is
 one alert, the same change seen from another angle is dropped, and what changed with it is marked as following it.
@@ -6,21 +6,19 @@ Each model is followed by itself, and a loss of accuracy is never told under a c
 """
 
 from collections.abc import Iterator
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.breakdowns import SCOPE, is_whole
+from generator.audits.common.breakdowns import SCOPE
 from generator.audits.common.context import AuditContext
-from generator.audits.drift.results import accuracy_yardsticks
-from generator.audits.drift.tables import INPUT_MEASURES
-from generator.audits.drift.tracks import TRACK
-from generator.dtypes import TEXT
+from generator.audits.drift.figures import tolerance
+from generator.audits.drift.tables import INPUT_MEASURES, SERIES_KEYS, DriftAlert, DriftRow, InputMeasure
 from generator.stats.intervals import divide
 from generator.stats.shifts import CLEAR_Z, FEWEST_ROWS
 
+# This is stricter than elsewhere, because the audit is run again each period, and a real shift clears it easily.
+ALERT_LEVEL = 0.02
 # From the likeliest cause to the likeliest effect.
 RESULT_MEASURES = (
     *("unscored", "observed_to_expected", "auroc", "prevalence", "mean_risk", "score_percentile", "flag_rate"),
@@ -28,90 +26,82 @@ RESULT_MEASURES = (
 )
 # These move whenever an input does. Any other result is news, unless it changed at the same time.
 ECHOES_OF_SCORES = ("mean_risk", "score_percentile", "flag_rate", "sensitivity", "false_positive_rate")
-COLUMNS = [
-    *("model", "period", "subject", "size", "p_adjusted", "measure", "level", "attribute", "group", "site"),
-    *("unit", "estimate", "reference", "until", "ongoing", "finding", "follows", "harms", "pooled", "alongside"),
-]
+LEADING_COLUMNS = ["model", "period", "subject", "size", "p_adjusted", "measure", "level"]
 
 
-def alerts(table: pd.DataFrame, steps: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
-    """Alerts that share a `finding` are one story, told by the one that `follows` nothing.
+class Run(DriftAlert, DriftRow):
+    """A run is an alert in the making: the row of its first period, with the `place` of that and of its `end`."""
 
-    `steps` are the rows of the table from which the later periods, pooled, differ from the earlier ones.
-    """
-    table = table.assign(whole=is_whole(table))
-    runs = [run | {"pooled": False, "harms": _harms(run)} for run in _period_runs(table)]
-    for pooled in _pooled_runs(table, table.loc[steps.index], context):
-        same = [run for run in runs if all(run[key] == pooled[key] for key in TRACK) and run["end"] >= pooled["place"]]
+    place: int
+    end: int
+    last_tested: int  # the place of the last period in which its measure was tested anywhere
+    whole: bool
+    material: bool
+    z: float
+    pooled_z: float
+    pooled_p: float
+
+    def shares(self, other: "Run", keys: list[str]) -> bool:
+        return all(getattr(self, key) == getattr(other, key) for key in keys)
+
+
+def alerts(table: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
+    runs = list(_period_runs(table))
+    for pooled in _pooled_runs(table, context):
+        same = [run for run in runs if run.shares(pooled, SERIES_KEYS) and run.end >= pooled.place]
         # Single periods tell it best, unless they took noise for its end or saw it late.
-        if not any(run["ongoing"] and run["harms"] and run["place"] <= pooled["place"] for run in same):
+        if not any(run.ongoing and run.harms and run.place <= pooled.place for run in same):
             runs = [run for run in runs if run not in same] + [pooled]
-    distinct: list[dict[str, Any]] = []
-    for run in sorted(runs, key=lambda run: -_strength(run)):
-        if not any(_repeats(run, other) for other in distinct):
-            distinct.append(run)
-    leads: list[dict[str, Any]] = []
-    kept = sorted(distinct, key=lambda run: (not run["harms"], _order(run), not run["ongoing"]))
+    kept: list[Run] = []
+    for run in sorted(runs, key=_strength, reverse=True):
+        if not any(_repeats(run, other) for other in kept):
+            kept.append(run)
+    kept.sort(key=_causal_order)
+    leads: list[Run] = []
     for run in kept:
-        lead = next((lead for lead in leads if _follows(run, lead, context)), None)
-        run |= {"finding": lead["finding"] if lead else len(leads) + 1, "follows": lead["subject"] if lead else ""}
-        run["alongside"] = next((other["subject"] for other in kept if _could_cause(other, run, context)), "")
-        if lead is None:
+        if lead := next((lead for lead in leads if _follows(run, lead, context)), None):
+            run.finding, run.follows = lead.finding, lead.subject
+        else:
             leads.append(run)
-    kinds = table.dtypes.to_dict() | {"finding": int} | dict.fromkeys(("until", "follows", "alongside"), TEXT)
-    found = pd.DataFrame(kept, columns=COLUMNS).astype({name: kinds.get(name, bool) for name in COLUMNS})
-    found["direction"] = np.sign(found["size"]).astype(int)
-    return found.sort_values("finding", kind="stable", ignore_index=True)
+            run.finding, run.follows = len(leads), ""
+        run.alongside = next((other.subject for other in kept if _could_cause(other, run, context)), "")
+        run.direction = int(np.sign(run.size))
+    found = DriftAlert.frame(sorted(kept, key=lambda run: run.finding))
+    return found[list(dict.fromkeys([*LEADING_COLUMNS, *found]))]
 
 
-def average_figure(table: pd.DataFrame, alert: Any) -> float:
-    """The mean of an alert's figure from its `period` to its `until`, with each period weighted by its rows."""
-    own = _track(table, alert).dropna(subset=["estimate", "n"])
+def average_figure(table: pd.DataFrame, alert: DriftAlert) -> float:
+    """Returns the mean of an alert's figure from its `period` to its `until`, with each period weighted by its rows."""
+    own = _series_of(table, alert).dropna(subset=["estimate", "n"])
     own = own[own["period"].between(alert.period, alert.until)]
     return float(divide((own["estimate"] * own["n"]).sum(), own["n"].sum()))
 
 
-def _track(table: pd.DataFrame, row: Any) -> pd.DataFrame:
-    return table[np.logical_and.reduce([table[key] == getattr(row, key) for key in TRACK])]
+def _series_of(table: pd.DataFrame, alert: DriftAlert) -> pd.DataFrame:
+    return table[np.logical_and.reduce([table[key] == getattr(alert, key) for key in SERIES_KEYS])]
 
 
-def _harms(run: dict[str, Any]) -> bool:
+def _harms(run: Run) -> bool:
     """Whether the model itself works less well, and not only on different patients."""
-    now, then = run["estimate"], run["reference"]
-    if run["measure"] == "observed_to_expected":
+    now, then = run.estimate, run.reference
+    if run.measure == "observed_to_expected":
         return bool(min(now, divide(1.0, now)) < min(then, divide(1.0, then)))
-    return bool(now < then if run["measure"] == "auroc" else run["measure"].endswith("_gap") and abs(now) > abs(then))
+    return bool(now < then if run.measure == "auroc" else run.measure.endswith("_gap") and abs(now) > abs(then))
 
 
-def _period_runs(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    alarming = table.merge(table.loc[table["alert"], TRACK].drop_duplicates())
+def _period_runs(table: pd.DataFrame) -> Iterator[Run]:
+    """Yields the runs of periods that each differ from the reference."""
+    alarming = table.merge(table.loc[table["alert"], SERIES_KEYS].drop_duplicates())
     # Once an input is again never missing, or never new, there is nothing to test, and its run is over.
-    back = (
-        alarming["measure"].isin((*INPUT_MEASURES, "unscored")) & ~alarming["material"] & (alarming["n"] >= FEWEST_ROWS)
-    )
-    alarming = alarming[alarming["z"].notna() | back].fillna({"z": 0})
-    alarming["horizon"] = alarming["measure"].map(
-        table.dropna(subset="z").groupby("measure", observed=True)["place"].max()
-    )
-    for _, track in alarming.groupby(TRACK, sort=False, observed=True):
-        yield from _runs(list(track.itertuples(index=False)))
+    is_back = alarming["measure"].isin((*INPUT_MEASURES, "unscored")) & ~alarming["material"]
+    alarming = alarming[alarming["z"].notna() | (is_back & (alarming["n"] >= FEWEST_ROWS))].fillna({"z": 0})
+    last_tested = table.dropna(subset="z").groupby("measure", observed=True)["place"].max()
+    alarming["last_tested"] = alarming["measure"].map(last_tested)
+    for _, series in alarming.groupby(SERIES_KEYS, sort=False, observed=True):
+        yield from _runs(Run.read(series))
 
 
-def _pooled_runs(table: pd.DataFrame, steps: pd.DataFrame, context: AuditContext) -> Iterator[dict[str, Any]]:
-    """Losses of accuracy that last, and that are large enough to matter on average since they began."""
-    yardsticks, tested = accuracy_yardsticks(context.study.materiality), table[table["tested"]]
-    for step in steps.itertuples(index=False):
-        last = _track(tested, step).iloc[-1]
-        horizon = tested["place"][(tested["measure"] == step.measure) & (tested["model"] == step.model)].max()
-        run = step._asdict() | {"until": last["period"], "end": last["place"], "ongoing": last["place"] >= horizon - 1}
-        run["estimate"] = average_figure(table, SimpleNamespace(**run))
-        size, material = yardsticks[step.measure].measure(run["estimate"], step.reference)
-        if material and size * step.pooled_z > 0 and _harms(run):
-            figures = {"size": float(size), "z": abs(step.pooled_z), "p_adjusted": step.pooled_p}
-            yield run | figures | {"pooled": True, "harms": True}
-
-
-def _runs(periods: list[Any]) -> Iterator[dict[str, Any]]:
+def _runs(periods: list[Run]) -> Iterator[Run]:
     """A run goes on while the change keeps half of its size, and forgives one period in which it does not."""
     free = 0
     while (first := next((at for at in range(free, len(periods)) if periods[at].alert), None)) is not None:
@@ -125,87 +115,96 @@ def _runs(periods: list[Any]) -> Iterator[dict[str, Any]]:
         run, free = periods[start : end + 1], end + 1
         # One noisy last period does not end a run: it must be clearly below the run's level.
         last, typical = periods[-1], np.mean([abs(row.z) for row in run])
-        ongoing = free == len(periods) or (
-            free == len(periods) - 1 and end > start and typical - sign * last.z < CLEAR_Z
-        )
-        yield periods[start]._asdict() | {
-            "p_adjusted": np.nanmin([row.p_adjusted for row in run]),
-            "until": run[-1].period,
-            "end": run[-1].place,
+        is_noise = free == len(periods) - 1 and end > start and typical - sign * last.z < CLEAR_Z
+        yield run[0].replace(
+            p_adjusted=np.nanmin([row.p_adjusted for row in run]),
+            until=run[-1].period,
+            end=run[-1].place,
             # A site that has since closed is not still drifting.
-            "ongoing": bool(ongoing and last.place >= last.horizon - 1),
-            "z": sum(abs(row.z) for row in run) / np.sqrt(len(run)),
-        }
+            ongoing=bool((free == len(periods) or is_noise) and last.place >= last.last_tested - 1),
+            z=sum(abs(row.z) for row in run) / np.sqrt(len(run)),
+            pooled=False,
+            harms=_harms(run[0]),
+        )
 
 
-def _is_input(run: dict[str, Any]) -> bool:
-    return run["measure"] in INPUT_MEASURES
+def _pooled_runs(table: pd.DataFrame, context: AuditContext) -> Iterator[Run]:
+    """Yields the losses of accuracy that last, and that are large enough to matter on average since they began."""
+    tested = table[table["tested"]]
+    for run in Run.read(table[table["pooled_p"] < ALERT_LEVEL]):
+        last = _series_of(tested, run).iloc[-1]
+        last_tested = tested["place"][(tested["measure"] == run.measure) & (tested["model"] == run.model)].max()
+        run.until, run.end, run.ongoing = last["period"], last["place"], last["place"] >= last_tested - 1
+        run.estimate = average_figure(table, run)
+        size, material = tolerance(context.study.materiality, run.measure).measure(run.estimate, run.reference)
+        if material and size * run.pooled_z > 0 and _harms(run):
+            yield run.replace(size=float(size), z=abs(run.pooled_z), p_adjusted=run.pooled_p, pooled=True, harms=True)
 
 
-def _order(run: dict[str, Any]) -> int:
-    return -1 if _is_input(run) else RESULT_MEASURES.index(run["measure"])
+def _causal_order(run: Run) -> tuple[bool, int, bool]:
+    """A loss of accuracy comes first, and then the likelier cause, so that it leads the others."""
+    return not run.harms, -1 if run.is_input else RESULT_MEASURES.index(run.measure), not run.ongoing
 
 
-def _strength(run: dict[str, Any]) -> float:
+def _strength(run: Run) -> float:
     """A change is clearest where it happened. In a near tie, the wider scope and the plainer measure tell it."""
-    plainness = {"new": 1.5, "spread": 0.6}.get(run["measure"], 1)
-    return (run["z"] + 1.5 * run["whole"]) * plainness
+    plainness = {InputMeasure.NEW.value: 1.5, InputMeasure.SPREAD.value: 0.6}.get(run.measure, 1)
+    return (run.z + 1.5 * run.whole) * plainness
 
 
-def _repeats(run: dict[str, Any], other: dict[str, Any]) -> bool:
+def _repeats(run: Run, other: Run) -> bool:
     """Whether this is the other's change again. Two sites, or two groups of one attribute, share no patients."""
-    if any(run[key] != other[key] for key in ("model", "subject")) or _is_input(run) != _is_input(other):
+    if not run.shares(other, ["model", "subject"]) or run.is_input != other.is_input:
         return False
-    same_figure = all(run[key] == other[key] for key in ("measure", "level"))
-    if same_figure and run["size"] * other["size"] < 0:
+    same_figure = run.shares(other, ["measure", "level"])
+    if not _overlap(run, other) or (same_figure and run.size * other.size < 0):
         return False
-    if same_figure and (run["pooled"] or other["pooled"]):
+    if same_figure and (run.pooled or other.pooled):
         # A slow change has no sharp start.
-        return _overlap(run, other) and (_during(run, other) or _during(other, run))
-    # A value that goes missing, or is new, is not the same news as a later or earlier change in the mean.
-    return _overlap(run, other) and (
-        _during(run, other) if same_figure or run["measure"] != "missing" else _together(run, other)
-    )
+        return _during(run, other) or _during(other, run)
+    # A value that goes missing is not the same news as a later or earlier change in the mean.
+    return _during(run, other) if same_figure or run.measure != InputMeasure.MISSING else _together(run, other)
 
 
-def _follows(run: dict[str, Any], lead: dict[str, Any], context: AuditContext) -> bool:
-    if _is_input(run):
+def _follows(run: Run, lead: Run, context: AuditContext) -> bool:
+    """Whether a run belongs to the finding that another leads."""
+    if run.is_input:
         # Years of real data move an input in many ways, and whoever looks into one will meet the rest.
-        return _is_input(lead) and run["subject"] == lead["subject"]
-    if run["model"] != lead["model"] or (run["harms"] and not (lead["harms"] and lead["ongoing"] >= run["ongoing"])):
+        return lead.is_input and run.subject == lead.subject
+    if run.model != lead.model or (run.harms and not (lead.harms and lead.ongoing >= run.ongoing)):
         return False
-    if _is_input(lead):
+    if lead.is_input:
         return _could_cause(lead, run, context)
-    return _together(run, lead) if run["measure"] == lead["measure"] else _overlap(run, lead) and _in_step(run, lead)
+    return _together(run, lead) if run.measure == lead.measure else _overlap(run, lead) and _in_step(run, lead)
 
 
-def _could_cause(shift: dict[str, Any], run: dict[str, Any], context: AuditContext) -> bool:
+def _could_cause(shift: Run, run: Run, context: AuditContext) -> bool:
     """Whether one of a model's inputs changed when, and where, its scores or results did."""
-    if _is_input(run) or not _is_input(shift):
+    if run.is_input or not shift.is_input:
         return False
     # A change in one small group does not account for a change in everyone.
-    within = shift["whole"] or all(run[key] == shift[key] for key in SCOPE)
-    inputs = [feature.name for feature in context.models[run["model"]].inputs]
-    return within and shift["subject"] in inputs and _in_step(run, shift)
+    within = shift.whole or run.shares(shift, SCOPE)
+    inputs = [feature.name for feature in context.models[run.model].inputs]
+    return within and shift.subject in inputs and _in_step(run, shift)
 
 
-def _in_step(run: dict[str, Any], lead: dict[str, Any]) -> bool:
-    if run["measure"] not in ECHOES_OF_SCORES:
+def _in_step(run: Run, lead: Run) -> bool:
+    if run.measure not in ECHOES_OF_SCORES:
         return _together(run, lead)
     # Scores show a slow fault sooner than outcomes do.
-    return _during(run, lead) or (lead["harms"] and _during(lead, run))
+    return _during(run, lead) or (lead.harms and _during(lead, run))
 
 
-def _overlap(run: dict[str, Any], other: dict[str, Any]) -> bool:
+def _overlap(run: Run, other: Run) -> bool:
     """Whether the two scopes can share patients."""
-    if run["site"] and other["site"]:
-        return run["site"] == other["site"]
-    return run["attribute"] != other["attribute"] or run["group"] == other["group"]
+    if run.site and other.site:
+        return run.site == other.site
+    return run.attribute != other.attribute or run.group == other.group
 
 
-def _together(run: dict[str, Any], other: dict[str, Any]) -> bool:
-    return abs(run["place"] - other["place"]) <= 1
+def _together(run: Run, other: Run) -> bool:
+    return abs(run.place - other.place) <= 1
 
 
-def _during(run: dict[str, Any], other: dict[str, Any]) -> bool:
-    return other["place"] - 1 <= run["place"] <= other["end"] + other["ongoing"]
+def _during(run: Run, other: Run) -> bool:
+    return other.place - 1 <= run.place <= other.end + other.ongoing

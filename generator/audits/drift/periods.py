@@ -1,6 +1,7 @@
-"""Dividing time into periods, choosing the reference, and deciding whose outcome can be known yet."""
+"""Divides time into periods, chooses the reference, and decides whose outcome can be known yet."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -16,20 +17,8 @@ from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide
 
-
-@dataclass(frozen=True)
-class Length:
-    frequency: str
-    label: str
-    in_a_year: int
-
-
-LENGTHS = {
-    "week": Length("W", "%Y-%m-%d", 52),
-    "month": Length("M", "%Y-%m", 12),
-    "quarter": Length("Q", "%YQ%q", 4),
-    "year": Length("Y", "%Y", 1),
-}
+FREQUENCIES = {"week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+PERIODS_IN_A_YEAR = {"week": 52, "month": 12, "quarter": 4, "year": 1}
 MOST_PERIODS = 160
 # How long this audit alone waits for outcomes, where the study does not say.
 USUAL_OUTCOME_DAYS = 30
@@ -52,11 +41,12 @@ class Calendar:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        form = LENGTHS[self.length].label
-        return (self.periods.start_time if self.length == "week" else self.periods).strftime(form).to_numpy(object)
+        """Each period has a label such as `2025Q1` or `2025-01`. A week's is its first day."""
+        periods = self.periods.asfreq("D", "start") if self.length == "week" else self.periods
+        return periods.astype(str).to_numpy(object)
 
     def settled(self, model: Model) -> np.ndarray:
-        """The rows whose outcome can be relied on.
+        """Returns the rows whose outcome can be relied on.
 
         Cases are recorded sooner than their absence, so the known outcomes of a half-finished period are biased.
         """
@@ -75,7 +65,7 @@ def calendar_of(context: AuditContext) -> Calendar:
     if times.isna().all():
         raise CannotRun("No row has a date.", "data.time")
     length = settings.period or _fitting_length(times)
-    frequency = LENGTHS[length].frequency
+    frequency = FREQUENCIES[length]
     periods = pd.period_range(times.min(), times.max(), freq=frequency)
     if len(periods) > MOST_PERIODS:
         raise CannotRun(f"The dates span more than {MOST_PERIODS} {length}s, which is the limit.", "drift.period")
@@ -85,11 +75,14 @@ def calendar_of(context: AuditContext) -> Calendar:
     )
     if np.count_nonzero(dated) < 2:
         raise CannotRun(f"The dates all fall in one {length}.", "drift.period")
-    reference = _asked_for(context, periods, dated) if settings.reference else _default(dated, held_out, length)
+    if settings.reference:
+        reference = _stated_reference(min(settings.reference), max(settings.reference), periods, dated)
+    else:
+        reference = _default_reference(dated, held_out, length)
     for_results = reference
     if held_out[reference].sum() < min(FEWEST_REFERENCE_ROWS, dated[reference].sum() / 10):
         # Scores of training rows flatter the model, so results need a reference of their own.
-        for_results = _opening(held_out * (np.arange(len(periods)) > np.flatnonzero(reference)[-1]), length)
+        for_results = _opening_periods(held_out * (np.arange(len(periods)) > np.flatnonzero(reference)[-1]), length)
     recent = too_recent(times, USUAL_OUTCOME_DAYS) if settings.outcome_days is None else context.cohort.immature
     return Calendar(length, periods, times, codes, reference, for_results, ~recent & (codes >= 0))
 
@@ -99,9 +92,7 @@ def _fitting_length(times: pd.Series) -> str:
     return "week" if days < 60 else "month" if days < 240 else "quarter" if days < 3700 else "year"
 
 
-def _asked_for(context: AuditContext, periods: pd.PeriodIndex, dated: np.ndarray) -> np.ndarray:
-    assert context.study.drift.reference is not None
-    first, last = sorted(context.study.drift.reference)
+def _stated_reference(first: date, last: date, periods: pd.PeriodIndex, dated: np.ndarray) -> np.ndarray:
     reference = np.asarray((periods.end_time >= pd.Timestamp(first)) & (periods.start_time <= pd.Timestamp(last)))
     if dated[reference].any() and not reference[-1]:
         return reference
@@ -112,34 +103,32 @@ def _asked_for(context: AuditContext, periods: pd.PeriodIndex, dated: np.ndarray
     )
 
 
-def _default(dated: np.ndarray, held_out: np.ndarray, length: str) -> np.ndarray:
-    """The time of the training data, if that comes before the held-out rows; otherwise the opening periods."""
+def _default_reference(dated: np.ndarray, held_out: np.ndarray, length: str) -> np.ndarray:
+    """Returns the periods of the training data if those come before the held-out rows, or else the opening ones."""
     before_any = np.cumsum(held_out) == 0
     trained_first = 2 * dated[before_any].sum() > (dated - held_out).sum() > 0
-    return before_any if trained_first and held_out.any() else _opening(dated, length)
+    return before_any if trained_first and held_out.any() else _opening_periods(dated, length)
 
 
-def _opening(rows: np.ndarray, length: str) -> np.ndarray:
-    """The first third of the periods, up to a year, and more while that holds few of the rows."""
+def _opening_periods(rows: np.ndarray, length: str) -> np.ndarray:
+    """Returns the first third of the periods, up to a year, and more while those hold few of the rows."""
     places = np.flatnonzero(rows)
     if len(places) < 2:
         return rows > 0
-    count = min(max((places[-1] - places[0] + 1) // 3, 1), LENGTHS[length].in_a_year)
+    count = min(max((places[-1] - places[0] + 1) // 3, 1), PERIODS_IN_A_YEAR[length])
     wanted = min(count * rows[places].mean() / 2, rows.sum() / 3)
     last = min(max(places[0] + count - 1, np.searchsorted(np.cumsum(rows), wanted)), places[-1] - 1)
     return (np.arange(len(rows)) >= places[0]) & (np.arange(len(rows)) <= last)
 
 
 def period_table(context: AuditContext, calendar: Calendar) -> pd.DataFrame:
-    """One row for each period, empty ones included, and a last one, with no period, for the rows with no date."""
     cohort, periods, count = context.cohort, calendar.periods, len(calendar.periods)
     cells = GroupedRows(np.where(calendar.codes < 0, count, calendar.codes), count + 1, cohort.weights, cohort.people)
     scored = cohort.held_out & ~np.isnan(context.primary.scores)
     judged = scored & calendar.settled(context.primary)
     slack = (periods.end_time - periods.start_time) / 5
-    partial = (periods.start_time + slack < calendar.times.min()) | (
-        periods.end_time - slack > calendar.times.max() + pd.Timedelta(days=1)
-    )
+    first, last = calendar.times.min(), calendar.times.max() + pd.Timedelta(days=1)
+    partial = (periods.start_time + slack < first) | (periods.end_time - slack > last)
     counts = {"n": None, "scored": scored, "with_outcome": judged}
     return pd.DataFrame(
         {
@@ -155,7 +144,7 @@ def period_table(context: AuditContext, calendar: Calendar) -> pd.DataFrame:
 
 
 def covered_rows(context: AuditContext, alert: DriftAlert) -> np.ndarray:
-    """Which rows of the cohort are in the site or group of a row of `drift_alerts`, from its `period` to `until`."""
+    """Returns which rows of the cohort are in an alert's site or group, from its `period` to its `until`."""
     times = context.cohort.table[context.study.data.time]
     rows = times.between(_period(alert.period).start_time, _period(alert.until).end_time).to_numpy()
     if alert.site and (sites := sites_of(context)):
@@ -166,7 +155,7 @@ def covered_rows(context: AuditContext, alert: DriftAlert) -> np.ndarray:
 
 
 def quarter_of(label: str) -> str:
-    """The quarter in which a week or a month starts, such as `2025Q1`. A quarter or a year stays as it is."""
+    """Returns the quarter in which a week or a month starts, such as `2025Q1`. A quarter or a year stays as it is."""
     return str(pd.Period(label, "Q")) if "-" in label else label
 
 

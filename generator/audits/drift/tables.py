@@ -17,7 +17,8 @@ from generator.core.columns import (
     holds,
     shown,
 )
-from generator.core.tables import GroupRow, Row
+from generator.core.tables import Row
+from generator.audits.common.breakdowns import ScopeRow
 
 SERIES_KEYS = ["model", "subject", "measure", "level", "attribute", "group", "site"]
 
@@ -44,18 +45,20 @@ class Unit(StrEnum):
     AUROC = "AUROC"
 
 
-class SeriesRow(GroupRow):
+class SeriesRow(ScopeRow):
     """`subject` is an input's column or a metric, and `level` is the category that a share is about."""
 
     subject: Label[str]
     measure: Label[str]
     level: Annotated[str, Verbatim(holds("nameable_level"), "")]
-    site: SiteLabel
     period: Label[str]
-    unit: Label[Unit]
+
+    @property
+    def is_input(self) -> bool:
+        return self.measure in INPUT_MEASURES
 
 
-class DriftRow(SeriesRow, table="drift", public=True, listed=enough("fewest_people") & holds("publishable")):
+class DriftRow(SeriesRow, table="drift", public=True, listed=enough("fewest_people")):
     """Every watched figure in every period, by group and site.
 
     A hidden figure loses its row, since a row would tell that somebody was there.
@@ -69,6 +72,7 @@ class DriftRow(SeriesRow, table="drift", public=True, listed=enough("fewest_peop
         float, Statistic("reference_rests_on", enough("reference_fewest_people"), "influence", is_rate="is_rate")
     ]
     size: Annotated[float, Recomputed()]
+    unit: Label[Unit]
     scale: Restricted[float]
     rests_on: Restricted[int]
     fewest_people: Restricted[int]
@@ -87,6 +91,7 @@ class DriftAlert(SeriesRow, table="drift_alerts", public=True):
 
     size: Annotated[float, Recomputed()]
     p_adjusted: Annotated[float, PValue(shown("size"))]
+    unit: Label[Unit]
     estimate: Annotated[float, Recomputed()]
     reference: Annotated[float, Recomputed()]
     until: Label[str]
@@ -99,7 +104,7 @@ class DriftAlert(SeriesRow, table="drift_alerts", public=True):
     direction: Label[int]
 
 
-class DriftPeriod(Row, table="drift_periods", public=True, listed=holds("publishable")):
+class DriftPeriod(Row, table="drift_periods", public=True):
     """The periods, their sizes and the reference.
 
     The last row, whose `period` is empty, counts the rows that have no date.
