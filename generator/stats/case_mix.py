@@ -1,4 +1,4 @@
-"""Each site's observed outcomes over those expected of its patients: indirect standardisation.
+"""Indirect standardisation divides each site's observed outcomes by those expected of its patients.
 
 The case-mix regression has a term for each site. Without one, the inputs that are common at a poor site
 would take the blame for its care, and the adjustment would excuse it.
@@ -29,7 +29,7 @@ Pack = tuple[np.ndarray, np.ndarray]
 
 
 def levels(column: pd.Series, weights: np.ndarray, events: float) -> np.ndarray:
-    """Codes from 0 up. Numbers go into bands, rare categories are pooled, and missing is a level of its own."""
+    """Codes a column from 0 up. Numbers go into bands, rare categories are pooled, and missing is a level too."""
     codes, values = pd.factorize(column, sort=True)
     known = codes >= 0
     if column.dtype.kind == "f" and len(values) > MOST_LEVELS:
@@ -44,7 +44,7 @@ def levels(column: pd.Series, weights: np.ndarray, events: float) -> np.ndarray:
 def standardised_ratio(
     sites: GroupedRows, outcome: np.ndarray, terms: Sequence[np.ndarray], fit_on: np.ndarray
 ) -> tuple[np.ndarray, Estimate]:
-    """Each site's expected rate, and its observed rate over that.
+    """Returns each site's expected rate, and its observed rate over that.
 
     `terms` are codes from `levels`. The interval allows for chance in the regression, which uses the rows `fit_on`.
     """
@@ -76,7 +76,7 @@ def standardised_ratio(
 
 
 def _slopes(sites: GroupedRows, noise: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
-    """How each site's expected total moves with each level's coefficient, while the overall total stays."""
+    """Returns how each site's expected total moves with each level's coefficient, while the overall total stays."""
     mass = np.bincount(sites.codes * size + codes, noise, sites.count * size).reshape(sites.count, size)
     return mass - np.outer(mass.sum(axis=1), mass.sum(axis=0)) / mass.sum()
 
@@ -88,7 +88,7 @@ def _indicators(terms: Sequence[np.ndarray], sizes: list[int]) -> Any:
 
 
 def _packed(terms: Sequence[np.ndarray], sizes: list[int]) -> list[Pack]:
-    """Neighbouring terms as one, since the work of `_cross_totals` grows with the square of their number."""
+    """Joins neighbouring terms into one, since the work of `_cross_totals` grows with the square of their number."""
     packs: list[Pack] = []
     for codes, size in zip(terms, sizes, strict=True):
         pack = codes.astype(np.intp), np.eye(size)
@@ -103,7 +103,7 @@ def _packed(terms: Sequence[np.ndarray], sizes: list[int]) -> list[Pack]:
 
 
 def _cross_totals(packs: list[Pack], mass: np.ndarray) -> np.ndarray:
-    """The total mass of the rows that have each pair of levels."""
+    """Returns the total mass of the rows that have each pair of levels."""
     blocks: list[list[Any]] = [[None] * len(packs) for _ in packs]
     for (row, (first, down)), (column, (second, across)) in combinations_with_replacement(enumerate(packs), 2):
         totals = np.bincount(first * len(across) + second, mass, len(down) * len(across))

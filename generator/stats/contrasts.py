@@ -1,17 +1,12 @@
 """A contrast is one model's measure minus another's, on the same rows, so the chance that they share cancels out."""
 
-from generator.stats.grouped_rows import GroupedRows
-from generator.stats.intervals import Estimate
-from generator.stats.intervals import Z95
-from generator.stats.intervals import divide
-from generator.stats.intervals import symmetric
-from generator.stats.measures import Measures
-from generator.stats.ranking import RELIABLE_EVENTS
-from generator.stats.ranking import Ranking
-from generator.stats.ranking import auroc_influence
-from generator.stats.significance import EXPECTED_CASES
-from generator.stats.significance import two_sided
 import numpy as np
+
+from generator.stats.grouped_rows import GroupedRows
+from generator.stats.intervals import Z95, Estimate, divide, symmetric
+from generator.stats.measures import Measures
+from generator.stats.ranking import RELIABLE_EVENTS, Ranking, auroc_influence
+from generator.stats.significance import EXPECTED_CASES, two_sided
 
 # The difference in each cell, and its p-value, which is NaN where the cell is too thin to test.
 Contrast = tuple[Estimate, np.ndarray]
@@ -56,11 +51,6 @@ def paired_difference(cells: GroupedRows, first: np.ndarray, second: np.ndarray)
     estimate = Estimate(gap, np.clip(up - down - reach, -1, gap), np.clip(up - down + reach, gap, 1), variance, size)
     p = two_sided(divide(gained - lost, np.sqrt(gained + lost)))
     return estimate, np.where(gained + lost >= 2 * EXPECTED_CASES, p, np.nan)
-
-
-def flag_contrast(first: Measures, second: Measures, among: np.ndarray) -> Contrast:
-    """The difference in the share that is flagged, among some rows."""
-    return paired_difference(first.cells.of(among), first.sample.flagged[among], second.sample.flagged[among])
 
 
 def benefit(outcome: np.ndarray, threshold: float) -> np.ndarray:

@@ -36,12 +36,21 @@ class Ranking:
         below -= self.cells.spread(running[self.first_runs])
         return below
 
+    def at_or_above(self, mass: np.ndarray) -> np.ndarray:
+        return self.cells.spread(self.cells.total(mass)) - self.below(mass)
+
     def share_below(self, mass: np.ndarray) -> np.ndarray:
         return self.below(mass, ties=0.5) * self.cells.spread(divide(1.0, self.cells.total(mass)))
 
     def placements(self, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many non-events each row would beat as an event, and how many events would beat it."""
         return self.share_below(1 - outcome), 1 - self.share_below(outcome)
+
+
+def areas(ranking: Ranking, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each cell's AUROC and average precision without their intervals, which take most of the time."""
+    precision = ranking.at_or_above(outcome) / ranking.at_or_above(np.ones(len(outcome)))
+    return ranking.cells.average(ranking.share_below(1 - outcome), outcome), ranking.cells.average(precision, outcome)
 
 
 def auroc_influence(ranking: Ranking, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,8 +82,7 @@ def auroc(ranking: Ranking, outcome: np.ndarray, events: np.ndarray, others: np.
 def average_precision(ranking: Ranking, outcome: np.ndarray, events: np.ndarray) -> Estimate:
     """The interval treats the area as a proportion of the events, or of fewer if its sandwich variance says so."""
     cells = ranking.cells
-    hits = cells.spread(cells.total(outcome)) - ranking.below(outcome)
-    flagged = cells.spread(cells.total()) - ranking.below(np.ones(len(outcome)))
+    hits, flagged = ranking.at_or_above(outcome), ranking.at_or_above(np.ones(len(outcome)))
     precision, per_flag = _share(hits, flagged, flagged != 0), _share(outcome, flagged, flagged != 0)
     area = np.clip(cells.average(precision, outcome), 0, 1)
     # A row also moves the precision at every event that scores no higher.

@@ -6,9 +6,9 @@ from itertools import accumulate
 import numpy as np
 from scipy.special import ndtri
 
+from generator.stats.contrasts import rarer_outcome
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide
-from generator.stats.contrasts import rarer_outcome
 from generator.stats.measures import Measures
 from generator.stats.ranking import RELIABLE_EVENTS
 from generator.stats.significance import EXPECTED_CASES, count_test

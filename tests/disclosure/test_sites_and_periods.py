@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.disclosure import comparison, drift, edition, gate_of
+from generator.disclosure import edition, gate_of
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
 
-TABLES = [*comparison.RULES, *drift.RULES]
+OF_MODELS = ["model_differences", "disagreements", "decision_curves", "comparisons"]
+TABLES = [*OF_MODELS, "transfers", "site_outcomes", "site_adjusters", "drift", "drift_alerts", "drift_periods"]
 
 
 @pytest.fixture(scope="module")

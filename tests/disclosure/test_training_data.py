@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import generator
-from generator.audits.training_data import TABLES
+from generator.audits.training_data import AUDIT
 from generator.disclosure import edition
 from tests.cohorts import patients, study
 from tests.pages.reading import broken_links, read_pages, slips
@@ -40,7 +40,7 @@ def report():
 
 def test_small_counts_and_single_patients_stay_behind_the_gate(report):
     public = edition(report._context, "public")
-    assert set(TABLES) - set(public.tables) == {"self_consistency"}
+    assert set(AUDIT.finished) - set(public.tables) == {"self_consistency"}
     assert "Zanzibari" not in repr(public.study) + "".join(table.to_csv() for table in public.tables.values())
     assert 1 <= report.tables["training_design"].screened.max() <= 10
     design, stability = public.tables["training_design"], public.tables["training_stability"]

@@ -8,7 +8,7 @@ import generator
 from generator.audits import proxies
 from generator.audits.comparison import site_outcomes
 from generator.audits.comparison.cross_site_validation import MOST_TRAINING_ROWS
-from generator.audits.drift import inputs
+from generator.audits.drift import figures
 from generator.disclosure import edition
 from generator.pages import comparison, drift, hidden_groups
 from generator.pages.catalogue import site_of
@@ -19,7 +19,7 @@ from tests.pages.reading import Page
 
 # Each sentence, and the number of rows beyond which it is true. The study has four columns to search, in two halves.
 SENTENCES = {
-    f"watched in at most {inputs.MOST_ROWS:,} records": inputs.MOST_ROWS,
+    f"watched in at most {figures.MOST_ROWS:,} records": figures.MOST_ROWS,
     f"learned from at most {site_outcomes.MOST_FITTING_ROWS:,} records": site_outcomes.MOST_FITTING_ROWS,
     f"trained on at most {MOST_TRAINING_ROWS:,} records": MOST_TRAINING_ROWS,
     f"at most {2 * proxies.MOST_ROWS:,} of a group’s records": 2 * proxies.MOST_ROWS,

@@ -9,14 +9,25 @@ import pandas as pd
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import Block, block_of, partitions
 from generator.cohort.cohort import Attribute, Cohort
+from generator.core.columns import SiteLabel
 from generator.core.outcomes import Outcome
-from generator.core.tables import EVERYONE, MISSING
+from generator.core.tables import EVERYONE, MISSING, GroupRow
 from generator.stats.grouped_rows import GroupedRows
 from generator.values import cell_text
 
 SCOPE = ["attribute", "group", "site"]
 MOST_SITES = 30
 OTHER_SITES = "Other sites"
+
+
+class ScopeRow(GroupRow):
+    """The row is about everyone, one group or one site."""
+
+    site: SiteLabel
+
+    @property
+    def is_whole(self) -> bool:
+        return self.attribute == EVERYONE and not self.site
 
 
 @dataclass(frozen=True)
@@ -80,10 +91,6 @@ def fewest_people(cells: GroupedRows, *masks: np.ndarray) -> np.ndarray:
     """
     dominated = cells.repeats > np.maximum(cells.rows() / 4, 10) ** 2
     return np.where(dominated, 1, np.min([cells.persons(mask) for mask in masks], axis=0))
-
-
-def corners(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
-    return [first & second, first & ~second, ~first & second, ~first & ~second]
 
 
 def at_most(count: int, rows: np.ndarray, cohort: Cohort) -> np.ndarray:

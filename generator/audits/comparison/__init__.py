@@ -1,1 +1,26 @@
-"""Comparisons of models with each other, and of sites with each other."""
+"""Comparisons of models with each other, and of sites with each other. Each part runs if the study allows it."""
+
+import pandas as pd
+
+from generator.audits.common.breakdowns import sites_of
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.comparison.models import model_pairs
+from generator.audits.comparison.tables import ComparisonPart, CrossSiteResult, ModelDifference, SiteOutcome
+
+PARTS = (ModelDifference, CrossSiteResult, SiteOutcome)
+
+
+def run(context: AuditContext) -> list[pd.DataFrame]:
+    names = [part.declaration.name for part in PARTS]
+    refusals = {name: context.skipped[name] for name in names if name not in context}
+    if len(refusals) == len(PARTS):
+        if any(model_pairs(context)):
+            raise refusals[ModelDifference.declaration.name]
+        if sites_of(context):
+            raise refusals[SiteOutcome.declaration.name]
+        raise CannotRun("It needs two models of one outcome, or patients from two or more sites.", "data.site")
+    rows = [{"table": name, **vars(refusals.get(name, CannotRun("")))} for name in names]
+    return [ComparisonPart.frame(rows)]
+
+
+AUDIT = Audit("Gathering the comparisons", (ComparisonPart,), run, needs=PARTS, page="comparison")

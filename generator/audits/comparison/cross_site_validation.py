@@ -6,10 +6,11 @@ import pandas as pd
 from generator.audits.common.breakdowns import OTHER_SITES, at_most, breakdowns, fewest_people, sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import Block, tabulate
+from generator.audits.comparison.tables import CrossSiteResult
 from generator.cohort.cohort import Attribute
 from generator.core.decisions import ALPHA
+from generator.core.metrics import METRICS
 from generator.core.tables import MISSING
-from generator.models.model import Model
 from generator.models.train.refitting import Retraining, retrained
 from generator.stats import contrasts
 from generator.stats.gaps import Margins
@@ -29,24 +30,23 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         raise NO_SITES
     if model.learner is None:
         raise CannotRun("The first model cannot be trained again.", f"models.{model.name}.train")
-    chosen = _largest(context, sites)
+    chosen = _largest_sites(context, sites)
     if len(chosen) < 2:
         raise CannotRun(
             f"It needs two sites with {RELIABLE_EVENTS} patients who had the outcome and as many who did not, both "
             "in training and held out."
         )
-    training = [_training_rows(model, sites.codes == code) for code in chosen]
+    at_sites = [model.trained & (sites.codes == code) for code in chosen]
+    training = [np.flatnonzero(at_most(MOST_TRAINING_ROWS, rows, context.cohort)) for rows in at_sites]
     judged = model.evaluated & np.isin(sites.codes, chosen)
     data = (model.learner, model.matrix, model.outcome.values, model.outcome.weights)
     scores = retrained([Retraining(*data, rows, judged, context.study.seed) for rows in training], context.workers)
     at_home = np.select([sites.codes[judged] == code for code in chosen], scores)
-    part = breakdowns(context, judged, sites)[1]
+    part = breakdowns(context, judged, sites, model.outcome)[1]
     cells, event = part.cells, model.outcome.event[judged]
 
     def measured(risks: np.ndarray) -> Measures:
-        return Measures(
-            Sample(model.outcome.values[judged], risks, np.zeros(len(risks)), cells.weights, cells.people), cells
-        )
+        return Measures(Sample(event.astype(float), risks, np.zeros(len(risks)), cells.weights, cells.people), cells)
 
     local, blocks = measured(at_home), list[Block]()
     for code, rows, own in zip(chosen, training, map(measured, scores), strict=True):
@@ -65,10 +65,10 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
                 fewest_people=fewest_people(cells, event, ~event),
             )
             blocks.append({name: values[chosen] for name, values in block.items()})
-    return [_judged(tabulate(blocks).drop(columns=["attribute", "group"]), context)]
+    return [_with_verdicts(tabulate(blocks).drop(columns=["attribute", "group"]), context)]
 
 
-def _largest(context: AuditContext, sites: Attribute) -> list[int]:
+def _largest_sites(context: AuditContext, sites: Attribute) -> list[int]:
     model = context.primary
     cells, event = breakdowns(context, np.ones(len(context.cohort), dtype=bool), sites)[1].cells, model.outcome.event
     sides = [rows & side for rows in (model.trained, model.evaluated) for side in (event, ~event)]
@@ -76,12 +76,8 @@ def _largest(context: AuditContext, sites: Attribute) -> list[int]:
     return [int(code) for code in np.argsort(-cells.rows(), kind="stable") if usable[code]][:MOST_TRAINED]
 
 
-def _training_rows(model: Model, at_site: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(at_most(MOST_TRAINING_ROWS, model.trained & at_site, model.cohort))
-
-
-def _judged(table: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
-    """A model travels badly if it does worse than the site's own, beyond chance and by enough to matter."""
+def _with_verdicts(table: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
+    """A model is `worse` if it does less well than the site's own, beyond chance and by enough to matter."""
     materiality, metrics = context.study.materiality, table["metric"].to_numpy()
     estimate, gap = table["estimate"].to_numpy(), table["gap"].to_numpy()
     margins = Margins.of(metrics, materiality.points, materiality.ratio)
@@ -94,4 +90,14 @@ def _judged(table: pd.DataFrame, context: AuditContext) -> pd.DataFrame:
     return table[list(dict.fromkeys(["model", "trained_at", *table.columns]))]
 
 
-AUDIT = Audit("Training at one site and judging at another", ("transfers",), run, page="comparison")
+def _for_public(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(influence=[METRICS[name].influence for name in table["metric"]], is_rate=False)
+
+
+AUDIT = Audit(
+    "Training at one site and judging at another",
+    (CrossSiteResult,),
+    run,
+    page="comparison",
+    for_public={CrossSiteResult: _for_public},
+)

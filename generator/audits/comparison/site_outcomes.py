@@ -10,6 +10,8 @@ from generator.audits.common.breakdowns import at_most, breakdowns, fewest_peopl
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import tabulate
 from generator.audits.comparison.cross_site_validation import NO_SITES
+from generator.audits.comparison.tables import SiteAdjuster, SiteOutcome
+from generator.audits.explanations import Importance
 from generator.core.decisions import ALPHA
 from generator.stats.case_mix import levels, standardised_ratio
 from generator.stats.significance import EXPECTED_CASES, count_test, holm
@@ -25,7 +27,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     if sites is None:
         raise NO_SITES
     rows = model.outcome.known
-    outcome, part = model.outcome.values[rows], breakdowns(context, rows, sites)[1]
+    outcome, part = model.outcome.values[rows], breakdowns(context, rows, sites, model.outcome)[1]
     cells, event = part.cells, outcome == 1
     events = fewest_people(cells.merged(), event, ~event)[0]
     if events < FEWEST_EVENTS:
@@ -78,11 +80,11 @@ def _adjusters(context: AuditContext, events: int) -> pd.DataFrame:
 
 def _least_important(context: AuditContext, names: list[str], events: int) -> set[str]:
     most = max(INPUTS_ALWAYS_ALLOWED, events // EVENTS_AN_INPUT)
-    if len(names) <= most or "importance" not in context:
+    if len(names) <= most or Importance not in context:
         return set()
-    table = context["importance"]
+    table = context[Importance]
     own = table[(table["model"] == context.primary.name) & table["feature"].isin(names)]
     return set(own.sort_values(["importance", "feature"], ascending=False)["feature"].iloc[most:])
 
 
-AUDIT = Audit("Comparing sites", ("site_outcomes", "site_adjusters"), run, page="comparison")
+AUDIT = Audit("Comparing sites", (SiteOutcome, SiteAdjuster), run, needs=(Importance,), page="comparison")

@@ -13,7 +13,17 @@ from generator.audits.common.subgroups import tabulate
 from generator.audits.drift.alerts import ALERT_LEVEL, alerts
 from generator.audits.drift.figures import input_blocks, result_blocks
 from generator.audits.drift.periods import calendar_of, period_table
-from generator.audits.drift.tables import SERIES_KEYS, DriftAlert, DriftPeriod, DriftRow, InputMeasure, Quarter, QuarterlyAlert, QuarterlyRow, Unit
+from generator.audits.drift.tables import (
+    SERIES_KEYS,
+    DriftAlert,
+    DriftPeriod,
+    DriftRow,
+    InputMeasure,
+    Quarter,
+    QuarterlyAlert,
+    QuarterlyRow,
+    Unit,
+)
 from generator.audits.performance import MetricRow
 from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE, Row, left_join

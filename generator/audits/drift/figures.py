@@ -19,12 +19,12 @@ from generator.audits.drift.tables import InputMeasure, Unit
 from generator.cohort.cohort import Attribute
 from generator.models.inputs import Input
 from generator.models.model import Model
+from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.intervals import difference, divide
 from generator.stats.measures import Measures, Sample
 from generator.stats.ranking import auroc_influence
 from generator.stats.shifts import auroc_shift, gap_shift, mean_shift
 from generator.stats.sorting import distinct
-from generator.stats.verdicts import AUROC_MARGIN
 from generator.study.schema import Materiality
 from generator.values import cell_text
 
@@ -162,7 +162,10 @@ def _outcome_blocks(
             # Each entry's partner is that of the reference group in the same period.
             partner = np.tile(reference * len(monitor.places) + monitor.places, timeline.scopes)
             gap, before = difference(now[metric], now[metric][partner]), rates["reference"]
-            z, points = gap_shift(timeline, now[metric], then[metric], reference), Tolerance(Unit.SHARE, materiality.points)
+            z, points = (
+                gap_shift(timeline, now[metric], then[metric], reference),
+                Tolerance(Unit.SHARE, materiality.points),
+            )
             gaps = monitor.block(_key(model, f"{metric}_gap"), gap, before - before[partner], z, points)
             gaps |= {name: np.minimum(own, own[partner]) for name, own in counts.items()} | {"n": counts["n"]}
             yield {name: values[partner != np.arange(len(partner))] for name, values in gaps.items()}

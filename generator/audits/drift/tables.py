@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Annotated
 
+from generator.audits.common.breakdowns import ScopeRow
 from generator.core.columns import (
     Count,
     Label,
@@ -10,7 +11,6 @@ from generator.core.columns import (
     PValue,
     Recomputed,
     Restricted,
-    SiteLabel,
     Statistic,
     Verbatim,
     enough,
@@ -18,7 +18,6 @@ from generator.core.columns import (
     shown,
 )
 from generator.core.tables import Row
-from generator.audits.common.breakdowns import ScopeRow
 
 SERIES_KEYS = ["model", "subject", "measure", "level", "attribute", "group", "site"]
 

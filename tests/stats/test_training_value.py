@@ -4,9 +4,12 @@ from scipy import stats
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
-from generator.stats.consistency import distances, self_consistency
 from generator.stats.halves import Mix, Pool
-from generator.stats.set_measures import GroupSets, Measured, set_measures
+from generator.stats.training_value import HeldOutSets, MixResult, distances, self_consistency
+
+
+def set_measures(risk, event, sets):
+    return HeldOutSets(event, sets, 0).measure(risk, 0)[0]
 
 
 @pytest.mark.parametrize("digits", [1, 9])
@@ -26,7 +29,7 @@ def test_a_raised_rate_moves_each_measure_as_if_it_were_measured_again():
     random = np.random.default_rng(0)
     risk = random.random(300)
     event, sets = random.random(300) < risk, random.random((300, 6))
-    values, (in_test, in_training) = GroupSets.of(event, sets, 0.2).measure(risk, 0.3)
+    values, (in_test, in_training) = HeldOutSets(event, sets, 0.2).measure(risk, 0.3)
     mean = sets.mean(axis=1, keepdims=True)
     plain = set_measures(risk, event, mean)[0]
     assert values == pytest.approx(set_measures(risk, event, sets))
@@ -37,7 +40,7 @@ def test_a_raised_rate_moves_each_measure_as_if_it_were_measured_again():
 def test_more_draws_do_not_make_the_training_pool_look_certain():
     def variance(draws):
         values = np.random.default_rng(0).normal(0.7, 0.02, (draws, 1, 5)).repeat(50, axis=1)
-        return Measured.of(values, np.zeros((draws, 2, 5))).estimate.variance
+        return MixResult.of(values, np.zeros((draws, 2, 5))).estimate.variance
 
     assert variance(5000) == pytest.approx(0.02**2, rel=0.1)
 
