@@ -89,6 +89,15 @@ def test_counts_that_add_up_to_a_total_are_shown_together_or_not_at_all(tables):
     assert set(shown.stack()) == {0, 4}
 
 
+def test_public_net_benefit_is_rounded_either_way_and_by_at_most_a_step(tables):
+    rows = tables[0]["decision_curves"].merge(tables[1]["decision_curves"], on="threshold", suffixes=("", "_exact"))
+    rows = rows[rows.threshold <= 0.5]
+    steps = np.array([(rows[name] - rows[f"{name}_exact"]) * rows.n / 5 for name in ("net_benefit", "flag_all")])
+    # The published figure also keeps only three digits.
+    assert np.abs(steps).max() < 1.15
+    assert steps.min() < 0 < steps.max()
+
+
 def dated_tables(change):
     table = patients(4000)
     days = pd.to_timedelta(np.random.default_rng(0).integers(0, 540, len(table)), unit="D")
