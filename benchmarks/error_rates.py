@@ -53,6 +53,7 @@ RARE, STAYS, WEIGHTS = Simulated(-4.04), Simulated(stays=2.5), Simulated(weight_
 DIABETES, NHANES = Real("Diabetes 130"), Real("NHANES")
 MARGIN, TWO_YEARS = Shift(np.log(1.5)), 731
 SOUND, SHIFTED = (judged.ANY_PROBLEM, judged.ANY_CONCLUSION), (judged.CLEARED, judged.BOUND_HOLDS)
+LARGE_SHIFT = (judged.FOUND, *SHIFTED, judged.RANGE_HOLDS)
 
 
 def everywhere(patients: Any = Simulated(), plant: Any = None, **settings: Any) -> Planted:  # noqa: B008
@@ -87,11 +88,10 @@ CONCLUSIONS = (
         cohorts=2000,
     ),
     Scenario("A shift at the margin; NHANES", Planted(NHANES, MARGIN), 8000, SHIFTED),
-    Scenario("A shift of 0.5", Planted(plant=Shift(0.5)), 2000, (judged.FOUND, *SHIFTED)),
-    Scenario("A shift of 0.55; AUROC 0.65", Planted(WEAK, Shift(0.55)), 2000, (judged.FOUND, *SHIFTED)),
-    Scenario(
-        "A shift of 0.5; Diabetes 130, ranks", Planted(DIABETES, Shift(0.5), "rank"), 2000, (judged.FOUND, *SHIFTED)
-    ),
+    Scenario("A shift of 0.5", Planted(plant=Shift(0.5)), 2000, LARGE_SHIFT),
+    Scenario("A shift of 0.55; AUROC 0.65", Planted(WEAK, Shift(0.55)), 2000, LARGE_SHIFT),
+    Scenario("A shift of 0.5; Diabetes 130, ranks", Planted(DIABETES, Shift(0.5), "rank"), 2000, LARGE_SHIFT),
+    Scenario("A shift of 0.6; Diabetes 130", Planted(DIABETES, Shift(0.6)), 8000, LARGE_SHIFT),
     *(
         Scenario(f"Every risk {name}", Planted(plant=error), 5000, (judged.GROUP_BLAMED,))
         for name, error in {

@@ -58,6 +58,12 @@ def _bound_holds(tables: Tables, truth: dict[str, float]) -> pd.Series:
     return pd.Series([_answers(tables)["missed_at_most"][GROUP] >= truth["missed"]], ["cohort"])
 
 
+def _range_holds(tables: Tables, truth: dict[str, float]) -> pd.Series:
+    """Only a cohort whose report gives the figure is counted."""
+    row = _answers(tables).loc[[GROUP]].dropna(subset="missed")
+    return (row["missed_at_least"].le(truth["missed"]) & row["missed_at_most"].ge(truth["missed"])).astype(bool)
+
+
 def names_data_problem(direction: str) -> Measure:
     return _share(
         "The fault in the data is named",
@@ -94,3 +100,4 @@ SITE_NAMED = _share("The failing site is named, and nothing else", _names_the_si
 MODEL_NAMED = _share("The decaying model is named, and no other", _names_the_model_alone, 0.9, at_most=False)
 MODEL_BLAMED = _share("The model is blamed for a fault in the data", _blames_the_model, 0.1)
 BOUND_HOLDS = Measure("The most cases that a group may be losing holds the truth", _bound_holds, 0.93, at_most=False)
+RANGE_HOLDS = Measure("The range of the cases that a group loses holds the truth", _range_holds, 0.9, at_most=False)

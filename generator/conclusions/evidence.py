@@ -46,14 +46,21 @@ class Evidence:
 
     def missed_at_most(self, scope: Scope) -> float:
         """The most cases in 100 that the scope may be losing to a shift, with the threshold where it is."""
-        shift, whole = self.shift(scope), self.whole.auroc.at(0)
-        # How far a shift moves a score depends on the curve's slope, which is as uncertain as the AUROC.
-        slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
-        highest = shift.value + Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
-        bound = self.missed(scope, np.nan_to_num(highest, nan=np.inf)) if scope.people else 100.0
+        highest = np.nan_to_num(self._shift_limits(scope)[1], nan=np.inf)
+        bound = self.missed(scope, highest) if scope.people else 100.0
         if self.is_coarse and scope.family != Family.EVERYONE:
             bound = np.fmax(bound, -100 * Term.between(self.measures(scope.inside)["sensitivity"]).limits(Z95)[0])
         return float(min(np.ceil(round(bound, 6)), 100))
+
+    def missed_at_least(self, scope: Scope) -> float:
+        return float(np.floor(self.missed(scope, self._shift_limits(scope)[0])))
+
+    def _shift_limits(self, scope: Scope) -> tuple[float, float]:
+        """How far a shift moves a score depends on the curve's slope, which is as uncertain as the AUROC."""
+        shift, whole = self.shift(scope), self.whole.auroc.at(0)
+        slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
+        margin = Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
+        return shift.value - margin, shift.value + margin
 
     def missed(self, scope: Scope, shift: float) -> float:
         """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""

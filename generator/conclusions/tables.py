@@ -72,6 +72,7 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         "observed": np.average(sample.outcome[scope.inside], weights=weights) if len(weights) else math.nan,
         "rate_at_same_score": alike,
         "missed": evidence.missed(scope, shift.value) if is_too_low else math.nan,
+        "missed_at_least": evidence.missed_at_least(scope) if is_too_low else math.nan,
         "slope": slope,
         **dict(zip(("auroc", "auroc_low", "auroc_high"), area, strict=False)),
         "fewest_people": scope.fewest_people,

@@ -170,6 +170,7 @@ class GroupAnswer(GroupRow, table="answers", public=True):
     observed: Annotated[float, Rate("n", FIGURES_OF_ANSWER)]
     rate_at_same_score: Annotated[float, Statistic("n", FIGURES_OF_ANSWER)]
     missed: Annotated[float, Statistic("n", FIGURES_OF_ANSWER, influence=100)]
+    missed_at_least: Annotated[float, Recomputed()]
     slope: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, SHIFT_INFLUENCE)]
     auroc: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, influence=0.5)]
     auroc_low: Limit

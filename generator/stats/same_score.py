@@ -12,7 +12,7 @@ import numpy as np
 
 from generator.stats.bands import Bands, Strata, Term
 from generator.stats.calibration import curve_knots, curve_scale
-from generator.stats.logistic import RIDGE, Fit, expit, fit_logistic, natural_spline
+from generator.stats.logistic import RIDGE, expit, fit_logistic, natural_spline, spline_knots
 from generator.stats.measures import Sample
 from generator.stats.quantiles import quantiles
 from generator.stats.sorting import numbered
@@ -78,13 +78,28 @@ class SameScore:
 
         Cases are counted by their risk, which is less noisy than their outcome. `own_shift` adjusts that risk.
         """
-        level, flagged = self._level[inside], self.sample.flagged[inside] == 1
+        if not inside.any():
+            return np.nan
+        grid, curve = self._others_curve(inside)
+        level = np.interp(self._scale[inside], grid, curve)
         cases = self.sample.weights[inside] * expit(level + own_shift)
         # Rows that share a whole-number score lie anywhere within its step, so some of them cross before the rest.
-        step = self._cut - self._level.max(where=self._level < self._cut, initial=self._level.min() - 1e-9)
-        would_be_flagged = np.clip((level + shift - self._cut) / step + 1, 0, 1)
-        moved = ~flagged * would_be_flagged if shift > 0 else flagged * (1 - would_be_flagged)
-        return float(cases @ moved / cases.sum()) if inside.any() else np.nan
+        *places, share_at_cut = self._cut
+        below, cut = np.interp(places, grid, curve)
+        before, after = (np.clip((level + by - cut) / max(cut - below, 1e-9) + share_at_cut, 0, 1) for by in (0, shift))
+        return float(cases @ np.abs(after - before) / cases.sum())
+
+    def _others_curve(self, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns points on the scale, and the log-odds there of the rows that are not inside, which never fall.
+
+        A chance flat stretch would carry many rows over the threshold, so the curve is stiff, and the rows inside have
+        a level of their own, without which their shift would flatten it.
+        """
+        bands, knots = Bands.of(self._strata(()), inside, None), self._three_knots
+        terms = np.array([*natural_spline(bands.scale, knots), bands.own * (not inside.all())])
+        fit = fit_logistic(terms, bands.sums.events, bands.sums.totals, RIDGE * self.sample.weights.mean())
+        grid = np.linspace(self._scale.min(), self._scale.max(), 400)
+        return grid, np.sort(fit.coefficients[:-1] @ natural_spline(grid, knots))
 
     def _strata(self, given: Sequence[np.ndarray]) -> Strata:
         """Many contrasts share their sets `given`, so the latest few strata are kept. They keep those sets alive."""
@@ -140,19 +155,12 @@ class SameScore:
         return edges.searchsorted(scale)
 
     @cached_property
-    def _curve(self) -> Fit:
-        codes, weights = numbered(self._bands)[1], self.sample.weights
-        totals, events = np.bincount(codes, weights), np.bincount(codes, weights * self.sample.outcome)
-        terms = natural_spline(np.bincount(codes, weights * self._scale) / totals, self._knots)
-        return fit_logistic(terms, events, totals, RIDGE * weights.mean())
+    def _three_knots(self) -> np.ndarray:
+        return spline_knots(self._scale, 3)
 
     @cached_property
-    def _level(self) -> np.ndarray:
-        """Each row's log-odds on the common curve, which is kept from falling as the score rises."""
-        grid = np.linspace(self._scale.min(), self._scale.max(), 400)
-        curve = self._curve.coefficients @ natural_spline(grid, self._knots)
-        return np.interp(self._scale, grid, np.sort(curve))
-
-    @cached_property
-    def _cut(self) -> float:
-        return float(self._level.min(where=self.sample.flagged == 1, initial=self._level.max()))
+    def _cut(self) -> tuple[float, float, float]:
+        """The place on the scale just beneath the lowest flagged one, that one, and the share flagged there."""
+        scale, flagged = self._scale, self.sample.flagged
+        cut = scale.min(where=flagged == 1, initial=scale.max())
+        return scale.max(where=scale < cut, initial=scale.min()), cut, flagged[scale == cut].mean()

@@ -36,6 +36,20 @@ def test_a_sound_model_is_cleared_and_every_answer_states_its_bound():
     assert limit(report) == "met"
 
 
+@pytest.mark.parametrize(("patients", "seed"), [("Diabetes 130", 77), ("weak", 3), ("weak", 4)])
+def test_the_cases_that_a_weak_score_loses_are_near_the_truth_and_come_with_their_range(patients, seed, tmp_path):
+    if patients != "weak":
+        reference_data("diabetes130")
+    population = Planted(Simulated(-2.2, 0.55) if patients == "weak" else Real(patients), Shift(0.6))
+    truth = population.truth(population.draw(8000, np.random.default_rng(seed)))["missed"]
+    report = audit(population, 8000, seed, site={"pages": []})
+    row = answers(report).loc["Black"]
+    assert row.missed == pytest.approx(truth, abs=10)
+    assert row.missed_at_least < truth < row.missed_at_most
+    report.write(tmp_path / "site")
+    assert f"between {row.missed_at_least:.0f} and {row.missed_at_most:.0f} in 100" in page(tmp_path / "site")
+
+
 def test_a_small_cohort_is_not_cleared_and_does_not_meet_the_limit():
     report = audit(patients=300)
     assert told(report) == []

@@ -178,7 +178,7 @@ def test_a_shift_sets_the_groups_cases_against_those_of_others(by):
     assert text.startswith("Of 100 Black patients, ")
     assert own == round(100 * answers(report).observed["Black"])
     assert logit(own / 100) - logit(others / 100) == pytest.approx(0.82 * by, abs=0.15)
-    assert lost == ([pytest.approx(24, abs=4), 100] if by > 0 else [])
+    assert lost == ([pytest.approx(22, abs=3), pytest.approx(30, abs=3), 100] if by > 0 else [])
 
 
 @pytest.mark.parametrize("ratio", [0.7, 1.4])

@@ -24,8 +24,10 @@ def answers(draft: Draft) -> None:
     suppressor, exact, shown = draft.suppressor, draft.exact, draft.where(FIGURES_OF_ANSWER)
     rounder, everyone = suppressor.rounder, draft.values("everyone.n_rows")
     draft["share"] = rounder.count(exact["share"] * everyone, draft["n"].notna()) / rounder.count(everyone)
-    # Cases near the threshold are counted by their risk, so no count follows from this bound.
-    at_most = rounder.coarse(*[exact["missed_at_most"] / 100] * 3, rows=exact["n"], shown=shown)[2]
+    # Cases near the threshold are counted by their risk, so no count follows from these limits.
+    limits = (exact[name] / 100 for name in ("missed", "missed_at_least", "missed_at_most"))
+    _, at_least, at_most = rounder.coarse(*limits, rows=exact["n"], shown=shown)
+    draft["missed_at_least"] = np.floor((100 * at_least).round(4))
     draft["missed_at_most"] = np.minimum(np.ceil(100 * at_most.round(6)), 100)
 
     # A figure that is rounded twice tells more than either rounding, so a group's AUROC is the one in `metrics`.
