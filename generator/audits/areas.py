@@ -1,26 +1,51 @@
-"""How many patients found their area in each area table. Those who did not stay in the audit."""
+"""How many patients found their area in each area table? Those who did not stay in the audit."""
+
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.selection import with_headcounts
 from generator.audits.common.subgroups import partitions, tabulate
+from generator.cohort.areas import FATES
+from generator.core.columns import Count, Label, enough
+from generator.core.tables import Row
+
+EVERY_RESULT = enough("matched_people", "no_code_people", "unmatched_people")
+
+
+class AreaMatch(Row, table="area_matches", public=True):
+    """How many records were matched to each area table."""
+
+    attribute: Label[str]
+    group: Label[str]
+    area: Label[str]
+    n: Annotated[float, Count(enough("n_people"))]
+    matched: Annotated[float, Count(enough("matched_people", "without_people"))]
+    no_code: Annotated[float, Count(EVERY_RESULT)]
+    unmatched: Annotated[float, Count(EVERY_RESULT)]
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    if not context.cohort.area_matches:
+    if not context.cohort.area_fates:
         raise CannotRun("The study joins no area table.", "[areas]")
-    blocks = [
-        partition.block(
-            "",
-            area=name,
-            n=partition.cells.rows(),
-            **{result: partition.cells.rows(results[result].to_numpy()) for result in results},
-        )
-        for name, results in context.cohort.area_matches.items()
-        for partition in partitions(context.cohort, np.ones(len(context.cohort), dtype=bool))
-    ]
+    blocks = []
+    for area, codes in context.cohort.area_fates.items():
+        for partition in partitions(context.cohort, np.ones(len(codes), dtype=bool)):
+            counts = {name: partition.cells.rows(mask) for name, mask in _results(codes).items()}
+            blocks.append(partition.block("", area=area, n=partition.cells.rows(), **counts))
     return [tabulate(blocks).drop(columns="model")]
 
 
-AUDIT = Audit("Counting matches to areas", ("area_matches",), run)
+def _results(codes: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: codes == code for code, name in enumerate(FATES)}
+
+
+def _with_headcounts(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    areas = context.cohort.area_fates.items()
+    variants = (({"area": area}, _results(codes) | {"without": codes > 0}) for area, codes in areas)
+    return with_headcounts(context, table, np.ones(len(context.cohort), dtype=bool), variants)
+
+
+AUDIT = Audit("Counting matches to areas", (AreaMatch,), run, for_public={AreaMatch: _with_headcounts})

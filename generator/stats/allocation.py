@@ -13,14 +13,14 @@ MARGIN_ROWS = 10
 
 
 def first_that_fit(order: np.ndarray, weights: np.ndarray, capacity: float) -> np.ndarray:
-    """True for as many rows from the front of `order` as the capacity holds."""
+    """Chooses as many rows from the front of `order` as the capacity holds."""
     chosen = np.zeros(len(weights), dtype=bool)
     chosen[order[np.cumsum(weights[order]) <= capacity * (1 + SLACK)]] = True
     return chosen
 
 
 def quotas(claims: np.ndarray, sizes: np.ndarray, capacity: float) -> np.ndarray:
-    """The capacity in proportion to the claims. What a group is too small to use goes to the others, likewise."""
+    """Shares the capacity in proportion to the claims. What a group is too small to use goes to the others."""
     full = sizes == 0
     while not full.all():
         shared = np.where(full, sizes, claims * (capacity - sizes[full].sum()) / claims[~full].sum())
@@ -48,14 +48,14 @@ def fill_quotas(
 
 
 def modifiable_share(contributions: np.ndarray, modifiable: np.ndarray) -> np.ndarray:
-    """Of all that raises each row's score, the share that comes from the `modifiable` columns; 0 if nothing does."""
+    """Returns the `modifiable` columns' share of all that raises each row's score, or 0 if nothing raises it."""
     raising = np.maximum(contributions, 0)
     total = raising.sum(axis=1)
     return raising[:, modifiable].sum(axis=1) / np.where(total > 0, total, 1)
 
 
-def credible_ratios(cells: GroupedRows, outcome: np.ndarray, risk: np.ndarray) -> np.ndarray:
-    """Each cell's observed ÷ expected, relative to everyone's, and drawn towards 1 as far as chance could explain it.
+def shrunken_ratios(cells: GroupedRows, outcome: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Returns each cell's observed ÷ expected, relative to everyone's, and shrunk towards 1 to allow for chance.
 
     This is empirical Bayes, with the spread between cells from the method of moments. Every ratio is above 0.
     """
@@ -73,7 +73,7 @@ def credible_ratios(cells: GroupedRows, outcome: np.ndarray, risk: np.ndarray) -
 def quota_variances(
     cells: GroupedRows, event: np.ndarray, after: np.ndarray, before: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What a paired interval misses when `after` is a quota: for the change in the share chosen, and in cases reached.
+    """Returns the variances that pairing misses if `after` is a quota: of the changes in share chosen and in reach.
 
     One queue gives each cell a few more or fewer places by chance, and a quota undoes just that. All of those moves
     then go one way, which a paired test would take for a real shift.
@@ -86,8 +86,8 @@ def quota_variances(
     return places, places * np.nan_to_num(divide(margin, cells.average(event))) ** 2
 
 
-def widened(gap: Estimate, p: np.ndarray, variance: np.ndarray | float) -> tuple[Estimate, np.ndarray]:
-    """A difference of shares and its p-value, with a further independent source of variance."""
+def with_extra_variance(gap: Estimate, p: np.ndarray, variance: np.ndarray | float) -> tuple[Estimate, np.ndarray]:
+    """Adds an independent source of variance to a difference of shares and to its p-value."""
     extra, total = Z95 * np.sqrt(variance), gap.variance + variance
     low, high = gap.value - np.hypot(gap.value - gap.low, extra), gap.value + np.hypot(gap.high - gap.value, extra)
     wider = Estimate(gap.value, np.maximum(low, -1), np.minimum(high, 1), total, gap.size)

@@ -1,6 +1,6 @@
-"""Remedies that need only scores. Each is fitted to a sample and gives one rule for every group.
+"""Remedies that need only scores: rules that are fitted to a sample for each group, and the choice of a threshold.
 
-A group that is not `thick` has too few cases for a rule of its own, and gets the pooled one.
+A group for which `has_min_events` is false has too few cases for a rule of its own, and gets the pooled one.
 """
 
 from collections.abc import Callable
@@ -20,18 +20,21 @@ from generator.stats.sorting import places_among, stable_order
 Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # How far apart groups' true calibration slopes are taken to lie. A noisy slope is pulled towards the pooled one.
 SLOPE_SPREAD = 0.2
+# Flagging all but a few meets any target and closes any gap, so it is no more an answer than flagging everyone.
+MOST_FALSE_ALARMS = 0.9
+SLACK = 1e-12
 
 
-def recalibration(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[Rule]:
-    """A logistic regression of the outcome on the score's log-odds, within each group. The values are risks."""
-    cells, outcome, scale = GroupedRows(codes, len(thick), sample.weights), sample.outcome, sample.log_odds
+def recalibration(sample: Sample, codes: np.ndarray, has_min_events: np.ndarray) -> list[Rule]:
+    """Fits a logistic regression of the outcome on the score's log-odds within each group. The values are risks."""
+    cells, outcome, scale = GroupedRows(codes, len(has_min_events), sample.weights), sample.outcome, sample.log_odds
     whole = cells.merged()
     common = np.nan_to_num(calibration_slope(whole, outcome, scale).value[0], nan=1.0)
     level = np.nan_to_num(calibration_shift(whole, outcome, common * scale)[0][0])
     own = calibration_slope(cells, outcome, scale)
     slopes = common + np.nan_to_num((own.value - common) * SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + own.variance))
     levels = calibration_shift(cells, outcome, cells.spread(slopes) * scale)[0]
-    fitted = thick & ~np.isnan(levels)
+    fitted = has_min_events & ~np.isnan(levels)
     lines = zip(np.where(fitted, levels, level), np.where(fitted, slopes, common), strict=True)
     bounds = risk_bounds(sample.scores)
     return [partial(_recalibrated, bounds, *line) for line in lines]
@@ -43,8 +46,8 @@ def _recalibrated(
     return expit(level + slope * log_odds(scores, bounds))
 
 
-def equal_sensitivity(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[Rule]:
-    """Each score's place among its own group's cases. One cut on that scale misses the same share in every group."""
+def equal_sensitivity(sample: Sample, codes: np.ndarray, has_min_events: np.ndarray) -> list[Rule]:
+    """Gives each score its place among its group's cases. One cut on that scale misses the same share in each group."""
     cases = sample.outcome == 1
 
     def among(rows: np.ndarray) -> Rule:
@@ -53,7 +56,7 @@ def equal_sensitivity(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> l
         return partial(_place_among_cases, sample.scores[rows][order], below / below[-1])
 
     pooled = among(cases)
-    return [among(cases & (codes == code)) if own else pooled for code, own in enumerate(thick)]
+    return [among(cases & (codes == code)) if own else pooled for code, own in enumerate(has_min_events)]
 
 
 def _place_among_cases(ranked: np.ndarray, below: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -64,7 +67,7 @@ def _place_among_cases(ranked: np.ndarray, below: np.ndarray, scores: np.ndarray
 
 @dataclass(frozen=True)
 class Hull:
-    """The corners of a ROC curve's convex hull, from flagging nobody up. A corner flags scores from its `floor`."""
+    """A ROC curve's convex hull has corners, from flagging nobody up. Each flags the scores from its `floor`."""
 
     alarms: np.ndarray
     hits: np.ndarray
@@ -97,23 +100,23 @@ class Hull:
 
 
 def _rising_blocks(cases: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """Where each edge of the hull starts. Neighbours are pooled until every block's rate is above the last one's."""
+    """Returns where each edge of the hull starts, by pooling neighbours until each block's rate is above the last."""
     starts = np.arange(len(mass))
     while len(kept := np.flatnonzero(np.diff(cases / mass, prepend=-1) > 0)) < len(starts):
         starts, cases, mass = starts[kept], np.add.reduceat(cases, kept), np.add.reduceat(mass, kept)
     return starts
 
 
-def equalized_odds(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list[Rule]:
-    """Hardt, Price and Srebro's rule, at the point that uses the places which these groups hold now.
+def equalized_odds(sample: Sample, codes: np.ndarray, has_min_events: np.ndarray) -> list[Rule]:
+    """Fits Hardt, Price and Srebro's rule, at the point that uses the places which these groups hold now.
 
-    The values are chances of a flag, not risks. They are NaN for a thin group, which keeps the model's threshold.
+    The values are chances of a flag, not risks. They are NaN for a group with few cases, which keeps the model's threshold.
     """
     hulls = {
         code: Hull.of(*(column.compress(codes == code) for column in (sample.scores, sample.outcome, sample.weights)))
-        for code in np.flatnonzero(thick)
+        for code in np.flatnonzero(has_min_events)
     }
-    rows = thick[codes]
+    rows = has_min_events[codes]
     prevalence, places = (np.average(v[rows], weights=sample.weights[rows]) for v in (sample.outcome, sample.flagged))
     grid = np.linspace(0, 1, 10_001)
     reachable = np.min([hull.sensitivity(grid) for hull in hulls.values()], axis=0)
@@ -121,16 +124,55 @@ def equalized_odds(sample: Sample, codes: np.ndarray, thick: np.ndarray) -> list
     sensitivity = min(float(hull.sensitivity(alarm_rate)) for hull in hulls.values())
     # Where every group's top scores are all cases, fewer places than that are filled by a lottery among them.
     share = min(1.0, places / max(prevalence * sensitivity + (1 - prevalence) * alarm_rate, 1e-12))
-    rules = {code: partial(_thinned, hull.rule(alarm_rate, sensitivity), share) for code, hull in hulls.items()}
-    return [rules.get(code, lambda scores, draws: np.full(len(scores), np.nan)) for code in np.arange(len(thick))]
+    rules = {code: partial(_scaled, hull.rule(alarm_rate, sensitivity), share) for code, hull in hulls.items()}
+    return [rules.get(code, lambda scores, draws: np.full(len(scores), np.nan)) for code in np.arange(len(has_min_events))]
 
 
-def _thinned(rule: Rule, share: float, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+def _scaled(rule: Rule, share: float, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
     return share * rule(scores, draws)
 
 
-def reweighing(cells: GroupedRows, outcome: np.ndarray, thick: np.ndarray) -> np.ndarray:
-    """Kamiran and Calders' factors, under which every group has the pooled outcome rate and keeps its size."""
+def reweighing(cells: GroupedRows, outcome: np.ndarray, has_min_events: np.ndarray) -> np.ndarray:
+    """Returns Kamiran and Calders' factors, under which each group has the pooled outcome rate and keeps its size."""
     pooled, own = cells.merged().average(outcome)[0], cells.average(outcome)
-    own = np.where(thick, own, pooled)[cells.codes]
+    own = np.where(has_min_events, own, pooled)[cells.codes]
     return np.where(outcome == 1, pooled / own, (1 - pooled) / (1 - own))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`gap` is the highest false-positive rate of any compared group, minus the lowest."""
+
+    threshold: float
+    met: bool
+    sensitivity: float
+    gap: float
+    flag_rate: float
+    # The same at the highest threshold that meets the target for sensitivity, whatever its gap.
+    target_alone_gap: float
+    target_alone_flag_rate: float
+
+
+def choose_threshold(sample: Sample, codes: np.ndarray, compared: np.ndarray, target: float, limit: float) -> Choice:
+    """Tries every score. If none meets both aims, the nearest is the one whose two shortfalls add up to least."""
+    levels = np.empty(sample.ranks.max() + 1)
+    levels[::-1][sample.ranks] = sample.scores
+
+    def share_flagged(rows: np.ndarray) -> np.ndarray:
+        flagged = np.cumsum(np.bincount(sample.ranks.compress(rows), sample.weights.compress(rows), len(levels))[::-1])
+        return flagged / flagged[-1]
+
+    cases = sample.outcome == 1
+    highest, lowest = np.zeros(len(levels)), np.ones(len(levels))
+    for code in np.flatnonzero(compared):
+        alarms = share_flagged(~cases & (codes == code))
+        highest, lowest = np.maximum(highest, alarms), np.minimum(lowest, alarms)
+    sensitivity, gap = share_flagged(cases), np.maximum(highest - lowest, 0)
+    shortfall = np.maximum(target - sensitivity - SLACK, 0) + np.maximum(gap - limit - SLACK, 0)
+    allowed = share_flagged(~cases) <= MOST_FALSE_ALARMS
+    if not allowed.any():
+        return Choice(np.nan, False, *[np.nan] * 5)
+    best = np.argmin(np.where(allowed, shortfall, np.inf))
+    flag_rate = share_flagged(np.ones(len(cases), dtype=bool))
+    met, alone = bool(shortfall[best] == 0), np.argmax(sensitivity >= target - SLACK)
+    return Choice(levels[best], met, sensitivity[best], gap[best], flag_rate[best], gap[alone], flag_rate[alone])

@@ -6,11 +6,11 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
-from generator.audits.remedies.advice import best_remedy
-from generator.audits.remedies.concerns import Concern
+from generator.audits.remedies.evaluation import best_remedy
+from generator.audits.remedies.experiment import Target
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.patients import Grading, Patients
-from generator.audits.remedies.trial import FOLDS, CrossFitted, Remedy
+from generator.audits.remedies.experiment import FOLDS, CrossFitted, Remedy
 from generator.study.schema import Materiality
 from tests.cohorts import FEATURES, patients, study
 
@@ -140,11 +140,11 @@ def test_a_remedy_that_mends_one_group_by_spoiling_another_is_not_advised():
         for metric in ("observed_to_expected", "sensitivity")
     ]
     measured = pd.DataFrame(rows, columns=["remedy", "attribute", "group", "metric", "estimate", "low", "high"])
-    concern = Concern("m", "race", "Black", "miscalibrated", "too_low", "observed_to_expected", "")
+    target = Target("m", "race", "Black", "miscalibrated", "too_low", "observed_to_expected", "")
     remedies = {name: Remedy(np.ones(1), needs_attribute=name == "recalibrate_by_group") for name in ratios}
-    assert best_remedy(concern, measured, remedies, Materiality()) == "recalibrate_by_group"
+    assert best_remedy(target, measured, remedies, Materiality()) == "recalibrate_by_group"
     harmless = measured.replace({"estimate": {1.6: 1.0}})
-    assert best_remedy(concern, harmless, remedies, Materiality()) == "reweigh"
+    assert best_remedy(target, harmless, remedies, Materiality()) == "reweigh"
 
 
 def test_a_gap_that_closes_by_a_loss_is_levelled_down_and_is_not_said_to_narrow():
@@ -234,10 +234,10 @@ def test_only_remedies_that_need_no_retraining_have_a_trust_grade(trained):
 def test_a_rule_that_changes_nothing_leaves_the_grades_as_they_were(method):
     model = {"train": "xgboost", "features": FEATURES, "params": {"n_estimators": 10, "learning_rate": 0.3}}
     tables = tables_of(patients(1500), model, trust={"refits": 20, "uncertainty": method})
-    trial, primary = tables.once(try_remedies)[0][0], tables.primary
-    rules = CrossFitted(trial, np.zeros(1500, dtype=int), [[lambda scores, draws: scores]] * FOLDS)
+    experiment, primary = tables.once(try_remedies)[0][0], tables.primary
+    rules = CrossFitted(experiment, np.zeros(1500, dtype=int), [[lambda scores, draws: scores]] * FOLDS)
     unchanged = Remedy(primary.flagged, primary.scores, rules=rules, cut=primary.cut)
-    grades, before = Grading(Patients(trial, np.arange(1500)), unchanged).grades(), tables["predictions"].trust
+    grades, before = Grading(Patients(experiment, np.arange(1500)), unchanged).grades(), tables["predictions"].trust
     assert before.nunique() == 3
     # Scores move in steps, so a patient who sits on a limit in percentiles may fall either way.
     on_a_limit = np.abs(tables["trust_signals"].doubt.to_numpy()[:, None] - [5, 10]).min(axis=1) < 0.3

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from generator.stats.allocation import credible_ratios, fill_quotas, modifiable_share, quotas
+from generator.stats.allocation import shrunken_ratios, fill_quotas, modifiable_share, quotas
 from generator.stats.grouped_rows import GroupedRows
 
 
@@ -59,7 +59,7 @@ def test_ratios_keep_a_planted_difference_and_shed_most_noise(truth):
         truth / np.average(truth, weights=sizes),
     )
     outcomes = (random.random((200, 4220)) < 0.1 * np.array(truth)[cells.codes]).astype(float)
-    found = np.array([credible_ratios(cells, outcome, np.full(4220, 0.3)) for outcome in outcomes])
+    found = np.array([shrunken_ratios(cells, outcome, np.full(4220, 0.3)) for outcome in outcomes])
     raw = np.array([cells.average(outcome) / outcome.mean() for outcome in outcomes])
     assert found.mean(axis=0)[:2] == pytest.approx(expected[:2], rel=0.04)
     assert ((found - expected) ** 2).mean() < 0.5 * ((raw - expected) ** 2).mean()

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from generator.stats import postprocessing
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import Sample
-from generator.stats.threshold_choice import choose_threshold
+from generator.stats.postprocessing import choose_threshold
 from tests.cohorts import patients
 
 ALL_THICK = np.ones(4, dtype=bool)
@@ -89,10 +89,10 @@ def test_a_weight_of_two_fits_as_a_repeated_row_does(fit):
 
 def test_reweighing_gives_every_thick_group_the_pooled_rate_and_keeps_its_size():
     sample, codes = sample_of(patients(2000))
-    outcome, thick = np.where(codes == 1, sample.scores > 0.2, sample.outcome), np.arange(4) != 0
-    factors = postprocessing.reweighing(GroupedRows(codes, 4, sample.weights), outcome, thick)
+    outcome, has_min_events = np.where(codes == 1, sample.scores > 0.2, sample.outcome), np.arange(4) != 0
+    factors = postprocessing.reweighing(GroupedRows(codes, 4, sample.weights), outcome, has_min_events)
     after = GroupedRows(codes, 4, factors)
-    assert after.average(outcome)[thick] == pytest.approx(outcome.mean())
+    assert after.average(outcome)[has_min_events] == pytest.approx(outcome.mean())
     assert after.total() == pytest.approx(after.rows())
     assert (factors[codes == 0] == 1).all()
 

@@ -1,4 +1,4 @@
-"""The remedies. Each gives a Remedy, or raises CannotRun with the reason."""
+"""How each remedy is fitted. Each gives a Remedy or a model to train, or raises CannotRun with the reason."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,8 +9,9 @@ import pandas as pd
 
 from generator.ages import is_age
 from generator.audits.common.context import AuditContext, CannotRun
-from generator.audits.remedies.concerns import subjects
-from generator.audits.remedies.trial import FEWEST_CASES, CrossFitted, Remedy, Trial
+from generator.audits.remedies.experiment import MIN_EVENTS, CrossFitted, Experiment, Remedy, plan_experiments
+from generator.audits.remedies.tables import RULES_BY_GROUP, RemedyName
+from generator.core.outcomes import Outcome
 from generator.core.tables import EVERYONE
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
@@ -22,62 +23,61 @@ from generator.study.schema import Study
 from generator.workers import Workers
 
 Fit = Callable[[Sample, np.ndarray, np.ndarray], list[postprocessing.Rule]]
-Tried = list[tuple[Trial, dict[str, Remedy | CannotRun]]]
-NO_CHANGE = "none"
-TOO_FEW = f"It needs two {{}} that each have {FEWEST_CASES} patients with the outcome and as many without."
+SAME_FOR_ANY_ATTRIBUTE = (RemedyName.WITHOUT_INPUTS, RemedyName.OTHER_LABEL, RemedyName.RECALIBRATE_BY_SITE)
 
 
 @dataclass(frozen=True, eq=False)
-class Planned:
-    """A remedy that waits for its model, so that all can be trained at once."""
+class Untrained:
+    """This remedy waits for its model, so that all such models can be trained at once."""
 
-    trial: Trial
+    experiment: Experiment
     retraining: Retraining
     pooled: np.ndarray | None = None
 
     def remedy(self, risk: np.ndarray) -> Remedy:
-        trial, same = self.trial, self.retraining.outcome is self.trial.model.outcome.values
-        flagged = trial.cut(risk, same_meaning=same).flags(risk, trial.context.cohort.tie_breaks)
+        model = self.experiment.model
+        same = self.retraining.outcome is model.outcome.values
+        flagged = self.experiment.cut(risk, same_meaning=same).flags(risk, model.cohort.tie_breaks)
         return Remedy(flagged, risk, own_outcome=same, pooled=self.pooled)
 
 
-Begun = list[tuple[Trial, dict[str, Remedy | Planned | CannotRun]]]
+Attempts = dict[str, Remedy | Untrained | CannotRun]
 
 
-def try_remedies(context: AuditContext) -> Tried:
-    begun = begin_remedies(context)
-    trained = train_planned(begun, context.workers)
-
-    def finished(trial: Trial, name: str, made: Remedy | Planned | CannotRun) -> Remedy | CannotRun:
-        made = trained[made] if isinstance(made, Planned) else made
-        if isinstance(made, Remedy) and name in USE_THE_MODELS_INPUTS:
-            return replace(made, needs_attribute=_reads_attribute(trial, name))
-        return made
-
-    return [(trial, {name: finished(trial, name, one) for name, one in made.items()}) for trial, made in begun]
-
-
-def train_planned(begun: Begun, workers: Workers) -> dict[Planned, Remedy]:
-    plans = list(dict.fromkeys(one for _, made in begun for one in made.values() if isinstance(one, Planned)))
-    risks = retrained([plan.retraining for plan in plans], workers)
-    return {plan: plan.remedy(risk) for plan, risk in zip(plans, risks, strict=True)}
+def try_remedies(context: AuditContext) -> list[tuple[Experiment, dict[str, Remedy | CannotRun]]]:
+    """Returns each experiment with its remedies by name, or with the reason why one could not be tried."""
+    begun, tried = begin_remedies(context), []
+    trained = train_remedies(begun, context.workers)
+    for experiment, attempts in begun:
+        results: dict[str, Remedy | CannotRun] = {}
+        for name, attempt in attempts.items():
+            results[name] = result = trained[attempt] if isinstance(attempt, Untrained) else attempt
+            if isinstance(result, Remedy):
+                results[name] = replace(result, needs_attribute=_needs_attribute(experiment, name))
+        tried.append((experiment, results))
+    return tried
 
 
-def begin_remedies(context: AuditContext) -> Begun:
-    begun: Begun = []
-    for (model, attribute), concerns in subjects(context).items():
-        trial = Trial(context, context.models[model], context.cohort.attributes[attribute], concerns)
-        earlier = next((made for other, made in begun if other.model is trial.model), {})
-        made: dict[str, Remedy | Planned | CannotRun] = {}
+def begin_remedies(context: AuditContext) -> list[tuple[Experiment, Attempts]]:
+    begun: list[tuple[Experiment, Attempts]] = []
+    for experiment in plan_experiments(context):
+        earlier = next((attempts for other, attempts in begun if other.model is experiment.model), {})
+        attempts: Attempts = {}
         for name, make in REMEDIES.items():
-            if name == "recalibrate" and not any(concern.attribute == EVERYONE for concern in concerns):
+            if name == RemedyName.RECALIBRATE and all(target.attribute != EVERYONE for target in experiment.targets):
                 continue
             try:
-                made[name] = earlier[name] if name in earlier and name in SAME_FOR_ANY_ATTRIBUTE else make(trial)
+                attempts[name.value] = earlier[name] if earlier and name in SAME_FOR_ANY_ATTRIBUTE else make(experiment)
             except CannotRun as refusal:
-                made[name] = refusal.with_traceback(None)
-        begun.append((trial, made))
+                attempts[name.value] = refusal.with_traceback(None)
+        begun.append((experiment, attempts))
     return begun
+
+
+def train_remedies(begun: list[tuple[Experiment, Attempts]], workers: Workers) -> dict[Untrained, Remedy]:
+    waiting = dict.fromkeys(one for _, attempts in begun for one in attempts.values() if isinstance(one, Untrained))
+    risks = retrained([one.retraining for one in waiting], workers)
+    return {one: one.remedy(risk) for one, risk in zip(waiting, risks, strict=True)}
 
 
 def protected_inputs(model: Model, study: Study) -> list[str]:
@@ -88,139 +88,141 @@ def protected_inputs(model: Model, study: Study) -> list[str]:
 
 
 def other_label(model: Model, study: Study) -> tuple[str, str]:
-    """("outcome", its name) if the study names one, else ("model", the partner in [label_choice]), else blanks."""
-    settings = study.remedies
-    if settings.label and model.name == (settings.model or study.primary_model):
-        return "outcome", settings.label
+    """Returns the model's other outcome, and the partner in [label_choice] that predicts it. Either may be empty.
+
+    An outcome that `remedies.label` names comes first, and has no partner.
+    """
+    if study.remedies.label and model.name == (study.remedies.model or study.primary_model):
+        return study.remedies.label, ""
     compared = study.label_choice.models if study.label_choice else []
     others = [name for name in compared if study.models[name].outcome != model.settings.outcome]
-    return ("model", others[0]) if model.name in compared and others else ("", "")
+    return (study.models[others[0]].outcome, others[0]) if model.name in compared and others else ("", "")
 
 
-def _reads_attribute(trial: Trial, remedy: str) -> bool:
-    study, features = trial.context.study, trial.model.settings.features
-    kind, name = other_label(trial.model, study)
-    if remedy == "other_label" and kind == "model":
-        features = study.models[name].features
-    dropped = protected_inputs(trial.model, study) if remedy == "without_inputs" else []
-    return trial.attribute.name in features and trial.attribute.name not in dropped
+def _needs_attribute(experiment: Experiment, remedy: str) -> bool:
+    """Returns whether a decision under this remedy reads the attribute, in its rule or as an input of its model."""
+    model, study, name = experiment.model, experiment.context.study, experiment.attribute.name
+    if remedy == RemedyName.OTHER_LABEL and (partner := other_label(model, study)[1]):
+        return name in study.models[partner].features
+    if remedy == RemedyName.WITHOUT_INPUTS and name in protected_inputs(model, study):
+        return False
+    return remedy in RULES_BY_GROUP or name in model.settings.features
 
 
-def _unchanged(trial: Trial) -> Remedy:
-    return Remedy(trial.model.flagged, trial.model.scores if trial.model.probabilities else None)
+def _unchanged(experiment: Experiment) -> Remedy:
+    model = experiment.model
+    return Remedy(model.flagged, model.scores if model.probabilities else None)
 
 
-def _require_learner(trial: Trial) -> None:
-    if trial.model.learner is None:
+def _retrainable(experiment: Experiment) -> Model:
+    if experiment.model.learner is None:
         raise CannotRun("The model was not trained here, so it cannot be retrained.", 'train = "xgboost"')
+    return experiment.model
 
 
-def _retrained(trial: Trial, matrix: EncodedMatrix, outcome: np.ndarray, weights: np.ndarray) -> Planned:
-    model, cohort = trial.model, trial.context.cohort
-    assert model.learner is not None
-    rows = ~cohort.held_out & ~np.isnan(outcome)
-    if len(np.unique(outcome[rows])) < 2:
+def _to_train(experiment: Experiment, matrix: EncodedMatrix, outcome: Outcome) -> Untrained:
+    learner, seed = experiment.model.learner, experiment.context.study.seed
+    assert learner is not None
+    rows = ~experiment.context.cohort.held_out & outcome.known
+    if len(np.unique(outcome.values[rows])) < 2:
         raise CannotRun("The training rows all have the same outcome, so there is nothing to learn.")
-    return Planned(trial, Retraining(model.learner, matrix, outcome, weights, rows, None, trial.context.study.seed))
+    return Untrained(experiment, Retraining(learner, matrix, outcome.values, outcome.weights, rows, None, seed))
 
 
-def _without_inputs(trial: Trial) -> Planned:
-    _require_learner(trial)
-    model = trial.model
-    dropped = np.isin([feature.name for feature in model.inputs], protected_inputs(model, trial.context.study))
+def _without_inputs(experiment: Experiment) -> Untrained:
+    model = _retrainable(experiment)
+    dropped = np.isin([feature.name for feature in model.inputs], protected_inputs(model, experiment.context.study))
     if dropped.all() or not dropped.any():
         raise CannotRun(f"{'All' if dropped.any() else 'None'} of its inputs are protected.", "remedies.protected")
-    return _retrained(trial, model.without(dropped), model.outcome.values, model.outcome.weights)
+    return _to_train(experiment, model.without(dropped), model.outcome)
 
 
-def _reweigh(trial: Trial) -> Planned:
-    _require_learner(trial)
-    model, attribute, rows = trial.model, trial.attribute, trial.model.trained
-    thick = _two_or_more(trial.thick(attribute.codes, len(attribute.groups), rows), "groups")
-    weights = model.cohort.weights.copy()
-    cells = GroupedRows(attribute.codes[rows], len(thick), weights[rows])
-    weights[rows] *= postprocessing.reweighing(cells, model.outcome.values[rows], thick)
-    return replace(_retrained(trial, model.matrix, model.outcome.values, weights), pooled=~thick)
+def _reweigh(experiment: Experiment) -> Untrained:
+    model, attribute = _retrainable(experiment), experiment.attribute
+    rows, weights = model.trained, model.outcome.weights.copy()
+    has_min_events = _two_or_more(experiment.has_min_events(attribute.codes, len(attribute.groups), rows))
+    cells = GroupedRows(attribute.codes[rows], len(attribute.groups), weights[rows])
+    weights[rows] *= postprocessing.reweighing(cells, model.outcome.values[rows], has_min_events)
+    return replace(_to_train(experiment, model.matrix, replace(model.outcome, weights=weights)), pooled=~has_min_events)
 
 
-def _other_label(trial: Trial) -> Remedy | Planned:
-    model, cohort = trial.model, trial.context.cohort
-    kind, name = other_label(model, trial.context.study)
-    if not kind:
+def _other_label(experiment: Experiment) -> Remedy | Untrained:
+    context = experiment.context
+    outcome, partner_name = other_label(experiment.model, context.study)
+    if not outcome:
         raise CannotRun("The study gives this model no other label.", "remedies.label")
-    if kind == "outcome":
-        _require_learner(trial)
-        return _retrained(trial, model.matrix, cohort.outcomes[name].values, cohort.weights)
-    partner = trial.context.models[name]
-    flagged = trial.cut(partner.scores, same_meaning=False).flags(partner.scores, cohort.tie_breaks)
+    if not partner_name:
+        return _to_train(experiment, _retrainable(experiment).matrix, context.cohort.outcomes[outcome])
+    partner = context.models[partner_name]
+    flagged = experiment.cut(partner.scores, same_meaning=False).flags(partner.scores, context.cohort.tie_breaks)
     return Remedy(flagged, partner.scores if partner.probabilities else None, own_outcome=False)
 
 
-def _two_or_more(thick: np.ndarray, kind: str) -> np.ndarray:
-    if thick.sum() < 2:
-        raise CannotRun(TOO_FEW.format(kind))
-    return thick
+def _two_or_more(has_min_events: np.ndarray, kind: str = "groups") -> np.ndarray:
+    if has_min_events.sum() < 2:
+        reason = f"It needs two {kind} that each have {MIN_EVENTS} patients with the outcome and as many without."
+        raise CannotRun(reason)
+    return has_min_events
 
 
-def _cross_fitted(trial: Trial, fit: Fit, codes: np.ndarray, thick: np.ndarray) -> tuple[CrossFitted, np.ndarray]:
-    fitted = [fit(*fold, thick) for fold in islice(trial.samples(trial.scores, codes, by=codes), 1, None)]
-    rules = CrossFitted(trial, codes, fitted)
-    return rules, rules.on(np.arange(len(codes)))(trial.scores)
+def _cross_fitted(
+    experiment: Experiment, fit: Fit, codes: np.ndarray, has_min_events: np.ndarray
+) -> tuple[CrossFitted, np.ndarray]:
+    """Returns the rules for each fold, and the values that they give to the model's scores."""
+    folds = islice(experiment.samples(experiment.scores, codes, by=codes), 1, None)
+    rules = CrossFitted(experiment, codes, [fit(*fold, has_min_events) for fold in folds])
+    return rules, rules.on(np.arange(len(codes)))(experiment.scores)
 
 
-def _recalibrated(trial: Trial, codes: np.ndarray, thick: np.ndarray) -> Remedy:
-    rules, risk = _cross_fitted(trial, postprocessing.recalibration, codes, thick)
-    cut = trial.cut(risk, same_meaning=True)
-    return Remedy(cut.flags(risk, trial.context.cohort.tie_breaks), risk, rules=rules, cut=cut)
+def _recalibrated(experiment: Experiment, codes: np.ndarray, has_min_events: np.ndarray) -> Remedy:
+    rules, risk = _cross_fitted(experiment, postprocessing.recalibration, codes, has_min_events)
+    cut = experiment.cut(risk, same_meaning=True)
+    return Remedy(cut.flags(risk, experiment.context.cohort.tie_breaks), risk, rules=rules, cut=cut)
 
 
-def _recalibrate(trial: Trial) -> Remedy:
-    codes = np.zeros(len(trial.scores), dtype=int)
-    if not trial.thick(codes, 1, trial.model.evaluated).all():
-        raise CannotRun(f"It needs {FEWEST_CASES} patients with the outcome and as many without.")
-    return _recalibrated(trial, codes, np.ones(1, dtype=bool))
+def _recalibrate(experiment: Experiment) -> Remedy:
+    codes = np.zeros(len(experiment.scores), dtype=int)
+    if not experiment.has_min_events(codes, 1, experiment.model.evaluated).all():
+        raise CannotRun(f"It needs {MIN_EVENTS} patients with the outcome and as many without.")
+    return _recalibrated(experiment, codes, np.ones(1, dtype=bool))
 
 
-def _recalibrate_by_group(trial: Trial) -> Remedy:
-    thick = _two_or_more(trial.thick_groups, "groups")
-    return replace(_recalibrated(trial, trial.attribute.codes, thick), needs_attribute=True, pooled=~thick)
+def _recalibrate_by_group(experiment: Experiment) -> Remedy:
+    groups = _two_or_more(experiment.groups_with_min_events)
+    return replace(_recalibrated(experiment, experiment.attribute.codes, groups), pooled=~groups)
 
 
-def _recalibrate_by_site(trial: Trial) -> Remedy:
-    column = trial.context.study.data.site
+def _recalibrate_by_site(experiment: Experiment) -> Remedy:
+    column = experiment.context.study.data.site
     if not column:
         raise CannotRun("The study names no hospital or care setting.", "data.site")
-    codes, names = pd.factorize(trial.context.cohort.table[column], sort=True, use_na_sentinel=False)
-    thick = _two_or_more(trial.thick(codes, len(names), trial.model.evaluated), "care settings")
-    return replace(_recalibrated(trial, codes, thick), pooled_sites=int((~thick).sum()))
+    codes, names = pd.factorize(experiment.context.cohort.table[column], sort=True, use_na_sentinel=False)
+    sites = _two_or_more(experiment.has_min_events(codes, len(names), experiment.model.evaluated), "care settings")
+    return replace(_recalibrated(experiment, codes, sites), pooled_sites=int((~sites).sum()))
 
 
-def _equal_sensitivity(trial: Trial) -> Remedy:
-    thick = _two_or_more(trial.thick_groups, "groups")
-    rules, places = _cross_fitted(trial, postprocessing.equal_sensitivity, trial.attribute.codes, thick)
-    cut = trial.cut(places, same_meaning=False)
-    flagged = cut.flags(places, trial.context.cohort.tie_breaks)
-    return Remedy(flagged, needs_attribute=True, pooled=~thick, rules=rules, cut=cut)
+def _equal_sensitivity(experiment: Experiment) -> Remedy:
+    groups = _two_or_more(experiment.groups_with_min_events)
+    rules, places = _cross_fitted(experiment, postprocessing.equal_sensitivity, experiment.attribute.codes, groups)
+    cut = experiment.cut(places, same_meaning=False)
+    return Remedy(cut.flags(places, experiment.context.cohort.tie_breaks), pooled=~groups, rules=rules, cut=cut)
 
 
-def _equalized_odds(trial: Trial) -> Remedy:
-    thick = _two_or_more(trial.thick_groups, "groups")
-    rules, chances = _cross_fitted(trial, postprocessing.equalized_odds, trial.attribute.codes, thick)
-    flagged = np.where(np.isnan(chances), trial.model.flagged, trial.draws < chances)
-    return Remedy(flagged, needs_attribute=True, by_lottery=True, pooled=~thick, rules=rules)
+def _equalized_odds(experiment: Experiment) -> Remedy:
+    groups = _two_or_more(experiment.groups_with_min_events)
+    rules, chances = _cross_fitted(experiment, postprocessing.equalized_odds, experiment.attribute.codes, groups)
+    flagged = np.where(np.isnan(chances), experiment.model.flagged, experiment.draws < chances)
+    return Remedy(flagged, by_lottery=True, pooled=~groups, rules=rules)
 
 
-REMEDIES: dict[str, Callable[[Trial], Remedy | Planned]] = {
-    NO_CHANGE: _unchanged,
-    "without_inputs": _without_inputs,
-    "reweigh": _reweigh,
-    "other_label": _other_label,
-    "recalibrate": _recalibrate,
-    "recalibrate_by_group": _recalibrate_by_group,
-    "recalibrate_by_site": _recalibrate_by_site,
-    "equal_sensitivity": _equal_sensitivity,
-    "equalized_odds": _equalized_odds,
+REMEDIES: dict[RemedyName, Callable[[Experiment], Remedy | Untrained]] = {
+    RemedyName.NO_CHANGE: _unchanged,
+    RemedyName.WITHOUT_INPUTS: _without_inputs,
+    RemedyName.REWEIGH: _reweigh,
+    RemedyName.OTHER_LABEL: _other_label,
+    RemedyName.RECALIBRATE: _recalibrate,
+    RemedyName.RECALIBRATE_BY_GROUP: _recalibrate_by_group,
+    RemedyName.RECALIBRATE_BY_SITE: _recalibrate_by_site,
+    RemedyName.EQUAL_SENSITIVITY: _equal_sensitivity,
+    RemedyName.EQUALIZED_ODDS: _equalized_odds,
 }
-SAME_FOR_ANY_ATTRIBUTE = ("without_inputs", "other_label", "recalibrate_by_site")
-# These need the attribute at decision time only if it is an input.
-USE_THE_MODELS_INPUTS = (NO_CHANGE, "reweigh", "recalibrate", *SAME_FOR_ANY_ATTRIBUTE)

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun, as_categories
-from generator.audits.remedies.fitting import NO_CHANGE, try_remedies
-from generator.audits.remedies.trial import Remedy, Trial
-from generator.audits.trust import known_errors, primary_refits
+from generator.audits.known_errors import errors_and_members
+from generator.audits.remedies.fitting import try_remedies
+from generator.audits.remedies.tables import RemedyName, RemedyPrediction
+from generator.core.conclusions import Conclusion, GroupAnswer
+from generator.audits.remedies.experiment import Remedy, Experiment
+from generator.audits.trust import primary_refits
 from generator.core.tables import EVERYONE, stack
 from generator.stats import trust
 from generator.stats.calibration import log_odds
@@ -20,14 +23,14 @@ from generator.stats.quantiles import quantiles
 
 @dataclass(frozen=True)
 class Patients:
-    """The rows that have a page, with what the trust signals of every remedy share."""
+    """These are the rows that have a page, with what the trust signals of every remedy share."""
 
-    trial: Trial
+    experiment: Experiment
     rows: np.ndarray
 
     def own(self, table: str) -> pd.DataFrame:
-        found = self.trial.context[table]
-        return found[found["model"] == self.trial.model.name].iloc[self.rows]
+        found = self.experiment.context[table]
+        return found[found["model"] == self.experiment.model.name].iloc[self.rows]
 
     @cached_property
     def method(self) -> str:
@@ -35,12 +38,12 @@ class Patients:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        return self.trial.scores[self.rows]
+        return self.experiment.scores[self.rows]
 
     def refits(self) -> Iterator[np.ndarray]:
-        """Each refit's scores, shifted to put its cut where the model's is, since the rules were fitted to that."""
-        model = self.trial.model
-        for cut, every in self.trial.context.once(primary_refits):
+        """Yields each refit's scores, shifted to put its cut at the model's, since the rules were fitted to that."""
+        model = self.experiment.model
+        for cut, every in self.experiment.context.once(primary_refits):
             scores = every[self.rows]
             # The nudge keeps a score that ties with the cut on its side of it.
             nudge = np.where(cut.flags(scores, model.cohort.tie_breaks[self.rows]), 1e-9, -1e-9)
@@ -49,15 +52,15 @@ class Patients:
     @cached_property
     def nearby(self) -> dict[float, np.ndarray]:
         """The scores that lie so many percentiles from each patient's."""
-        model, places = self.trial.model, self.own("predictions")["percentile"].fillna(0).to_numpy()
-        scores, weights = self.trial.scores[model.evaluated], model.cohort.weights[model.evaluated]
+        model, places = self.experiment.model, self.own("predictions")["percentile"].fillna(0).to_numpy()
+        scores, weights = self.experiment.scores[model.evaluated], model.cohort.weights[model.evaluated]
         steps = [sign * limit for limit in trust.PERCENTILE_LIMITS for sign in (-1, 1)]
         return {step: quantiles(scores, weights, np.clip((places + step) / 100, 0, 1)) for step in steps}
 
 
 @dataclass(frozen=True)
 class Grading:
-    """The signals of audits/trust.py, asked of the model and the remedy's rule together."""
+    """A grading asks the signals of audits/trust.py of the model and the remedy's rule together."""
 
     patients: Patients
     remedy: Remedy
@@ -72,22 +75,22 @@ class Grading:
         return self.remedy.rules.on(self.patients.rows)
 
     def chance(self, scores: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        """The chance of a flag at these scores, which is 0 or 1 unless there is a lottery."""
-        trial, rows = self.patients.trial, self.patients.rows
-        values, tie_breaks = self.rule(scores) if values is None else values, trial.context.cohort.tie_breaks[rows]
+        """Returns the chance of a flag at these scores, which is 0 or 1 unless there is a lottery."""
+        experiment, rows = self.patients.experiment, self.patients.rows
+        values, tie_breaks = self.rule(scores) if values is None else values, experiment.context.cohort.tie_breaks[rows]
         if self.remedy.cut:
             return self.remedy.cut.flags(values, tie_breaks) * 1.0
-        return np.where(np.isnan(values), trial.model_cut.flags(scores, tie_breaks), values)
+        return np.where(np.isnan(values), experiment.model_cut.flags(scores, tie_breaks), values)
 
     def reverses(self, scores: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        return (self.patients.trial.draws[self.patients.rows] < self.chance(scores, values)) != self.flagged
+        return (self.patients.experiment.draws[self.patients.rows] < self.chance(scores, values)) != self.flagged
 
     def reliance(self) -> np.ndarray:
         """A rule that reads the attribute makes the flag rest on it, even if the score does not."""
         patients, remedy = self.patients, self.remedy
         assert remedy.rules is not None
         gap = patients.own("predictions")["counterfactual_gap"].fillna(0).to_numpy()
-        code = patients.trial.attribute.reference if remedy.pooled is not None else None
+        code = patients.experiment.attribute.reference if remedy.pooled is not None else None
         values = remedy.rules.on(patients.rows, code)(patients.scores + gap)
         gap_shown = gap if remedy.risk is None else values - remedy.risk[patients.rows]
         return trust.reliance_level(gap_shown, self.reverses(patients.scores + gap, values))
@@ -96,7 +99,7 @@ class Grading:
         patients = self.patients
         if patients.method == "refits":
             reversals = sum(np.abs(self.chance(scores) - self.flagged) for scores in patients.refits())
-            return trust.refits_level(np.asarray(reversals) / patients.trial.context.study.trust.refits)
+            return trust.refits_level(np.asarray(reversals) / patients.experiment.context.study.trust.refits)
         by_lottery = trust.refits_level(np.abs(self.chance(patients.scores) - self.flagged))
         if patients.method == "clinicalmirror":
             risk = patients.scores if self.remedy.risk is None else self.remedy.risk[patients.rows]
@@ -109,19 +112,17 @@ class Grading:
 
     def calibration(self) -> np.ndarray:
         """A known error still counts unless the remedy's risks at least halve it."""
-        trial, rows, risk = self.patients.trial, self.patients.rows, self.remedy.risk
-        model, levels = trial.model, np.zeros(len(self.flagged), dtype=np.int8)
-        for error, members in known_errors(trial.context, model):
-            observed, predicted, judged = error.observed, error.predicted, members & model.evaluated
+        experiment, rows, risk = self.patients.experiment, self.patients.rows, self.remedy.risk
+        model, levels = experiment.model, np.zeros(len(self.flagged), dtype=np.int8)
+        for error, members in errors_and_members(experiment.context, model):
+            observed, predicted, judged = error["observed"], error["predicted"], members & model.evaluated
             if risk is None:
                 # A rule by group is fitted to that group's outcomes, so its flags allow for the error already.
-                allowed_for = error.attribute in (EVERYONE, trial.attribute.name) or not model.probabilities
+                allowed_for = error["attribute"] in (EVERYONE, experiment.attribute.name) or not model.probabilities
                 corrected = trust.corrected_risk(self.patients.scores, observed, predicted)
                 reverses = self.reverses(corrected) & (not allowed_for)
             else:
-                seen, said = (
-                    np.average(v[judged], weights=model.cohort.weights[judged]) for v in (model.outcome.values, risk)
-                )
+                seen, said = model.outcome.rate(judged), np.average(risk[judged], weights=model.outcome.weights[judged])
                 if abs(seen - said) <= abs(observed - predicted) / 2:
                     continue
                 reverses = self.reverses(self.patients.scores, trust.corrected_risk(risk[rows], seen, said))
@@ -139,28 +140,27 @@ class Grading:
 def run(context: AuditContext) -> list[pd.DataFrame]:
     if not context.study.shows("remedies"):
         raise CannotRun("The study leaves the remedies out.", "site.pages")
-    trial, made = next(tried for tried in context.once(try_remedies) if tried[0].model is context.primary)
+    experiment, made = next(tried for tried in context.once(try_remedies) if tried[0].model is context.primary)
     predictions = context["predictions"]
-    patients = Patients(trial, np.flatnonzero(predictions.loc[predictions["model"] == trial.model.name, "page"] != ""))
+    patients = Patients(experiment, np.flatnonzero(predictions.loc[predictions["model"] == experiment.model.name, "page"] != ""))
     frames = [
-        _under(patients, name, remedy)
+        _predictions(patients, name, remedy)
         for name, remedy in made.items()
-        if isinstance(remedy, Remedy) and name != NO_CHANGE
+        if isinstance(remedy, Remedy) and name != RemedyName.NO_CHANGE
     ]
     if not frames:
         raise CannotRun("No remedy could be tried on the primary model.")
     return [as_categories(stack(frames), but=["id", "trust"])]
 
 
-def _under(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
-    """`risk` is empty where a remedy changes only the decision: the chance of a flag is never given as a risk."""
-    trial, rows, grading = patients.trial, patients.rows, Grading(patients, remedy)
+def _predictions(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
+    experiment, rows, grading = patients.experiment, patients.rows, Grading(patients, remedy)
     chance = grading.chance(patients.scores) if remedy.by_lottery else np.zeros(len(rows))
     return pd.DataFrame(
         {
-            "id": trial.context.cohort.ids.iloc[rows],
-            "model": trial.model.name,
-            "by": trial.attribute.name,
+            "id": experiment.context.cohort.ids.iloc[rows],
+            "model": experiment.model.name,
+            "by": experiment.attribute.name,
             "remedy": name,
             "risk": np.nan if remedy.risk is None else remedy.risk[rows],
             "flagged": grading.flagged,
@@ -172,8 +172,8 @@ def _under(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
 
 AUDIT = Audit(
     "Applying remedies to each patient",
-    ("remedy_predictions",),
+    (RemedyPrediction,),
     run,
-    needs=("predictions", "remedies"),
+    needs=("predictions", "trust_signals", "slices", "slice_conditions", Conclusion, GroupAnswer),
     page="patients",
 )
