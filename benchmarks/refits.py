@@ -3,28 +3,23 @@
 `python -m benchmarks.refits [LEARNER [ROWS [wide]]]`. The clock's figures need a quiet machine.
 """
 
-from benchmarks.studies import Shape
-from benchmarks.studies import settings
-from benchmarks.studies import table
-from benchmarks.timing import Cost
-from benchmarks.timing import timed
+import sys
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from dataclasses import field
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
+
+import numpy as np
+
+import generator
+from benchmarks.studies import Shape, settings, table
+from benchmarks.timing import Cost, timed
 from generator.audits.common.context import AuditContext
-from generator.audits.remedies.fitting import begin_remedies
-from generator.audits.remedies.fitting import train_remedies
-from generator.audits.remedies.fitting import try_remedies
+from generator.audits.remedies.fitting import begin_remedies, train_remedies, try_remedies
 from generator.audits.training_data.refits import start_processes
 from generator.audits.trust import primary_refits
 from generator.workers import Workers
-from typing import Any
-import generator
-import numpy as np
-import sys
-import time
 
 SECONDS_TO_START = 5
 

@@ -3,7 +3,6 @@
 No rule uses the outcome of a patient whom it decides about.
 """
 
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from itertools import compress
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.person_draws import first_half
 from generator.audits.common.selection import (
     ReachRow,
     cases_reached,
@@ -22,14 +22,14 @@ from generator.audits.common.selection import (
     with_headcounts,
 )
 from generator.audits.common.subgroups import Block, Partition, evaluation_partitions, partitions, tabulate
-from generator.audits.person_draws import first_half
-from generator.audits.risk_domains import contributions_of, domains_of, model_with_domains
+from generator.audits.explanations import Contribution, contributions_of
+from generator.audits.risk_domains import domains_of, model_with_domains
 from generator.cohort.cohort import Attribute
 from generator.core.columns import JUDGED_ALONE, Count, Label, Limit, PairedGap, PValue, Rate, Verbatim, enough, shown
 from generator.core.tables import ModelRow
-from generator.models.model import Model, training_rows
+from generator.models.model import training_rows
 from generator.stats import allocation
-from generator.stats.paired import paired_difference
+from generator.stats.contrasts import paired_difference
 from generator.stats.sorting import order_by, stable_order
 from generator.values import names_match
 
@@ -237,7 +237,7 @@ AUDIT = Audit(
     "Sharing out scarce places",
     (Allocation, AllocationTerm, AllocationDecision),
     run,
-    needs=("contributions",),
+    needs=(Contribution,),
     page="remedies",
     for_public={Allocation: _with_headcounts},
 )

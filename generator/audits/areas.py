@@ -8,7 +8,6 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.selection import with_headcounts
 from generator.audits.common.subgroups import partitions, tabulate
-from generator.cohort.areas import FATES
 from generator.core.columns import Count, Label, enough
 from generator.core.tables import Row
 
@@ -28,23 +27,21 @@ class AreaMatch(Row, table="area_matches", public=True):
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    if not context.cohort.area_fates:
+    if not context.cohort.area_matches:
         raise CannotRun("The study joins no area table.", "[areas]")
     blocks = []
-    for area, codes in context.cohort.area_fates.items():
-        for partition in partitions(context.cohort, np.ones(len(codes), dtype=bool)):
-            counts = {name: partition.cells.rows(mask) for name, mask in _results(codes).items()}
+    for area, results in context.cohort.area_matches.items():
+        for partition in partitions(context.cohort, np.ones(len(results), dtype=bool)):
+            counts = {name: partition.cells.rows(results[name].to_numpy()) for name in results}
             blocks.append(partition.block("", area=area, n=partition.cells.rows(), **counts))
     return [tabulate(blocks).drop(columns="model")]
 
 
-def _results(codes: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: codes == code for code, name in enumerate(FATES)}
-
-
 def _with_headcounts(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
-    areas = context.cohort.area_fates.items()
-    variants = (({"area": area}, _results(codes) | {"without": codes > 0}) for area, codes in areas)
+    variants = []
+    for area, results in context.cohort.area_matches.items():
+        masks = {name: results[name].to_numpy() for name in results}
+        variants.append(({"area": area}, masks | {"without": ~masks["matched"]}))
     return with_headcounts(context, table, np.ones(len(context.cohort), dtype=bool), variants)
 
 

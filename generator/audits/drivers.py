@@ -1,42 +1,24 @@
 """What drives the outcome, in each type of hospital? A network's second head, set against the recorded drivers."""
 
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+
 from generator.audits.common.breakdowns import fewest_people
-from generator.audits.common.context import Audit
-from generator.audits.common.context import AuditContext
-from generator.audits.common.context import CannotRun
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.headcounts import headcounts
-from generator.audits.common.subgroups import Block
-from generator.audits.common.subgroups import Partition
-from generator.audits.common.subgroups import partitions
-from generator.audits.common.subgroups import tabulate
+from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.core import columns as kinds
-from generator.core.columns import Count
-from generator.core.columns import Derived
-from generator.core.columns import Label
-from generator.core.columns import Limit
-from generator.core.columns import PairedGap
-from generator.core.columns import Rate
-from generator.core.columns import Restricted
-from generator.core.columns import Statistic
-from generator.core.columns import Verbatim
-from generator.core.decisions import ALPHA
-from generator.core.decisions import exceeds
-from generator.core.tables import EVERYONE
-from generator.core.tables import GROUP_KEYS
-from generator.core.tables import GroupRow
-from generator.core.tables import ModelRow
-from generator.core.tables import left_join
-from generator.core.tables import stack
+from generator.core.columns import Count, Derived, Label, Limit, PairedGap, Rate, Restricted, Statistic, Verbatim
+from generator.core.decisions import ALPHA, exceeds
+from generator.core.tables import GROUP_KEYS, GroupRow, ModelRow, left_join, stack
 from generator.models.model import Model
 from generator.models.neural.assembly import recorded_drivers
 from generator.stats.contrasts import paired_difference
 from generator.stats.rounding import TYPICAL_INFLUENCE
 from generator.stats.significance import holm
 from generator.study.schema import DRIVERS
-from typing import Annotated
-from typing import Any
-import numpy as np
-import pandas as pd
 
 # A group's own commonest driver is the guess once this many of its training patients had it. Otherwise everyone's is.
 PEOPLE_FOR_A_GUESS = 20

@@ -4,51 +4,26 @@ The first model that the study lists is the baseline, and every comparison is pa
 """
 
 from functools import cached_property
-from generator.audits.common.context import Audit
-from generator.audits.common.context import AuditContext
-from generator.audits.common.context import CannotRun
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+
+from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.headcounts import headcounts
-from generator.audits.common.selection import enough_for
-from generator.audits.common.selection import movements
-from generator.audits.common.selection import references
-from generator.audits.common.selection import with_headcounts
-from generator.audits.common.subgroups import Block
-from generator.audits.common.subgroups import Partition
-from generator.audits.common.subgroups import partitions
-from generator.audits.common.subgroups import tabulate
+from generator.audits.common.selection import enough_for, movements, references, with_headcounts
+from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.cohort.outcomes import top_cut
 from generator.core import columns as kinds
-from generator.core.columns import ALWAYS
-from generator.core.columns import Count
-from generator.core.columns import Derived
-from generator.core.columns import Label
-from generator.core.columns import Limit
-from generator.core.columns import PValue
-from generator.core.columns import Rate
-from generator.core.columns import Statistic
-from generator.core.columns import Verbatim
-from generator.core.columns import enough
-from generator.core.decisions import ALPHA
-from generator.core.decisions import interval_side
-from generator.core.decisions import is_significant
-from generator.core.tables import EVERYONE
-from generator.core.tables import GroupRow
-from generator.core.tables import ModelRow
-from generator.core.tables import left_join
-from generator.core.tables import stack
+from generator.core.columns import ALWAYS, Count, Derived, Label, Limit, PValue, Rate, Statistic, Verbatim, enough
+from generator.core.decisions import ALPHA, interval_side, is_significant
+from generator.core.tables import EVERYONE, GroupRow, ModelRow, left_join, stack
 from generator.models.flagging import top_cuts
 from generator.stats import rounding
 from generator.stats.contrasts import paired_difference
-from generator.stats.intervals import divide
-from generator.stats.intervals import ratio_limits
-from generator.stats.intervals import wilson
-from generator.stats.quantiles import own_percentiles
-from generator.stats.quantiles import quantile_bins
-from generator.stats.significance import holm
-from generator.stats.significance import two_sided
-from typing import Annotated
-import numpy as np
-import pandas as pd
+from generator.stats.intervals import divide, ratio_limits, wilson
+from generator.stats.quantiles import own_percentiles, quantile_bins
+from generator.stats.significance import holm, two_sided
 
 BUDGETS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 CURVE_BINS = 5

@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
-from generator.audits.common.subgroups import Block, Partition, evaluation_partitions, evaluation_sample, tabulate
-from generator.audits.readings import NO_READINGS
-from generator.cohort.rows import lottery
-from generator.core.decisions import exceeds, interval_side
 from generator.audits.common.headcounts import confusion_cells, headcounts
+from generator.audits.common.subgroups import Block, Partition, evaluation_partitions, evaluation_sample, tabulate
+from generator.audits.records import NO_READINGS
+from generator.cohort.rows import lottery
 from generator.core import columns as kinds
 from generator.core.columns import Count, Derived, Limit, MeanRisk, Rate, Statistic, Verbatim, enough, holds
-from generator.core.tables import EVERYONE, PAIR, GroupRow, left_join, stack
-from generator.stats.rounding import TYPICAL_INFLUENCE
+from generator.core.decisions import exceeds, interval_side
+from generator.core.tables import PAIR, GroupRow, left_join, stack
 from generator.models.model import Model
 from generator.stats.intervals import Z95, divide
+from generator.stats.rounding import TYPICAL_INFLUENCE
 from generator.stats.same_score import SameScore
 from generator.timeseries.signs import signs_of
 from generator.timeseries.summaries import OBSERVATIONS, thinned
@@ -247,10 +247,8 @@ def _sparse_band(context: AuditContext, row: GroupRow) -> tuple[str, str]:
 
 def _setting_headcounts(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
     """The patients compared are the setting's and everyone else, each with the outcome and without."""
-    standard, sides = headcounts(context).standard, ["events_people", "others_people"]
-    own = left_join(table, standard)[sides]
-    rest = left_join(table.assign(attribute=EVERYONE, group=EVERYONE), standard)[sides] - own
-    return _sparse_headcounts(context, table).assign(fewest_people=np.minimum(own, rest).min(axis=1))
+    people = left_join(table, headcounts(context).standard)[["events_people", "others_people", "rest_rarer_people"]]
+    return _sparse_headcounts(context, table).assign(fewest_people=people.min(axis=1))
 
 
 def _thinned_headcounts(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.headcounts import Masks
+from generator.audits.common.person_draws import first_half
 from generator.audits.common.selection import (
     ReachRow,
     cases_reached,
@@ -22,20 +23,17 @@ from generator.audits.common.selection import (
 )
 from generator.audits.common.subgroups import Block, Partition, partitions, tabulate
 from generator.audits.drivers import DriverRow
-from generator.audits.explanations import column_for
-from generator.audits.person_draws import first_half
+from generator.audits.explanations import Contribution, contributions_of
 from generator.core import columns as kinds
 from generator.core.columns import Count, Label, Limit, PairedGap, PValue, Rate, Statistic, Verbatim, enough, shown
 from generator.core.tables import ModelRow
-from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model, training_rows
 from generator.models.train.learners import learner_named
 from generator.models.train.refitting import Retraining, retrained
 from generator.stats.allocation import first_that_fit
-from generator.stats.intervals import divide, symmetric
+from generator.stats.contrasts import auroc_difference
 from generator.stats.measures import has_few_scores
-from generator.stats.ranking import RELIABLE_EVENTS, Ranking, auroc, auroc_influence
-from generator.stats.significance import two_sided
+from generator.stats.ranking import RELIABLE_EVENTS, Ranking, auroc
 from generator.stats.sorting import order_by
 
 SUPPORT = {"clinical": "clinical follow-up", "social": "social support", "access": "transport, reminders or telehealth"}
@@ -122,14 +120,6 @@ def model_with_domains(context: AuditContext) -> Model | None:
     return None
 
 
-def contributions_of(model: Model, context: AuditContext) -> tuple[pd.DataFrame, EncodedMatrix]:
-    """Returns the model's rows of `contributions`, and their values in the order of its parts. Neither is a copy."""
-    table = context["contributions"]
-    first = int((table["model"] == model.name).argmax())
-    own = table.iloc[first : first + len(context.cohort)].reset_index(drop=True)
-    return own, EncodedMatrix(tuple(own[column_for(name)].to_numpy() for name in model.parts))
-
-
 def _audited_model(context: AuditContext) -> Model:
     if model := model_with_domains(context):
         return model
@@ -206,7 +196,8 @@ class SingleDomainModels:
             training, rows = rows & first_half(context), rows & ~first_half(context)
         if any(len(np.unique(outcome.values[side])) < 2 for side in (training, rows)):
             raise CannotRun("Too few patients had the outcome, or did not, to train and judge further models.")
-        learner, domains = model.learner or learner_named(STAND_IN, model.inputs, STAND_IN_PARAMS), domains_of(model, context)
+        learner = model.learner or learner_named(STAND_IN, model.inputs, STAND_IN_PARAMS)
+        domains = domains_of(model, context)
         names = [ALL_INPUTS, *(name for name in DOMAINS if name in domains)]
         known = [model.scores[rows]] if model.learner else []
         matrices = [model.without((domains != name) & (name != ALL_INPUTS)) for name in names[len(known) :]]
@@ -234,21 +225,18 @@ def _against_all_inputs(
 ) -> Iterator[Block]:
     cells, event, outcome = partition.cells, models.event, models.event.astype(float)
     rankings = {name: Ranking.of(cells, own) for name, own in ranks.items()}
-    influences = {name: auroc_influence(ranking, outcome) for name, ranking in rankings.items()}
     events, others = (cells.rate(models.flags[ALL_INPUTS].astype(float), side).size for side in (outcome, 1 - outcome))
     reliable = np.minimum(cells.persons(event), cells.persons(~event)) >= RELIABLE_EVENTS
-    for name, (area, influence) in influences.items():
-        # DeLong's paired variance.
-        variance = np.where(reliable, cells.variance_of_total(influence - influences[ALL_INPUTS][1]), np.nan)
-        gap = symmetric(area - influences[ALL_INPUTS][0], variance, events)
+    for name, ranking in rankings.items():
+        gap, p = auroc_difference(ranking, rankings[ALL_INPUTS], outcome, reliable)
         yield partition.block(
             models.model.name,
             inputs=name,
             stand_in=models.model.learner is None,
             n=cells.rows(),
-            **auroc(rankings[name], outcome, events, others).columns("auroc", "auroc_"),
+            **auroc(ranking, outcome, events, others).columns("auroc", "auroc_"),
             **gap.columns("auroc_gap", "auroc_gap_"),
-            auroc_p=two_sided(divide(gap.value, np.sqrt(variance))),
+            auroc_p=p,
             **cases_reached(cells, models.flags[name], models.flags[ALL_INPUTS], event),
         )
 
@@ -267,7 +255,7 @@ PARTS_AUDIT = Audit(
     "Finding what drives each score",
     (ScoreParts, DomainDriver, DomainInput),
     split_scores,
-    needs=("contributions",),
+    needs=(Contribution,),
     page="remedies",
     for_public={DomainDriver: _driver_headcounts},
 )

@@ -125,7 +125,9 @@ def equalized_odds(sample: Sample, codes: np.ndarray, has_min_events: np.ndarray
     # Where every group's top scores are all cases, fewer places than that are filled by a lottery among them.
     share = min(1.0, places / max(prevalence * sensitivity + (1 - prevalence) * alarm_rate, 1e-12))
     rules = {code: partial(_scaled, hull.rule(alarm_rate, sensitivity), share) for code, hull in hulls.items()}
-    return [rules.get(code, lambda scores, draws: np.full(len(scores), np.nan)) for code in np.arange(len(has_min_events))]
+    return [
+        rules.get(code, lambda scores, draws: np.full(len(scores), np.nan)) for code in np.arange(len(has_min_events))
+    ]
 
 
 def _scaled(rule: Rule, share: float, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:

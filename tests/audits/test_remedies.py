@@ -7,10 +7,9 @@ from scipy.special import expit, logit
 
 import generator
 from generator.audits.remedies.evaluation import best_remedy
-from generator.audits.remedies.experiment import Target
+from generator.audits.remedies.experiment import FOLDS, CrossFitted, Remedy, Target
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.patients import Grading, Patients
-from generator.audits.remedies.experiment import FOLDS, CrossFitted, Remedy
 from generator.study.schema import Materiality
 from tests.cohorts import FEATURES, patients, study
 

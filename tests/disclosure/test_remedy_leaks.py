@@ -9,9 +9,9 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import generator
 from generator.disclosure import edition
-from generator.disclosure.remedies import COUNTS
 from tests.cohorts import patients, study
 
+COUNTS = ("n", "cases", "flagged", "found", "gained", "lost", "cases_gained", "cases_lost")
 NAMES = ("remedies", "remedy_moves", "remedy_measures", "remedy_advice", "threshold_choice")
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from generator.stats.allocation import shrunken_ratios, fill_quotas, modifiable_share, quotas
+from generator.stats.allocation import fill_quotas, modifiable_share, quotas, shrunken_ratios
 from generator.stats.grouped_rows import GroupedRows
 
 

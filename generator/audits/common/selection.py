@@ -10,13 +10,13 @@ from generator.audits.common.context import AuditContext
 from generator.audits.common.headcounts import Masks, headcounts, rows_and_people
 from generator.audits.common.subgroups import Block, partitions, tabulate
 from generator.core.columns import JUDGED_ALONE, Condition, Count, Limit, PValue, Rate, Verbatim, enough, shown
+from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE, GroupRow, left_join
 from generator.dtypes import TEXT
 from generator.stats.allocation import with_extra_variance
+from generator.stats.contrasts import paired_difference
 from generator.stats.grouped_rows import GroupedRows
-from generator.stats.paired import paired_difference
 from generator.stats.significance import holm
-from generator.core.decisions import ALPHA
 
 # Publishing a count lets a reader work out each of these parts of a group, so none of them may be small.
 PARTS = {

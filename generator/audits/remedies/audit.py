@@ -137,9 +137,10 @@ def _public_measures(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame
     counts = left_join(table, moves, [*GROUP_KEYS, "by", "yardstick", "remedy"])
     metric, cases, others = table["metric"], counts["cases"], counts["n"] - counts["cases"]
     of_all, is_rate = metric == "flag_rate", metric.isin([name for name in METRICS if METRICS[name].is_rate])
+    rows = np.select([of_all, metric == "sensitivity", is_rate], [counts["n"], cases, others], np.fmin(cases, others))
     moved = [np.where(of_all, counts[f"{way}_people"], counts[f"cases_{way}_people"]) for way in ("gained", "lost")]
     return _with_standing(context, table).assign(
-        rows=np.select([of_all, metric == "sensitivity", is_rate], [counts["n"], cases, others], np.fmin(cases, others)),
+        rows=rows,
         n_people=counts["n_people"],
         fewest_people=np.where(of_all, counts["flagged_people"], counts["found_people"]),
         most_moved_people=np.maximum(*moved),

@@ -8,8 +8,11 @@ import numpy as np
 
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import repeated_people
-XXfrom generator.cohort.cohort import Attribute
+from generator.audits.remedies.tables import RemedyName, Standard
+from generator.cohort.cohort import Attribute
 from generator.cohort.rows import lottery
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.tables import EVERYONE
 from generator.models.flagging import Cut, top_cuts
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
@@ -17,6 +20,7 @@ from generator.stats.measures import Sample
 from generator.stats.postprocessing import Rule
 from generator.stats.quantiles import percentiles
 from generator.stats.sorting import stable_order
+from generator.study.schema import Study
 
 MOST_EXPERIMENTS = 6
 FOLDS = 5

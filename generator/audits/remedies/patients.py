@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun, as_categories
-from generator.audits.known_errors import errors_and_members
+from generator.audits.remedies.experiment import Experiment, Remedy
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.tables import RemedyName, RemedyPrediction
+from generator.audits.slices import Slice, SliceCondition
+from generator.audits.trust import GRADES, Prediction, TrustSignals, known_errors, primary_refits
 from generator.core.conclusions import Conclusion, GroupAnswer
-from generator.audits.remedies.experiment import Remedy, Experiment
-from generator.audits.trust import primary_refits
-from generator.core.tables import EVERYONE, stack
+from generator.core.tables import EVERYONE, Row, stack
 from generator.stats import trust
 from generator.stats.calibration import log_odds
 from generator.stats.logistic import expit
@@ -28,13 +28,13 @@ class Patients:
     experiment: Experiment
     rows: np.ndarray
 
-    def own(self, table: str) -> pd.DataFrame:
+    def own(self, table: type[Row]) -> pd.DataFrame:
         found = self.experiment.context[table]
         return found[found["model"] == self.experiment.model.name].iloc[self.rows]
 
     @cached_property
     def method(self) -> str:
-        return self.own("trust_signals")["method"].iloc[0]
+        return self.own(TrustSignals)["method"].iloc[0]
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Patients:
     @cached_property
     def nearby(self) -> dict[float, np.ndarray]:
         """The scores that lie so many percentiles from each patient's."""
-        model, places = self.experiment.model, self.own("predictions")["percentile"].fillna(0).to_numpy()
+        model, places = self.experiment.model, self.own(Prediction)["percentile"].fillna(0).to_numpy()
         scores, weights = self.experiment.scores[model.evaluated], model.cohort.weights[model.evaluated]
         steps = [sign * limit for limit in trust.PERCENTILE_LIMITS for sign in (-1, 1)]
         return {step: quantiles(scores, weights, np.clip((places + step) / 100, 0, 1)) for step in steps}
@@ -89,7 +89,7 @@ class Grading:
         """A rule that reads the attribute makes the flag rest on it, even if the score does not."""
         patients, remedy = self.patients, self.remedy
         assert remedy.rules is not None
-        gap = patients.own("predictions")["counterfactual_gap"].fillna(0).to_numpy()
+        gap = patients.own(Prediction)["counterfactual_gap"].fillna(0).to_numpy()
         code = patients.experiment.attribute.reference if remedy.pooled is not None else None
         values = remedy.rules.on(patients.rows, code)(patients.scores + gap)
         gap_shown = gap if remedy.risk is None else values - remedy.risk[patients.rows]
@@ -114,11 +114,11 @@ class Grading:
         """A known error still counts unless the remedy's risks at least halve it."""
         experiment, rows, risk = self.patients.experiment, self.patients.rows, self.remedy.risk
         model, levels = experiment.model, np.zeros(len(self.flagged), dtype=np.int8)
-        for error, members in errors_and_members(experiment.context, model):
-            observed, predicted, judged = error["observed"], error["predicted"], members & model.evaluated
+        for error, members in known_errors(experiment.context, model):
+            observed, predicted, judged = error.observed, error.predicted, members & model.evaluated
             if risk is None:
                 # A rule by group is fitted to that group's outcomes, so its flags allow for the error already.
-                allowed_for = error["attribute"] in (EVERYONE, experiment.attribute.name) or not model.probabilities
+                allowed_for = error.attribute in (EVERYONE, experiment.attribute.name) or not model.probabilities
                 corrected = trust.corrected_risk(self.patients.scores, observed, predicted)
                 reverses = self.reverses(corrected) & (not allowed_for)
             else:
@@ -130,19 +130,21 @@ class Grading:
         return levels
 
     def grades(self) -> np.ndarray:
-        signals = self.patients.own("trust_signals")
+        signals = self.patients.own(TrustSignals)
         # No rule applied to a score can mend these two.
-        kept = [pd.Index(trust.GRADES).get_indexer(signals[name]) for name in ("familiarity", "skill")]
+        kept = [pd.Index(GRADES).get_indexer(signals[name]) for name in ("familiarity", "skill")]
         worst = np.max([self.reliance(), self.uncertainty(), self.calibration(), *kept], axis=0)
-        return np.where(np.isnan(self.patients.scores), "", np.array(trust.GRADES)[worst])
+        return np.where(np.isnan(self.patients.scores), "", np.array(GRADES)[worst])
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     if not context.study.shows("remedies"):
         raise CannotRun("The study leaves the remedies out.", "site.pages")
     experiment, made = next(tried for tried in context.once(try_remedies) if tried[0].model is context.primary)
-    predictions = context["predictions"]
-    patients = Patients(experiment, np.flatnonzero(predictions.loc[predictions["model"] == experiment.model.name, "page"] != ""))
+    predictions = context[Prediction]
+    patients = Patients(
+        experiment, np.flatnonzero(predictions.loc[predictions["model"] == experiment.model.name, "page"] != "")
+    )
     frames = [
         _predictions(patients, name, remedy)
         for name, remedy in made.items()
@@ -174,6 +176,6 @@ AUDIT = Audit(
     "Applying remedies to each patient",
     (RemedyPrediction,),
     run,
-    needs=("predictions", "trust_signals", "slices", "slice_conditions", Conclusion, GroupAnswer),
+    needs=(Prediction, TrustSignals, Slice, SliceCondition, Conclusion, GroupAnswer),
     page="patients",
 )

@@ -6,8 +6,9 @@ import pandas as pd
 from generator.audits.performance import MetricRow
 from generator.audits.remedies.tables import DIRECTION, ESTIMATE, RemedyAdvice, RemedyName
 from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
+from generator.disclosure.exceptions.performance import estimate_of
 from generator.disclosure.suppression import Draft
-from generator.stats.intervals import Estimate, difference
+from generator.stats.intervals import difference
 
 FIGURES = ["estimate", "low", "high"]
 
@@ -41,7 +42,7 @@ def public_measures(draft: Draft) -> None:
 
     own = draft.frame(*keys, *FIGURES).assign(has_direction=draft.where(DIRECTION))
     reference = left_join(exact.assign(group=exact["reference"]), own, keys)
-    gap = difference(_estimate(own), _estimate(reference)).where(exact["gap"].notna())
+    gap = difference(estimate_of(own), estimate_of(reference)).where(exact["gap"].notna())
     draft.set_interval("gap", np.round([gap.value, gap.low, gap.high], 4))
     for name in ("narrows", "levels_down"):
         draft[name] = exact[name] & own["has_direction"] & reference["has_direction"].eq(True)
@@ -50,8 +51,3 @@ def public_measures(draft: Draft) -> None:
 
 def _among(draft: Draft, rows: pd.DataFrame, *keys: str) -> np.ndarray:
     return pd.MultiIndex.from_frame(draft.exact[list(keys)]).isin(pd.MultiIndex.from_frame(rows[list(keys)]))
-
-
-def _estimate(rows: pd.DataFrame) -> Estimate:
-    value, low, high = rows[FIGURES].to_numpy(float).T
-    return Estimate(value, low, high, variance=np.zeros(len(rows)), size=np.zeros(len(rows)))
