@@ -6,10 +6,7 @@ A public table gets its own from its rounded figures, and so they tell nothing m
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
-
-from generator.core.decisions import ALPHA
 
 # Two models' ratios of observed to expected are told apart only if they differ by this much.
 RATIOS_DIFFER = 0.1
@@ -24,29 +21,9 @@ def _direction(table: pd.DataFrame, null: float) -> pd.Series:
     return (table["low"] > null).astype(int) - (table["high"] < null).astype(int)
 
 
-def _significant(table: pd.DataFrame) -> pd.Series:
-    return table["p_adjusted"] < ALPHA
-
-
-def _exceeds(table: pd.DataFrame, among: list[str], low: str = "low", high: str = "high") -> list[str]:
-    """Of the groups whose whole interval lies below each row's, the lowest. It is empty if there is none."""
-    lowest = table.sort_values(high, kind="stable").drop_duplicates(among)
-    other = table[among].merge(lowest, on=among, how="left")
-    return np.where(table[low].to_numpy() > other[high].to_numpy(), other["group"], "").tolist()
-
-
 def _model_differences(table: pd.DataFrame) -> dict[str, Any]:
     apart = (table["low"] > RATIOS_DIFFER) | (table["high"] < -RATIOS_DIFFER)
     return {"risks_differ": apart & (table["metric"] == "observed_to_expected")}
-
-
-def _drivers(table: pd.DataFrame) -> dict[str, Any]:
-    return {"majority": table["low"] > 0.5, "exceeds": _exceeds(table, ["model", "attribute", "driver"])}
-
-
-def _sparse_charts(table: pd.DataFrame) -> dict[str, Any]:
-    exceeds = _exceeds(table, ["model", "attribute"], "share_low", "share_high")
-    return {"direction": _direction(table, 1), "exceeds": exceeds}
 
 
 def _policy(table: pd.DataFrame) -> dict[str, Any]:
@@ -59,13 +36,7 @@ def _policy(table: pd.DataFrame) -> dict[str, Any]:
 
 DECISIONS: dict[str, Callable[[pd.DataFrame], dict[str, Any]]] = {
     "decision_curves": lambda table: {"direction": _direction(table, 0)},
-    "driver_shares": _drivers,
-    "help_drivers": _drivers,
-    "matched_ratios": lambda table: {"direction": _direction(table, 1), "significant": _significant(table)},
     "model_differences": _model_differences,
     "policy": _policy,
-    "sparse_charts": _sparse_charts,
-    "sparsest_setting": lambda table: {"direction": _direction(table, 1)},
-    "thinned_charts": lambda table: {"direction": _direction(table, 1)},
     "training_value": lambda table: {"direction": _direction(table, 0)},
 }

@@ -30,7 +30,7 @@ GAIN = ACCURACY & kinds.enough("people_moved")
 
 
 class LikelyDriver(ModelRow, table="likely_drivers"):
-    """Each patient's chance of each driver, should the outcome happen."""
+    """Each patient’s chance of each driver, should the outcome happen."""
 
     id: str
     driver: str

@@ -51,7 +51,7 @@ RANKED = enough_for("cases") & (kinds.holds("varied_scores") | enough_for("cases
 
 
 class ScoreParts(ModelRow, table="help_parts"):
-    """Each patient's score in clinical, social and access parts, with its main driver.
+    """Each patient’s score in clinical, social and access parts, with its main driver.
 
     The baseline and the four parts add up to the risk, in `unit`. A row that is not explained has none of them.
     """

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from generator.audits.charting import LARGE, SHOWN
 from generator.audits.common.context import AuditContext
 from generator.audits.drift.tables import INPUT_MEASURES
+from generator.audits.measurement_frequency import Verdict
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.scopes import alert_scope, audit_rows
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
@@ -37,11 +37,13 @@ def _sparse_charts(context: AuditContext, judged: Judgement) -> Iterator[Conclus
     """A setting differs in many ways, so its results are put down to charting only if the model leans on that."""
     outcomes, thinned = (_own_rows(context, name, judged)[:1] for name in ("sparse_charts", "thinned_charts"))
     for sparse, thinning in zip(outcomes, thinned, strict=True):
-        harmed = [row for row in (sparse, *_own_rows(context, "sparsest_setting", judged)) if row.verdict == SHOWN]
-        if thinning.verdict in (SHOWN, LARGE):
-            answer = "yes" if harmed else "leans" if thinning.verdict == LARGE else ""
+        harmed = [
+            row for row in (sparse, *_own_rows(context, "sparsest_setting", judged)) if row.verdict == Verdict.SHOWN
+        ]
+        if thinning.verdict in (Verdict.SHOWN, Verdict.LARGE):
+            answer = "yes" if harmed else "leans" if thinning.verdict == Verdict.LARGE else ""
         else:
-            answer = "understates" if sparse.verdict == SHOWN else ""
+            answer = "understates" if sparse.verdict == Verdict.SHOWN else ""
         if answer:
             severity = Severity.WATCH if answer == "leans" else Severity.PROBLEM
             about = judged.everyone if answer == "leans" else judged.named[OBSERVATIONS, sparse.sparse_band]

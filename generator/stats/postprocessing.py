@@ -110,7 +110,7 @@ def _rising_blocks(cases: np.ndarray, mass: np.ndarray) -> np.ndarray:
 def equalized_odds(sample: Sample, codes: np.ndarray, has_min_events: np.ndarray) -> list[Rule]:
     """Fits Hardt, Price and Srebro's rule, at the point that uses the places which these groups hold now.
 
-    The values are chances of a flag, not risks. They are NaN for a group with few cases, which keeps the model's threshold.
+    The values are chances of a flag, not risks. A group with few cases gets NaN, and keeps the model's threshold.
     """
     hulls = {
         code: Hull.of(*(column.compress(codes == code) for column in (sample.scores, sample.outcome, sample.weights)))

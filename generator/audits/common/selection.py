@@ -64,10 +64,10 @@ def with_headcounts(
     divisions, blocks = list(partitions(context.cohort, rows)), []
     for labels, masks in variants:
         own = np.all([table[name] == label for name, label in labels.items()], axis=0)
-        attributes = {EVERYONE, *table.loc[own, "attribute"]}
+        attributes, keys = {EVERYONE, *table.loc[own, "attribute"]}, {"model": "", **labels}
         for part in divisions:
             if part.name in attributes:
-                blocks.append(part.block("", **labels, **rows_and_people(part.cells, {"n": None, **masks})))
+                blocks.append(part.block(**keys, **rows_and_people(part.cells, {"n": None, **masks})))
     counts = left_join(table, headcounts(context).rounder.borderline(tabulate(blocks)), ["attribute", "group", *labels])
     return table.join(counts.filter(regex="_(rows|people)$"))
 

@@ -88,7 +88,7 @@ class RemedyMove(JudgedRow, table="remedy_moves", public=True):
 
 
 class RemedyMeasure(JudgedRow, table="remedy_measures", public=True):
-    """Each group's rates under each remedy, with changes and gaps.
+    """Each group’s rates under each remedy, with changes and gaps.
 
     A change is against the model as it is, and a gap against the reference group. Only a public edition has
     `withheld`, which is true where it hides the direction of the change.
@@ -134,7 +134,7 @@ class RemedyAdvice(GroupRow, table="remedy_advice", public=True, listed=kinds.JU
 
 
 class ThresholdChoice(ModelRow, table="threshold_choice", public=True):
-    """The highest threshold that meets the study's aims, or the nearest.
+    """The highest threshold that meets the study’s aims, or the nearest.
 
     The threshold is one patient's score, so its exact results are restricted. `remedy_measures` has public ones.
     """
@@ -153,7 +153,7 @@ class ThresholdChoice(ModelRow, table="threshold_choice", public=True):
 
 
 class RemedyPrediction(ModelRow, table="remedy_predictions"):
-    """Each patient's risk, flag and trust grade under each remedy.
+    """Each patient’s risk, flag and trust grade under each remedy.
 
     `risk` is empty where a remedy changes only the decision: the chance of a flag is never given as a risk.
     """

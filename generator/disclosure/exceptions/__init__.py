@@ -6,11 +6,13 @@ from generator.audits.cohort_summary import GroupSize
 from generator.audits.curves import AtThreshold
 from generator.audits.explanations import ScoreGap
 from generator.audits.limitations import Limitation
+from generator.audits.measurement_frequency import SparseCharts, SparsestSetting
 from generator.audits.performance import MetricRow
+from generator.audits.remedies.tables import RemedyMeasure, RemedyMove, RemedyRow, ThresholdChoice
 from generator.audits.slices import Slice, SliceCondition, SliceReach
 from generator.core.conclusions import Conclusion, Finding, GroupAnswer
 from generator.core.tables import Row
-from generator.disclosure.exceptions import conclusions, hidden_groups, performance
+from generator.disclosure.exceptions import conclusions, hidden_groups, measurement_frequency, performance, remedies
 from generator.disclosure.suppression import Draft
 
 EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
@@ -25,4 +27,10 @@ EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
     SliceReach: hidden_groups.slice_reach,
     ScoreGap: hidden_groups.score_gaps,
     Limitation: hidden_groups.limitations,
+    SparseCharts: measurement_frequency.ratio_of_public_rates,
+    SparsestSetting: measurement_frequency.ratio_of_public_rates,
+    RemedyRow: remedies.public_experiments,
+    ThresholdChoice: remedies.public_experiments,
+    RemedyMove: remedies.public_groups,
+    RemedyMeasure: remedies.public_measures,
 }
