@@ -14,7 +14,7 @@ import generator
 from generator.errors import InputError
 from generator.models.neural.inputs import Sequences
 from generator.models.neural.layers import CHANNEL_SIZES, SequenceEncoder
-from generator.models.neural.shapley import sequence_explainer
+from generator.models.neural.trained import sequence_explainer
 from generator.models.onnx.runtime import runner
 from tests.cohorts import patients, study
 from tests.neural.charts import FEATURES, audited, charts

@@ -1,10 +1,9 @@
 """Giving a supplied model its columns as it knew them, although the cohort holds only floats and tidied text."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -51,21 +50,12 @@ class ValueMapping:
         codes = np.nan_to_num(encoded, nan=-1).astype(int)
         present = np.zeros(len(self.values) + 1, dtype=bool)
         present[codes] = True
-        typed = self._typed(present.tobytes()).take((np.cumsum(present) - 1)[codes])
+        # The type is settled on the few values that are present, which is quicker than on every row.
+        choices = pd.Series([*self.values, self.missing], dtype=object)[present]
+        if self.closed and not choices.dropna().isin(self.dtype.categories).all():
+            raise ValueError(f"it does not know a value of `{self.feature.name}`")
+        typed = _values_as(choices, self.dtype).take((np.cumsum(present) - 1)[codes])
         return pd.Series(typed, dtype=object) if typed.dtype == object else typed
-
-    @cached_property
-    def _typed(self) -> Callable[[bytes], Any]:
-        """Returns a function that types only the few values that are present, which is quicker than every row."""
-
-        @lru_cache
-        def typed(present: bytes) -> Any:
-            choices = pd.Series([*(self.values or ()), self.missing], dtype=object)[np.frombuffer(present, dtype=bool)]
-            if self.closed and not choices.dropna().isin(self.dtype.categories).all():
-                raise ValueError(f"it does not know a value of `{self.feature.name}`")
-            return _values_as(choices, self.dtype)
-
-        return typed
 
 
 @dataclass(frozen=True)
@@ -122,11 +112,7 @@ class InputColumn:
         feature = Input.of(self.tidied, "category" if is_category else self.study.column(self.name).kind)
         if feature.categories is None:
             return _number_mapping(feature, self.tidied, cells, dtype)
-        rows, spellings = _spellings(cells, self.tidied, vocabulary)
-        return replace(
-            _category_mapping(feature, rows, spellings, vocabulary, _missing_value(known, spellings, self.study)),
-            dtype=dtype,
-        )
+        return replace(_category_mapping(feature, self.tidied, cells, known, self.study), dtype=dtype)
 
 
 def _number_mapping(feature: Input, column: pd.Series, cells: pd.Series, dtype: Any) -> ValueMapping:
@@ -137,80 +123,27 @@ def _number_mapping(feature: Input, column: pd.Series, cells: pd.Series, dtype: 
     return ValueMapping(feature, dtype=dtype, own_column=numbers if numbers.count() > column.count() else None)
 
 
-@dataclass(frozen=True)
-class _Spelling:
+class _Spelling(NamedTuple):
     """A spelling in the export has the cohort's `label` and the model's `value`. Either is None if missing."""
 
     label: str | None
     value: Any
     rows: int
 
-    @property
-    def precedence(self) -> tuple[bool, int, str]:
-        return cell_text(self.value) != self.label, -self.rows, repr(self.value)
-
-
-def _spellings(cells: pd.Series, column: pd.Series, vocabulary: list[Any]) -> tuple[np.ndarray, list[_Spelling]]:
-    """Returns each row's position among the column's spellings, and those spellings."""
-    rows, written = pd.factorize(cells, use_na_sentinel=False)
-    examples, spellings = np.empty(len(written), dtype=np.intp), []
-    examples[rows] = np.arange(len(rows))
-    closest = _closest_among(vocabulary)
-    for cell, tidied, count in zip(written.tolist(), column.iloc[examples].tolist(), np.bincount(rows), strict=True):
-        label = None if pd.isna(tidied) else cell_text(tidied)
-        value = None if pd.isna(cell) else closest([cell] if label is None else [cell, tidied])
-        # A word of `data.missing` that the model does not know was blanked for it too.
-        if value is None and not pd.isna(cell) and (label is not None or not vocabulary):
-            value = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-        spellings.append(_Spelling(label, value, int(count)))
-    return rows, spellings
-
-
-def _closest_among(vocabulary: list[Any]) -> Callable[[list[Any]], Any]:
-    """Returns a function that finds the model's value for the first of some spellings that has one, or None."""
-    indexes = [
-        (key, {key(value): value for value in reversed(vocabulary)}) for key in (cell_text, match_key, value_key)
-    ]
-
-    def closest(spellings: list[Any]) -> Any:
-        for spelling, (key, index) in product(spellings, indexes):
-            found = index.get(key(spelling))
-            # Text is never matched as a number against text: the codes "250.1" and "250.10" differ.
-            if found is not None and not (key is value_key and isinstance(found, str) and isinstance(spelling, str)):
-                return found
-        return None
-
-    return closest
-
-
-def _missing_value(known: list[Any], spellings: list[_Spelling], study: Study) -> Any:
-    """Returns the model's own kind of missing value, or else its word for one, such as "?"."""
-    nulls = [value for value in reversed(known) if pd.isna(value)]
-    given = [
-        spelling.value
-        for spelling in sorted(spellings, key=lambda spelling: spelling.precedence)
-        if spelling.label is None
-    ]
-    markers = {"", *map(value_key, study.data.missing)}
-    # If the export has empty cells as well as such a word, the two must stay apart.
-    unused = [value for value in known if value_key(value) in markers and value not in given]
-    return [*nulls, *([] if None in given else given), *unused, np.nan][0]
-
 
 def _category_mapping(
-    feature: Input, rows: np.ndarray, spellings: list[_Spelling], vocabulary: list[Any], missing: Any
+    feature: Input, column: pd.Series, cells: pd.Series, known: list[Any], study: Study
 ) -> ValueMapping:
     """Gives each of the cohort's labels to its main spelling, and any other value of the model's a new label."""
+    vocabulary = [value for value in known if not pd.isna(value)]
+    rows, spellings = _spellings(cells, column, vocabulary)
+    ranked = sorted(spellings, key=lambda one: (cell_text(one.value) != one.label, -one.rows, repr(one.value)))
+    missing = _missing_value(known, [value for label, value, _ in ranked if label is None], study)
 
     def is_missing(value: Any) -> bool:
         return value is None or (not pd.isna(missing) and value == missing)
 
-    ranked = [
-        spelling
-        for spelling in sorted(spellings, key=lambda spelling: spelling.precedence)
-        if not is_missing(spelling.value)
-    ]
-    main = {spelling.label: spelling.value for spelling in reversed(ranked)}
+    main = {label: value for label, value, _ in reversed(ranked) if not is_missing(value)}
     values = {label: main[label] for label in feature.categories or () if label in main}
     labels = {value: label for label, value in values.items()}
     for value in (*vocabulary, *(spelling.value for spelling in ranked)):
@@ -218,29 +151,59 @@ def _category_mapping(
             labels[value] = repr(value) if cell_text(value) in values else cell_text(value)
             values[labels[value]] = value
     order = tuple(dict.fromkeys([*(labels[value] for value in vocabulary if value in labels), *values]))
+    mapping = ValueMapping(replace(feature, categories=order), [values[label] for label in order], missing)
     shown = [
-        spelling.label
-        if spelling.label in values and values[spelling.label] == spelling.value
-        else labels.get(spelling.value)
-        for spelling in spellings
+        label if label in values and values[label] == value else labels.get(value) for label, value, _ in spellings
     ]
-    own_column = (
-        None
-        if shown == [spelling.label for spelling in spellings]
-        else pd.Series(pd.array(shown, dtype=TEXT).take(rows))
-    )
-    return ValueMapping(
-        replace(feature, categories=order), [values[label] for label in order], missing, own_column=own_column
-    )
+    if shown == [spelling.label for spelling in spellings]:
+        return mapping
+    return replace(mapping, own_column=pd.Series(pd.array(shown, dtype=TEXT).take(rows)))
+
+
+def _spellings(cells: pd.Series, column: pd.Series, vocabulary: list[Any]) -> tuple[np.ndarray, list[_Spelling]]:
+    """Returns each row's position among the column's spellings, and those spellings."""
+    indexes = {key: {key(word): word for word in reversed(vocabulary)} for key in (cell_text, match_key, value_key)}
+
+    def closest(*written: Any) -> Any:
+        for spelling, key in product(written, indexes):
+            found = indexes[key].get(key(spelling))
+            # Text is never matched as a number against text: the codes "250.1" and "250.10" differ.
+            if found is not None and not (key is value_key and isinstance(found, str) and isinstance(spelling, str)):
+                return found
+        return None
+
+    rows, distinct = pd.factorize(cells, use_na_sentinel=False)
+    examples, spellings = np.empty(len(distinct), dtype=np.intp), []
+    examples[rows] = np.arange(len(rows))
+    for cell, tidied, count in zip(distinct.tolist(), column.iloc[examples].tolist(), np.bincount(rows), strict=True):
+        label, value = None if pd.isna(tidied) else cell_text(tidied), None
+        if not pd.isna(cell):
+            value = closest(cell) if label is None else closest(cell, tidied)
+            # A word of `data.missing` that the model does not know was blanked for it too.
+            if value is None and (label is not None or not vocabulary):
+                value = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        spellings.append(_Spelling(label, value, int(count)))
+    return rows, spellings
+
+
+def _missing_value(known: list[Any], given: list[Any], study: Study) -> Any:
+    """Returns the model's own kind of missing value, or else its word for one, such as "?".
+
+    `given` are its values for the cells that the cohort takes to be missing.
+    """
+    nulls = [value for value in reversed(known) if pd.isna(value)]
+    markers = {"", *map(value_key, study.data.missing)}
+    # If the export has empty cells as well as such a word, the two must stay apart.
+    unused = [value for value in known if value_key(value) in markers and value not in given]
+    return [*nulls, *([] if None in given else given), *unused, np.nan][0]
 
 
 def _values_as(values: pd.Series, dtype: Any) -> Any:
     """Returns a category's values in `dtype` if that keeps every one, and otherwise as pandas would read them."""
     if isinstance(dtype, pd.CategoricalDtype):
         others = [value for value in values.dropna().unique() if value not in dtype.categories]
-        return pd.Categorical(
-            values, dtype=pd.CategoricalDtype([*dtype.categories, *others], dtype.ordered) if others else dtype
-        )
+        widened = pd.CategoricalDtype([*dtype.categories, *others], dtype.ordered) if others else dtype
+        return pd.Categorical(values, dtype=widened)
     if isinstance(dtype, pd.StringDtype) or is_timedelta64_dtype(dtype):
         return pd.array(values.tolist(), dtype=dtype)
     if dtype is not None and is_numeric_dtype(dtype):

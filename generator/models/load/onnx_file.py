@@ -177,14 +177,9 @@ def _lower_versions(model: onnx.ModelProto) -> None:
     model.ir_version = min(model.ir_version, IR_VERSION)
     for opset in model.opset_import:
         if not opset.domain and COMMON_OPSET < opset.version <= onnx.defs.onnx_opset_version() and not model.functions:
-            used = {
-                part.op_type for part in protobuf_parts(model) if isinstance(part, onnx.NodeProto) and not part.domain
-            }
-            changed = [
-                schema.since_version
-                for schema in onnx.defs.get_all_schemas_with_history()
-                if schema.name in used and not schema.domain and schema.since_version <= opset.version
-            ]
+            nodes = (part for part in protobuf_parts(model) if isinstance(part, onnx.NodeProto) and not part.domain)
+            used = {node.op_type for node in nodes if onnx.defs.has(node.op_type, opset.version)}
+            changed = [onnx.defs.get_schema(operator, opset.version).since_version for operator in used]
             opset.version = max([COMMON_OPSET, *changed])
 
 
@@ -192,8 +187,10 @@ def _feed_column(name: str, index: int, mapping: ValueMapping, dtype: str) -> Fe
     values, missing = mapping.values, None if pd.isna(mapping.missing) else mapping.missing
     if dtype == "string":
         texts = [str(value) for value in values or ()]
-        # A converter writes the category of missing values as "nan".
-        return FeedColumn(index, texts, str(missing) if missing is not None else "nan" if "nan" in texts else "")
+        if missing is None:
+            # A converter writes the category of missing values as "nan".
+            missing = "nan" if "nan" in texts else ""
+        return FeedColumn(index, texts, str(missing))
     try:
         return FeedColumn(index, values and [float(value) for value in values], missing and float(missing))
     except ValueError:

@@ -1,4 +1,4 @@
-"""The layers, in PyTorch. graphs.py repeats the arithmetic of `Network.forward` in ONNX."""
+"""The layers, in PyTorch. trained.py repeats the arithmetic of `Network.forward` in ONNX."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -130,9 +130,8 @@ def _refit(
 ) -> tuple[Cut, np.ndarray]:
     random, count = np.random.default_rng(stream), people.max() + 1
     while True:
-        drawn = np.repeat(
-            original.training_rows, np.bincount(random.integers(count, size=count), minlength=count)[people]
-        )
+        times_drawn = np.bincount(random.integers(count, size=count), minlength=count)
+        drawn = np.repeat(original.training_rows, times_drawn[people])
         # With very few events, a draw can miss them all.
         if np.ptp(original.outcome[drawn]) > 0:
             break

@@ -231,3 +231,19 @@ def test_what_is_not_a_risk_model_of_these_columns_is_refused():
     ]:
         with pytest.raises(generator.InputError, match=message):
             audited(table, model, **settings)
+
+
+def test_a_step_that_rejects_made_up_rows_with_its_own_error_is_explained_as_a_black_box():
+    class NotAPatient(Exception):
+        pass
+
+    def check(rows):
+        if (rows.age != rows.age_again).any():
+            raise NotAPatient
+        return rows
+
+    table = gappy_patients().assign(age_again=lambda own: own.age)
+    model = fitted(table, FunctionTransformer(check), LogisticRegression(), features=["age", "age_again"])
+    predictor = audited(table, model).primary.predictor
+    typical = table[["age", "age_again"]].to_numpy(float)
+    assert [explainer.method for explainer in predictor.explainers(typical)] == ["exact SHAP"]

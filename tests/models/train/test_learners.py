@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import generator
+from generator.models.onnx import runtime
 from generator.models.train.learners import learner_named
 from generator.models.train.xgboost_training import BoostedTrees
 from tests.cohorts import FEATURES, patients
@@ -66,6 +67,25 @@ def test_a_drifted_export_fails_the_build(monkeypatch):
     case = audited(patients(300), train="xgboost", features=FEATURES, params=SMALL["xgboost"])
     with pytest.raises(generator.InputError, match="does not give the same risks"):
         case["onnx_checks"]
+
+
+def test_a_bug_in_checking_an_export_is_not_taken_for_a_copy_that_fails_to_run(monkeypatch):
+    def broken(*arguments):
+        raise ValueError("a bug")
+
+    monkeypatch.setattr(runtime, "_decoded", broken)
+    with pytest.raises(ValueError, match="a bug"):
+        audited(patients(300), train="logistic", features=NUMBERS)["onnx_checks"]
+
+
+@pytest.mark.parametrize("kind", [*SMALL, "naive_bayes"])
+def test_a_learner_ignores_the_row_numbers_that_end_a_networks_matrix(kind):
+    model = audited(patients(300), scores="score", features=FEATURES).primary
+    learner, outcome = learner_named(kind, model.inputs, SMALL.get(kind)), model.outcome
+    plain = model.matrix[:]
+    telling = np.column_stack([plain, outcome.values])
+    first, second = (learner.fit(rows, outcome.values, outcome.weights, 0).predict(rows) for rows in (plain, telling))
+    assert (first == second).all()
 
 
 def test_constraints_may_name_their_inputs():
