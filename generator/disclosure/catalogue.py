@@ -1,19 +1,6 @@
 """Every table that may reach a public edition, with the rule that makes it safe."""
 
-from generator.disclosure import (
-    changes,
-    comparison,
-    drift,
-    policy,
-    training_data,
-)
+from generator.disclosure import changes, policy
 from generator.disclosure.gate import Rule
 
-RULES: dict[str, Rule] = {
-    "policy": policy.policy,
-    "changes": changes.changes,
-    "dates": changes.dates,
-    **training_data.RULES,
-    **comparison.RULES,
-    **drift.RULES,
-}
+RULES: dict[str, Rule] = {"policy": policy.policy, "changes": changes.changes, "dates": changes.dates}

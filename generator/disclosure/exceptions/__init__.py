@@ -3,16 +3,28 @@
 from collections.abc import Callable
 
 from generator.audits.cohort_summary import GroupSize
+from generator.audits.comparison.tables import CrossSiteResult, DecisionCurve, ModelDifference, SiteOutcome
 from generator.audits.curves import AtThreshold
+from generator.audits.drift.tables import DriftAlert, DriftRow
 from generator.audits.explanations import ScoreGap
 from generator.audits.limitations import Limitation
 from generator.audits.measurement_frequency import SparseCharts, SparsestSetting
 from generator.audits.performance import MetricRow
 from generator.audits.remedies.tables import RemedyMeasure, RemedyMove, RemedyRow, ThresholdChoice
 from generator.audits.slices import Slice, SliceCondition, SliceReach
+from generator.audits.training_data.tables import TrainingDesign, TrainingPerformance
 from generator.core.conclusions import Conclusion, Finding, GroupAnswer
 from generator.core.tables import Row
-from generator.disclosure.exceptions import conclusions, hidden_groups, measurement_frequency, performance, remedies
+from generator.disclosure.exceptions import (
+    comparison,
+    conclusions,
+    drift,
+    hidden_groups,
+    measurement_frequency,
+    performance,
+    remedies,
+    training_data,
+)
 from generator.disclosure.suppression import Draft
 
 EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
@@ -33,4 +45,12 @@ EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
     ThresholdChoice: remedies.public_experiments,
     RemedyMove: remedies.public_groups,
     RemedyMeasure: remedies.public_measures,
+    ModelDifference: comparison.model_differences,
+    DecisionCurve: comparison.decision_curves,
+    CrossSiteResult: comparison.cross_site_validation,
+    SiteOutcome: comparison.site_outcomes,
+    DriftRow: drift.size_of_change,
+    DriftAlert: drift.figures_of_alert,
+    TrainingDesign: training_data.shares_of_design,
+    TrainingPerformance: training_data.within_bounds,
 }
