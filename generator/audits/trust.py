@@ -126,7 +126,8 @@ class KnownError(Row, table="known_errors"):
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     pages = _page_paths(context)
-    predictions, signals, by_group, records, errors = [], [], [], [], []
+    predictions, signals, records, errors = [], [], [], []
+    by_group: list[pd.DataFrame] = []
     for model in context.models.values():
         keys = {"id": context.cohort.ids, "model": model.name}
         at_reference, percentile = risk_at_reference(context, model), _percentile(model, model.scores)

@@ -70,7 +70,7 @@ class Metric:
     name: str
     label: str
     plain: str
-    definition: str = ""
+    definition: str
     _: KW_ONLY
     ideal: float | None = None
     bounds: tuple[float, float] = (0, 1)

@@ -19,7 +19,7 @@ from generator.words.vocabulary import rising
 # A smaller difference in AUROC is told on the page, but is not among the main findings.
 NOTABLE_AUROC = 0.02
 MEASURES = METRICS | {
-    "net_benefit": Metric("net_benefit", "Net benefit", "Cases found, less false alarms", is_rate=True)
+    "net_benefit": Metric("net_benefit", "Net benefit", "Cases found, less false alarms", "", is_rate=True)
 }
 THRESHOLD_AXIS = Axis("Risk from which patients are flagged", formats.short_percent)
 thousandths = partial(formats.fixed, digits=3)

@@ -64,10 +64,11 @@ def with_headcounts(
     divisions, blocks = list(partitions(context.cohort, rows)), []
     for labels, masks in variants:
         own = np.all([table[name] == label for name, label in labels.items()], axis=0)
-        attributes, keys = {EVERYONE, *table.loc[own, "attribute"]}, {"model": "", **labels}
+        attributes = {EVERYONE, *table.loc[own, "attribute"]}
         for part in divisions:
             if part.name in attributes:
-                blocks.append(part.block(**keys, **rows_and_people(part.cells, {"n": None, **masks})))
+                columns: dict[str, Any] = {"model": "", **labels, **rows_and_people(part.cells, {"n": None, **masks})}
+                blocks.append(part.block(**columns))
     counts = left_join(table, headcounts(context).rounder.borderline(tabulate(blocks)), ["attribute", "group", *labels])
     return table.join(counts.filter(regex="_(rows|people)$"))
 

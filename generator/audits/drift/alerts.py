@@ -85,7 +85,7 @@ def _harms(run: Run) -> bool:
     """Whether the model itself works less well, and not only on different patients."""
     now, then = run.estimate, run.reference
     if run.measure == "observed_to_expected":
-        return bool(min(now, divide(1.0, now)) < min(then, divide(1.0, then)))
+        return bool(np.minimum(now, divide(1.0, now)) < np.minimum(then, divide(1.0, then)))
     return bool(now < then if run.measure == "auroc" else run.measure.endswith("_gap") and abs(now) > abs(then))
 
 
