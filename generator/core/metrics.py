@@ -145,6 +145,15 @@ _DECLARED = (
         comparison=Comparison(2, "The model misses fewer cases", "The model misses more cases"),
     ),
     Rate(
+        "specificity",
+        "Specificity",
+        "Share not flagged, of those without the outcome",
+        "Of the patients who did not have the outcome, the share whom the model did not flag.",
+        hit=Patients.UNFLAGGED,
+        among=Patients.WITHOUT_OUTCOME,
+        ideal=1,
+    ),
+    Rate(
         "false_positive_rate",
         "False-positive rate",
         "Share flagged, of those without the outcome",
@@ -163,6 +172,14 @@ _DECLARED = (
         among=Patients.FLAGGED,
         ideal=1,
         comparison=Comparison(4, "A flag is right more often", "A flag is right less often"),
+    ),
+    Reciprocal(
+        "number_needed_to_evaluate",
+        "Number needed to evaluate",
+        "Patients flagged for each case found",
+        "The number of flagged patients whom staff must see to find one case: 1 ÷ positive predictive value.",
+        of="ppv",
+        ideal=1,
     ),
     Rate(
         "npv",

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 from scipy.special import logit
-from sklearn.metrics import average_precision_score, brier_score_loss, precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, brier_score_loss, precision_score, recall_score, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 import generator
@@ -48,6 +48,8 @@ INDEPENDENT = {
     "prevalence": lambda rows: np.average(rows.event, weights=rows.w),
     "mean_risk": lambda rows: np.average(rows.score, weights=rows.w),
     "ppv": lambda rows: precision_score(rows.event, rows.score >= CUT, sample_weight=rows.w),
+    "specificity": lambda rows: recall_score(rows.event == 0, rows.score < CUT, sample_weight=rows.w),
+    "number_needed_to_evaluate": lambda rows: 1 / precision_score(rows.event, rows.score >= CUT, sample_weight=rows.w),
     "npv": lambda rows: precision_score(rows.event == 0, rows.score < CUT, sample_weight=rows.w),
     "auroc": lambda rows: roc_auc_score(rows.event, rows.score, sample_weight=rows.w),
     "auprc": lambda rows: average_precision_score(rows.event, rows.score, sample_weight=rows.w),
