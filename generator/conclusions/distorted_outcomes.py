@@ -37,7 +37,10 @@ class DistortedOutcomes:
 
     @cached_property
     def immature_days(self) -> int:
-        """Cases fall away if a blank was exported as "no", and the other patients do if it was left blank."""
+        """The number of final days whose outcomes are incomplete, or 0.
+
+        Cases fall away there if a blank was exported as "no", and the other patients do if it was left blank.
+        """
         sample, dated = self.evidence.sample, ~np.isnan(self._days_left)
         if not dated.any():
             return 0
@@ -94,7 +97,7 @@ class DistortedOutcomes:
             )
 
     def _falls(self, scope: Scope) -> bool:
-        """With few scores, risk rises in uneven steps, so the lowest flagged one must fare better than the next."""
+        """Whether the crude rate falls across the threshold. It must with few scores, as risk then rises unevenly."""
         sample = self.evidence.sample
         if not sample.has_few_scores:
             return True
@@ -111,7 +114,7 @@ class DistortedOutcomes:
 
     @cached_property
     def _mature(self) -> np.ndarray:
-        """Windows are tried in steps, so the true one may be up to half as long again."""
+        """The rows outside the immature window. Windows are tried in steps, so it may be half as long again."""
         return ~(self._days_left < 1.5 * self.immature_days)
 
     @cached_property

@@ -8,6 +8,7 @@ import numpy as np
 
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import evaluation_sample
+from generator.audits.performance import MetricRow
 from generator.conclusions.scopes import Family, Scope, named_attributes
 from generator.models.model import Model
 from generator.stats.bands import Term
@@ -23,6 +24,12 @@ FEWEST_SCORES = 5
 
 @dataclass(frozen=True)
 class Evidence:
+    """The evidence is one model's estimates for any scope.
+
+    A scope's shift is the log odds ratio of the outcome, against other patients with the same score. It is 0 where a
+    score means the same risk for both, and above 0 where the scope's risk is underestimated.
+    """
+
     context: AuditContext
     model: Model
     _contrasts: dict[tuple[Scope, ...], Contrast] = field(default_factory=dict)
@@ -33,7 +40,7 @@ class Evidence:
 
     @cached_property
     def sample(self) -> Sample:
-        """Scores that are all 0 or 1 are decisions, not risks. Among other scores, a 0 is a rounded risk."""
+        """The evaluated rows. Scores that are all 0 or 1 are decisions; among other scores, a 0 is a rounded risk."""
         sample = evaluation_sample(self.model)
         if not sample.probabilities or np.isin(sample.scores, (0, 1)).all():
             return replace(sample, probabilities=False)
@@ -56,14 +63,17 @@ class Evidence:
         return float(np.floor(self.missed(scope, self._shift_limits(scope)[0])))
 
     def _shift_limits(self, scope: Scope) -> tuple[float, float]:
-        """How far a shift moves a score depends on the curve's slope, which is as uncertain as the AUROC."""
+        """Returns a shift's 95% limits, widened for the calibration slope, which is as uncertain as the AUROC."""
         shift, whole = self.shift(scope), self.whole.auroc.at(0)
         slope_error = np.sqrt(whole.variance) / max(whole.value - 0.5, 0.01)
         margin = Z95 * np.hypot(shift.error, max(shift.value, 0) * slope_error)
         return shift.value - margin, shift.value + margin
 
     def missed(self, scope: Scope, shift: float) -> float:
-        """An error that everyone shares costs no flag under a top share, whose cut moves with the scores."""
+        """Returns how many of the scope's cases in 100 go unflagged because of a shift of this size.
+
+        An error that everyone shares costs no flag under a top share, whose cut moves with the scores.
+        """
         is_everyone = scope.family == Family.EVERYONE
         if not shift > 0 or (is_everyone and (self.model.settings.flag.top or not self.sample.probabilities)):
             return 0.0
@@ -86,12 +96,12 @@ class Evidence:
         return self._contrasts[key]
 
     def shift(self, scope: Scope) -> Term:
-        """For everyone, who have no others, this is the calibration intercept."""
+        """Returns the scope's shift. Everyone has nobody to be compared with, and gets the calibration intercept."""
         if scope.family == Family.EVERYONE:
             return Term.of(self.whole["calibration_intercept"].at(0))
         return self.contrast(scope).shift
 
-    def lowers_or_raises(self, scope: Scope, shift: Term) -> bool:
+    def explains_score_gap(self, scope: Scope, shift: Term) -> bool:
         """Whether the scope's scores clearly differ from others', and a shift that may matter is half of the reason.
 
         Which way to look follows from the scores alone, so the shift needs far less proof than where any might do.
@@ -107,7 +117,7 @@ class Evidence:
         return -self.margins.shift < low and high < self.margins.shift
 
     def measures(self, *masks: np.ndarray) -> Measures:
-        """With a cell for each of the masks, which must not overlap, and a last one for the other rows."""
+        """Returns the metrics with a cell for each mask, and a last one for the other rows. Masks must not overlap."""
         return Measures(self.sample, self.sample.cells(np.select(masks, range(len(masks)), len(masks)), len(masks) + 1))
 
     @cached_property
@@ -121,8 +131,8 @@ class Evidence:
 
     @cached_property
     def _measured_aurocs(self) -> dict[tuple[str, str], CellEstimate]:
-        table = self.context["metrics"]
-        rows = table[(table["model"] == self.model.name) & (table["metric"] == "auroc")].itertuples()
+        table = self.context[MetricRow]
+        rows = MetricRow.read(table[(table["model"] == self.model.name) & (table["metric"] == "auroc")])
         return {(r.attribute, r.group): CellEstimate(r.estimate, r.low, r.high, r.standard_error**2) for r in rows}
 
     @cached_property

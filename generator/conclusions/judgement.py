@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from generator.audits.label_choice import Enrolment, MatchedRatio
 from generator.conclusions import scopes
-from generator.conclusions.errors import Errors
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.gaps import Gap, gaps_of
-from generator.conclusions.labels import label_conclusions
-from generator.conclusions.scopes import Family, Scope
+from generator.conclusions.model_errors import ModelErrors
+from generator.conclusions.scopes import Family, Scope, audit_rows
 from generator.core.conclusions import Answer, Cause, Conclusion, Direction, Kind, Reason, Severity
 from generator.core.decisions import ALPHA
 
@@ -22,8 +22,8 @@ MOST_MISSED = 50
 
 
 @dataclass(frozen=True)
-class Account:
-    """The conclusion that tells of a scope's disparities, which may be about another scope."""
+class Attribution:
+    """An attribution puts a scope's disparities down to a conclusion, which may be about another `scope`."""
 
     cause: Cause
     conclusion: Conclusion
@@ -32,7 +32,7 @@ class Account:
 
 @dataclass(frozen=True)
 class Judgement:
-    """`comparisons` are the model's rows of `findings`, before their causes are known."""
+    """A judgement holds all that is concluded about one model. `comparisons` are its rows of `GapTest`."""
 
     evidence: Evidence
     comparisons: pd.DataFrame
@@ -50,24 +50,28 @@ class Judgement:
         return {gap.scope: gap for gap in gaps_of(self.evidence, self.comparisons, self.named)}
 
     def conclusions(self) -> list[Conclusion]:
-        gaps = [account.conclusion for scope, account in self.accounts.items() if self.tells(scope)]
+        gaps = [attribution.conclusion for scope, attribution in self.attributions.items() if self.is_reported(scope)]
         unequal = [own for own in gaps if own.kind == Kind.UNEQUAL_ERRORS]
-        return [*self._errors.conclusions(), *self._label.values(), *self._suspicions.values(), *unequal]
+        return [*self._errors.conclusions(), *self._label_choice.values(), *self._suspected_shifts.values(), *unequal]
 
     def about(self, scope: Scope) -> Conclusion | None:
         """The conclusion that makes the scope's answer a problem, or one to watch."""
-        account = self.accounts.get(scope)
-        own_gap = account.conclusion if account and account.scope is scope and account.cause != Cause.RISK else None
-        lasting = [own for own in self._errors.told.values() if own.period and not own.until]
+        attribution = self.attributions.get(scope)
+        own_gap = (
+            attribution.conclusion
+            if attribution and attribution.scope is scope and attribution.cause != Cause.RISK
+            else None
+        )
+        lasting = [own for own in self._errors.reported.values() if own.period and not own.until]
         since = [own for own in lasting if (own.attribute, own.group) == scope.key]
-        found = filter(None, [self._faulty.get(scope), *since, own_gap, self._suspicions.get(scope)])
+        found = filter(None, [self._faulty.get(scope), *since, own_gap, self._suspected_shifts.get(scope)])
         return min(found, key=lambda own: own.severity != Severity.PROBLEM, default=None)
 
     def answer(self, scope: Scope) -> tuple[Answer, str]:
         """The answer, and the reason if it is `unknown`."""
         if own := self.about(scope):
             return Answer(own.severity.value), ""
-        evidence, errors, account = self.evidence, self._errors, self.accounts.get(scope)
+        evidence, errors, attribution = self.evidence, self._errors, self.attributions.get(scope)
         shift, ranks = evidence.shift(scope), evidence.auroc(scope).low > 0.5
         is_everyone = scope is self.everyone
         needs_shift = not is_everyone or evidence.sample.probabilities
@@ -77,7 +81,7 @@ class Judgement:
             Reason.NOBODY_EVALUATED: not scope.people,
             Reason.RANKING_NOT_SHOWN: is_everyone and not ranks,
             Reason.DOUBTFUL_DATA: errors.has_doubtful_data(scope),
-            Reason.TOLD_ELSEWHERE: errors.is_touched(scope) or bool(account and account.cause != Cause.RISK),
+            Reason.TOLD_ELSEWHERE: errors.is_confounded(scope) or bool(attribution and attribution.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: lacks_shift
             and not is_everyone
             and (scope.inside.all() or scope.fewest_people >= PLENTY),
@@ -88,41 +92,43 @@ class Judgement:
         return Answer.UNKNOWN if reason else Answer.CLEAR, reason
 
     @cached_property
-    def accounts(self) -> dict[Scope, Account]:
-        accounts: dict[Scope, Account] = {}
+    def attributions(self) -> dict[Scope, Attribution]:
+        attributions: dict[Scope, Attribution] = {}
         for scope, gap in self.gaps.items():
-            accounts[scope] = next(self._accounts_of(gap, accounts))
-        return accounts
+            attributions[scope] = next(self._explanations(gap, attributions))
+        return attributions
 
-    def tells(self, scope: Scope) -> bool:
+    def is_reported(self, scope: Scope) -> bool:
         """Whether a disparity is a conclusion of its own. Pairs are many, so theirs needs a sign of a shift."""
-        account = self.accounts[scope]
-        if scope.family != Family.PAIR or account.conclusion.kind != Kind.UNEQUAL_ERRORS:
-            return account.scope is scope
-        return account.scope is scope and account.cause != Cause.RISK and self.evidence.shift(scope).p < ALPHA
+        attribution = self.attributions[scope]
+        if scope.family != Family.PAIR or attribution.conclusion.kind != Kind.UNEQUAL_ERRORS:
+            return attribution.scope is scope
+        return attribution.scope is scope and attribution.cause != Cause.RISK and self.evidence.shift(scope).p < ALPHA
 
-    def _accounts_of(self, gap: Gap, earlier: dict[Scope, Account]) -> Iterator[Account]:
-        """From the most telling: a fault on either side, a parent's gap, a fault elsewhere, risk, the data."""
+    def _explanations(self, gap: Gap, earlier: dict[Scope, Attribution]) -> Iterator[Attribution]:
+        """Yields the explanations of a gap, best first: a fault on either side, a parent's gap, another fault, risk."""
         scope, errors, faulty = gap.scope, self._errors, self._faulty
         sides = zip(scope.parents or [scope], gap.references, strict=True)
         differing = [side for own, reference in sides if own is not reference for side in (own, reference)]
-        yield from (Account(faulty[side].cause, faulty[side], side) for side in (scope, *differing) if side in faulty)
+        yield from (
+            Attribution(faulty[side].cause, faulty[side], side) for side in (scope, *differing) if side in faulty
+        )
         inherited = [earlier[parent] for parent in scope.parents if parent in earlier]
-        yield from (account for account in inherited if account.cause != Cause.RISK)
+        yield from (attribution for attribution in inherited if attribution.cause != Cause.RISK)
         elsewhere = [] if inherited else [fault.scope for fault in errors.faults]
         for other in sorted(elsewhere, key=gap.imbalance, reverse=True):
-            if errors.is_displaced(scope) or gap.is_accounted_for(other):
-                yield Account(errors.told[other].cause, errors.told[other], other)
+            if errors.is_explained_away(scope) or gap.is_accounted_for(other):
+                yield Attribution(errors.reported[other].cause, errors.reported[other], other)
         if not gap.unexplained and (scope.parents or self._is_cleared(scope)):
-            yield inherited[0] if inherited else Account(Cause.RISK, gap.conclusion(Cause.RISK), scope)
+            yield inherited[0] if inherited else Attribution(Cause.RISK, gap.conclusion(Cause.RISK), scope)
         # A pair that only repeats its parent's gap has too few patients to be cleared as the parent was.
-        yield from (replace(account, cause=Cause.UNKNOWN) for account in inherited)
+        yield from (replace(attribution, cause=Cause.UNKNOWN) for attribution in inherited)
         cause = self._doubted_cause(scope)
-        yield Account(cause, gap.conclusion(cause), scope)
+        yield Attribution(cause, gap.conclusion(cause), scope)
 
     def _is_cleared(self, scope: Scope) -> bool:
         errors = self._errors
-        doubted = errors.has_doubtful_data(scope) or errors.is_touched(scope)
+        doubted = errors.has_doubtful_data(scope) or errors.is_confounded(scope)
         return not doubted and self._is_bounded(scope)
 
     def _is_bounded(self, scope: Scope) -> bool:
@@ -135,15 +141,17 @@ class Judgement:
         return Cause.DATA if by_blanks else Cause.UNKNOWN
 
     @cached_property
-    def _suspicions(self) -> dict[Scope, Conclusion]:
+    def _suspected_shifts(self) -> dict[Scope, Conclusion]:
         """The groups whose scores differ from others' while their outcomes seem not to. Of two, the one that loses."""
         evidence, errors, found = self.evidence, self._errors, dict[Scope, Conclusion]()
-        with_gaps = {scope.attribute for scope, account in self.accounts.items() if account.cause != Cause.RISK}
+        with_gaps = {
+            scope.attribute for scope, attribution in self.attributions.items() if attribution.cause != Cause.RISK
+        }
         for scope in sorted(self.named.values(), key=lambda own: not evidence.shift(own).value > 0):
             is_told = scope.attribute in {*with_gaps, *(own.attribute for own in (*self._faulty, *found))}
-            if is_told or scope in self.accounts or not evidence.lowers_or_raises(scope, evidence.shift(scope)):
+            if is_told or scope in self.attributions or not evidence.explains_score_gap(scope, evidence.shift(scope)):
                 continue
-            if evidence.lowers_or_raises(scope, errors.adjusted_shift(scope)) and not errors.is_touched(scope):
+            if evidence.explains_score_gap(scope, errors.adjusted_shift(scope)) and not errors.is_confounded(scope):
                 direction = Direction.TOO_LOW if evidence.shift(scope).value > 0 else Direction.TOO_HIGH
                 found[scope] = scope.conclusion(
                     Kind.MISCALIBRATED, direction, self._doubted_cause(scope), Severity.WATCH
@@ -151,19 +159,32 @@ class Judgement:
         return found
 
     @cached_property
-    def _errors(self) -> Errors:
+    def _errors(self) -> ModelErrors:
         table = self.comparisons
         pairs = table[(table["second_attribute"] != "") & table["p_adjusted"].notna()]
         count = len(pairs.drop_duplicates(["attribute", "group"]))
-        return Errors(self.evidence, self.everyone, list(self.named.values()), list(self.gaps.values()), count)
+        return ModelErrors(self.evidence, self.everyone, list(self.named.values()), list(self.gaps.values()), count)
 
     @cached_property
-    def _label(self) -> dict[Scope, Conclusion]:
-        return label_conclusions(self.evidence, self.named)
+    def _label_choice(self) -> dict[Scope, Conclusion]:
+        """The groups that lose places because of what the model was trained to predict.
+
+        A loss is a problem if the group is also sicker than its reference at equal scores. Only the first attribute's
+        losses are reported, since the others often echo them.
+        """
+        context, model, found = self.evidence.context, self.evidence.model, {}
+        losses = [row for row in audit_rows(context, Enrolment, model) if row.significant and row.gap < 0]
+        sicker = {(row.attribute, row.group) for row in audit_rows(context, MatchedRatio, model) if row.low > 1}
+        for row in (row for row in losses if row.attribute == losses[0].attribute):
+            scope = self.named[row.attribute, row.group]
+            verdict = (Cause.MODEL, Severity.PROBLEM) if scope.key in sicker else (Cause.UNKNOWN, Severity.WATCH)
+            if scope.is_judged:
+                found[scope] = scope.conclusion(Kind.LABEL_CHOICE, Direction.LOWER, *verdict)
+        return found
 
     @cached_property
     def _faulty(self) -> dict[Scope, Conclusion]:
         """A score that matches a label which fails a group fails that group too."""
-        by_label = {scope: own for scope, own in self._label.items() if own.severity == Severity.PROBLEM}
-        told = self._errors.told
-        return told | by_label | {scope: own for scope, own in told.items() if own.severity == Severity.PROBLEM}
+        by_label = {scope: own for scope, own in self._label_choice.items() if own.severity == Severity.PROBLEM}
+        reported = self._errors.reported
+        return reported | by_label | {scope: own for scope, own in reported.items() if own.severity == Severity.PROBLEM}

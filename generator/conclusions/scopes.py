@@ -4,20 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import AuditContext
 from generator.audits.drift.periods import covered_rows
-from generator.audits.slices import confirmed_slices
+from generator.audits.drift.tables import DriftAlert
+from generator.audits.performance import GapTest
+from generator.audits.slices import Slice, confirmed_slices
 from generator.cohort.cohort import Attribute
 from generator.core.conclusions import Cause, Conclusion, Kind, Severity
-from generator.core.tables import EVERYONE
+from generator.core.tables import EVERYONE, Row
 from generator.models.model import Model
 from generator.stats.sorting import distinct
+
+AnyRow = TypeVar("AnyRow", bound=Row)
 
 # Nothing is concluded about fewer people than this, however many rows they have.
 FEWEST_PEOPLE = 13
@@ -29,6 +32,8 @@ BLANK: dict[str, Any] = {
 
 
 class Family(Enum):
+    """The scopes of a family share a significance level, which is divided among their tests."""
+
     EVERYONE = auto()
     GROUP = auto()
     SITE = auto()
@@ -39,9 +44,10 @@ class Family(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """`members` covers every row of the cohort. A hidden group or a period has the table row that `found` it.
+    """A scope is everyone, a group, a site, a pair of groups, a hidden group or a run of periods.
 
-    A pair has its two groups as `parents`.
+    `members` marks its rows in the whole cohort. `found` is the table row that reports a hidden group or a period,
+    and `parents` are a pair's two groups.
     """
 
     model: Model
@@ -49,7 +55,7 @@ class Scope:
     members: np.ndarray
     attribute: str = EVERYONE
     group: str = EVERYONE
-    found: Any = None
+    found: Slice | DriftAlert | None = None
     parents: tuple["Scope", ...] = ()
 
     @cached_property
@@ -79,17 +85,18 @@ class Scope:
         found = self.found
         about: dict[str, Any] = {"model": self.model.name, "attribute": self.attribute, "group": self.group}
         about |= {"patients": int(self.inside.sum()), "people": self.people}
-        if self.family == Family.HIDDEN_GROUP:
+        if isinstance(found, Slice):
             about["source"] = found.slice
-        elif self.family == Family.PERIOD:
+        elif isinstance(found, DriftAlert):
             until = "" if found.ongoing else found.until
             about |= {"source": found.finding, "subject": found.subject, "period": found.period, "until": until}
         return Conclusion(kind=kind, direction=direction, cause=cause, severity=severity, **BLANK | about | details)
 
 
 def people_in(model: Model, rows: np.ndarray) -> int:
-    """People are numbered as they first appear, so the last row's number tells whether any has two rows."""
+    """Counts the distinct people in these rows."""
     people = model.cohort.people
+    # People are numbered as they first appear, so the last row's number tells whether any has two rows.
     return int(np.count_nonzero(rows)) if people[-1] == len(people) - 1 else len(distinct(people[rows]))
 
 
@@ -110,34 +117,34 @@ def named_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
             yield Scope(model, family, attribute.codes == code, name, group)
 
 
-def pair_scopes(model: Model, disparities: pd.DataFrame, named: dict[tuple[str, str], Scope]) -> Iterator[Scope]:
-    """Only the pairs that have a disparity."""
-    for row in disparities[disparities["second_attribute"] != ""].drop_duplicates(["attribute", "group"]).itertuples():
+def pair_scopes(model: Model, disparities: list[GapTest], named: dict[tuple[str, str], Scope]) -> Iterator[Scope]:
+    """Yields each pair of groups that has one of these disparities."""
+    for row in {(row.attribute, row.group): row for row in disparities if row.second_attribute}.values():
         first, second = named[row.first_attribute, row.first_group], named[row.second_attribute, row.second_group]
         yield Scope(model, Family.PAIR, first.members & second.members, row.attribute, row.group, None, (first, second))
 
 
 def hidden_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
-    if context.wants("slices"):
+    if context.wants(Slice):
         for found in confirmed_slices(context, model):
             yield Scope(model, Family.HIDDEN_GROUP, found.members, "", "", found.row)
 
 
 def period_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
     """The runs of periods in which the model lost accuracy."""
-    for alert in audit_rows(context, "drift_alerts", model):
+    for alert in audit_rows(context, DriftAlert, model):
         if alert.harms and not alert.follows:
             yield alert_scope(context, model, alert)
 
 
-def alert_scope(context: AuditContext, model: Model, alert: Any) -> Scope:
+def alert_scope(context: AuditContext, model: Model, alert: DriftAlert) -> Scope:
     attribute, group = (context.study.data.site or "", alert.site) if alert.site else (alert.attribute, alert.group)
     return Scope(model, Family.PERIOD, covered_rows(context, alert), attribute, group, alert)
 
 
-def audit_rows(context: AuditContext, name: str, model: Model | None = None) -> list[Any]:
-    """A table's rows, or one model's. There are none if the study cannot give the table, or leaves out its page."""
-    if not context.wants(name):
+def audit_rows(context: AuditContext, table: type[AnyRow], model: Model | None = None) -> list[AnyRow]:
+    """Returns a table's rows, or one model's. A table that the study cannot give, or leaves out, has none."""
+    if not context.wants(table):
         return []
-    table = context[name]
-    return list((table if model is None else table[table["model"] == model.name]).itertuples(index=False))
+    frame = context[table]
+    return table.read(frame if model is None else frame[frame["model"] == model.name])

@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.cautions import Caution
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import headcounts
+from generator.audits.counterfactuals import Reliance
+from generator.audits.drift.tables import DriftAlert
+from generator.audits.label_choice import Enrolment, MatchedRatio
+from generator.audits.measurement_frequency import SparseCharts, SparsestSetting, ThinnedCharts
 from generator.audits.performance import GapTest, MetricRow
+from generator.audits.proxies import Proxy
+from generator.audits.slices import Slice, SliceCondition
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.judgement import Judgement
 from generator.conclusions.other_audits import from_other_audits
@@ -86,15 +93,17 @@ def run_findings(context: AuditContext) -> list[pd.DataFrame]:
 def _findings(judged: Judgement) -> pd.DataFrame:
     """Each disparity takes its cause from the conclusion that accounts for it."""
     table = judged.comparisons
-    causes = np.where(table["verdict"] == Verdict.DISPARITY, Cause.UNKNOWN.value, "").astype(object)
+    is_disparity = (table["verdict"] == Verdict.DISPARITY).to_numpy()
+    positions = table.groupby(["attribute", "group"], sort=False, observed=True).indices
+    causes = np.where(is_disparity, Cause.UNKNOWN.value, "").astype(object)
     folded, own = np.full(len(table), "", object), np.zeros(len(table), bool)
-    for scope, account in judged.accounts.items():
-        rows = table.index.get_indexer([row.Index for row in judged.gaps[scope].disparities])
-        causes[rows], own[rows] = str(account.cause), judged.tells(scope) and account.cause != Cause.RISK
-        if account.scope is not scope and scope.parents:
-            folded[rows] = account.scope.attribute or scope.parents[0].attribute
+    for scope, attribution in judged.attributions.items():
+        rows = positions[scope.key][is_disparity[positions[scope.key]]]
+        causes[rows], own[rows] = str(attribution.cause), judged.is_reported(scope) and attribution.cause != Cause.RISK
+        if attribution.scope is not scope and scope.parents:
+            folded[rows] = attribution.scope.attribute or scope.parents[0].attribute
     table = table.assign(
-        explained=(table["verdict"] == Verdict.DISPARITY) & (causes == Cause.RISK),
+        explained=is_disparity & (causes == Cause.RISK),
         cause=pd.Series(causes, table.index, TEXT),
         folded_under=pd.Series(folded, table.index, TEXT),
         leads=_leading(table, own),
@@ -124,7 +133,7 @@ def run_conclusions(context: AuditContext) -> list[pd.DataFrame]:
     ]
     rows.sort(key=lambda row: (row.cause == Cause.RISK, list(Severity).index(row.severity), list(Kind).index(row.kind)))
     table = Conclusion.frame(rows)
-    conditions = context["slice_conditions"] if context.wants("slices") else None
+    conditions = context[SliceCondition] if context.wants(Slice) else None
     table["finding"], table["title"] = titles(table, context.study, conditions)
     return [table]
 
@@ -139,6 +148,7 @@ def _with_unnamed_sites(context: AuditContext, table: pd.DataFrame) -> pd.DataFr
 
 
 def _with_sides(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
+    """Adds the group that each conclusion is set against, and the count that its estimate rests on."""
     return table.assign(
         other_side=table["against"].where(table["against"] != "", table["group"]),
         rests_on=table["patients"].where(table["direction"] != Direction.FLAG_CHANGES_OUTCOMES, table["fewest_people"]),
@@ -146,17 +156,8 @@ def _with_sides(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
 
 
 # A group's answer can turn on any of these.
-EVIDENCE = (
-    GapTest,
-    MetricRow,
-    "slices",
-    "slice_conditions",
-    "drift_alerts",
-    "drift_periods",
-    "enrolment",
-    "matched_ratios",
-)
-OTHER_AUDITS = ("cautions", "sparse_charts", "thinned_charts", "sparsest_setting", "reliance", "proxies")
+EVIDENCE = (GapTest, MetricRow, Slice, SliceCondition, DriftAlert, Enrolment, MatchedRatio)
+OTHER_AUDITS = (Caution, SparseCharts, ThinnedCharts, SparsestSetting, Reliance, Proxy)
 FINDINGS_AUDIT = Audit("Weighing the gaps between groups", (Finding,), run_findings, needs=EVIDENCE)
 ANSWERS_AUDIT = Audit(
     "Answering for each group",

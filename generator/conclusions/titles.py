@@ -1,11 +1,13 @@
 """Each conclusion as one plain sentence, which every page, card and command repeats."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Hashable
 
 import pandas as pd
 
-from generator.core.conclusions import Cause, Direction, Kind, Severity
+from generator.audits.cautions import CautionKind
+from generator.audits.slices import SliceCondition
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.core.formats import lower_first, period_name
 from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE
@@ -19,31 +21,31 @@ TITLE_COLUMNS = [
     *("model", "kind", "attribute", "group", "against", "period", "until"),
     *("direction", "cause", "severity", "subject", "source"),
 ]
-ERRORS = {
+ERRORS: dict[str, str] = {
     Direction.TOO_LOW: "The model underestimates risk {where}",
     Direction.TOO_HIGH: "The model overestimates risk {where}",
     Direction.TOO_SPREAD: "The model overstates the differences in risk {among}",
     Direction.TOO_NARROW: "The model understates the differences in risk {among}",
 }
-RANKINGS = {
+RANKINGS: dict[str, str] = {
     Direction.WORSE: "The model ranks {who} less well than others",
     Direction.NEAR_CHANCE: "The model ranks {who} little or no better than chance",
     Direction.BACKWARDS: "The score runs backwards {where}",
 }
-LOSSES = {
+LOSSES: dict[str, tuple[str, str]] = {
     Direction.TOO_LOW: ("has underestimated", "underestimated"),
     Direction.TOO_HIGH: ("has overestimated", "overestimated"),
 }
-DATA_PROBLEMS = {
+DATA_PROBLEMS: dict[str, str] = {
     Direction.IMMATURE_OUTCOMES: "The most recent outcomes are incomplete",
     Direction.FLAG_CHANGES_OUTCOMES: "The flag may be changing outcomes {where}",
     Direction.MISSING_SCORES: "Scores are missing more often {where}",
     Direction.NO_CASES: "Hardly any case is recorded {where}",
-    "leak_by_values": "“{column}” gives the outcome away",
-    "leak_by_missingness": "“{column}” gives the outcome away",
-    "too_good": "The score is too good to be true",
-    "flags_nobody": "The model flags nobody",
-    "flags_everybody": "The model flags everybody",
+    CautionKind.LEAK_BY_VALUES: "“{column}” gives the outcome away",
+    CautionKind.LEAK_BY_MISSINGNESS: "“{column}” gives the outcome away",
+    CautionKind.TOO_GOOD: "The score is too good to be true",
+    CautionKind.FLAGS_NOBODY: "The model flags nobody",
+    CautionKind.FLAGS_EVERYBODY: "The model flags everybody",
 }
 SPARSE_CHARTS = {
     "yes": "The model takes sparse charting for low risk",
@@ -54,28 +56,30 @@ SPARSE_CHARTS = {
 
 def titles(table: pd.DataFrame, study: Study, slice_conditions: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
     """Returns each row's `finding` and `title`. Groups of one attribute with the same conclusion share both."""
-    rows, alike, findings = list(table.itertuples(index=False)), Counter[Any](), defaultdict(list)
+    rows, alike, findings = Conclusion.read(table), Counter[Hashable](), defaultdict(list)
     for place, row in enumerate(rows):
-        key = _story(row)
-        findings[key, alike[key] // MOST_GROUPS_IN_A_TITLE * (row.cause != Cause.RISK)].append(place)
+        key = _title_key(row)
+        # A title on differences in risk names no group, so it may stand for any number.
+        batch = 0 if row.cause == Cause.RISK else alike[key] // MOST_GROUPS_IN_A_TITLE
+        findings[key, batch].append(place)
         alike[key] += 1
-    conditions = [] if slice_conditions is None else list(slice_conditions.itertuples(index=False))
+    conditions = [] if slice_conditions is None else SliceCondition.read(slice_conditions)
     words, numbers, texts = Vocabulary(study), [0] * len(rows), [""] * len(rows)
     for number, places in enumerate(findings.values(), start=1):
-        title = title_of([rows[place] for place in places], words, conditions)
+        title = _title([rows[place] for place in places], words, conditions)
         for place in places:
             numbers[place], texts[place] = number, title
     return pd.Series(numbers, table.index, int), pd.Series(texts, table.index, TEXT)
 
 
-def _story(row: Any) -> tuple[Any, ...]:
-    """What conclusions must share to be told in one sentence."""
+def _title_key(row: Conclusion) -> Hashable:
+    """Returns what conclusions must have in common to share one title."""
     if row.cause == Cause.RISK:
         return row.model, row.cause, row.attribute
     return row.model, row.kind, row.attribute, row.direction, row.cause, row.severity, row.subject, row.source
 
 
-def title_of(rows: list[Any], words: Vocabulary, conditions: list[Any]) -> str:
+def _title(rows: list[Conclusion], words: Vocabulary, conditions: list[SliceCondition]) -> str:
     row, study = rows[0], words.study
     own_conditions = [own for own in conditions if (own.model, own.slice) == (row.model, row.source)]
     who = slice_patients(study, own_conditions) if row.kind == Kind.HIDDEN_GROUP else words.several(rows)
@@ -92,7 +96,7 @@ def title_of(rows: list[Any], words: Vocabulary, conditions: list[Any]) -> str:
     return title
 
 
-def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
+def _statement(row: Conclusion, words: Vocabulary, parts: dict[str, str]) -> str:
     who, is_everyone, up = parts["who"], row.attribute == EVERYONE, row.direction == Direction.HIGHER
     match row.kind:
         case Kind.MISCALIBRATED | Kind.HIDDEN_GROUP:
@@ -127,7 +131,7 @@ def _statement(row: Any, words: Vocabulary, parts: dict[str, str]) -> str:
     return DATA_PROBLEMS[row.direction].format(**parts)
 
 
-def _change(row: Any, words: Vocabulary, where: str) -> str:
+def _change(row: Conclusion, words: Vocabulary, where: str) -> str:
     first, last, ended = period_name(row.period), period_name(row.until), bool(row.until)
     when = f"since {first}" if not ended else f"in {first}" if first == last else f"from {first} to {last}"
     if row.direction in LOSSES:

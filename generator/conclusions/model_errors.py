@@ -6,12 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from generator.conclusions.blanks import Blanks
 from generator.conclusions.distorted_outcomes import DistortedOutcomes
 from generator.conclusions.evidence import Evidence
-from generator.conclusions.faults import LEVEL_IF_FOUND, LEVEL_TO_CONFIRM, SHARE_LEFT, Fault, Search, term_of
+from generator.conclusions.faults import (
+    LEVEL_IF_FOUND,
+    LEVEL_TO_CONFIRM,
+    SHARE_LEFT,
+    Fault,
+    ForwardSelection,
+    overall_fault,
+    term_of,
+)
 from generator.conclusions.gaps import Gap
-from generator.conclusions.overall import overall_fault
+from generator.conclusions.missingness import Missingness
 from generator.conclusions.scopes import Family, Scope, hidden_scopes, period_scopes
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.core.decisions import ALPHA
@@ -19,8 +26,8 @@ from generator.stats.bands import Term
 
 
 @dataclass(frozen=True)
-class Errors:
-    """`pairs` is how many pairs of groups were compared."""
+class ModelErrors:
+    """These are a model's faults, each with its cause. `pairs` is how many pairs of groups were compared."""
 
     evidence: Evidence
     everyone: Scope
@@ -29,15 +36,19 @@ class Errors:
     pairs: int
 
     @cached_property
-    def told(self) -> dict[Scope, Conclusion]:
+    def reported(self) -> dict[Scope, Conclusion]:
         """The conclusions that bear on the answers."""
-        return self._tell(self._with_overall)
+        return self._report(self._with_overall)
 
     def conclusions(self) -> list[Conclusion]:
         """The problems in the data, and then every error."""
-        told = self.told if self._is_suspect else self._tell(Search(self.evidence, self._searched(), 0).faults())
+        reported = (
+            self.reported
+            if self._shows_any_error
+            else self._report(ForwardSelection(self.evidence, self._discovered_scopes(), 0).faults())
+        )
         blanks = self.unknown_outcomes
-        misled = any(map(self._blanks_could_cause, self._with_overall))
+        misled = any(map(self._missingness_could_cause, self._with_overall))
         misled |= any(blanks.could_cause(gap.scope, self.evidence.shift(gap.scope)) for gap in self.gaps)
         about_blanks = [blanks.conclusion(own, has_misled=misled) for own in blanks.unequal or [self.everyone] * misled]
         unscored = [self._missing_scores.conclusion(own, has_misled=False) for own in self._missing_scores.unequal]
@@ -47,32 +58,32 @@ class Errors:
             )
             for fault in filter(self._has_no_cases, self.faults)
         ]
-        return [*about_blanks, *unscored, *unrecorded, *self.distorted.conclusions(), *told.values()]
+        return [*about_blanks, *unscored, *unrecorded, *self.distorted.conclusions(), *reported.values()]
 
     @cached_property
     def faults(self) -> list[Fault]:
-        """Hidden groups take time to find, so they are consulted only if they could change an answer."""
-        if not self._is_suspect:
+        """The faults of scopes other than everyone. Hidden groups are slow to find, so they wait for a sign of one."""
+        if not self._shows_any_error:
             return []
-        return replace(self._search, scopes=[*self._search.scopes, *self._searched()]).faults()
+        return replace(self._selection, scopes=[*self._selection.scopes, *self._discovered_scopes()]).faults()
 
     def adjusted_shift(self, scope: Scope) -> Term:
-        """One group's fault can mask another's. Where it leaves nobody to compare, the plain shift stands."""
+        """Returns the shift adjusted for other faults, which can mask it, or the crude one if nobody is left."""
         adjusted = self._shift_beyond_faults(scope)
         return self.evidence.shift(scope) if np.isnan(adjusted.value) else adjusted
 
-    def is_displaced(self, scope: Scope) -> bool:
+    def is_explained_away(self, scope: Scope) -> bool:
         """Whether the scope would be at fault, but for the conclusions that account for its error."""
-        alone = self._overall if scope is self.everyone else self._search.fault(scope)
-        return alone is not None and scope not in self.told and scope.is_judged
+        alone = self._overall if scope is self.everyone else self._selection.fault(scope)
+        return alone is not None and scope not in self.reported and scope.is_judged
 
-    def is_touched(self, scope: Scope) -> bool:
+    def is_confounded(self, scope: Scope) -> bool:
         """Whether other conclusions account for an error of the scope's, even one too slight to be a fault."""
         if not self.faults or scope is self.everyone:
-            return self.is_displaced(scope)
+            return self.is_explained_away(scope)
         shift, left = self.evidence.shift(scope), self._shift_beyond_faults(scope)
         shrinks = shift.p < ALPHA and not self.evidence.rules_out(shift) and not left.value / shift.value >= SHARE_LEFT
-        return shrinks or self.is_displaced(scope)
+        return shrinks or self.is_explained_away(scope)
 
     def has_doubtful_data(self, scope: Scope) -> bool:
         if scope is self.everyone:
@@ -80,12 +91,12 @@ class Errors:
         return scope in (*self.unknown_outcomes.unequal, *self._missing_scores.unequal)
 
     @cached_property
-    def unknown_outcomes(self) -> Blanks:
-        return Blanks.of_outcomes(self.evidence, self.named)
+    def unknown_outcomes(self) -> Missingness:
+        return Missingness.of_outcomes(self.evidence, self.named)
 
     @cached_property
-    def _missing_scores(self) -> Blanks:
-        return Blanks.of_scores(self.evidence, self.named)
+    def _missing_scores(self) -> Missingness:
+        return Missingness.of_scores(self.evidence, self.named)
 
     @cached_property
     def distorted(self) -> DistortedOutcomes:
@@ -101,22 +112,24 @@ class Errors:
         return self.evidence.contrast(scope, given).shift if given and scope is not self.everyone else Term()
 
     @cached_property
-    def _is_suspect(self) -> bool:
-        search, evidence = self._search, self.evidence
+    def _shows_any_error(self) -> bool:
+        search, evidence = self._selection, self.evidence
         return (
             self._overall is not None
             or bool(self._periods)
             or any(search.fault(scope) for scope in search.scopes)
             or any(gap.unexplained for gap in self.gaps)
-            or any(evidence.lowers_or_raises(scope, evidence.shift(scope)) for scope in self.named)
+            or any(evidence.explains_score_gap(scope, evidence.shift(scope)) for scope in self.named)
         )
 
     @cached_property
-    def _search(self) -> Search:
+    def _selection(self) -> ForwardSelection:
         pairs = [gap.scope for gap in self.gaps if gap.scope.family == Family.PAIR]
-        return Search(self.evidence, [*(scope for scope in self.named if scope.is_judged), *pairs], self.pairs)
+        return ForwardSelection(
+            self.evidence, [*(scope for scope in self.named if scope.is_judged), *pairs], self.pairs
+        )
 
-    def _searched(self) -> list[Scope]:
+    def _discovered_scopes(self) -> list[Scope]:
         return [*self._periods, *hidden_scopes(self.evidence.context, self.evidence.model)]
 
     @cached_property
@@ -130,7 +143,7 @@ class Errors:
 
     @cached_property
     def _with_overall(self) -> list[Fault]:
-        """An error is everyone's only if it is still there beyond the reach of the narrower ones."""
+        """The faults, led by the overall one if it still shows among the patients who are outside them all."""
         whole = self._overall
         if whole and self.faults:
             beyond = ~np.any([fault.scope.inside for fault in self.faults], axis=0)
@@ -153,20 +166,20 @@ class Errors:
         )
         return term.value / fault.term.value >= SHARE_LEFT and term.p < level
 
-    def _tell(self, faults: list[Fault]) -> dict[Scope, Conclusion]:
-        """What a fault of the data could have caused is at most watched."""
-        told = {}
+    def _report(self, faults: list[Fault]) -> dict[Scope, Conclusion]:
+        """Returns a conclusion for each fault. One that a problem in the data could have caused is only watched."""
+        reported = {}
         for fault in faults:
             trusted = self.distorted.trusted
-            doubted = self._blanks_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
+            doubted = self._missingness_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
             doubted |= self._has_no_cases(fault)
             cause = Cause.UNKNOWN if fault.direction in (Direction.HIGHER, Direction.LOWER) else Cause.MODEL
             cause, severity = (Cause.DATA, Severity.WATCH) if doubted else (cause, fault.severity)
             if not doubted and self._tiers_could_cause(fault):
                 cause, severity = Cause.UNKNOWN, Severity.WATCH
             figures = self._figures(fault.scope) if fault.scope.family == Family.PAIR and not fault.in_slope else {}
-            told[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, cause, severity, **figures)
-        return told
+            reported[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, cause, severity, **figures)
+        return reported
 
     def _figures(self, pair: Scope) -> dict[str, float]:
         """A pair has no row of `answers`, so its conclusion holds its outcome rate and that of others like it."""
@@ -174,7 +187,7 @@ class Errors:
         return {"estimate": contrast.observed, "reference": contrast.rate_at(), "fewest_people": pair.fewest_people}
 
     def _tiers_could_cause(self, fault: Fault) -> bool:
-        """Within a few wide tiers, a riskier group has both the higher scores and the more cases at each."""
+        """Whether coarse scores could mimic the shift: a riskier group has more cases within each of a few tiers."""
         if not self.evidence.is_coarse or fault.kind == Kind.WORSENED or fault.scope is self.everyone:
             return False
         return not fault.in_slope and self.evidence.score_gap(fault.scope).value * fault.term.value > 0
@@ -186,5 +199,5 @@ class Errors:
         contrast = self.evidence.contrast(fault.scope)
         return contrast.observed < contrast.rate_at() / 20
 
-    def _blanks_could_cause(self, fault: Fault) -> bool:
+    def _missingness_could_cause(self, fault: Fault) -> bool:
         return not fault.in_slope and self.unknown_outcomes.could_cause(fault.scope, fault.term)

@@ -23,7 +23,7 @@ MOST_EXCESS_RISK = 3
 
 
 @dataclass(frozen=True)
-class Shares:
+class MissingRates:
     """The share that is blank in a scope and among the others, and the p-value that these are equal."""
 
     own: float
@@ -36,8 +36,8 @@ class Shares:
 
 
 @dataclass(frozen=True)
-class Blanks:
-    """Of the cohort's rows that are `due` a value, those that are `blank`. `direction` says which value."""
+class Missingness:
+    """`blank` marks the rows that lack a value, among those `due` one. `direction` says if it is outcome or score."""
 
     evidence: Evidence
     named: Sequence[Scope]
@@ -47,7 +47,7 @@ class Blanks:
     setting: str
 
     @classmethod
-    def of_outcomes(cls, evidence: Evidence, named: Sequence[Scope]) -> "Blanks":
+    def of_outcomes(cls, evidence: Evidence, named: Sequence[Scope]) -> "Missingness":
         """An outcome is due where there is a score, and it has had time to happen."""
         model = evidence.model
         due, setting = model.cohort.held_out & ~np.isnan(model.scores), f"outcomes.{model.settings.outcome}.blank"
@@ -55,7 +55,7 @@ class Blanks:
         return cls(evidence, named, due, due & ~model.outcome.known, Direction.UNKNOWN_OUTCOMES, setting)
 
     @classmethod
-    def of_scores(cls, evidence: Evidence, named: Sequence[Scope]) -> "Blanks":
+    def of_scores(cls, evidence: Evidence, named: Sequence[Scope]) -> "Missingness":
         model, due = evidence.model, evidence.model.cohort.held_out
         setting = f"models.{model.name}.{'scores' if model.settings.scores else 'features'}"
         return cls(evidence, named, due, due & np.isnan(model.scores), Direction.MISSING_SCORES, setting)
@@ -67,7 +67,7 @@ class Blanks:
         left = self.due.copy()
         while (self.blank & left).any():
             tests = [
-                (self._shares(scope, left), scope)
+                (self._rates(scope, left), scope)
                 for scope in self.named
                 if people_in(self.evidence.model, scope.members & left) >= FEWEST_PEOPLE
             ]
@@ -83,7 +83,7 @@ class Blanks:
         """Whether the extra unknown outcomes on one side could, at worst, account for the shift."""
         if not self.blank.any() or np.isnan(shift.value):
             return False
-        shares = self._shares(scope, self.due)
+        shares = self._rates(scope, self.due)
         if shares.p > LEVEL_TO_DOUBT or abs(shares.excess) < self.evidence.margins.points:
             return False
         has_more = shares.excess > 0
@@ -95,7 +95,7 @@ class Blanks:
         return bool(abs(shift.value) - Z95 * shift.error <= reach)
 
     def conclusion(self, scope: Scope, *, has_misled: bool) -> Conclusion:
-        model, shares = self.evidence.model, self._shares(scope, self.due)
+        model, shares = self.evidence.model, self._rates(scope, self.due)
         is_everyone = scope.family == Family.EVERYONE
         sides = [self.due & side for side in (scope.members, ~scope.members)[: 1 if is_everyone else 2]]
         return scope.conclusion(
@@ -111,12 +111,13 @@ class Blanks:
             fewest_people=min(people_in(model, side & part) for side in sides for part in (self.blank, ~self.blank)),
         )
 
-    def _shares(self, scope: Scope, rows: np.ndarray) -> Shares:
-        cohort, unknown = self.evidence.model.cohort, self.blank[rows] * 1.0
-        pooled = float(np.average(unknown, weights=cohort.weights[rows]))
+    def _rates(self, scope: Scope, rows: np.ndarray) -> MissingRates:
+        model, unknown = self.evidence.model, self.blank[rows] * 1.0
+        weights = model.outcome.weights[rows]
+        pooled = float(np.average(unknown, weights=weights))
         if scope.family == Family.EVERYONE:
-            return Shares(pooled, 0.0, 0.0)
-        cells = GroupedRows(scope.members[rows].astype(np.intp), 2, cohort.weights[rows], repeated_people(cohort, rows))
+            return MissingRates(pooled, 0.0, 0.0)
+        cells = GroupedRows(scope.members[rows].astype(np.intp), 2, weights, repeated_people(model.cohort, rows))
         rate = cells.rate(unknown)
         p = count_test(*zip(rate.value, np.full(2, pooled), rate.size, strict=True))[0]
-        return Shares(float(rate.value[1]), float(rate.value[0]), float(np.nan_to_num(p, nan=1.0)))
+        return MissingRates(float(rate.value[1]), float(rate.value[0]), float(np.nan_to_num(p, nan=1.0)))
