@@ -14,7 +14,9 @@ from scipy.special import expit, logit
 import generator
 from generator.audits.changes.measures import moved_measures
 from generator.audits.changes.snapshot import Snapshot
-from generator.disclosure import gate_of
+from generator.audits.cohort_summary import GroupSize
+from generator.audits.performance import MetricRow
+from generator.disclosure import suppressor_of
 from tests.cohorts import patients, study
 
 STUDY = study(data={"patient": "person"})
@@ -50,8 +52,8 @@ SCENARIOS = (
 def snapshots(table: pd.DataFrame) -> dict[str, Snapshot]:
     """Both editions of what the test reads."""
     case = generator.audit(STUDY, data=table, jobs=1)._context
-    shown = {"open": case.__getitem__, "public": gate_of(case).public}
-    return {kind: Snapshot(kind, None, {name: shown[kind](name) for name in ("groups", "metrics")}) for kind in shown}
+    shown = {"open": case.__getitem__, "public": suppressor_of(case).public}
+    return {kind: Snapshot(kind, None, {own: shown[kind](own) for own in (GroupSize, MetricRow)}) for kind in shown}
 
 
 @cache

@@ -1,6 +1,6 @@
 """`generator.audit`, and the report that it returns. docs/api.md describes them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ import pandas as pd
 
 from generator import pipeline
 from generator.audits.common.context import AuditContext
+from generator.core.tables import TABLES, Row
 from generator.errors import InputError
 from generator.progress import Progress, silent
 from generator.publish.writing import BuildResult
@@ -17,11 +18,32 @@ from generator.study.loading import StudySource, load_study
 from generator.workers import available_workers
 
 
+class Tables(AuditContext, Mapping[str, pd.DataFrame]):
+    """This is a context that users read as a mapping, by the tables' names."""
+
+    def __getitem__(self, table: str | type[Row]) -> pd.DataFrame:
+        if isinstance(table, str) and table not in TABLES:
+            raise KeyError(f"there is no table `{table}` among {self!r}")
+        return super().__getitem__(TABLES[table] if isinstance(table, str) else table)
+
+    def __contains__(self, table: Any) -> bool:
+        return super().__contains__(TABLES.get(table, table))
+
+    def __iter__(self) -> Iterator[str]:
+        return (table.declaration.name for table in self.declared if table in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"<tables of {self.study.title!r}: {', '.join(table.declaration.name for table in self.declared)}>"
+
+
 @dataclass(frozen=True)
 class Report:
     """An audit in hand: its tables, and the site that shows them."""
 
-    _context: AuditContext
+    _context: Tables
 
     @property
     def tables(self) -> Mapping[str, pd.DataFrame]:
@@ -53,4 +75,5 @@ def audit(
     if jobs is not None and jobs < 1:
         raise InputError(f"`jobs` should be 1 or more, not {jobs}. Leave it out to use every core.")
     settings = load_study(study, table=data, fitted=models)
-    return Report(pipeline.prepare(settings, data, models, available_workers(jobs, scheduler), progress))
+    context = pipeline.prepare(settings, data, models, available_workers(jobs, scheduler), progress)
+    return Report(Tables(**vars(context)))

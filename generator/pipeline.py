@@ -8,10 +8,9 @@ from typing import Any
 import pandas as pd
 
 from generator.audits.common.context import AuditContext
-from generator.audits.preparing import load_inputs
-from generator.audits.training_data.refits import start_processes
+from generator.audits.common.preparing import load_inputs
 from generator.conclusions.catalogue import AUDITS
-from generator.disclosure import Edition, edition, edition_kinds
+from generator.disclosure import Edition, editions
 from generator.models.assembly import assemble_models
 from generator.progress import Progress
 from generator.prose.card_text import card_notes
@@ -29,22 +28,28 @@ def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cach
     notes = card_notes(study)
     cache = open_cache(study, out, wanted=cached)
 
-    editions = cache.load_editions() if cache else None
-    if editions is None:
-        editions = _audit(study, workers, progress)
+    disclosed = cache.load_editions() if cache else None
+    if disclosed is None:
+        disclosed = _audit(study, workers, progress)
         if cache:
-            cache.save_editions(editions)
+            cache.save_editions(disclosed)
 
-    result = publish(editions, out, notes, workers, progress)
+    result = publish(disclosed, out, notes, workers, progress)
     if cache:
         cache.save_templates()
     return result
 
 
+def _audit(study: Study, workers: Workers, progress: Progress) -> list[Edition]:
+    """Only the editions outlive this call, so the cohort and models take no memory while pages are written."""
+    with closing(prepare(study, None, {}, workers, progress)) as context:
+        return editions(context)
+
+
 def prepare(
     study: Study, data: pd.DataFrame | None, fitted: Mapping[str, Any], workers: Workers, progress: Progress
 ) -> AuditContext:
-    """The study's tables. The cohort and models are made now, and each audit runs when one of its tables is read."""
+    """Makes the cohort and the models. Each audit runs later, when one of its tables is read."""
     progress("Preparing the cohort")
     study, cohort, supplied = load_inputs(study, data, fitted)
     progress("Preparing the models")
@@ -52,20 +57,9 @@ def prepare(
     return AuditContext(study, cohort, models, AUDITS, workers, progress)
 
 
-def write(tables: AuditContext, out: Path) -> BuildResult:
-    """As `build` with no cache, for a study that is already prepared."""
-    prepare_output(tables.study, out)
-    notes = card_notes(tables.study)
-    open_cache(tables.study, out, wanted=False)
-    return publish(disclose(tables), out, notes, tables.workers, tables.progress)
-
-
-def _audit(study: Study, workers: Workers, progress: Progress) -> list[Edition]:
-    """Only the editions outlive this call, so the cohort and models take no memory while pages are written."""
-    with closing(prepare(study, None, {}, workers, progress)) as tables:
-        return disclose(tables)
-
-
-def disclose(tables: AuditContext) -> list[Edition]:
-    start_processes(tables)
-    return [edition(tables, kind) for kind in edition_kinds(tables.study)]
+def write(context: AuditContext, out: Path) -> BuildResult:
+    """Writes the site of a study that is already prepared, as `build` does with no cache."""
+    prepare_output(context.study, out)
+    notes = card_notes(context.study)
+    open_cache(context.study, out, wanted=False)
+    return publish(editions(context), out, notes, context.workers, context.progress)

@@ -9,14 +9,15 @@ import pandas as pd
 
 from generator.audits.common.breakdowns import is_whole
 from generator.audits.common.context import Audit, AuditContext, CannotRun
-from generator.audits.drift.tables import INPUT_MEASURES
+from generator.audits.drift.tables import INPUT_MEASURES, DriftAlert, DriftRow
+from generator.audits.performance import MetricRow
 from generator.cohort.groups import group_named
 from generator.core.columns import Derived, Label, Limit, Recomputed
-from generator.core.conclusions import Answer, Cause, Reason
+from generator.core.conclusions import Answer, Cause, Finding, GroupAnswer, Reason, Verdict
+from generator.core.metrics import METRICS, NoEstimate
 from generator.core.tables import EVERYONE, ModelRow
 from generator.problems import Problems, quote
 from generator.prose.card_text import unwritten_sections
-from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 from generator.study.schema import Policy, bound_models
 
 ON_OUTCOMES = ("auroc", "observed_to_expected", "sensitivity")
@@ -38,7 +39,6 @@ class Status(StrEnum):
 class PolicyReason(StrEnum):
     """These reasons for a status are the policy's own. A row may also repeat that of its metric or of another audit."""
 
-    RANKS = "the scores are ranks, not risks"
     LEADS = "it is beyond chance, and lies behind an unexplained disparity"
     ALL_FLAGGED_ALIKE = "the model flags nobody, or everybody"
     NO_LATER_PERIOD = "no period after the reference has enough known outcomes to test"
@@ -83,7 +83,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     for model in bound_models(context.study):
         own = [_in_range(context, model, *limit) for limit in _ranges(policy)]
         own += [_no_disparity(context, model, attribute) for attribute in dict.fromkeys(policy.no_disparity)]
-        own += [_ruled_out(context["findings"], model, *gap) for gap in gaps]
+        own += [_ruled_out(context[Finding], model, *gap) for gap in gaps]
         if policy.no_drift:
             own.append(_no_drift(context, model))
         if unwritten:
@@ -102,12 +102,12 @@ def _ranges(policy: Policy) -> Iterator[tuple[str, str, float, float]]:
         if isinstance(value, float):
             side, metric = limit.split("_", 1)
             yield (limit, metric, value, np.nan) if side == "min" else (limit, metric, np.nan, value)
-        elif limit in ("observed_to_expected", "calibration_slope") and value:
+        elif limit in METRICS and value:
             yield limit, limit, value[0], value[1]
 
 
 def _in_range(context: AuditContext, model: str, limit: str, metric: str, minimum: float, maximum: float) -> Fields:
-    found = _where(context["metrics"], model=model, attribute=EVERYONE, metric=metric).iloc[0]
+    found = _where(context[MetricRow], model=model, attribute=EVERYONE, metric=metric).iloc[0]
     figures = found[["estimate", "low", "high", "reason"]].to_dict()
     status = range_status(found["estimate"], found["low"], found["high"], minimum, maximum)
     return {"limit": limit, "metric": metric, "minimum": minimum, "maximum": maximum, "status": status, **figures}
@@ -124,11 +124,11 @@ def range_status(estimate: float, low: float, high: float, minimum: float, maxim
 
 def _no_disparity(context: AuditContext, model: str, attribute: str) -> Fields:
     """Only a group that is small, and merely lacks patients, may go unjudged."""
-    counts = disparity_counts(context["answers"], context["findings"], model, attribute)
+    counts = disparity_counts(context[GroupAnswer], context[Finding], model, attribute)
     row = {"limit": "no_disparity", "subject": attribute, **counts}
     if counts["disparities"]:
         return row | {"status": Status.NOT_MET}
-    answers = _where(context["answers"], model=model, attribute=attribute)
+    answers = _where(context[GroupAnswer], model=model, attribute=attribute)
     is_small = (answers["share"] < LARGE_SHARE) & (answers["answer"] == Answer.UNKNOWN)
     excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_DATA])
     clear = answers["answer"] == Answer.CLEAR
@@ -154,7 +154,7 @@ def disparity_counts(answers: pd.DataFrame, findings: pd.DataFrame, model: str, 
     failed = groups["answer"].isin([Answer.PROBLEM, Answer.WATCH]) & (groups["cause"] != Cause.DATA)
     return {
         "comparisons": len(singles),
-        "inconclusive": int((singles["verdict"] == INCONCLUSIVE).sum()),
+        "inconclusive": int((singles["verdict"] == Verdict.INCONCLUSIVE).sum()),
         "disparities": int(failed.sum() + failed_pairs.sum()),
     }
 
@@ -179,23 +179,25 @@ def _gaps_to_rule_out(context: AuditContext) -> list[tuple[str, str, str]]:
 
 def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, metric: str) -> Fields:
     row = {"limit": "rule_out_gaps", "subject": attribute, "level": group, "metric": metric}
-    for found in _where(findings, model=model, attribute=attribute, group=group, metric=metric).itertuples():
-        status = {NO_MATERIAL_GAP: Status.MET, DISPARITY: Status.NOT_MET}.get(found.verdict, Status.UNDETERMINED)
+    for found in Finding.read(_where(findings, model=model, attribute=attribute, group=group, metric=metric)):
+        status = {Verdict.NO_MATERIAL_GAP: Status.MET, Verdict.DISPARITY: Status.NOT_MET}.get(
+            found.verdict, Status.UNDETERMINED
+        )
         figures = {"estimate": found.gap, "low": found.low, "high": found.high, "reason": found.reason}
         # The report names such a gap as the model's fault, even where it is under the margin.
         if found.leads and status == Status.UNDETERMINED:
             return row | figures | {"status": Status.NOT_MET, "reason": PolicyReason.LEADS}
         return row | {"status": status} | figures
-    return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.RANKS}
+    return row | {"status": Status.UNDETERMINED, "reason": NoEstimate.RANKS}
 
 
 def _no_drift(context: AuditContext, name: str) -> Fields:
     """Only an alert that still stands counts: one that has ended would otherwise fail every later audit."""
     row, model = {"limit": "no_drift"}, context.models[name]
-    if "drift" not in context:
-        reason = context.skipped["drift"].reason
+    if refusal := context.refusal(DriftRow):
+        reason = refusal.reason
         return row | {"status": Status.UNDETERMINED, "reason": reason[0].lower() + reason[1:].rstrip(".")}
-    alerts, tracks = context["drift_alerts"], _where(context["drift"], model=name)
+    alerts, tracks = context[DriftAlert], _where(context[DriftRow], model=name)
     # An input or an outcome that several models share is followed once, under the first of them.
     shared_input = alerts["measure"].isin(INPUT_MEASURES) & alerts["subject"].isin([own.name for own in model.inputs])
     alike = [other.name for other in context.models.values() if other.settings.outcome == model.settings.outcome]
@@ -211,6 +213,4 @@ def _where(table: pd.DataFrame, **values: str) -> pd.DataFrame:
     return table[np.logical_and.reduce([table[column] == value for column, value in values.items()])]
 
 
-AUDIT = Audit(
-    "Applying the limits", (PolicyRow,), run, needs=("metrics", "findings", "answers", "drift", "drift_alerts")
-)
+AUDIT = Audit("Applying the limits", (PolicyRow,), run, needs=(MetricRow, Finding, GroupAnswer, DriftRow, DriftAlert))

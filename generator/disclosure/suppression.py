@@ -12,7 +12,7 @@ import pandas as pd
 
 from generator.core import columns as kinds
 from generator.core.columns import Check, Condition
-from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, TABLES, Row, Table, left_join
+from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, Row, Table, left_join
 from generator.stats import rounding
 from generator.stats.rounding import FEWEST_FOR_VERDICT, Rounder, passes_suppression
 from generator.study.schema import Study
@@ -40,9 +40,8 @@ class Suppressor:
     exceptions: Mapping[type[Row], Callable[["Draft"], None]]
     _made: dict[type[Row], pd.DataFrame] = field(default_factory=dict)
 
-    def public(self, table: type[Row] | str) -> pd.DataFrame:
+    def public(self, table: type[Row]) -> pd.DataFrame:
         """Returns the table as a public edition has it."""
-        table = TABLES[table] if isinstance(table, str) else table
         if table not in self._made:
             draft = self.draft(table)
             if table in self.exceptions and len(draft.exact):
@@ -125,6 +124,10 @@ class Draft:
         rows = np.asarray(rows, dtype=bool)
         self.exact, self._counts = self.exact[rows].reset_index(drop=True), {}
         self._public = {name: values[rows].reset_index(drop=True) for name, values in self._public.items()}
+
+    def replace(self, public: pd.DataFrame) -> None:
+        """Takes, in place of the audit's table, one that was worked out from public figures alone."""
+        self.exact, self._counts, self._public = public, {}, {name: public[name] for name in public}
 
     def part(self, rows: Any) -> "Draft":
         """Returns a fresh draft of some of the rows."""

@@ -8,9 +8,10 @@ import pandas as pd
 
 from generator.audits import drift, label_choice, performance, policy, slices
 from generator.audits.common.context import AuditContext
-from generator.audits.preparing import load_inputs
+from generator.audits.common.preparing import load_inputs
 from generator.conclusions.tables import ANSWERS_AUDIT, FINDINGS_AUDIT
-from generator.disclosure import gate_of
+from generator.core.conclusions import GroupAnswer
+from generator.disclosure import suppressor_of
 from generator.errors import InputError
 from generator.models.assembly import assemble_models
 from generator.pages.plain_text import plain_text, sentences
@@ -67,7 +68,7 @@ def check(
     settings = _with_needed_models(settings)
     assembled = assemble_models(settings, cohort, supplied)
     tables = AuditContext(settings, cohort, assembled, audits, available_workers(jobs), progress)
-    return Checked(tables["policy"], *_publishable_result(tables))
+    return Checked(tables[policy.PolicyRow], *_publishable_result(tables))
 
 
 def _with_needed_models(study: Study) -> Study:
@@ -84,9 +85,9 @@ def _with_needed_models(study: Study) -> Study:
 def _publishable_result(context: AuditContext) -> tuple[list[Line], str]:
     """A line for each limit, and a summary, from no more than may be published."""
     is_open = context.study.data.sensitivity == "open"
-    shown = context.__getitem__ if is_open else context.once(gate_of).public
-    rows = list(shown("policy").itertuples(index=False))
+    shown = context.__getitem__ if is_open else suppressor_of(context).public
+    rows = list(shown(policy.PolicyRow).itertuples(index=False))
     by_group = any(row.limit == "no_disparity" for row in rows)
-    answers = list(shown("answers").itertuples(index=False)) if by_group else []
+    answers = list(shown(GroupAnswer).itertuples(index=False)) if by_group else []
     say = sentences("policy", context.study, "open" if is_open else "public")
     return worded(say, rows, answers), plain_text(say.standing(rows))

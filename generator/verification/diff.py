@@ -8,6 +8,7 @@ import pandas as pd
 
 from generator.audits.changes import compare
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
+from generator.audits.cohort_summary import GroupSize
 from generator.pages.changes import Line, worded
 from generator.pages.plain_text import plain_text, sentences
 from generator.study.schema import Column, Group, Study
@@ -39,7 +40,7 @@ def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
 
 def _outline(site: Snapshot) -> Study:
     """As much of a study as it takes to name its groups."""
-    names, settings = site.tables["groups"]["attribute"].unique(), site.provenance.settings
+    names, settings = site.tables[GroupSize]["attribute"].unique(), site.provenance.settings
 
     def group(name: str) -> Group:
         start = f"groups.{name}.phrases."

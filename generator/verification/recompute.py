@@ -12,6 +12,7 @@ import pandas as pd
 
 from generator.audits.changes.approved import approved_digests
 from generator.audits.changes.provenance_diff import changed_columns, differing_keys
+from generator.audits.changes.tables import Change
 from generator.disclosure import edition, edition_kinds
 from generator.dtypes import TEXT
 from generator.errors import InputError
@@ -25,7 +26,7 @@ from generator.workers import available_workers
 
 # Another processor may add in another order.
 TOLERANCE = 1e-6
-CHANGES = "changes"
+CHANGES = Change.declaration.name
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 import generator
-from generator.disclosure import gate_of
 from tests.cohorts import study
+from tests.disclosure.public import PublicTables
 
 CORNERS = {"true_positives": (1, 1), "false_positives": (0, 1), "false_negatives": (1, 0), "true_negatives": (0, 0)}
 
 
 def public_tables(table, *names, model=None, data=None):
     settings = study(model, data={"sensitivity": "confidential", **(data or {})})
-    gate = gate_of(generator.audit(settings, data=table).tables)
+    gate = PublicTables(generator.audit(settings, data=table).tables)
     return {name: gate.public(name) for name in names}
 
 

@@ -3,15 +3,14 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
-from generator.disclosure.catalogue import RULES
-from generator.disclosure.gate import Gate
 from tests.cohorts import FEATURES, patients, study
+from tests.disclosure.public import PublicTables
 from tests.pages.reading import broken_links, read_pages, slips
 
 
 def gate(table, model=None, **sections):
     settings = study(model or {"scores": "score", "features": FEATURES}, **sections)
-    return Gate(generator.audit(settings, data=table).tables, RULES)
+    return PublicTables(generator.audit(settings, data=table).tables)
 
 
 def test_a_slice_with_few_cases_hides_them_and_all_that_follows_from_them():

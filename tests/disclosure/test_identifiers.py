@@ -8,9 +8,10 @@ from scipy.special import expit, logit
 
 import generator
 from generator.audits.common.identifiers import ColumnValues
-from generator.disclosure import edition, gate_of
+from generator.disclosure import edition
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
+from tests.disclosure.public import PublicTables
 from tests.pages.reading import read_pages, slips
 
 TRACTS = [17031010100 + 200 * number for number in range(10)]
@@ -45,7 +46,7 @@ HARMLESS = {
 
 def gate_for(table, **sections):
     data = {"sensitivity": "confidential", **sections.pop("data", {})}
-    return gate_of(generator.audit(study(data=data, **sections), data=table).tables)
+    return PublicTables(generator.audit(study(data=data, **sections), data=table).tables)
 
 
 def failing_the_first(values, name="x1", **sections):
@@ -128,7 +129,9 @@ def test_a_model_that_fails_at_a_site_which_cannot_be_named_does_not_read_as_cle
     settings = study(data={"sensitivity": "confidential", "site": "x1"}, site={"pages": ["model-cards"]})
     report = generator.audit(settings, data=table)
     assert "60614" in set(report.tables["conclusions"].group)
-    assert gate_of(report.tables).public("answers").query("group == 'Groups not shown'").answer.tolist() == ["withheld"]
+    assert PublicTables(report.tables).public("answers").query("group == 'Groups not shown'").answer.tolist() == [
+        "withheld"
+    ]
     report.write(tmp_path / "site")
     pages = read_pages(tmp_path / "site")
     assert "judged only in the restricted edition" in pages["index.html"].text

@@ -3,17 +3,17 @@
 import pandas as pd
 
 import generator
+from generator.audits.common.headcounts import Headcounts
 from generator.audits.provenance import provenance
-from generator.disclosure.catalogue import RULES
-from generator.disclosure.gate import Gate
-from generator.disclosure.hashes import public_provenance
+from generator.disclosure.audit_trail import public_provenance
 from generator.stats.rounding import Rounder
 from tests.cohorts import patients, study
+from tests.disclosure.public import PublicTables
 
 
 def gate_of(table, data=None, **sections):
     settings = study(data={"sensitivity": "confidential", **(data or {})}, **sections)
-    return Gate(generator.audit(settings, data=table)._context, RULES)
+    return PublicTables(generator.audit(settings, data=table)._context)
 
 
 def test_the_status_of_a_hidden_measure_is_the_same_on_either_side_of_the_limit():
@@ -42,7 +42,7 @@ def test_a_limits_figures_are_the_public_ones_and_a_rare_group_is_not_named():
 
 def test_public_hashes_cover_only_what_is_published(monkeypatch):
     """With the rounding held fixed, data and settings that give the same figures give the same hashes."""
-    monkeypatch.setattr(Gate, "round", Rounder("a" * 16))
+    monkeypatch.setattr(Headcounts, "rounder", Rounder("a" * 16))
     table = patients(1000)
     her = table.index == table.index[table.ward == "Medical"][0]
     guessed = table.assign(lab=table.lab.mask(her, 9.9), score=table.score + 1e-9 * her)
@@ -51,7 +51,8 @@ def test_public_hashes_cover_only_what_is_published(monkeypatch):
         gate_of(rows, {"exclude": {"ward": [ward]}}, model=model)
         for rows, ward in ((table.replace({"Cardiac": "A"}), "A"), (guessed.replace({"Cardiac": "B"}), "B"))
     ]
-    assert public_provenance(gates[0]) == public_provenance(gates[1])
+    one, other = (public_provenance(gate.context, gate.suppressor) for gate in gates)
+    assert one == other
     first, second = (provenance(gate.context) for gate in gates)
     assert first.cohort_sha256 != second.cohort_sha256
     assert first.settings_sha256 != second.settings_sha256

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from generator.disclosure.gate import Gate
+from generator.audits.common.headcounts import Headcounts
 from generator.stats.rounding import Rounder
 from tests.cohorts import patients
 from tests.dated import dated_patients
@@ -25,7 +25,7 @@ def test_the_counts_that_move_fit_no_one_patient_as_they_would_under_a_lasting_s
     table = patients(1200)
     her = table.query("race == 'Black' and event == 1 and score > 0.5").iloc[0]
     assert cells_behind_the_moves(*readers(table, her.name)) == set()
-    monkeypatch.setattr(Gate, "round", Rounder("a" * 16))
+    monkeypatch.setattr(Headcounts, "rounder", Rounder("a" * 16))
     assert {(race, event) for race, _, event in cells_behind_the_moves(*readers(table, her.name))} == {("Black", 1)}
 
 

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.disclosure import edition, gate_of
+from generator.disclosure import edition
 from tests.cohorts import patients, study
 from tests.dated import dated_patients
+from tests.disclosure.public import PublicTables
 
 OF_MODELS = ["model_differences", "disagreements", "decision_curves", "comparisons"]
 TABLES = [*OF_MODELS, "transfers", "site_outcomes", "site_adjusters", "drift", "drift_alerts", "drift_periods"]
@@ -145,7 +146,9 @@ def test_a_site_with_few_expected_cases_shows_no_ratio():
     mild = table.score.nsmallest(130).index
     table.loc[mild, "hospital"], table.loc[mild, "event"] = "Cottage", np.resize([1.0, 0, 0, 0, 0], 130)
     case = generator.audit(study(data={"sensitivity": "confidential", "site": "hospital"}), data=table).tables
-    exact, public = (own.set_index("site") for own in (case["site_outcomes"], gate_of(case).public("site_outcomes")))
+    exact, public = (
+        own.set_index("site") for own in (case["site_outcomes"], PublicTables(case).public("site_outcomes"))
+    )
     assert 5 < exact.expected["Cottage"] * 130 < 12
     assert public.loc["Cottage", ["observed", "expected", "ratio", "low", "high", "p_adjusted"]].isna().all()
     assert public.ratio["General"] == pytest.approx(exact.ratio["General"], abs=0.02)

@@ -1,5 +1,6 @@
 """Trying to work out a small count from the public tables."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.proportion import proportion_confint
 
 import generator
-from generator.disclosure import edition, gate_of
-from generator.disclosure.catalogue import RULES
+from generator.audits.performance import Confusion
+from generator.disclosure import edition
 from generator.stats import rounding
 from tests.cohorts import FEATURES, demo_study, patients, study
 from tests.dated import dated_patients
+from tests.disclosure.public import PublicTables
 from tests.disclosure.solving import Reader
 
 COUNTS = r"^(n|people|events|trained|evaluated|no_\w+|enrolled|graded|lost|gained|sickest(_lost|_gained)?|\w+tives)$"
@@ -69,7 +71,7 @@ def test_the_public_edition_has_every_summary_table_and_no_row_level_one(demo):
 
 def test_a_table_or_column_without_a_rule_stays_private(demo, monkeypatch):
     _, exact = demo
-    monkeypatch.delitem(RULES, "confusion")
+    monkeypatch.setattr(Confusion, "declaration", replace(Confusion.declaration, public=False))
     for name in set(exact):
         monkeypatch.setitem(exact._tables, name, exact[name].assign(secret=1))
     public = edition(exact, "public").tables
@@ -123,7 +125,7 @@ def test_the_risks_of_a_model_fitted_to_the_same_rows_give_back_no_count():
     table["score"] = (
         LogisticRegression(C=1e9, solver="newton-cholesky").fit(inputs, table.event).predict_proba(inputs)[:, 1]
     )
-    gate = gate_of(generator.audit(study(data={"sensitivity": "confidential", "time": "day"}), data=table).tables)
+    gate = PublicTables(generator.audit(study(data={"sensitivity": "confidential", "time": "day"}), data=table).tables)
     cases, predicted = table.groupby("race")[["event", "score"]].sum().T.to_numpy()
     assert predicted == pytest.approx(cases, abs=0.05)
     assert 0 < cases.min() < 11
@@ -220,7 +222,7 @@ def test_observed_to_expected_of_a_rare_outcome_is_not_distorted_by_rounding(dig
     table["event"] = (np.random.default_rng(1).random(len(table)) < 5 * table.score).astype(float)
     settings = study({"scores": "score", "flag": {"threshold": 0.0015}}, data={"sensitivity": "confidential"})
     case = generator.audit(settings, data=table).tables
-    both = gate_of(case).public("metrics").merge(case["metrics"], on=["attribute", "group", "metric"])
+    both = PublicTables(case).public("metrics").merge(case["metrics"], on=["attribute", "group", "metric"])
     ratios = both.query("metric == 'observed_to_expected'").dropna(subset="estimate_x")
     assert ratios.estimate_x.iloc[0] == pytest.approx(ratios.estimate_y.iloc[0], rel=0.06)
     assert ratios.estimate_y.between(ratios.low_x, ratios.high_x).all()

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.disclosure import gate_of
+from generator.core.tables import TABLES
 from tests.cohorts import FEATURES, patients, study
 from tests.dated import dated_patients
+from tests.disclosure.public import PublicTables
 from tests.disclosure.solving import Reader, public_tables
 from tests.pages.reading import broken_links, read_pages, slips
 
@@ -28,7 +29,7 @@ def with_rare_group(size, cases, score=0.4):
 
 def gate_for(table, model=MODEL, data=None, **sections):
     settings = study(model, data={"sensitivity": "confidential", **(data or {})}, **sections)
-    return gate_of(generator.audit(settings, data=table).tables)
+    return PublicTables(generator.audit(settings, data=table).tables)
 
 
 def verdicts_on_rare(tables):
@@ -139,7 +140,7 @@ def test_nothing_is_said_of_a_group_of_which_few_were_evaluated(tmp_path):
         site={"pages": ["remedies", "population"], "patients": 1},
     )
     report = generator.audit(settings, data=table)
-    gate = gate_of(report.tables)
+    gate = PublicTables(report.tables)
     assert report.tables["metrics"].query("group == 'Rare'").n.max() < 13
     assert "Rare" in set(report.tables["remedy_advice"].group)
     assert report.tables["remedy_measures"].query("group == 'Rare'").direction.any()
@@ -171,7 +172,7 @@ def test_no_table_tells_what_became_of_a_small_group_or_site():
             policy=LIMITS,
         )
         rows = {}
-        for name in (name for name in gate.rules if name in gate.context):
+        for name in (name for name in gate.context if TABLES[name].declaration.public):
             public = gate.public(name)
             about = public.astype(object).isin(["Rare"]).any(axis=1)
             # The sizes are public anyway. Which rows appear follows from the large groups.

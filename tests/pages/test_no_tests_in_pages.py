@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from jinja2 import Environment, nodes
 
-from generator.audits.decisions import with_decisions
+from generator.core.decisions import exceeds, interval_side, is_significant
 from generator.resources import CONTENT, TEMPLATES
 
 is_evidence = re.compile(r"p|p_value|p_adjusted|(\w+_)?(low|high)").fullmatch
@@ -76,8 +76,6 @@ def test_a_decision_needs_the_whole_interval_and_a_hidden_one_decides_nothing():
     table = pd.DataFrame(
         {"low": [1.1, 0.9, 0.5, np.nan], "high": [1.5, 1.4, 0.9, np.nan], "p_adjusted": [0.01, 0.3, 0.05, np.nan]}
     )
-    decided = with_decisions("matched_ratios", table)
-    assert decided.direction.tolist() == [1, 0, -1, 0]
-    assert decided.significant.tolist() == [True, False, False, False]
-    shares = table.assign(model="m", attribute="race", driver="social", group=list("abcd"))
-    assert with_decisions("help_drivers", shares).exceeds.tolist() == ["c", "", "", ""]
+    assert interval_side(1)(table).tolist() == [1, 0, -1, 0]
+    assert is_significant(table).tolist() == [True, False, False, False]
+    assert exceeds(["attribute"])(table.assign(attribute="race", group=list("abcd"))) == ["c", "", "", ""]

@@ -9,13 +9,13 @@ import pytest
 
 import generator
 from generator.audits.changes.cards import _changed_sections
-from generator.disclosure import gate_of
 from generator.pages.cards.markdown import markdown_of
 from generator.pages.downloads import to_csv
 from generator.prose.card_text import _sections
 from generator.prose.markdown import safe_html
 from generator.resources import CONTENT
 from tests.cohorts import patients, study
+from tests.disclosure.public import PublicTables
 from tests.pages.reading import Page, slips
 from tests.verification.hospital import run
 
@@ -114,7 +114,7 @@ def test_a_public_edition_does_not_date_a_few_early_patients():
     table.loc[:4, "day"] = pd.Timestamp("2023-11-30")
     case = generator.audit(study(data={"sensitivity": "confidential", "time": "day"}), data=table)._context
     assert case["dates"]["first"].item() == "2023-11-30"
-    assert gate_of(case).public("dates").to_numpy().tolist() == [["2024Q1", "2024Q4"]]
+    assert PublicTables(case).public("dates").to_numpy().tolist() == [["2024Q1", "2024Q4"]]
 
 
 AWKWARD = """Costs $5 * 2 <name of ward> & `a|b` [our site](https://example.org/a_(b)?q=é%20x) https://example.org/x

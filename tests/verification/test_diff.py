@@ -9,25 +9,31 @@ from statsmodels.stats.proportion import proportions_ztest
 import generator
 from generator.audits.changes import compare
 from generator.audits.changes.measures import _rate_test
-from generator.audits.changes.snapshot import COLUMNS, Snapshot, _table
+from generator.audits.changes.snapshot import COLUMNS, Snapshot, _parsed
+from generator.audits.cohort_summary import GroupSize
+from generator.audits.performance import MetricRow
 from generator.audits.provenance import provenance
-from generator.disclosure import gate_of
-from generator.disclosure.hashes import public_provenance
+from generator.core.conclusions import Conclusion, Finding, GroupAnswer
+from generator.disclosure import suppressor_of
+from generator.disclosure.audit_trail import public_provenance
 from generator.dtypes import infer_text
 from generator.pages.changes import worded
 from generator.pages.downloads import to_csv
 from generator.pages.plain_text import plain_text, sentences
 from generator.study.loading import load_study
 from tests.cohorts import patients, study
+from tests.disclosure.public import PublicTables
 from tests.pages.reading import Page, slips
 from tests.verification.hospital import regressed_patients, run, sound_patients, write_study
 
 
 def snapshot(table, kind="open", **sections):
     case = generator.audit(study(**sections), data=table)._context
-    gate = gate_of(case)
-    shown, record = (gate.public, public_provenance(gate)) if kind == "public" else (case.get, provenance(case))
-    return Snapshot(kind, record, {name: shown(name) for name in COLUMNS if name in case}, "0" * 64)
+    shown, record = case.__getitem__, provenance(case)
+    if kind == "public":
+        suppressor = suppressor_of(case)
+        shown, record = suppressor.public, public_provenance(case, suppressor)
+    return Snapshot(kind, record, {table: shown(table) for table in COLUMNS if table in case}, "0" * 64)
 
 
 def changes(old, new, kind):
@@ -119,10 +125,10 @@ def test_a_conclusion_is_resolved_only_when_the_answer_is_clear(kind):
 
 def test_groups_that_shared_a_finding_are_told_apart_when_they_fare_differently():
     new = snapshot(patients(12_000, black_scores_lowered_by=1))
-    black = new.tables["conclusions"].query("group == 'Black' and kind == 'miscalibrated'")
-    new = replace(new, tables=new.tables | {"conclusions": black})
+    black = new.tables[Conclusion].query("group == 'Black' and kind == 'miscalibrated'")
+    new = replace(new, tables=new.tables | {Conclusion: black})
     shared = pd.concat([black, black.assign(group="Hispanic")]).assign(title="Too low for both")
-    old = replace(new, tables=new.tables | {"conclusions": shared})
+    old = replace(new, tables=new.tables | {Conclusion: shared})
     fates = changes(old, new, "conclusion").set_index("level").change
     assert (fates["Black"], fates["Hispanic"]) == ("remains", "unsettled")
     text = told(old, new)[1]
@@ -134,9 +140,9 @@ def test_groups_that_shared_a_finding_are_told_apart_when_they_fare_differently(
 
 def test_a_gap_is_not_worse_because_an_audit_without_conclusions_called_it_explained():
     new = snapshot(patients(4000, black_scores_lowered_by=1))
-    tables = {name: table for name, table in new.tables.items() if name not in ("conclusions", "answers")}
-    lenient = tables["findings"].assign(explained=tables["findings"].verdict == "disparity")
-    table, text = told(replace(new, tables=tables | {"findings": lenient}), new)
+    tables = {name: table for name, table in new.tables.items() if name not in (Conclusion, GroupAnswer)}
+    lenient = tables[Finding].assign(explained=tables[Finding].verdict == "disparity")
+    table, text = told(replace(new, tables=tables | {Finding: lenient}), new)
     assert set(table.query("kind == 'verdict'").change) == {"reassessed"}
     assert set(table.query("kind == 'conclusion'").change) == {"found"}
     assert "drew no conclusions" in text and "No gap between groups is new or worse" in text and "Worse" not in text
@@ -201,14 +207,16 @@ def test_fresh_patients_alone_seldom_move_a_measure():
 
 def test_the_test_of_a_rate_agrees_with_statsmodels():
     tables = [patients(20_000, seed) for seed in (0, 1)]
-    before, after = (snapshot(t).tables["metrics"].query("group == 'all' and metric == 'prevalence'") for t in tables)
+    before, after = (snapshot(t).tables[MetricRow].query("group == 'all' and metric == 'prevalence'") for t in tables)
     expected = proportions_ztest([table.event.sum() for table in tables], [20_000] * 2)[1]
     assert _rate_test(before, after, rounded=False)[0] == pytest.approx(expected, abs=0.01)
 
 
 def test_awkward_labels_come_back_from_a_site_as_they_were():
     table = pd.DataFrame({"group": ["NA", "007", "=1+1", "-", "a,\n'b", ""], "n": [1, np.nan, 3, 4, 5, 6]})
-    pd.testing.assert_frame_equal(_table(to_csv(table), "group", "n"), infer_text(table))
+    pd.testing.assert_frame_equal(
+        _parsed(to_csv(table.assign(attribute="a")), GroupSize)[list(table)], infer_text(table)
+    )
 
 
 def test_each_card_shows_the_changes_since_the_approved_audit_of_its_own_edition(audits):
@@ -229,7 +237,7 @@ def test_nothing_of_an_approved_restricted_edition_is_published(audits, tmp_path
     shutil.copytree(audits.new / "site", tmp_path / "approved")
     settings = study(data={"sensitivity": sensitivity}, approved={"path": tmp_path / "approved-restricted"})
     case = generator.audit(settings, data=regressed_patients())._context
-    published = case["changes"] if sensitivity == "open" else gate_of(case).public("changes")
+    published = case["changes"] if sensitivity == "open" else PublicTables(case).public("changes")
     assert published.replace("", np.nan).dropna(axis=1).to_numpy().tolist() == [["audit", "withheld", False]]
 
 
@@ -237,7 +245,7 @@ def test_a_group_that_has_become_rare_is_no_longer_named(audits):
     table = sound_patients()
     table = table.drop(table.index[table.race == "Black"][5:])
     settings = study(data={"sensitivity": "confidential"}, approved={"path": audits.new / "site"})
-    public = gate_of(generator.audit(settings, data=table)._context).public("changes")
+    public = PublicTables(generator.audit(settings, data=table)._context).public("changes")
     assert "unsettled" in set(public.change)
     assert "Black" not in public.to_csv()
 

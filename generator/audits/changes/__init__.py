@@ -8,15 +8,14 @@ from generator.audits.changes.cohorts import changed_cohort
 from generator.audits.changes.conclusions import changed_conclusions
 from generator.audits.changes.measures import moved_measures
 from generator.audits.changes.provenance_diff import changed_flags, provenance_diff
-from generator.audits.changes.snapshot import Row, Snapshot, snapshot_of
+from generator.audits.changes.snapshot import COMPARED_TABLES, Snapshot, snapshot_of
+from generator.audits.changes.tables import AuditChange, Change, ChangeKind
 from generator.audits.changes.verdicts import changed_limits, changed_verdicts
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.provenance import provenance
-from generator.audits.typed_table import typed_table
 from generator.manifest import EditionKind
 
-TEXT = "model kind change limit subject level second_subject second_level metric before after title"
-NUMBERS = "old new minimum maximum p_adjusted"
+BLANK = {name: own.type() for name, own in Change.declaration.columns.items() if own.type in (str, bool)}
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
@@ -30,17 +29,13 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:
     """`old` is None if no edition of it may be shown beside `new`. The table then says only that."""
     if old is None:
-        return _table([{"kind": "audit", "change": "withheld"}])
-    audit = {"kind": "audit", "change": "compared", "subject": old.digest, "level": old.provenance.built_on.isoformat()}
+        return Change.frame([BLANK | {"kind": ChangeKind.AUDIT, "change": AuditChange.WITHHELD}])
+    audit = {"kind": ChangeKind.AUDIT, "change": AuditChange.COMPARED, "before": old.kind, "after": new.kind}
+    earlier = {"subject": old.digest, "level": old.provenance.built_on.isoformat()}
     parts = (changed_conclusions, provenance_diff, changed_cohort, changed_flags, changed_cards)
     evidence = (changed_limits, changed_verdicts, moved_measures)
     rows = [row for part in (*parts, *evidence) for row in part(old, new)]
-    return _table([audit | {"before": old.kind, "after": new.kind}, *rows])
+    return Change.frame(BLANK | row for row in [audit | earlier, *rows])
 
 
-def _table(rows: list[Row]) -> pd.DataFrame:
-    blank = dict.fromkeys(TEXT.split(), "") | {"partly": False}
-    return typed_table([blank | row for row in rows], text=TEXT, numbers=NUMBERS, truths="partly")
-
-
-AUDIT = Audit("Comparing with the approved audit", ("changes",), run)
+AUDIT = Audit("Comparing with the approved audit", (Change,), run, needs=COMPARED_TABLES)

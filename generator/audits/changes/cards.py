@@ -7,7 +7,12 @@ from urllib.parse import unquote
 
 from markupsafe import Markup
 
-from generator.audits.changes.snapshot import Row, Snapshot, shared_models
+from generator.audits.changes.snapshot import Snapshot, shared_models
+from generator.audits.changes.tables import (
+    CardChange,
+    ChangeKind,
+    Fields,
+)
 from generator.prose.markdown import safe_html
 
 BLOCK_END = re.compile(r"</(?:p|li|tr|h[23]|pre)>")
@@ -17,25 +22,25 @@ STRUCK_OUT = re.compile(r"<(s|del)>.*?</\1>", re.DOTALL)
 LINK = re.compile(r'<a href="((?:https?|mailto|tel):[^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
 
 
-def changed_cards(old: Snapshot, new: Snapshot) -> Iterator[Row]:
+def changed_cards(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
     """`before` and `after` hold only the sentences that differ."""
     for model in shared_models(old, new):
-        about = {"model": model, "kind": "card"}
+        about = {"model": model, "kind": ChangeKind.CARD}
         if model in old.cards and model in new.cards:
             rows = list(_changed_sections(old.cards[model], new.cards[model]))
-            yield from (about | row for row in rows or [{"change": "same"}])
+            yield from (about | row for row in rows or [{"change": CardChange.SAME}])
         elif model in old.cards or model in new.cards:
-            yield about | {"change": "unknown"}
+            yield about | {"change": CardChange.UNKNOWN}
 
 
-def _changed_sections(old: dict[str, str], new: dict[str, str]) -> Iterator[Row]:
+def _changed_sections(old: dict[str, str], new: dict[str, str]) -> Iterator[Fields]:
     for section in sorted(old | new):
         before, after = (_sentences(card.get(section, "")) for card in (old, new))
         edits = [edit for edit in SequenceMatcher(None, before, after).get_opcodes() if edit[0] != "equal"]
         # Text that was only laid out afresh, as a list perhaps, says what it said.
         if "".join(before).replace(" ", "") != "".join(after).replace(" ", ""):
             yield {
-                "change": "added" if not before else "removed" if not after else "rewritten",
+                "change": CardChange.ADDED if not before else CardChange.REMOVED if not after else CardChange.REWRITTEN,
                 "subject": section,
                 "before": " … ".join(_passage(before[start:end]) for _, start, end, _, _ in edits if start < end),
                 "after": " … ".join(_passage(after[start:end]) for _, _, _, start, end in edits if start < end),

@@ -7,30 +7,43 @@ from typing import Any
 import numpy as np
 
 from generator.audits.changes.measures import Side, interval_test
-from generator.audits.changes.snapshot import Row, Snapshot, rows_by_key, shared_models
-from generator.core.conclusions import Answer, Cause, Direction, Kind, Severity
+from generator.audits.changes.snapshot import Snapshot, rows_by_key, shared_models
+from generator.audits.changes.tables import (
+    AnswerChange,
+    AuditChange,
+    ChangeKind,
+    ConclusionChange,
+    Fields,
+)
+from generator.core.conclusions import (
+    Answer,
+    Cause,
+    Conclusion,
+    Direction,
+    GroupAnswer,
+    Kind,
+    Severity,
+)
 from generator.core.decisions import ALPHA
 from generator.stats.bands import Z90
 from generator.stats.intervals import Z95
 from generator.stats.significance import holm
 
 GROUP = ("model", "attribute", "group")
-# In the order in which they are told.
-CHANGES = ("new", "worse", "unexplained", "found", "unsettled", "remains", "explained", "resolved")
 # An answer is about what a score means and how it ranks, so it can rule out only these.
 ANSWERED = (Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.UNEQUAL_ERRORS, Kind.WORSENED)
 ROUNDED_SHIFT = 0.05
 
 
-def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Row]:
+def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
     """`before` and `after` hold a conclusion's severity, `risk` for a gap that risk explains, or else the answer."""
     if not (old.has_conclusions and new.has_conclusions):
         sides = {"before": "drawn" if old.has_conclusions else "", "after": "drawn" if new.has_conclusions else ""}
-        yield {"kind": "conclusions", "change": "uncompared", **sides}
+        yield {"kind": ChangeKind.CONCLUSIONS, "change": AuditChange.UNCOMPARED, **sides}
     if not new.has_conclusions:
         return
     models = shared_models(old, new)
-    answers = rows_by_key(old, "answers", GROUP, models), rows_by_key(new, "answers", GROUP, models)
+    answers = rows_by_key(old, GroupAnswer, GROUP, models), rows_by_key(new, GroupAnswer, GROUP, models)
     before, after = _by_identity(old, models), _by_identity(new, models)
     rows, wider, fates = [], _widened(*answers, old, new), defaultdict(set)
     for key in after | before:
@@ -41,20 +54,22 @@ def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Row]:
         grew = group in wider and told.kind == Kind.MISCALIBRATED and told.direction == wider[group]
         if change := _change(then, now, states[1], grew=grew):
             about = {"model": told.model, "subject": told.attribute, "level": told.group, "metric": told.kind}
-            change = change if old.has_conclusions else "found"
-            rows.append({"kind": "conclusion", "change": change, **about, "title": told.title})
+            change = change if old.has_conclusions else ConclusionChange.FOUND
+            rows.append({"kind": ChangeKind.CONCLUSION, "change": change, **about, "title": told.title})
             rows[-1] |= {"before": states[0], "after": states[1]}
             for side in filter(None, (then, now)):
                 fates[side.model, side.title].add(change)
     # A title may name several groups. `partly` says that they did not all fare alike.
     rows = [row | {"partly": len(fates[row["model"], row["title"]]) > 1} for row in rows]
-    yield from sorted(rows, key=lambda row: (CHANGES.index(row["change"]), row["after"] != Severity.PROBLEM))
+    yield from sorted(
+        rows, key=lambda row: (list(ConclusionChange).index(row["change"]), row["after"] != Severity.PROBLEM)
+    )
     yield from _changed_answers(*answers, told={(row["model"], row["subject"], row["level"]) for row in rows})
 
 
 def _by_identity(side: Snapshot, models: list[str]) -> dict[tuple[str, ...], Any]:
     """A hidden group is known only by its title, and a gap is the same gap whichever measure shows it best."""
-    rows = rows_by_key(side, "conclusions", (*GROUP, "kind", "direction", "subject", "title"), models)
+    rows = rows_by_key(side, Conclusion, (*GROUP, "kind", "direction", "subject", "title"), models)
     found: dict[tuple[str, ...], Any] = {}
     for row in rows.values():
         marks = {Kind.HIDDEN_GROUP: row.title, Kind.UNEQUAL_ERRORS: "", Kind.DATA_PROBLEM: row.direction}
@@ -74,12 +89,16 @@ def _change(then: Any, now: Any, after: str, *, grew: bool) -> str:
     was, still = (row is not None and row.cause != Cause.RISK for row in (then, now))
     if not was:
         # Fewer patients can be all that it takes for risk no longer to be shown to explain a gap.
-        return "" if not still else "unexplained" if then else "new"
+        return "" if not still else ConclusionChange.UNEXPLAINED if then else ConclusionChange.NEW
     if still:
-        return "worse" if grew or (then.severity, now.severity) == (Severity.WATCH, Severity.PROBLEM) else "remains"
+        return (
+            ConclusionChange.WORSE
+            if grew or (then.severity, now.severity) == (Severity.WATCH, Severity.PROBLEM)
+            else ConclusionChange.REMAINS
+        )
     if now:
-        return "explained"
-    return "resolved" if after == Answer.CLEAR and then.kind in ANSWERED else "unsettled"
+        return ConclusionChange.EXPLAINED
+    return ConclusionChange.RESOLVED if after == Answer.CLEAR and then.kind in ANSWERED else ConclusionChange.UNSETTLED
 
 
 def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: Snapshot) -> dict[Any, Direction]:
@@ -98,13 +117,22 @@ def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: 
     return {keys[at]: Direction.TOO_LOW if now.value[at] > 0 else Direction.TOO_HIGH for at in np.flatnonzero(grew)}
 
 
-def _changed_answers(before: dict[Any, Any], after: dict[Any, Any], told: set[Any]) -> Iterator[Row]:
-    changes = {(Answer.CLEAR, Answer.UNKNOWN): "less_certain", (Answer.UNKNOWN, Answer.CLEAR): "cleared"}
+def _changed_answers(before: dict[Any, Any], after: dict[Any, Any], told: set[Any]) -> Iterator[Fields]:
+    changes = {
+        (Answer.CLEAR, Answer.UNKNOWN): AnswerChange.LESS_CERTAIN,
+        (Answer.UNKNOWN, Answer.CLEAR): AnswerChange.CLEARED,
+    }
     for key, now in after.items():
         if key in before and key not in told and (change := changes.get((before[key].answer, now.answer))):
             about = {"model": now.model, "subject": now.attribute, "level": now.group, "new": now.missed_at_most}
-            yield {"kind": "answer", "change": change, **about, "before": before[key].answer, "after": now.answer}
+            yield {
+                "kind": ChangeKind.ANSWER,
+                "change": change,
+                **about,
+                "before": before[key].answer,
+                "after": now.answer,
+            }
     for model in dict.fromkeys(key[0] for key in after):
         answers = [row.answer for row in after.values() if row.model == model]
         unanswered = sum(answer not in (Answer.CLEAR, Answer.WATCH, Answer.PROBLEM) for answer in answers)
-        yield {"model": model, "kind": "unanswered", "old": len(answers), "new": unanswered}
+        yield {"model": model, "kind": ChangeKind.UNANSWERED, "old": len(answers), "new": unanswered}

@@ -10,20 +10,28 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from generator.audits.changes.snapshot import Row, Snapshot
+from generator.audits.changes.snapshot import Snapshot
+from generator.audits.changes.tables import (
+    ChangeKind,
+    Fields,
+    MeasureChange,
+)
+from generator.audits.cohort_summary import GroupSize
+from generator.audits.performance import MetricRow
 from generator.core.decisions import ALPHA
+from generator.core.metrics import METRICS, Rate
 from generator.core.tables import EVERYONE
 from generator.stats.intervals import Z95, divide, wilson_size
 from generator.stats.significance import EXPECTED_CASES, count_test, holm, holm_in_halves, two_sided
 
 KEYS = ["model", "attribute", "group", "metric"]
-RATES = ("sensitivity", "false_positive_rate", "ppv", "flag_rate", "prevalence")
-WATCHED = ("auroc", "observed_to_expected", "calibration_slope", *RATES, "mean_risk")
+# Each is tested for everyone and for every group, but the slope only for everyone. They are told in this order.
+WATCHED = (
+    *("auroc", "observed_to_expected", "calibration_slope"),
+    *("sensitivity", "false_positive_rate", "ppv", "flag_rate", "prevalence", "mean_risk"),
+)
 ALWAYS_TOLD = ("auroc", "observed_to_expected", "sensitivity", "ppv")
-IDEALS = {"auroc": 1, "sensitivity": 1, "ppv": 1, "false_positive_rate": 0}
-IDEALS |= {"observed_to_expected": 1, "calibration_slope": 1}
-# In the order in which they are told.
-CHANGES = ("worse", "better", "moved", "steady", "untested")
+RATES = [name for name, metric in METRICS.items() if isinstance(metric, Rate)]
 FEWEST_EVENTS = 30
 # How far rounding typically moves a published count.
 ROUNDED_CASES = 2
@@ -49,7 +57,7 @@ def interval_test(old: Side, new: Side) -> np.ndarray:
     return two_sided(divide(Z95 * distance, np.hypot(old.reach(new), new.reach(old))))
 
 
-def moved_measures(old: Snapshot, new: Snapshot) -> Iterator[Row]:
+def moved_measures(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
     before, after = _matched(old, new)
     p = np.where(
         after["metric"].isin(RATES),
@@ -59,14 +67,14 @@ def moved_measures(old: Snapshot, new: Snapshot) -> Iterator[Row]:
     whole = (after["attribute"] == EVERYONE).to_numpy()
     table = after.assign(before=before["estimate"], p_adjusted=holm_in_halves(p, whole))
     for model, own in table.groupby("model", sort=False, observed=True):
-        yield {"model": model, "kind": "tests", "old": len(own), "new": own["p_adjusted"].count()}
+        yield {"model": model, "kind": ChangeKind.TESTS, "old": len(own), "new": own["p_adjusted"].count()}
     told = whole & table["metric"].isin(ALWAYS_TOLD) & table[["before", "estimate"]].notna().all(axis=1)
     rows = []
     for row in table[told | (table["p_adjusted"] < ALPHA)].itertuples():
         names = {"model": row.model, "subject": row.attribute, "level": row.group, "metric": row.metric}
         figures = {"old": row.before, "new": row.estimate, "p_adjusted": row.p_adjusted}
-        rows.append({"kind": "measure", "change": _change(row.metric, *figures.values()), **names, **figures})
-    yield from sorted(rows, key=lambda row: CHANGES.index(row["change"]))
+        rows.append({"kind": ChangeKind.MEASURE, "change": _change(row.metric, *figures.values()), **names, **figures})
+    yield from sorted(rows, key=lambda row: list(MeasureChange).index(row["change"]))
 
 
 def scores_moved(old: Snapshot, new: Snapshot, model: str) -> bool:
@@ -76,23 +84,23 @@ def scores_moved(old: Snapshot, new: Snapshot, model: str) -> bool:
     return bool((holm(interval_test(_side(before, old.rounded), _side(after, new.rounded))[own]) < ALPHA).any())
 
 
-def _change(metric: str, old: float, new: float, p_adjusted: float) -> str:
+def _change(metric: str, old: float, new: float, p_adjusted: float) -> MeasureChange:
     if not p_adjusted < ALPHA:
-        return "untested" if np.isnan(p_adjusted) else "steady"
-    if metric not in IDEALS:
-        return "moved"
+        return MeasureChange.UNTESTED if np.isnan(p_adjusted) else MeasureChange.STEADY
+    if (ideal := METRICS[metric].ideal) is None:
+        return MeasureChange.MOVED
     if metric == "observed_to_expected":
         old, new = max(old, 1 / old), max(new, 1 / new)
-    if abs(new - IDEALS[metric]) > abs(old - IDEALS[metric]):
-        return "worse"
+    if abs(new - ideal) > abs(old - ideal):
+        return MeasureChange.WORSE
     # A rate gains at another's cost: a group that is scored too low has fewer false alarms.
-    return "moved" if metric in RATES else "better"
+    return MeasureChange.MOVED if metric in RATES else MeasureChange.BETTER
 
 
 def _matched(old: Snapshot, new: Snapshot) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Row for row: the whole cohort and the single groups that both audits measured."""
-    before, after = old.tables["metrics"], new.tables["metrics"]
-    singles = after["attribute"].isin(new.tables["groups"]["attribute"])
+    before, after = old.tables[MetricRow], new.tables[MetricRow]
+    singles = after["attribute"].isin(new.tables[GroupSize]["attribute"])
     watched = after["metric"].isin(WATCHED) & (
         (after["metric"] != "calibration_slope") | (after["attribute"] == EVERYONE)
     )

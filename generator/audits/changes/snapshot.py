@@ -9,9 +9,15 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
+from generator.audits.cohort_summary import GroupSize, ModelFacts, RowCount
 from generator.audits.common.context import AuditContext
+from generator.audits.dates import DateRange
+from generator.audits.drift.tables import DriftPeriod
+from generator.audits.performance import MetricRow
+from generator.audits.policy import PolicyRow
+from generator.core.conclusions import Conclusion, Finding, GroupAnswer
 from generator.core.metrics import COMPARED, METRICS
-from generator.core.tables import EVERYONE
+from generator.core.tables import EVERYONE, Row
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import EditionKind, Provenance
@@ -20,28 +26,25 @@ from generator.manifest.cards import is_card, statements_of
 from generator.prose.card_text import card_text
 from generator.study.schema import Policy, Study
 
-Row = dict[str, Any]
-# The columns of text and of numbers in each table.
-COLUMNS = {
-    "groups": ("attribute group", "n"),
-    "metrics": ("model attribute group metric", "estimate low high n events"),
-    "findings": (
-        "model attribute group reference metric verdict explained folded_under "
-        "first_attribute first_group second_attribute second_group",
-        "gap low high",
-    ),
-    "policy": ("model limit subject level metric status", "minimum maximum"),
-    "models": ("model probabilities", "flag_top threshold"),
-    "row_counts": ("step", "n"),
-    "conclusions": ("model kind attribute group direction cause severity subject title", ""),
-    "answers": ("model attribute group answer", "shift low high missed_at_most"),
-    "dates": ("first last", ""),
-    "drift_periods": ("period length", ""),
+# The columns that are read from a site. Version 0.1.0 had all of these, but not all that are declared now.
+COLUMNS: dict[type[Row], str] = {
+    GroupSize: "attribute group n",
+    MetricRow: "model attribute group metric estimate low high n events",
+    Finding: "model attribute group reference metric verdict explained folded_under "
+    "first_attribute first_group second_attribute second_group gap low high",
+    PolicyRow: "model limit subject level metric status minimum maximum",
+    ModelFacts: "model probabilities flag_top threshold",
+    RowCount: "step n",
+    Conclusion: "model kind attribute group direction cause severity subject title",
+    GroupAnswer: "model attribute group answer shift low high missed_at_most",
+    DateRange: "first last",
+    DriftPeriod: "period length",
 }
 # A site has these only if its study, and the version that built it, gave them.
-OPTIONAL = ("policy", "conclusions", "answers", "dates", "drift_periods")
-TRUTHS = ("explained", "probabilities")
-DATES = {"dates": ["first", "last"], "drift_periods": ["period"]}
+OPTIONAL = (PolicyRow, Conclusion, GroupAnswer, DateRange, DriftPeriod)
+# The periods of drift serve only to date a site of version 0.1.0.
+COMPARED_TABLES = tuple(table for table in COLUMNS if table is not DriftPeriod)
+DATE_COLUMNS: dict[type[Row], list[str]] = {DateRange: ["first", "last"], DriftPeriod: ["period"]}
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Snapshot:
 
     kind: EditionKind
     provenance: Provenance
-    tables: dict[str, pd.DataFrame]
+    tables: dict[type[Row], pd.DataFrame]
     digest: str = ""
     cards: dict[str, dict[str, str]] = field(default_factory=dict)
 
@@ -61,11 +64,11 @@ class Snapshot:
     @property
     def has_conclusions(self) -> bool:
         """Version 0.1.0 drew none, and called gaps explained more readily."""
-        return "conclusions" in self.tables and "answers" in self.tables
+        return Conclusion in self.tables and GroupAnswer in self.tables
 
     @property
     def size(self) -> float:
-        groups = self.tables["groups"]
+        groups = self.tables[GroupSize]
         return groups.loc[groups["attribute"] == EVERYONE, "n"].max()
 
     def listed(self, setting: str) -> list[str]:
@@ -78,7 +81,7 @@ class Snapshot:
 
     def overall(self, model: str, metric: str) -> pd.Series:
         """The figures of one measure for all of a model's patients."""
-        table = self.tables["metrics"]
+        table = self.tables[MetricRow]
         rows = table[(table["model"] == model) & (table["attribute"] == EVERYONE) & (table["metric"] == metric)]
         return rows[["estimate", "n", "events"]].astype(float).max()
 
@@ -87,18 +90,18 @@ def shared_models(old: Snapshot, new: Snapshot) -> list[str]:
     return [name for name in new.provenance.models if name in old.provenance.models]
 
 
-def rows_by_key(side: Snapshot, name: str, keys: tuple[str, ...], models: list[str]) -> dict[Any, Any]:
+def rows_by_key(side: Snapshot, table: type[Row], keys: tuple[str, ...], models: list[str]) -> dict[Any, Any]:
     """A table's rows for these models. One that was added or removed is told once, and not row by row."""
-    table = side.tables.get(name, pd.DataFrame(columns=list(keys)))
-    rows = table[table["model"].isin(models)].itertuples(index=False)
+    frame = side.tables.get(table, pd.DataFrame(columns=list(keys)))
+    rows = frame[frame["model"].isin(models)].itertuples(index=False)
     return {tuple(getattr(row, key) for key in keys): row for row in rows}
 
 
 def snapshot_of(
-    context: AuditContext, kind: EditionKind, record: Provenance, table: Callable[[str], pd.DataFrame]
+    context: AuditContext, kind: EditionKind, record: Provenance, read: Callable[[type[Row]], pd.DataFrame]
 ) -> Snapshot:
     """The audit in hand, to the digits of a site's CSV, so that a card and `diff` agree exactly."""
-    tables = {name: table(name).round(12) for name in COLUMNS if name != "drift_periods" and name in context}
+    tables = {table: read(table).round(12) for table in COMPARED_TABLES if table in context}
     return Snapshot(kind, record, tables, cards=written_cards(context.study))
 
 
@@ -108,7 +111,7 @@ def written_cards(study: Study) -> dict[str, dict[str, str]]:
 
 def read_snapshot(path: Path) -> Snapshot:
     """Refuses a site that does not verify."""
-    paths = {table_path(name): name for name in COLUMNS}
+    paths = {table_path(table.declaration.name): table for table in COLUMNS}
     site = read_site(path, wanted=lambda file: file in paths or is_card(file))
     manifest, tables = site.verified_manifest(), {}
     cards: dict[str, dict[str, str]] = {}
@@ -116,31 +119,34 @@ def read_snapshot(path: Path) -> Snapshot:
         try:
             if file not in paths:
                 cards |= statements_of(site.contents[file])
-            elif (name := paths[file]) not in OPTIONAL or file in site.contents:
-                tables[name] = _familiar(name, _table(site.contents[file], *COLUMNS[name]))
+            elif (table := paths[file]) not in OPTIONAL or file in site.contents:
+                tables[table] = _familiar(table, _parsed(site.contents[file], table))
         except (KeyError, ValueError):
             raise InputError(f"{path} has no {file} that this clinaudit can read.") from None
-    if sorted(tables["models"]["model"]) != sorted(manifest.provenance.models):
+    if sorted(tables[ModelFacts]["model"]) != sorted(manifest.provenance.models):
         raise InputError(f"{path} has no {table_path('models')} that this clinaudit can read.")
     return Snapshot(manifest.edition, manifest.provenance, tables, site.digest, cards)
 
 
-def _familiar(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """A later version may compare more measures, or have more kinds of limit."""
-    for column in DATES.get(name, []):
-        table[column].map(pd.Period)  # It raises ValueError for what is no date.
-    if name == "policy":
-        return table[table["limit"].isin(list(Policy.model_fields)) & table["metric"].isin(["", *METRICS])]
-    return table[table["metric"].isin(list(COMPARED))] if name == "findings" else table
+def _familiar(table: type[Row], frame: pd.DataFrame) -> pd.DataFrame:
+    """Drops the metrics and kinds of limit that only a later version knows."""
+    for column in DATE_COLUMNS.get(table, []):
+        frame[column].map(pd.Period)  # It raises ValueError for what is no date.
+    if table is PolicyRow:
+        return frame[frame["limit"].isin(list(Policy.model_fields)) & frame["metric"].isin(["", *METRICS])]
+    return frame[frame["metric"].isin(list(COMPARED))] if table is Finding else frame
 
 
-def _table(content: bytes, text: str, numbers: str) -> pd.DataFrame:
-    kinds = dict.fromkeys(text.split(), TEXT) | dict.fromkeys(numbers.split(), "float")
+def _parsed(content: bytes, table: type[Row]) -> pd.DataFrame:
+    types = {name: table.declaration.columns[name].type for name in COLUMNS[table].split()}
+    dtypes = {name: "float" if own is float else TEXT for name, own in types.items()}
     # A group may be called "NA", or "007".
-    blanks = {name: [""] for name in numbers.split()}
-    table = pd.read_csv(io.BytesIO(content), usecols=list(kinds), dtype=kinds, keep_default_na=False, na_values=blanks)
-    # Text that a spreadsheet would run as a formula was written after an apostrophe.
-    table = table.assign(
-        **{name: table[name].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True) for name in text.split()}
-    )
-    return table.assign(**{name: table[name] == "true" for name in TRUTHS if name in table})
+    blanks = {name: [""] for name, own in types.items() if own is float}
+    frame = pd.read_csv(io.BytesIO(content), usecols=list(types), dtype=dtypes, keep_default_na=False, na_values=blanks)
+    for name, own in types.items():
+        if own is bool:
+            frame[name] = frame[name] == "true"
+        elif own is not float:
+            # Text that a spreadsheet would run as a formula was written after an apostrophe.
+            frame[name] = frame[name].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
+    return frame

@@ -6,56 +6,64 @@ from typing import Any
 import numpy as np
 
 from generator.audits.changes.measures import Side, interval_test
-from generator.audits.changes.snapshot import Row, Snapshot, rows_by_key, shared_models
-from generator.core.conclusions import Answer
+from generator.audits.changes.snapshot import Snapshot, rows_by_key, shared_models
+from generator.audits.changes.tables import (
+    ChangeKind,
+    Fields,
+    LimitChange,
+    VerdictChange,
+)
+from generator.audits.policy import PolicyRow
+from generator.core.conclusions import Answer, Finding, GroupAnswer, Verdict
 from generator.core.decisions import ALPHA
 from generator.core.metrics import DIRECTNESS
 from generator.prose.card_text import required_sections
 from generator.stats.significance import holm
-from generator.stats.verdicts import DISPARITY, INCONCLUSIVE, NO_MATERIAL_GAP
 
 COMPARISON = ("model", "attribute", "group", "reference", "metric")
 LIMIT = ("model", "limit", "subject", "level", "metric")
 EXPLAINED = "explained"
-GAPS = (DISPARITY, EXPLAINED)
-# In the order in which they are told.
-CHANGES = ("new", "worse", "unexplained", "unsettled", "reassessed", "eased", "resolved", "less_certain")
+GAPS = (Verdict.DISPARITY, EXPLAINED)
 # Each of a published gap's two terms may be rounded to a hundredth.
 ROUNDED_GAP = 0.01
 
 
-def changed_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Row]:
-    before, after = (rows_by_key(side, "findings", COMPARISON, shared_models(old, new)) for side in (old, new))
+def changed_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
+    before, after = (rows_by_key(side, Finding, COMPARISON, shared_models(old, new)) for side in (old, new))
     wider, rows = _widened(before, after, old, new), []
-    answers = rows_by_key(new, "answers", COMPARISON[:3], shared_models(old, new))
+    answers = rows_by_key(new, GroupAnswer, COMPARISON[:3], shared_models(old, new))
     for key in after | before:
         then, now = before.get(key), after.get(key)
-        change = "worse" if key in wider else _change(then, now)
-        if change in ("unexplained", "eased") and old.has_conclusions != new.has_conclusions:
-            change = "reassessed"
-        elif change == "unexplained" and key[:3] in answers and answers[key[:3]].answer == Answer.PROBLEM:
-            change = "worse"
+        change: str = VerdictChange.WORSE if key in wider else _change(then, now)
+        if change in (VerdictChange.UNEXPLAINED, VerdictChange.EASED) and old.has_conclusions != new.has_conclusions:
+            change = VerdictChange.REASSESSED
+        elif change == VerdictChange.UNEXPLAINED and key[:3] in answers and answers[key[:3]].answer == Answer.PROBLEM:
+            change = VerdictChange.WORSE
         # A pair is told only for a disparity of its own.
-        told = now if change in ("new", "worse", "unexplained") else then
-        if change and told and not (told.second_attribute and (told.folded_under or change == "less_certain")):
+        told = now if change in (VerdictChange.NEW, VerdictChange.WORSE, VerdictChange.UNEXPLAINED) else then
+        if (
+            change
+            and told
+            and not (told.second_attribute and (told.folded_under or change == VerdictChange.LESS_CERTAIN))
+        ):
             names = {"model": told.model, "subject": told.first_attribute, "level": told.first_group}
             names |= {"second_subject": told.second_attribute, "second_level": told.second_group, "metric": told.metric}
             gaps = {"old": then.gap if then else np.nan, "new": now.gap if now else np.nan}
             states = {"before": _state(then), "after": _state(now), "p_adjusted": wider.get(key, np.nan)}
-            rows.append({"kind": "verdict", "change": change, **names, **gaps, **states})
+            rows.append({"kind": ChangeKind.VERDICT, "change": change, **names, **gaps, **states})
     yield from sorted(rows, key=_urgency)
     for model in shared_models(old, new):
         singles = [row for row in after.values() if row.model == model and not row.second_attribute]
-        open_now = sum(row.verdict == INCONCLUSIVE for row in singles)
-        yield {"model": model, "kind": "inconclusive", "old": len(singles), "new": open_now}
+        open_now = sum(row.verdict == Verdict.INCONCLUSIVE for row in singles)
+        yield {"model": model, "kind": ChangeKind.INCONCLUSIVE, "old": len(singles), "new": open_now}
         standing = [key for key, row in after.items() if row.model == model and not row.folded_under]
-        standing = [key for key in standing if _state(before.get(key)) == _state(after[key]) == DISPARITY]
-        yield {"model": model, "kind": "standing", "new": len(standing)}
+        standing = [key for key in standing if _state(before.get(key)) == _state(after[key]) == Verdict.DISPARITY]
+        yield {"model": model, "kind": ChangeKind.STANDING, "new": len(standing)}
 
 
-def _urgency(row: Row) -> tuple[int, bool, int]:
+def _urgency(row: Fields) -> tuple[int, bool, int]:
     """Measure by measure, so that a short list still reaches every group."""
-    return CHANGES.index(row["change"]), row["after"] != DISPARITY, DIRECTNESS.index(row["metric"])
+    return list(VerdictChange).index(row["change"]), row["after"] != Verdict.DISPARITY, DIRECTNESS.index(row["metric"])
 
 
 def _state(row: Any) -> str:
@@ -66,11 +74,15 @@ def _change(then: Any, now: Any) -> str:
     """Only a gap that is now ruled out is resolved. One that merely cannot be shown any longer may still be there."""
     before, after = _state(then), _state(now)
     if after in GAPS and (before not in GAPS or then.gap * now.gap < 0):
-        return "new"
+        return VerdictChange.NEW
     if before in GAPS and after not in GAPS:
-        return "resolved" if after == NO_MATERIAL_GAP else "unsettled"
-    moves = {(EXPLAINED, DISPARITY): "unexplained", (DISPARITY, EXPLAINED): "eased"}
-    return (moves | {(NO_MATERIAL_GAP, INCONCLUSIVE): "less_certain"}).get((before, after), "")
+        return VerdictChange.RESOLVED if after == Verdict.NO_MATERIAL_GAP else VerdictChange.UNSETTLED
+    moves: dict[tuple[str, str], str] = {
+        (EXPLAINED, Verdict.DISPARITY): VerdictChange.UNEXPLAINED,
+        (Verdict.DISPARITY, EXPLAINED): VerdictChange.EASED,
+    }
+    moves[Verdict.NO_MATERIAL_GAP, Verdict.INCONCLUSIVE] = VerdictChange.LESS_CERTAIN
+    return moves.get((before, after), "")
 
 
 def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: Snapshot) -> dict[Any, float]:
@@ -89,23 +101,34 @@ def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: 
     return {keys[place]: p_adjusted[place] for place in np.flatnonzero(grew)}
 
 
-def changed_limits(old: Snapshot, new: Snapshot) -> Iterator[Row]:
-    before, after = (rows_by_key(side, "policy", LIMIT, shared_models(old, new)) for side in (old, new))
+def changed_limits(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
+    before, after = (rows_by_key(side, PolicyRow, LIMIT, shared_models(old, new)) for side in (old, new))
     for key, row in (before | after).items():
         states = {"before": before[key].status if key in before else "", "after": row.status if key in after else ""}
         bounds = [(side[key].minimum, side[key].maximum) for side in (before, after) if key in side]
         if len(bounds) == 1:
-            change = "added" if key in after else "dropped"
+            change = LimitChange.ADDED if key in after else LimitChange.DROPPED
         elif not np.allclose(bounds[0], bounds[1], equal_nan=True):
-            change = "loosened" if bounds[1][0] < bounds[0][0] or bounds[1][1] > bounds[0][1] else "tightened"
+            change = (
+                LimitChange.LOOSENED
+                if bounds[1][0] < bounds[0][0] or bounds[1][1] > bounds[0][1]
+                else LimitChange.TIGHTENED
+            )
         elif row.limit == "card_sections" and (then := _card_sections(old)) != (now := _card_sections(new)):
-            change = "loosened" if then - now else "tightened"
+            change = LimitChange.LOOSENED if then - now else LimitChange.TIGHTENED
         elif states["before"] != states["after"]:
-            change = "status"
+            change = LimitChange.STATUS
         else:
             continue
         names = dict(zip(LIMIT, key, strict=True))
-        yield {"kind": "limit", "change": change, **names, **states, "minimum": row.minimum, "maximum": row.maximum}
+        yield {
+            "kind": ChangeKind.LIMIT,
+            "change": change,
+            **names,
+            **states,
+            "minimum": row.minimum,
+            "maximum": row.maximum,
+        }
 
 
 def _card_sections(side: Snapshot) -> set[str]:

@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from generator.audits.decisions import with_decisions
 from generator.cohort.cohort import Cohort
-from generator.core.tables import TABLES, Row
+from generator.core.tables import Row
 from generator.dtypes import COPIES_ON_WRITE, TEXT, infer_text
 from generator.models.model import Model
 from generator.progress import Progress
@@ -27,38 +26,30 @@ class CannotRun(Exception):
         self.reason, self.setting = reason, setting
 
 
-TableKey = type[Row] | str
-
-
-def name_of(table: TableKey) -> str:
-    return table if isinstance(table, str) else table.declaration.name
-
-
 @dataclass(frozen=True)
 class Audit:
     """An audit's `run` returns one frame for each of its `tables`, and may read no other table than it `needs`.
 
     For a public edition, `for_public` may give a table the head-counts that its declaration names, or put a coarser
     table in its place. An audit that serves one `page` alone is not run for a site that leaves that page out.
+    `warm_up` is called before any audit of a site, to start in the background whatever is slow to start.
     """
 
     activity: str
-    tables: tuple[TableKey, ...]
+    tables: tuple[type[Row], ...]
     run: Callable[["AuditContext"], Sequence[pd.DataFrame]]
-    needs: tuple[TableKey, ...] = ()
+    needs: tuple[type[Row], ...] = ()
     page: str | None = None
     for_public: Mapping[type[Row], Callable[["AuditContext", pd.DataFrame], pd.DataFrame]] = field(default_factory=dict)
-    unfinished: tuple[str, ...] = ()
-
-    @property
-    def finished(self) -> list[str]:
-        names = [name for name in map(name_of, self.tables) if name not in self.unfinished]
-        return [name for name in names if name not in TABLES or not TABLES[name].declaration.internal]
+    warm_up: Callable[["AuditContext"], None] | None = None
 
 
-@dataclass
-class AuditContext(Mapping[Any, pd.DataFrame]):
-    """A study with its cohort and models. As a mapping it holds the audits' tables, computed on first use."""
+@dataclass(eq=False, repr=False)
+class AuditContext:
+    """A context holds a study with its cohort and models. `context[Table]` runs that table's audit on first use.
+
+    `skipped` holds, by name, the tables that the study could not give.
+    """
 
     study: Study
     cohort: Cohort
@@ -72,13 +63,13 @@ class AuditContext(Mapping[Any, pd.DataFrame]):
     _running: list[Audit] = field(default_factory=list)
 
     def once(self, work: Callable[["AuditContext"], Result]) -> Result:
-        """Slow work that several audits need, done for the first that asks."""
+        """Returns the result of slow work that several audits need, which is done for the first that asks."""
         if work not in self._shared:
             self._shared[work] = work(self)
         return self._shared[work]
 
     def close(self) -> None:
-        """Drops the work kept by `once`. It refers back to the case, and would hold it in memory during the pages."""
+        """Drops the work kept by `once`. It refers back to the context, and would hold it in memory."""
         self._shared.clear()
 
     @property
@@ -89,61 +80,64 @@ class AuditContext(Mapping[Any, pd.DataFrame]):
     def primary(self) -> Model:
         return self.models[self.study.primary_model]
 
-    def for_site(self) -> dict[str, pd.DataFrame]:
-        tables = {name: self[name] for audit in self.audits for name in audit.finished if self.wants(name)}
-        return dict(sorted(tables.items()))
+    @property
+    def declared(self) -> list[type[Row]]:
+        """Every table that the audits can give, apart from those that are only for other audits."""
+        return [table for audit in self.audits for table in audit.tables if not table.declaration.internal]
 
-    def wants(self, table: TableKey) -> bool:
+    def for_site(self) -> dict[str, pd.DataFrame]:
+        """Returns the exact tables of a site, by name."""
+        for audit in self.audits:
+            if audit.warm_up:
+                audit.warm_up(self)
+        return dict(sorted((table.declaration.name, self[table]) for table in self.declared if self.wants(table)))
+
+    def wants(self, table: type[Row]) -> bool:
         """Whether the site is to have this table, and the study can give it."""
-        pages = [audit.page for audit in self.audits if name_of(table) in map(name_of, audit.tables)]
+        pages = [audit.page for audit in self.audits if table in audit.tables]
         return any(page is None or self.study.shows(page) for page in pages) and table in self
+
+    def refusal(self, table: type[Row]) -> CannotRun | None:
+        """Returns why the study cannot give this table, or None if it can."""
+        name = table.declaration.name
+        if self._running and table not in (*(reader := self._running[-1]).needs, *reader.tables):
+            raise RuntimeError(f"The audit “{reader.activity}” reads `{name}`, which is not among its needs.")
+        if name not in self._tables and name not in self.skipped:
+            self._run(self._audit_of(table))
+        return self.skipped.get(name)
 
     def for_public(self, table: type[Row], frame: pd.DataFrame) -> pd.DataFrame:
         """Returns what the suppression engine starts from, given those rows of a table that may be named."""
-        audit = self._audit_of(table.declaration.name)
+        audit = self._audit_of(table)
         with self._within(audit):
             return audit.for_public[table](self, frame) if table in audit.for_public else frame
 
-    def __getitem__(self, table: TableKey) -> pd.DataFrame:
-        name = name_of(table)
-        for reader in self._running[-1:]:
-            if not isinstance(reader.tables[0], str) and name not in map(name_of, (*reader.needs, *reader.tables)):
-                raise RuntimeError(f"The audit “{reader.activity}” reads `{name}`, which is not among its needs.")
-        if name not in self._tables and name not in self.skipped:
-            self._run(self._audit_of(name))
-        if name in self.skipped:
-            raise KeyError(f"this study has no table `{name}`: {self.skipped[name].reason}")
+    def __contains__(self, table: type[Row]) -> bool:
+        return any(table in audit.tables for audit in self.audits) and self.refusal(table) is None
+
+    def __getitem__(self, table: type[Row]) -> pd.DataFrame:
+        if refusal := self.refusal(table):
+            raise KeyError(f"this study has no table `{table.declaration.name}`: {refusal.reason}")
         # A caller may edit its table, which must not change the site.
-        return self._tables[name].copy(deep=not COPIES_ON_WRITE)
+        return self._tables[table.declaration.name].copy(deep=not COPIES_ON_WRITE)
 
-    def __iter__(self) -> Iterator[str]:
-        return (name for audit in self.audits for name in audit.finished if name in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return f"<tables of {self.study.title!r}: {', '.join(n for a in self.audits for n in a.finished)}>"
-
-    def _audit_of(self, name: str) -> Audit:
+    def _audit_of(self, table: type[Row]) -> Audit:
         for audit in self.audits:
-            if name in map(name_of, audit.tables):
+            if table in audit.tables:
                 return audit
-        raise KeyError(f"there is no table `{name}` among {self!r}")
+        raise KeyError(f"no audit gives the table `{table.declaration.name}`")
 
     def _run(self, audit: Audit) -> None:
         self.progress(audit.activity)
+        declarations = [table.declaration for table in audit.tables]
         try:
             with self._within(audit):
                 frames = audit.run(self)
-            for table, frame in zip(audit.tables, frames, strict=True):
-                if isinstance(table, str):
-                    self._tables[table] = infer_text(with_decisions(table, frame))
-                else:
-                    self._tables[table.declaration.name] = table.declaration.completed(frame)
+            for declaration, frame in zip(declarations, frames, strict=True):
+                self._tables[declaration.name] = declaration.completed(frame)
         except CannotRun as refusal:
             # A traceback would keep the audit's working arrays, and this context, in memory.
-            self.skipped.update(dict.fromkeys(map(name_of, audit.tables), refusal.with_traceback(None)))
+            self.skipped |= {declaration.name: refusal.with_traceback(None) for declaration in declarations}
         if self._running:
             self.progress(self._running[-1].activity)
 

@@ -11,15 +11,14 @@ PARTS = (ModelDifference, CrossSiteResult, SiteOutcome)
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
-    names = [part.declaration.name for part in PARTS]
-    refusals = {name: context.skipped[name] for name in names if name not in context}
+    refusals = {part: refusal for part in PARTS if (refusal := context.refusal(part))}
     if len(refusals) == len(PARTS):
         if any(model_pairs(context)):
-            raise refusals[ModelDifference.declaration.name]
+            raise refusals[ModelDifference]
         if sites_of(context):
-            raise refusals[SiteOutcome.declaration.name]
+            raise refusals[SiteOutcome]
         raise CannotRun("It needs two models of one outcome, or patients from two or more sites.", "data.site")
-    rows = [{"table": name, **vars(refusals.get(name, CannotRun("")))} for name in names]
+    rows = [{"table": part.declaration.name, **vars(refusals.get(part, CannotRun("")))} for part in PARTS]
     return [ComparisonPart.frame(rows)]
 
 

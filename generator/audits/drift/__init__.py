@@ -72,7 +72,7 @@ def _coarse(context: AuditContext, table: pd.DataFrame, quarterly: type[Row]) ->
     """Returns the table, or its quarterly counterpart if its periods are too short to publish."""
     if not _is_too_fine(context):
         return table
-    return headcounts(context).rounder.borderline(context.get(quarterly, table.iloc[:0]))
+    return headcounts(context).rounder.borderline(context[quarterly] if quarterly in context else table.iloc[:0])
 
 
 def _figures_for_public(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.training_data import tables
 from generator.audits.training_data.design import SHARES, Design
-from generator.audits.training_data.refits import Refits, refit
+from generator.audits.training_data.refits import Refits, refit, start_processes
 from generator.audits.training_data.tables import Advice, Claim, ClaimVerdict
 from generator.core.decisions import ALPHA
 from generator.core.metrics import METRICS
@@ -243,4 +243,5 @@ AUDIT = Audit(
         tables.TrainingValue: _with_rests_on,
         tables.TrainingStability: _with_fewest_in_either,
     },
+    warm_up=start_processes,
 )

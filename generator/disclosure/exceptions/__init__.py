@@ -10,6 +10,7 @@ from generator.audits.explanations import ScoreGap
 from generator.audits.limitations import Limitation
 from generator.audits.measurement_frequency import SparseCharts, SparsestSetting
 from generator.audits.performance import MetricRow
+from generator.audits.policy import PolicyRow
 from generator.audits.remedies.tables import RemedyMeasure, RemedyMove, RemedyRow, ThresholdChoice
 from generator.audits.slices import Slice, SliceCondition, SliceReach
 from generator.audits.training_data.tables import TrainingDesign, TrainingPerformance
@@ -22,6 +23,7 @@ from generator.disclosure.exceptions import (
     hidden_groups,
     measurement_frequency,
     performance,
+    policy,
     remedies,
     training_data,
 )
@@ -34,6 +36,7 @@ EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
     AtThreshold: performance.thresholds,
     GroupAnswer: conclusions.answers,
     Conclusion: conclusions.conclusions,
+    PolicyRow: policy.policy,
     Slice: hidden_groups.slices,
     SliceCondition: hidden_groups.slice_conditions,
     SliceReach: hidden_groups.slice_reach,

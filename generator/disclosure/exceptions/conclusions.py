@@ -4,6 +4,7 @@ import numpy as np
 
 from generator.audits.drift.periods import quarter_of
 from generator.audits.performance import MetricRow
+from generator.audits.slices import Slice, SliceCondition
 from generator.conclusions.titles import TITLE_COLUMNS, titles
 from generator.core.columns import JUDGED, judged, large
 from generator.core.conclusions import (
@@ -57,7 +58,7 @@ def conclusions(draft: Draft) -> None:
         draft[name] = exact[name].map(quarter_of).astype(TEXT)
     patients = draft.suppressor.rounder.count(exact["patients"], is_large & (draft["period"] == exact["period"]))
     if is_hidden_group.any():
-        slices = draft.suppressor.public("slices")
+        slices = draft.suppressor.public(Slice)
         sizes = left_join(exact.assign(slice=exact["source"]), slices, ["model", "slice"])["n"]
         patients = np.where(is_hidden_group, sizes, patients)
     draft["patients"] = patients
@@ -66,5 +67,5 @@ def conclusions(draft: Draft) -> None:
     draft.keep(is_hidden_group | is_judged | (is_about_blanks & is_large))
 
     # A title may name several groups, so it is written again from the rows that are left.
-    conditions = draft.suppressor.public("slice_conditions") if is_hidden_group.any() else None
+    conditions = draft.suppressor.public(SliceCondition) if is_hidden_group.any() else None
     draft["finding"], draft["title"] = titles(draft.frame(*TITLE_COLUMNS), draft.suppressor.study, conditions)

@@ -47,7 +47,9 @@ def _rounded(whole: Draft, metric: Metric) -> rounding.Triple:
         shown = draft.where(margin if metric.among == Patients.ALL else GROUP_CONFUSION)
         return rounder.rate(*exact, rows=draft.values(f"group.{metric.among}_rows"), shown=shown)
     if isinstance(metric, Reciprocal):
-        value, low, high = _rounded(whole, METRICS[metric.of])
+        # `check` gives the groups a rate without its reciprocal.
+        has_it = left_join(whole.exact, draft.exact)["metric"].notna()
+        value, low, high = _rounded(whole.part(has_it), METRICS[metric.of])
         return rounding.plain(divide(1, value), divide(1, high), divide(1, low), shown=True)
     if metric.name in ("mean_risk", "observed_to_expected"):
         return _from_mean_risk(whole, metric)

@@ -18,7 +18,7 @@ from generator.study.schema import Study
 def load_inputs(
     study: Study, data: pd.DataFrame | None, fitted: Mapping[str, Any]
 ) -> tuple[Study, Cohort, dict[str, Any]]:
-    """The study, with the settings that depend on the data filled in; its cohort; and the supplied models."""
+    """Returns the study, with the settings that depend on the data filled in, its cohort and the supplied models."""
     data = None if data is None else as_pandas(data)
     study, records = open_source(study) if data is None else (study, None)
     study, supplied = open_models(study, fitted)
