@@ -16,11 +16,12 @@ import numpy as np
 import pandas as pd
 import xgboost
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import run_peer
-from benchmarks.studies import NOT_INPUTS, Shape, table
+from benchmarks.studies import GROUPS, NOT_INPUTS, Shape, table
 from benchmarks.timing import timed
 from generator.models.estimators import Estimator
 from generator.models.explain.black_box import background_of, black_box
@@ -30,6 +31,7 @@ from generator.models.train.learners import DEFAULTS
 from generator.models.train.xgboost_training import BoostedTrees
 
 TRAINING_ROWS = 20_000
+COMPLETE_INPUTS = ("age", "conditions", "admissions", "stay", "deprivation")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,21 @@ TRIALS = (
         lambda matrix, outcome, kinds: GaussianNB().fit(matrix, outcome),
         rows_for_shap=500,
         rows=2_000,
-        inputs=("age", "conditions", "admissions", "stay", "deprivation"),
+        inputs=COMPLETE_INPUTS,
+    ),
+    # Each tool samples its own orders, so their values agree only as far as the model's effects are pairwise.
+    Trial(
+        "A black box with 8 inputs, by permutation, 2,000 rows",
+        lambda matrix, outcome, kinds: GaussianNB().fit(matrix, outcome),
+        rows_for_shap=500,
+        rows=2_000,
+        inputs=(*COMPLETE_INPUTS, *GROUPS)[:8],
+    ),
+    Trial(
+        "Logistic regression with 5 inputs",
+        lambda matrix, outcome, kinds: LogisticRegression().fit(matrix, outcome),
+        rows_for_shap=100_000,
+        inputs=COMPLETE_INPUTS,
     ),
 )
 
@@ -76,7 +92,8 @@ def ours(model: Any, matrix: np.ndarray) -> np.ndarray:
     if isinstance(model, xgboost.Booster):
         explainer = BoostedTrees(model).explainers(matrix[:1])[0]
     else:
-        explainer = Estimator(model).explainer(matrix[:1]) or black_box(lambda x: model.predict_proba(x)[:, 1], matrix)
+        exact = Estimator(model).explainer(background_of(matrix))
+        explainer = exact or black_box(lambda rows: model.predict_proba(rows)[:, 1], matrix)
     return np.concatenate([explainer.explain(matrix[rows])[1] for rows in batches(*matrix.shape, CELLS_A_BATCH)])
 
 
@@ -91,7 +108,7 @@ def compare(trial: Trial, folder: Path) -> None:
     matrix = np.column_stack(list(columns)).astype(np.float32).astype(float)
     model = trial.train(matrix[:TRAINING_ROWS], rows["readmitted"].to_numpy()[:TRAINING_ROWS], kinds)
     cost, values = timed(lambda: ours(model, matrix))
-    print(f"{trial.name}\n  clinaudit {cost.cpu:7.2f} s")
+    print(f"{trial.name}\n  clinaudit {cost.cpu:7.3f} s")
 
     (folder / "model.pickle").write_bytes(pickle.dumps(model))
     np.save(folder / "rows.npy", matrix)
@@ -107,7 +124,7 @@ def compare(trial: Trial, folder: Path) -> None:
             np.abs(np.load(folder / f"{tool}.npy") - values[:count]).max(),
         )
         scaled = f" (scaled from {count:,} rows)" if count < trial.rows else ""
-        print(f"  {tool:9} {seconds:7.2f} s{scaled}: {seconds / cost.cpu:.1f} times as long; within {difference:.0e}")
+        print(f"  {tool:9} {seconds:7.3f} s{scaled}: {seconds / cost.cpu:.1f} times as long; within {difference:.0e}")
 
 
 def main() -> None:

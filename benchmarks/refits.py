@@ -15,7 +15,7 @@ import numpy as np
 import generator
 from benchmarks.studies import Shape, settings, table
 from benchmarks.timing import Cost, timed
-from generator.audits.common.context import AuditContext
+from generator.api import Tables
 from generator.audits.remedies.fitting import begin_remedies, train_remedies, try_remedies
 from generator.audits.training_data.refits import start_processes
 from generator.audits.trust import primary_refits
@@ -45,7 +45,7 @@ class Stopwatch:
 
 
 # Each gives the work that is timed.
-STEPS: dict[str, Callable[[AuditContext], Callable[[], object]]] = {
+STEPS: dict[str, Callable[[Tables], Callable[[], object]]] = {
     "Trust": lambda context: lambda: primary_refits(context).quantiles([0.025, 0.975]),
     "Training data, the whole audit": lambda context: partial(context.get, "training_design"),
     "Remedies that train": lambda context: partial(train_remedies, begin_remedies(context), context.workers),
@@ -53,9 +53,7 @@ STEPS: dict[str, Callable[[AuditContext], Callable[[], object]]] = {
 }
 
 
-def cost_of(
-    step: Callable[[AuditContext], Callable[[], object]], context: AuditContext, jobs: int, learner: Any
-) -> Cost:
+def cost_of(step: Callable[[Tables], Callable[[], object]], context: Tables, jobs: int, learner: Any) -> Cost:
     """On a fresh copy of the case, which has only the tables that the steps start from."""
     model = replace(context.primary, learner=learner)
     vars(model).update(matrix=context.primary.matrix, flagged=context.primary.flagged)

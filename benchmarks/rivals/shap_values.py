@@ -12,13 +12,16 @@ import pandas as pd
 
 from benchmarks.timing import timed
 
+MOST_INPUTS_FOR_EXACT = 6
+
 
 def explainer(tool: str, model: Any, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
     import shap
     import xgboost
-    from woodelf import WoodelfExplainer
 
     if tool == "woodelf":
+        from woodelf import WoodelfExplainer
+
         names = [f"f{place}" for place in range(np.load(folder / "rows.npy", mmap_mode="r").shape[1])]
         # Of a forest it explains the first class, whose values are the second's with the sign changed.
         sign = 1 if isinstance(model, xgboost.Booster) else -1
@@ -30,8 +33,16 @@ def explainer(tool: str, model: Any, folder: Path) -> Callable[[np.ndarray], np.
         )
     if hasattr(model, "estimators_"):
         return lambda rows: shap.TreeExplainer(model).shap_values(rows, check_additivity=False)[:, :, 1]
-    exact = shap.ExactExplainer(lambda rows: model.predict_proba(rows)[:, 1], np.load(folder / "background.npy"))
-    return lambda rows: exact(rows, silent=True).values
+    background = np.load(folder / "background.npy")
+    if hasattr(model, "coef_"):
+        return lambda rows: shap.LinearExplainer(model, background).shap_values(rows)
+    width = background.shape[1]
+    if width <= MOST_INPUTS_FOR_EXACT:
+        exact = shap.ExactExplainer(lambda rows: model.predict_proba(rows)[:, 1], background)
+        return lambda rows: exact(rows, silent=True).values
+    # One order, forwards and back, makes as many predictions as clinaudit does.
+    sampled = shap.PermutationExplainer(lambda rows: model.predict_proba(rows)[:, 1], background, seed=0)
+    return lambda rows: sampled(rows, max_evals=2 * width + 1, silent=True).values
 
 
 if __name__ == "__main__":
