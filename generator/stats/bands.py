@@ -17,7 +17,7 @@ from generator.stats.sorting import distinct
 
 Z90 = float(ndtri(0.95))
 # On too little information, a term is estimated only if its chi-square is this large, as when a whole group is missed.
-GLARING = 25.0
+OVERWHELMING_CHI_SQUARE = 25.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,10 @@ class Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class Strata:
-    """A sample's rows by band of score, and by the sets `given` that they are in. A pattern holds both, in bits."""
+    """Strata divide a sample's rows by band of score, and by which of the sets `given` they are in.
+
+    A stratum's pattern has a bit for each set, and its band in the bits above those.
+    """
 
     sample: Sample
     scale: np.ndarray
@@ -69,7 +72,7 @@ class Strata:
     keys: np.ndarray  # twice each row's place among the patterns, plus its outcome
 
     def sums(self, mask: np.ndarray | None) -> np.ndarray:
-        """The fields of `Sums`, as rows. It takes time only for the rows in the mask."""
+        """Returns a row for each field of `Sums`, over the rows in the mask or else over all."""
         if mask is None:
             return self._whole
         rows = np.flatnonzero(mask)
@@ -136,7 +139,7 @@ class Bands:
         )
 
     def term(self, terms: np.ndarray, without: Fit, ridge: float, least: float) -> tuple[Term, Fit]:
-        """The last of `terms`, given the fit `without` it, and the fit with it."""
+        """Estimates the last of `terms` and tests it against the fit `without` it. Also returns the fit with it."""
         events, totals, people = self.sums.events, self.sums.totals, self.strata.sample.people
         fit = fit_logistic(terms, events, totals, ridge, without)
         inverse, risk = np.linalg.inv(fit.information), expit(fit.log_odds)
@@ -150,13 +153,13 @@ class Bands:
         null_information = (terms * (totals * null_risk * (1 - null_risk))) @ terms.T + ridge * np.eye(len(terms))
         information = 1 / min(inverse[-1, -1], np.linalg.inv(null_information)[-1, -1])
         gain = fit.log_likelihood(events, totals) - without.log_likelihood(events, totals)
-        is_thin = not information >= least * design_effect
-        if is_thin and people is not None:
+        lacks_information = not information >= least * design_effect
+        if lacks_information and people is not None:
             # So few people's own variance cannot be trusted, so each counts as one row.
             own = people[self.inside if self.among is None else self.inside & self.among]
             design_effect = max(design_effect, len(own) / max(len(distinct(own)), 1))
         value, chi_square = float(fit.coefficients[-1]), max(2 * gain, 1e-12) / design_effect
-        if is_thin and not chi_square > GLARING:
+        if lacks_information and not chi_square > OVERWHELMING_CHI_SQUARE:
             return Term(), fit
         error = np.sqrt(inverse[-1, -1] * design_effect)
         if inverse[-1, -1] > 1:

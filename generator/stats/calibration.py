@@ -29,7 +29,7 @@ MANY_ZEROS = 0.1
 
 
 def log_odds(risk: np.ndarray, bounds: tuple[float, float] = (LEAST_RISK, 1 - LEAST_RISK)) -> np.ndarray:
-    """For a model's scores, `bounds` should be their `risk_bounds`."""
+    """Returns the logit of risks that are first clipped to `bounds`. A model's scores need their `risk_bounds`."""
     risk = np.clip(risk, *bounds)
     return np.log(risk / (1 - risk))
 

@@ -31,14 +31,15 @@ class GroupedRows:
     people: np.ndarray | None = None
 
     def rows(self, among: np.ndarray | None = None) -> np.ndarray:
+        """Counts each cell's rows, or those in the mask `among`."""
         if among is None or among.all():
             return self._rows.copy()
         if self.count <= MOST_CELLS_AS_BITS:
-            return np.bitwise_count(self._bits & _packed(among)).sum(axis=1, dtype=np.intp)
+            return np.bitwise_count(self._bits & _as_bits(among)).sum(axis=1, dtype=np.intp)
         return np.bincount(self.codes.compress(among), minlength=self.count)
 
     def persons(self, among: np.ndarray | None = None) -> np.ndarray:
-        """Distinct people, which is what privacy rules count."""
+        """Counts the distinct people in each cell. Suppression goes by these, and not by rows."""
         if self.people is None:
             return self.rows(among)
         units, unit_cells = self._units
@@ -49,6 +50,7 @@ class GroupedRows:
         return np.bincount(unit_cells.compress(present), minlength=self.count)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
+        """Returns each cell's unweighted sum."""
         if self._bounds is None:
             return (self._members @ values).reshape(-1, self.count).sum(axis=0)
         sums, filled = np.zeros(self.count), self._rows > 0
@@ -59,15 +61,17 @@ class GroupedRows:
         return values if self._unweighted else self.weights * values
 
     def total(self, values: np.ndarray | float = 1.0) -> np.ndarray:
+        """Returns each cell's weighted sum, which by default is its weight."""
         return self.sum(self.weighted(values)) if isinstance(values, np.ndarray) else self._weight * values
 
     def average(self, values: np.ndarray, among: np.ndarray | float = 1.0) -> np.ndarray:
+        """Returns each cell's weighted mean, over the rows where `among` is 1."""
         if not isinstance(among, np.ndarray):
             return divide(self.total(values), self._weight)
         return divide(self.total(values * among), self.total(among))
 
     def spread(self, per_cell: np.ndarray) -> np.ndarray:
-        """Each row's cell's value; 0 where the cell has none."""
+        """Returns for each row the value of its cell, or 0 where that is NaN."""
         known = np.where(np.isnan(per_cell), 0, per_cell)
         return known.take(self.codes) if self._bounds is None else known.repeat(self._rows)
 
@@ -86,7 +90,7 @@ class GroupedRows:
         its weights and the within-person correlation of all cells together imply.
         """
         total = self.total(among)
-        if self._simple:
+        if self._is_simple_sample:
             return total / self.weights[0]
         residuals = residuals * among
         squares = self.total(residuals**2)
@@ -103,13 +107,15 @@ class GroupedRows:
 
     def size_around(self, values: np.ndarray, means: np.ndarray, among: np.ndarray | float = 1.0) -> np.ndarray:
         """The effective size behind each cell's mean. Rows that are independent and alike need no residuals."""
-        return self.effective_size(values if self._simple else values - self.spread(means), among)
+        return self.effective_size(values if self._is_simple_sample else values - self.spread(means), among)
 
     def rate(self, hit: np.ndarray, among: np.ndarray | float = 1.0) -> Estimate:
+        """Returns each cell's weighted share of `hit`, with Wilson's interval at its effective size."""
         share = self.average(hit, among)
         return wilson(share, self.size_around(hit, share, among))
 
     def mean(self, values: np.ndarray, among: np.ndarray | float = 1.0) -> Estimate:
+        """Returns each cell's weighted mean, with Student's interval at its effective size."""
         mean = self.average(values, among)
         residuals = values - self.spread(mean)
         size = self.effective_size(residuals, among)
@@ -129,16 +135,17 @@ class GroupedRows:
         return GroupedRows(self.codes * count + codes, self.count * count, self.weights, self.people)
 
     def of(self, rows: np.ndarray) -> "GroupedRows":
-        """The same cells, with only the rows that are true."""
+        """Returns the same cells with only the rows in this mask."""
         people = None if self.people is None else self.people.compress(rows)
         return GroupedRows(self.codes.compress(rows), self.count, self.weights.compress(rows), people)
 
     def merged(self) -> "GroupedRows":
+        """Returns the same rows as one cell."""
         return GroupedRows(np.zeros_like(self.codes), 1, self.weights, self.people)
 
     @cached_property
     def repeats(self) -> np.ndarray:
-        """In each cell, the ordered pairs of rows that are of one person."""
+        """The number of ordered pairs of rows in each cell that belong to one person."""
         if self.people is None:
             return np.zeros(self.count)
         units, unit_cells = self._units
@@ -155,7 +162,7 @@ class GroupedRows:
 
     @cached_property
     def _bits(self) -> np.ndarray:
-        return _packed(self.codes.astype(np.uint8) == np.arange(self.count, dtype=np.uint8)[:, None])
+        return _as_bits(self.codes.astype(np.uint8) == np.arange(self.count, dtype=np.uint8)[:, None])
 
     @cached_property
     def _persons(self) -> np.ndarray:
@@ -163,7 +170,7 @@ class GroupedRows:
 
     @cached_property
     def _members(self) -> sparse.csr_array:
-        """A row for each cell in each block of rows. A product with it adds four times as fast as `np.bincount`."""
+        """The indicator matrix of the cells, block by block. Its product sums four times as fast as `np.bincount`."""
         size, length = len(self.codes), max(BLOCK_ROWS, 16 * self.count)
         firsts = np.arange(size // length + 1) * self.count
         keys = firsts.repeat(min(length, size))[:size] + self.codes
@@ -184,7 +191,7 @@ class GroupedRows:
         return self.variance_of_total(np.ones(len(self.weights)))
 
     @cached_property
-    def _simple(self) -> bool:
+    def _is_simple_sample(self) -> bool:
         return self.people is None and len(self.weights) > 0 and np.ptp(self.weights) == 0
 
     @cached_property
@@ -195,8 +202,8 @@ class GroupedRows:
         return units, keys % self.count
 
 
-def _packed(masks: np.ndarray) -> np.ndarray:
-    """With 64 rows to a number."""
+def _as_bits(masks: np.ndarray) -> np.ndarray:
+    """Returns each mask as bits, 64 rows to an integer, so that its true rows can be counted with `bitwise_count`."""
     octets = np.packbits(masks.astype(bool, copy=False), axis=-1)
     padding = np.zeros((*octets.shape[:-1], -octets.shape[-1] % 8), dtype=np.uint8)
     return np.concatenate([octets, padding], axis=-1).view(np.uint64)

@@ -18,7 +18,7 @@ class CellEstimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """One figure per cell. It is NaN where it cannot be estimated.
+    """An estimate holds a figure for each cell, with its 95% interval. It is NaN where it cannot be estimated.
 
     `size` is the number of independent, equally weighted rows that would be as informative.
     """
@@ -54,17 +54,17 @@ class Estimate:
 
 
 def divide(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
-    """NaN where the divisor is 0."""
+    """Returns the quotient, or NaN where the divisor is 0."""
     return np.divide(top, np.where(bottom == 0, np.nan, bottom))
 
 
 def wilson(share: np.ndarray, size: np.ndarray, quantile: np.ndarray | float = Z95) -> Estimate:
     """Wilson's score interval. It keeps its width at 0 and 1, where Wald's collapses."""
     share = np.clip(share, 0, 1)
-    pull = divide(quantile**2, size)
-    centre = (share + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    low, high = np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)
+    shrinkage = divide(quantile**2, size)
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    half_width = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
+    low, high = np.clip(centre - half_width, 0, share), np.clip(centre + half_width, share, 1)
     return Estimate(share, low, high, divide(share * (1 - share), size), size)
 
 
@@ -77,8 +77,9 @@ def wilson_size(share: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndar
 def symmetric(
     value: np.ndarray, variance: np.ndarray, size: np.ndarray, quantile: np.ndarray | float = Z95
 ) -> Estimate:
-    reach = quantile * np.sqrt(variance)
-    return Estimate(value, value - reach, value + reach, variance, size)
+    """Returns Wald's interval: the value, give or take `quantile` standard errors."""
+    half_width = quantile * np.sqrt(variance)
+    return Estimate(value, value - half_width, value + half_width, variance, size)
 
 
 def student_quantile(size: np.ndarray) -> np.ndarray:
@@ -94,7 +95,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 
 
 def ratio_limits(first: Estimate, second: Estimate) -> tuple[np.ndarray, np.ndarray]:
-    """The same construction on the log scale. The limits are NaN where either estimate is 0."""
+    """Returns the limits of first ÷ second, from `difference` on the log scale. They are NaN where either is 0."""
 
     def logged(estimate: Estimate) -> Estimate:
         figures = estimate.where(estimate.low > 0)

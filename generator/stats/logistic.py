@@ -13,7 +13,7 @@ RIDGE = 0.01
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
-    """As SciPy's, which takes three times as long."""
+    """Returns the inverse logit. On 5,000 to 100,000 rows, as in each Newton step, SciPy's takes over twice as long."""
     odds_against = np.negative(log_odds)
     with np.errstate(over="ignore"):
         np.exp(odds_against, out=odds_against)
@@ -23,7 +23,7 @@ def expit(log_odds: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Fit:
-    """`information` is the negative Hessian of the log-likelihood."""
+    """A fit is a logistic regression's result. `information` is the negative Hessian of the log-likelihood."""
 
     coefficients: np.ndarray
     log_odds: np.ndarray
@@ -36,7 +36,10 @@ class Fit:
 def fit_logistic(
     terms: np.ndarray, events: np.ndarray, totals: np.ndarray, ridge: float, start: Fit | None = None
 ) -> Fit:
-    """`terms` has a row for each term. `start` is the fit of its first few."""
+    """Fits a ridge logistic regression of `events` out of `totals`, by Newton's method.
+
+    `terms` has a row for each term. `start` is a fit of the first few, from which to begin.
+    """
     penalty, coefficients = ridge * np.eye(len(terms)), np.zeros(len(terms))
     if start:
         coefficients[: len(start.coefficients)] = start.coefficients

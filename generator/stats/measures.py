@@ -43,7 +43,7 @@ class Sample:
         return values if patients in (Patients.FLAGGED, Patients.WITH_OUTCOME) else 1 - values
 
     def reordered(self, order: np.ndarray) -> "Sample":
-        """The same rows, which keep what has been worked out from all of them."""
+        """Returns the rows in this order, without computing their ranks, risks and calibration curve again."""
         columns = (self.outcome, self.scores, self.flagged, self.weights)
         outcome, scores, flagged, weights = (column.take(order) for column in columns)
         people = None if self.people is None else self.people.take(order)
@@ -61,7 +61,7 @@ class Sample:
 
     @cached_property
     def risks(self) -> np.ndarray:
-        """What the scores add to the cases expected."""
+        """Each row's expected number of cases, which is its score unless many scores were rounded to 0."""
         return calibration.unrounded(self.scores) if self.probabilities else self.scores
 
     @cached_property
@@ -84,7 +84,7 @@ class Measures:
 
     @classmethod
     def sorted_by_cell(cls, sample: Sample, codes: np.ndarray, count: int) -> "Measures":
-        """Quicker where most measures are wanted, above all if the sample is in order of score."""
+        """Returns the measures with each cell's rows put together, which is quicker where most of them are wanted."""
         order = stable_order(codes)
         ordered = sample.reordered(order)
         return cls(ordered, ordered.cells(codes.take(order), count))
@@ -145,7 +145,7 @@ class Measures:
         return self._fitted(calibration.calibration_slope)
 
     def _fitted(self, regression: Callable[[GroupedRows, np.ndarray, np.ndarray], Estimate]) -> Estimate:
-        """Scores of nothing but 0 and 1 have no log-odds to fit."""
+        """Returns a calibration regression's estimate, or NaN if every score is 0 or 1 and so has no log-odds."""
         has_odds = ((self.sample.scores > 0) & (self.sample.scores < 1)).any()
         return regression(self.cells, self.sample.outcome, self.sample.log_odds).where(
             np.full(self.cells.count, has_odds)

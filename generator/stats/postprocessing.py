@@ -143,7 +143,7 @@ def reweighing(cells: GroupedRows, outcome: np.ndarray, has_min_events: np.ndarr
 
 @dataclass(frozen=True)
 class Choice:
-    """`gap` is the highest false-positive rate of any compared group, minus the lowest."""
+    """A choice is a threshold and its results. `gap` is the range of the compared groups' false-positive rates."""
 
     threshold: float
     met: bool
@@ -156,7 +156,7 @@ class Choice:
 
 
 def choose_threshold(sample: Sample, codes: np.ndarray, compared: np.ndarray, target: float, limit: float) -> Choice:
-    """Tries every score. If none meets both aims, the nearest is the one whose two shortfalls add up to least."""
+    """Tries every score as the threshold. If none meets both aims, takes the least sum of the two shortfalls."""
     levels = np.empty(sample.ranks.max() + 1)
     levels[::-1][sample.ranks] = sample.scores
 

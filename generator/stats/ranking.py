@@ -43,7 +43,7 @@ class Ranking:
         return self.below(mass, ties=0.5) * self.cells.spread(divide(1.0, self.cells.total(mass)))
 
     def placements(self, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many non-events each row would beat as an event, and how many events would beat it."""
+        """Returns DeLong's placement values: the shares of non-events below each row, and of events above it."""
         return self.share_below(1 - outcome), 1 - self.share_below(outcome)
 
 
@@ -67,7 +67,10 @@ def auroc_influence(ranking: Ranking, outcome: np.ndarray) -> tuple[np.ndarray, 
 
 
 def auroc(ranking: Ranking, outcome: np.ndarray, events: np.ndarray, others: np.ndarray) -> Estimate:
-    """`events` and `others` are each cell's effective numbers of events and non-events."""
+    """Returns each cell's AUROC: the chance that an event scores higher than a non-event, with ties counted half.
+
+    `events` and `others` are each cell's effective numbers of events and non-events.
+    """
     area, influence = auroc_influence(ranking, outcome)
     area = np.clip(area, 0, 1)
     variance = ranking.cells.variance_of_total(influence)
@@ -75,19 +78,22 @@ def auroc(ranking: Ranking, outcome: np.ndarray, events: np.ndarray, others: np.
     # Hanley and McNeil's variance, as Newcombe modified it, holds at an AUROC of 1 and with few events.
     shape = (1 - area) / (2 - area) + area / (1 + area)
     modelled = divide(events * others, 1 + ((events + others) / 2 - 1) * shape)
-    thin = (np.minimum(events, others) < RELIABLE_EVENTS) | ~(size > 0)
-    return wilson(area, np.where(thin, np.fmin(np.where(size > 0, size, np.nan), modelled), size))
+    has_few_events = (np.minimum(events, others) < RELIABLE_EVENTS) | ~(size > 0)
+    return wilson(area, np.where(has_few_events, np.fmin(np.where(size > 0, size, np.nan), modelled), size))
 
 
 def average_precision(ranking: Ranking, outcome: np.ndarray, events: np.ndarray) -> Estimate:
-    """The interval treats the area as a proportion of the events, or of fewer if its sandwich variance says so."""
+    """Returns each cell's average precision: the mean PPV, with each event's score taken in turn as the threshold.
+
+    The interval treats the area as a proportion of the events, or of fewer if its sandwich variance says so.
+    """
     cells = ranking.cells
     hits, flagged = ranking.at_or_above(outcome), ranking.at_or_above(np.ones(len(outcome)))
     precision, per_flag = _share(hits, flagged, flagged != 0), _share(outcome, flagged, flagged != 0)
     area = np.clip(cells.average(precision, outcome), 0, 1)
     # A row also moves the precision at every event that scores no higher.
-    pull = outcome * ranking.below(per_flag, ties=1) - ranking.below(per_flag * precision, ties=1)
-    influence = outcome * (precision - cells.spread(area)) + pull
+    through_precision = outcome * ranking.below(per_flag, ties=1) - ranking.below(per_flag * precision, ties=1)
+    influence = outcome * (precision - cells.spread(area)) + through_precision
     variance = divide(cells.variance_of_total(influence), cells.total(outcome) ** 2)
     size = np.fmin(events, divide(area * (1 - area), np.where(variance > 1e-20, variance, 0)))
     # A patient's events count towards their own precision, which flatters a small cell. The lower limit omits them.

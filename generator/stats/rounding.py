@@ -73,7 +73,7 @@ class Rounder:
         return self.draw(np.floor(steps) + 0.0)
 
     def count(self, rows: Any, shown: Any = True) -> np.ndarray:
-        """To a multiple of 5. Only a count that may be shown reaches 15."""
+        """Rounds counts to a multiple of 5. Only a count that may be shown reaches 15."""
         steps = np.rint(_floats(rows)) / STEP
         nudge = np.where(np.floor(steps) == FEWEST_PEOPLE // STEP, 0.5, self._nudge(steps))
         return np.where(shown, STEP * np.floor(steps + nudge), np.nan)
@@ -83,7 +83,7 @@ class Rounder:
         return significant_figures(np.floor(steps + self._nudge(steps)) * step, 3, shown)
 
     def to_figures(self, value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
-        """A positive figure, to so many significant figures."""
+        """Rounds a positive figure to so many significant figures."""
         return self.to_step(value, 10 ** (np.floor(np.log10(np.fmax(_floats(value), 1e-9))) + 1 - digits), shown)
 
     def interval(self, value: Any, low: Any, high: Any, *, shown: Any, step: Any) -> Triple:
@@ -134,10 +134,6 @@ class Rounder:
         near = np.abs(hits - self.count(_floats(rate) * rows)) <= STEP
         return np.where(near, divide(hits, hits + misses), risk), near * divide(COUNT_ERROR, hits + misses)
 
-    def rate_columns(self, table: pd.DataFrame, names: tuple[str, str, str], shown: Any) -> dict[str, np.ndarray]:
-        """`rate`, for the columns that hold a share of the table's `n` and its limits."""
-        return named(names, self.rate(*(table[name] for name in names), rows=table["n"], shown=shown))
-
     def coarse(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, influence: Any = 1.0) -> Triple:
         """A statistic that one of `rows` can move by `influence` / `rows`, in steps as wide as five such moves."""
         step = influence * np.maximum(divide(STEP, self.count(rows, shown)), 0.001)
@@ -163,24 +159,20 @@ def plain(value: Any, low: Any, high: Any, *, shown: Any, step: Any = 0.01) -> T
 
 
 def capped(values: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """No value beyond what 13 people reach."""
+    """Top- and bottom-codes the values, so that at least 13 people are at each extreme."""
     own = pd.Series(values).groupby(people, observed=True)
     low, high = own.min().nsmallest(FEWEST_PEOPLE).max(), own.max().nlargest(FEWEST_PEOPLE).min()
     return np.clip(values, min(low, high), high)
 
 
 def significant_figures(value: Any, digits: int = 2, shown: Any = True) -> np.ndarray:
-    """To so many significant figures, for a cut-point or a figure that belongs to no group."""
+    """Rounds to the nearest at so many significant figures, as suits a figure that belongs to no group."""
     numbers, places = np.unique(_floats(value), return_inverse=True)
     rounded = np.array([float(f"{number:.{digits}g}") for number in numbers.tolist()])[places]
     return np.where(shown, rounded + 0.0, np.nan)
 
 
 def p_band(p: Any, shown: Any) -> np.ndarray:
-    """Only whether a p-value is under 0.001, 0.01 or 0.05: an exact one would give back its counts."""
+    """Tells only whether a p-value is under 0.001, 0.01 or 0.05, since an exact one would give back its counts."""
     p = _floats(p)
     return np.where(np.asarray(shown) & ~np.isnan(p), P_BANDS[np.searchsorted([0.001, 0.01, 0.05], p, "right")], np.nan)
-
-
-def named(names: tuple[str, str, str], figures: Triple) -> dict[str, np.ndarray]:
-    return dict(zip(names, figures, strict=True))

@@ -43,6 +43,6 @@ def holm(p_values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
 
 
 def holm_in_halves(p_values: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Half of the allowance for false alarms goes to the tests on everyone, so that many groups cannot drown them."""
+    """Returns Holm's adjustment with half of the weight on the tests of the `whole` cohort, and half on the rest."""
     tested = ~np.isnan(p_values)
     return holm(p_values, 1 / np.maximum(np.where(whole, (tested & whole).sum(), (tested & ~whole).sum()), 1))

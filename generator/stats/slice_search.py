@@ -33,7 +33,10 @@ Terms = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Binned:
-    """`codes` holds each row's bin. `conditions` has a row of bins for each, and `costs` what each must earn."""
+    """This is a column cut into bins, and `codes` holds each row's bin.
+
+    `conditions` has a row for each condition, which marks its bins. `costs` holds each condition's penalty.
+    """
 
     codes: np.ndarray
     conditions: np.ndarray
@@ -70,14 +73,14 @@ class Rule(NamedTuple):
         return np.all([columns[at].conditions[which].take(columns[at].codes) for at, which in self.conditions], axis=0)
 
 
-def is_material(observed: np.ndarray, expected: np.ndarray, total: np.ndarray | float, ratio: float) -> np.ndarray:
-    """Whether the cases, or the non-cases, are `ratio` times too many or too few."""
-    sides = [(observed, expected), (total - observed, total - expected)]
+def is_material(observed: np.ndarray, expected: np.ndarray, ratio: float) -> np.ndarray:
+    """Whether, at these outcome rates, the cases or the non-cases are `ratio` times too many or too few."""
+    sides = [(observed, expected), (1 - observed, 1 - expected)]
     return np.any([np.maximum(*side) >= ratio * np.minimum(*side) for side in sides], axis=0)
 
 
 def chi_square(part: Sums, whole: Sums) -> np.ndarray:
-    """A part against the rest. It is the likelihood ratio: a squared error favours tiny slices when cases are rare."""
+    """Returns the likelihood-ratio statistic of a part against the rest. Pearson's would favour tiny slices."""
     seen, due = np.clip(part.observed / part.weight, 0, 1), part.expected / part.weight
     size = part.weight**2 * due * (1 - due) / (part.variance * _rest(part, whole))
     return 2 * size * (rel_entr(seen, due) + rel_entr(1 - seen, 1 - due))
@@ -172,7 +175,7 @@ class _Search:
         )
         # A rule for most of the cohort is its remainder seen from the other side, unless its own risks say otherwise.
         blameless |= sums.weight > np.where(np.isnan(misstated), 0.55, 1 - LARGE_SHARE) * self.whole.weight
-        worthy = is_material(seen, against_rest, 1.0, self.ratio) & ~blameless
+        worthy = is_material(seen, against_rest, self.ratio) & ~blameless
         precision = rest * (sums.weight * due * (1 - due) * LIKELY_ERROR) ** 2 / sums.variance
         # Rules that choose the same rows must tie, whatever the last digits of their sums.
         evidence = (chi_square(sums, self.whole) * precision / (1 + precision)).round(TIE_DIGITS)

@@ -33,7 +33,7 @@ FINDABLE_Z = 5.5
 
 @dataclass(frozen=True)
 class SliceSample:
-    """`people` is None when every row is a different person."""
+    """These are the rows to search, with known outcomes. `people` is None when every row is a different person."""
 
     outcome: np.ndarray
     scores: np.ndarray
@@ -123,7 +123,7 @@ def distinct_slices(sample: SliceSample, candidates: Sequence[Candidate], ratio:
 
 
 def _candidates(sample: SliceSample, columns: Sequence[Binned], half: np.ndarray, ratio: float) -> Iterator[Candidate]:
-    """Each search, and its tests, leave out the rows of the best rules before it."""
+    """Searches one half repeatedly. Each search, and its tests, leave out the rows of the best rules before it."""
     left = np.ones(len(half), dtype=bool)
     for _ in range(MOST_SLICES if columns else 0):
         rows, others = left & half, left & ~half
@@ -138,7 +138,7 @@ def _candidates(sample: SliceSample, columns: Sequence[Binned], half: np.ndarray
 
 
 def _test(sample: SliceSample, inside: np.ndarray, direction: int, ratio: float) -> float:
-    """The p-value is 1 unless the slice errs as was found."""
+    """Tests a rule on the confirming half. The p-value is 1 unless the slice errs there as it did when found."""
     p_value = _p_value(sample, inside) if sample.searchable else 1.0
     return p_value if p_value < LEVEL and _departs(sample, inside, direction, ratio) else 1.0
 
@@ -147,7 +147,7 @@ def _departs(sample: SliceSample, inside: np.ndarray, direction: int, ratio: flo
     """Whether the slice errs in this direction, by enough to matter."""
     cells = sample.divided(inside)
     seen, due = cells.average(sample.outcome)[1], cells.average(sample.risk_if_alike(inside))[1]
-    return bool(direction * (seen - due) > 0 and is_material(seen, due, 1.0, ratio))
+    return bool(direction * (seen - due) > 0 and is_material(seen, due, ratio))
 
 
 def _p_value(sample: SliceSample, inside: np.ndarray) -> float:
@@ -170,6 +170,6 @@ def findable_rates(sample: SliceSample, shares: np.ndarray, ratio: float) -> tup
     rates = np.linspace(due, 1, 2000)
     evidence = 2 * size[:, None] * (rel_entr(rates, due) + rel_entr(1 - rates, 1 - due))
     # An error at the very limit of what matters falls short of it in half of all samples.
-    findable = (evidence >= FINDABLE_Z**2) & is_material(rates, np.full(len(rates), due), 1.0, ratio**1.5)
+    findable = (evidence >= FINDABLE_Z**2) & is_material(rates, np.full(len(rates), due), ratio**1.5)
     findable &= (shares * whole.people / 2 >= 1.5 * FEWEST_PEOPLE)[:, None]
     return due, np.where(findable.any(axis=1), rates[findable.argmax(axis=1)], np.nan)

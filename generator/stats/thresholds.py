@@ -1,4 +1,4 @@
-"""What would happen at other thresholds: the makings of ROC curves, decision curves and sliders."""
+"""Rates and net benefit at other thresholds, for ROC curves, decision curves and sliders."""
 
 import numpy as np
 

@@ -5,7 +5,6 @@ from scipy.special import expit
 
 from generator.stats.calibration import log_odds
 
-GRADES = ("green", "yellow", "red")
 PERCENTILE_LIMITS = (10, 5)
 
 

@@ -26,6 +26,8 @@ def rising(row: Any) -> bool:
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A vocabulary names a study's attributes, groups, models and outcomes as they read in a sentence."""
+
     study: Study
 
     def attribute(self, name: str) -> str:
@@ -33,7 +35,7 @@ class Vocabulary:
 
     @property
     def rows(self) -> str:
-        """What a count of rows counts."""
+        """The noun for a count of rows, which is "records" where a patient may have several."""
         return "records" if self.study.data.patient else "patients"
 
     def rows_of(self, patients: str) -> str:
@@ -44,12 +46,12 @@ class Vocabulary:
         return formats.lower_first(self.study.model_label(name))
 
     def outcome(self, name: str) -> str:
-        """As a noun within a sentence, which a column's name need not be."""
+        """Names an outcome within a sentence. One with no label is quoted, since its name need not be a noun."""
         label = self.study.outcomes[name].label
         return lower_first(label) if label else f"the outcome “{self.study.outcome_label(name)}”"
 
     def as_references(self, attributes: list[str], references: dict[str, str]) -> str:
-        """What follows "if recorded as". A value that does not speak for itself gets its attribute's name."""
+        """Words the references after "if recorded as". One that is unclear alone gets its attribute's name."""
         values = [(lower_first(self.attribute(name)), references[name]) for name in attributes]
         is_word = re.compile(r"(?!yes|true|false|none|under|other)[^\W\d]{3}", re.IGNORECASE).match
         return formats.listing([value if is_word(value) else f"{label} {value}" for label, value in values])
@@ -58,7 +60,7 @@ class Vocabulary:
         return "All patients" if group == EVERYONE else group
 
     def group_with_attribute(self, attribute: str, group: str) -> str:
-        """For a list that mixes attributes. The group comes first, because a chart cuts a long label at its end."""
+        """Labels a group in a list that mixes attributes. The group comes first, since a chart cuts a label's end."""
         return self.group(group) if attribute == EVERYONE else f"{group} ({lower_first(self.attribute(attribute))})"
 
     def category(self, column: str, value: object) -> str:
@@ -101,7 +103,7 @@ class Vocabulary:
 
     @staticmethod
     def site(name: str) -> str:
-        """A bare code needs a noun."""
+        """Returns a site's label, with "Site" before a bare code."""
         return (
             "No recorded site" if name == MISSING else name if len(name) > 2 and name[0].isalpha() else f"Site {name}"
         )
@@ -119,7 +121,7 @@ class Vocabulary:
         noun = " " + phrases[0].split()[-1]
         alike = [phrase.removesuffix(noun) for phrase in phrases if phrase.endswith(noun)]
         others = [phrase for phrase in phrases if not phrase.endswith(noun)]
-        return formats.listing([formats.listing(alike) + noun if alike else phrases[0], *others[not alike :]])
+        return formats.listing([formats.listing(alike) + noun, *others] if alike else others)
 
     def patients_of(self, row: Any) -> str:
         """The group of a table's row. In `findings` it may be a pair."""
@@ -138,7 +140,7 @@ class Vocabulary:
 
     @staticmethod
     def _both(first: str, second: str) -> str:
-        """ "Black patients" and "patients aged 45–64" become "Black patients aged 45–64"."""
+        """Joins two phrases: "Black patients" and "patients aged 45–64" become "Black patients aged 45–64"."""
         noun = next((word for word in first.split() if word.endswith("s") and word in second.split()), None)
         if noun is None:
             return f"{first} who are {second}"
