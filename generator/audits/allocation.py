@@ -96,7 +96,7 @@ class Allocator:
         settings, cohort = context.study.places, context.cohort
         model = context.models[settings.model] if settings.model else model_with_domains(context) or context.primary
         self.context, self.model, self.rows = context, model, model.evaluated
-        self.event, self.weights = model.outcome.event[self.rows], cohort.weights[self.rows]
+        self.event, self.weights = model.outcome.event[self.rows], model.outcome.weights[self.rows]
         self.tie_breaks = cohort.tie_breaks[self.rows]
         self.queue = order_by(model.scores[self.rows], self.tie_breaks)[::-1]
         self.training = training_rows(cohort, model.settings) & ~np.isnan(model.scores)

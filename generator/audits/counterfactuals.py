@@ -161,7 +161,7 @@ def _reliance(context: AuditContext) -> list[pd.DataFrame]:
 
 def _reliance_on(context: AuditContext, model: Model, attribute: Attribute) -> pd.DataFrame:
     rows = model.evaluated
-    _, partition = partitions(context.cohort, rows, only=attribute.name)
+    _, partition = partitions(context.cohort, rows, outcome=model.outcome, only=attribute.name)
     [swapped] = _risks_after(context, model, [[(attribute, attribute.reference)]])
     reverses = (model.cut.flags(swapped, context.cohort.tie_breaks) != model.flagged)[rows]
     cells, known = partition.cells, (~np.isnan(swapped[rows])).astype(float)

@@ -108,7 +108,7 @@ def _explanations(context: AuditContext) -> list[pd.DataFrame]:
 
 def _importance(model: Model, explanation: Explanation) -> pd.DataFrame:
     rows = model.evaluated & ~np.isnan(explanation.baseline)
-    cells = next(partitions(model.cohort, rows)).cells
+    cells = next(partitions(model.cohort, rows, outcome=model.outcome)).cells
     sizes = [cells.mean(np.abs(values.compress(rows), dtype=float)) for values in explanation.values.T]
     return pd.DataFrame(
         {
@@ -148,7 +148,7 @@ def _parts(context: AuditContext, model: Model, rows: np.ndarray) -> Iterator[tu
 
 def _gaps(context: AuditContext, model: Model) -> Iterator[Block]:
     rows, unit = _explained_rows(context, model), contributions_of(model, context)[0]["unit"].iloc[0]
-    _, *by_attribute = partitions(context.cohort, rows)
+    _, *by_attribute = partitions(context.cohort, rows, outcome=model.outcome)
     every_mean = {name: [own.cells.mean(part) for own in by_attribute] for name, part in _parts(context, model, rows)}
     for place, partition in enumerate(by_attribute):
         reference, people = np.full(partition.cells.count, partition.reference), partition.cells.persons()

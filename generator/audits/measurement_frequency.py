@@ -217,7 +217,7 @@ def _thinning(context: AuditContext, model: Model, partition: Partition, risks: 
 
 
 def _verdicts(partition: Partition, shown: np.ndarray, ruled_out: np.ndarray) -> np.ndarray:
-    """Only the whole cohort gets one: among many settings, a few would cross the line by luck."""
+    """Returns a verdict for the whole cohort alone: among many settings, a few would cross the line by luck."""
     verdicts = np.select([shown, ruled_out], [Verdict.SHOWN, Verdict.RULED_OUT], Verdict.INCONCLUSIVE).astype(object)
     return np.where(partition.attributes == (), verdicts, "")
 

@@ -45,7 +45,7 @@ class PolicyReason(StrEnum):
 
 
 def _rounded_across(table: pd.DataFrame) -> pd.Series:
-    """A limit is applied to the exact figures, which the rounded ones may seem to contradict."""
+    """Whether each row's rounded figures seem to contradict its status, which rests on the exact ones."""
     misses = (table["estimate"] < table["minimum"]) | (table["estimate"] > table["maximum"])
     reaches = (table["low"] < table["minimum"]) | (table["high"] > table["maximum"])
     differs = (misses != (table["status"] == Status.NOT_MET)) | (reaches != (table["status"] != Status.MET))
@@ -123,7 +123,7 @@ def range_status(estimate: float, low: float, high: float, minimum: float, maxim
 
 
 def _no_disparity(context: AuditContext, model: str, attribute: str) -> Fields:
-    """Only a group that is small, and merely lacks patients, may go unjudged."""
+    """Applies a limit on disparity. Only a group that is small, and merely lacks patients, may go unjudged."""
     counts = disparity_counts(context[GroupAnswer], context[Finding], model, attribute)
     row = {"limit": "no_disparity", "subject": attribute, **counts}
     if counts["disparities"]:
@@ -192,7 +192,7 @@ def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, m
 
 
 def _no_drift(context: AuditContext, name: str) -> Fields:
-    """Only an alert that still stands counts: one that has ended would otherwise fail every later audit."""
+    """Applies the limit on drift. An alert that has ended does not count, or it would fail every later audit."""
     row, model = {"limit": "no_drift"}, context.models[name]
     if refusal := context.refusal(DriftRow):
         reason = refusal.reason

@@ -24,7 +24,7 @@ PACKAGES = (
 
 
 def provenance(context: AuditContext) -> Provenance:
-    """The exact record. Columns are hashed as read and in order of id, so neither file format nor row order counts."""
+    """Returns the exact record. Columns are hashed in order of id, so neither file format nor row order counts."""
     cohort, settings = context.cohort, _flat_settings(context.study)
     rows, columns = _hashed(cohort.ids), {name: _hashed(cohort.table[name]) for name in sorted(cohort.table)}
     return Provenance(

@@ -144,7 +144,7 @@ def split_scores(context: AuditContext) -> list[pd.DataFrame]:
             untagged_larger=partition.cells.rows(masks["outweighed"]),
             **partition.cells.rate(masks["driven"].astype(float)).columns("share"),
         )
-        for partition in partitions(context.cohort, rows)
+        for partition in partitions(context.cohort, rows, outcome=model.outcome)
         for driver, masks in by_driver.items()
         if driver in (*domains, NO_DRIVER)
     ]
@@ -206,7 +206,7 @@ class SingleDomainModels:
         self.model, self.rows, self.event = model, rows, outcome.event[rows]
         self.scores = dict(zip(names, known + retrained(fits, context.workers), strict=True))
         self.flags: dict[str, np.ndarray] = {}
-        weights = cohort.weights[rows]
+        weights = outcome.weights[rows]
         for name, scores in self.scores.items():
             queue = order_by(scores, cohort.tie_breaks[rows])[::-1]
             self.flags[name] = first_that_fit(queue, weights, weights[model.flagged[rows]].sum())

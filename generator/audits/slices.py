@@ -209,7 +209,7 @@ def _described(context: AuditContext, condition: Condition) -> dict[str, Any]:
 
 
 def _with_headcounts(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
-    """A slice's rule quotes the data, so it is checked as well as its counts."""
+    """Adds each slice's head-counts, and checks whether its rule, which quotes the data, may be published."""
     names = [f"{name}_people" for name in ("n", "outside", "events", "others", "flagged", "unflagged")]
     counts, safe = [], []
     for model in context.models.values():

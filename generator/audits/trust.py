@@ -210,7 +210,7 @@ def _grades(levels: np.ndarray) -> pd.Series:
 
 def _percentile(model: Model, scores: np.ndarray) -> np.ndarray:
     rows = model.evaluated
-    places = 100 * percentiles(scores, model.scores[rows], model.cohort.weights[rows])
+    places = 100 * percentiles(scores, model.scores[rows], model.outcome.weights[rows])
     return np.where(np.isnan(scores), np.nan, places)
 
 

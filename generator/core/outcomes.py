@@ -10,7 +10,7 @@ import numpy as np
 class Outcome:
     """An outcome holds 1, 0 or NaN (unknown) for each row of the cohort, and the weight with which the row counts.
 
-    Whatever is fitted to an outcome or judged against it takes these weights, and not the cohort's.
+    Every figure about the rows whose outcome is known takes these weights, and not the cohort's.
     """
 
     values: np.ndarray

@@ -23,6 +23,7 @@ from generator.disclosure.suppression import Suppressor
 from generator.manifest import EditionKind, Provenance
 from generator.problems import counted, quote
 from generator.study.schema import Data, Study
+from generator.study.settings import Section
 
 WITHHELD = CannotRun("Pages about single patients are in the restricted edition only.")
 
@@ -74,7 +75,7 @@ def edition(context: AuditContext, kind: EditionKind) -> Edition:
 
 
 def _unnamed(context: AuditContext) -> list[str]:
-    """The owner should know when whole groups or sites, and so their findings, are missing from the public edition."""
+    """Returns notes for the owner on the groups and sites, and so the findings, that the public edition lacks."""
     return [
         f"The public edition leaves out {counted(len(groups), 'group')} of {quote(name)}, named like a code, a place "
         f"or an age over 89. To show them, give them other names or wider bands under [groups.{name}]."
@@ -84,7 +85,7 @@ def _unnamed(context: AuditContext) -> list[str]:
 
 
 def _without_values(study: Study, nameable: set[tuple[str, str]]) -> Study:
-    """A study's settings can quote the data: excluded ids, rare labels, a file's name."""
+    """Returns the study without the settings that can quote the data: excluded ids, rare labels, a file's name."""
     data = Data(**{name: getattr(study.data, name) for name in ("source", "patient", "weight", "time", "site")})
     groups = {
         name: group.model_copy(
@@ -98,9 +99,6 @@ def _without_values(study: Study, nameable: set[tuple[str, str]]) -> Study:
     }
     private: dict[str, Any] = {"path": Path(), "sheet": None, "missing": []}
     areas = {name: area.model_copy(update=private) for name, area in study.areas.items()}
-    training = study.training_data.model_copy(update={"pairs": []})
-    policy = study.policy.model_copy(update={"rule_out_gaps": []})
-    vitals = study.vitals.model_copy(update={"readings": "", "stays": "", "ignore": [], "variables": {}})
-    kept = {"data": data, "groups": groups, "areas": areas, "training_data": training, "policy": policy}
-    glucose = study.glucose.model_copy(update={"patients": None})
-    return study.model_copy(update=kept | {"approved": None, "vitals": vitals, "glucose": glucose})
+    sections = {name: own.without_private_settings() for name, own in study if isinstance(own, Section)}
+    public = study.model_copy(update=sections | {"data": data, "groups": groups, "areas": areas})
+    return public.without_private_settings()

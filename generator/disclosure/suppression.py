@@ -57,7 +57,7 @@ class Suppressor:
         return Draft(self, declaration, self._named_rows(declaration, self.tables.for_public(table, exact)))
 
     def may_name(self, attributes: pd.Series, groups: pd.Series) -> np.ndarray:
-        """A row about a hidden group has neither attribute nor group, and so names none."""
+        """Whether each group may be named. A row about a hidden group has no attribute or group, and so passes."""
         keys = zip(attributes.tolist(), groups.tolist(), strict=True)
         return np.array([key in self.names or key == ("", "") for key in keys], dtype=bool)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from generator.ages import OLDEST_AGE
 from generator.cohort.records import Records
 from generator.errors import InputError
 from generator.io.columns import Need
@@ -153,7 +154,7 @@ def _stay_columns(stays: pd.DataFrame) -> pd.DataFrame:
         {
             "hadm_id": stays["hadm_id"],
             "subject_id": stays["subject_id"],
-            "age": age.mask((age > 89) | (stays["anchor_age"] > 89), POOLED_AGE),
+            "age": age.mask((age >= OLDEST_AGE) | (stays["anchor_age"] >= OLDEST_AGE), POOLED_AGE),
             "sex": stays["gender"].replace({"F": "Female", "M": "Male"}),
             # An earlier answer fills a blank. A later one must not: only survivors get to give it.
             "race": race.groupby(stays["person"], observed=True).ffill(),

@@ -7,6 +7,8 @@ therefore predicts nothing, however well it could be memorised.
 import numpy as np
 import pandas as pd
 
+from generator.stats.grouped_rows import GroupedRows
+from generator.stats.ranking import Ranking, auroc_influence
 from generator.stats.sorting import distinct
 
 FOLDS = 5
@@ -70,6 +72,7 @@ def _predicts(codes: np.ndarray, rare: np.ndarray, folds: np.ndarray, *, categor
 
 
 def _auroc(scores: np.ndarray, cases: np.ndarray, others: np.ndarray) -> float:
-    _, level = np.unique(scores, return_inverse=True)
-    cases, others = np.bincount(level, cases), np.bincount(level, others)
-    return float(cases @ (np.cumsum(others) - others / 2) / (cases.sum() * others.sum()))
+    """Returns the AUROC of scores that are each shared by so many cases and others."""
+    everyone = GroupedRows(np.zeros(2 * len(scores), np.intp), 1, np.concatenate([cases, others]).astype(float))
+    ranking = Ranking.of(everyone, np.tile(np.unique(scores, return_inverse=True)[1], 2))
+    return float(auroc_influence(ranking, np.repeat([1.0, 0.0], len(scores)))[0][0])

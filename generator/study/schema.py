@@ -9,19 +9,20 @@ import re
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from generator.core.metrics import COMPARED
 from generator.io.columns import Need
-from generator.study.settings import Cells, Listed, Names, Section, Share, declared_settings, joined_names
+from generator.study.settings import PRIVATE, Cells, Listed, Names, Section, Share, declared_settings, joined_names
 from generator.study.sources import Glucose, Mimic, SourceName, Synthea, Vitals
 from generator.values import Cell, names_match
 
 Mark = TypeVar("Mark")
 ALL = "all"
 DRIVERS = ("clinical", "social", "both")
-Compared = Literal["sensitivity", "false_positive_rate", "ppv", "auroc", "observed_to_expected"]
+Compared: TypeAlias = Literal[tuple(COMPARED)]  # type: ignore[valid-type]
 Range = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=2)]
 NamesOrAll = Annotated[Names, BeforeValidator(lambda value: [ALL] * value if isinstance(value, bool) else value)]
 Trait = Literal["race", "colour", "national origin", "sex", "age", "disability"]
@@ -215,7 +216,7 @@ class Pair(Section):
 
 
 class TrainingData(Section):
-    pairs: Annotated[list[Pair], Listed] = Field(default=[], max_length=20)
+    pairs: Annotated[list[Pair], Listed, PRIVATE] = Field(default=[], max_length=20)
     learners: Annotated[list[Literal["xgboost", "logistic", "forest", "naive_bayes", "network", "lstm"]], Listed] = []
     draws: int = Field(default=50, ge=5, le=500)
     test_sets: int = Field(default=50, ge=5, le=500)
@@ -256,7 +257,7 @@ class Policy(Section):
     observed_to_expected: Range | None = None
     calibration_slope: Range | None = None
     no_disparity: Annotated[Names, NameOf.GROUP] = []
-    rule_out_gaps: Annotated[list[RuledOutGap], Listed] = []
+    rule_out_gaps: Annotated[list[RuledOutGap], Listed, PRIVATE] = []
     no_drift: bool = False
     card_sections: NamesOrAll = []
 
@@ -317,7 +318,7 @@ class Study(Section):
     drift: Drift = Drift()
     materiality: Materiality = Materiality()
     policy: Policy = Policy()
-    approved: Approved | None = None
+    approved: Annotated[Approved | None, PRIVATE] = None
     site: Site = Site()
 
     @property

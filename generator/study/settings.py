@@ -6,7 +6,7 @@ A setting's pattern is its full key with `*` wherever the study chooses a name, 
 from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
@@ -18,6 +18,8 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, Cell | dict) else value)
 Cells = Annotated[list[Cell], Listed]
 Names = Annotated[list[str], Listed]
+# A setting with this annotation can quote the data, or names a file of it. No public edition has its value.
+PRIVATE = object()
 # What each escape in a Windows path was meant to be. TOML reads the \n of "data\new.csv" as a line break.
 UNESCAPED = str.maketrans({"\b": "/b", "\t": "/t", "\n": "/n", "\f": "/f", "\r": "/r", "\\": "//"})
 
@@ -34,6 +36,14 @@ class Section(BaseModel):
             meant = str(value).translate(UNESCAPED)
             raise ValueError(f'has a backslash that was read as an escape, such as \\n. Write "{meant}" instead.')
         return value
+
+    def private_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self if PRIVATE in type(self).model_fields[name].metadata}
+
+    def without_private_settings(self) -> Self:
+        """Returns a copy in which each private setting is at its default."""
+        fields = type(self).model_fields
+        return self.model_copy(update={name: fields[name].get_default() for name in self.private_settings()})
 
 
 def declared_settings(section: type[Section], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from generator.problems import quote
 from generator.sources.catalogue import SOURCES, TABLE
-from generator.study.settings import Names, Section
+from generator.study.settings import PRIVATE, Names, Section
 
 SourceName: TypeAlias = Literal[(TABLE, *SOURCES)]  # type: ignore[valid-type]
 # An amount adds up, as urine does, and a presence is charted only while it holds, as ventilation is.
@@ -37,7 +37,7 @@ class Glucose(Section):
     more_than: int = Field(default=3, ge=0, le=100)
     gap_minutes: float = Field(default=15, gt=0, le=1440)
     min_wear: float = Field(default=0.7, ge=0, le=1)
-    patients: Path | None = None
+    patients: Annotated[Path | None, PRIVATE] = None
     patient: str | None = None
     patient_from: Literal["file", "folder"] | None = None
     time: str | None = None
@@ -60,11 +60,11 @@ class Vitals(Section):
 
     window: Hours = 48
     predict_after: Hours | None = None
-    variables: dict[str, Variable] = {}
-    ignore: Names = []
+    variables: Annotated[dict[str, Variable], PRIVATE] = {}
+    ignore: Annotated[Names, PRIVATE] = []
     # The rest describe a long table: its two tables at `data.path`, and their columns.
-    readings: str = "readings"
-    stays: str = "stays"
+    readings: Annotated[str, PRIVATE] = "readings"
+    stays: Annotated[str, PRIVATE] = "stays"
     key: str = "patient"
     time: str = "time"
     entered: str | None = None

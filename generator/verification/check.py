@@ -72,7 +72,7 @@ def check(
 
 
 def _with_needed_models(study: Study) -> Study:
-    """The study without the models that no limit depends on."""
+    """Returns the study without the models that no limit depends on."""
     limits = study.policy
     # Drift's alerts are adjusted over every model, and they and the other labels can change a group's answer.
     reads_others = (limits.no_disparity or limits.rule_out_gaps) and (study.data.time or study.label_choice)
@@ -83,7 +83,7 @@ def _with_needed_models(study: Study) -> Study:
 
 
 def _publishable_result(context: AuditContext) -> tuple[list[Line], str]:
-    """A line for each limit, and a summary, from no more than may be published."""
+    """Returns a line for each limit, and a summary, from no more than may be published."""
     is_open = context.study.data.sensitivity == "open"
     shown = context.__getitem__ if is_open else suppressor_of(context).public
     rows = list(shown(policy.PolicyRow).itertuples(index=False))

@@ -39,7 +39,7 @@ def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
 
 
 def _outline(site: Snapshot) -> Study:
-    """As much of a study as it takes to name its groups."""
+    """Returns as much of a study as it takes to name its groups."""
     names, settings = site.tables[GroupSize]["attribute"].unique(), site.provenance.settings
 
     def group(name: str) -> Group:

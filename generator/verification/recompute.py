@@ -47,7 +47,7 @@ class Recomputed:
 
     @property
     def confirmed(self) -> bool:
-        """Other versions that give the same tables are no fault."""
+        """Whether the tables and their inputs agree. Other versions that give the same tables are no fault."""
         return not (self.different or self.data or self.settings or self.models)
 
 
@@ -88,7 +88,7 @@ def recompute(
 
 
 def _approved_is_at_hand(study: Study, site: Path) -> bool:
-    """The approved audit may since have been moved, or replaced by the very build that was set against it."""
+    """Whether the audit that the site was set against is still there, and was neither moved nor replaced."""
     with suppress(InputError), open_site(site) as files:
         if files.has_regular(table_path(CHANGES)):
             changes, digests = files.read(table_path(CHANGES)), approved_digests(study)

@@ -108,7 +108,7 @@ def test_outliers_are_judged_within_their_group_and_stay_in_the_tests():
 def test_results_do_not_depend_on_jobs_or_row_order():
     table = patients(2500)
     one, other = audit(table).tables, audit(table.sample(frac=1, random_state=0), jobs=3).tables
-    for name in AUDIT.finished:
+    for name in AUDIT.tables:
         pd.testing.assert_frame_equal(one[name], other[name], check_exact=True)
 
 
@@ -170,7 +170,7 @@ def test_a_site_without_the_page_trains_nothing_for_it(monkeypatch):
     settings = study({"scores": "score", "features": FEATURES}, site={"pages": []})
     report = generator.audit(settings | {"training_data": {"learners": "logistic"}}, data=patients(2500))
     monkeypatch.delattr(PipelineLearner, "fit")
-    assert not set(AUDIT.finished) & set(report._context.for_site())
+    assert not {table.declaration.name for table in AUDIT.tables} & set(report._context.for_site())
 
 
 @pytest.mark.parametrize("learner", ["logistic", "naive_bayes"])

@@ -35,6 +35,9 @@ class Reader:
             if row.metric == "prevalence":
                 self.learn(self.cell(row), row.n, hidden_is_small=True)
                 self.learn(self.cell(row) & event, row.events)
+            if row.metric in ("specificity", "false_positive_rate"):
+                hit = flagged == (row.metric == "false_positive_rate")
+                self.learn_rate(self.cell(row) & ~event, hit, row.estimate, row.n - row.events)
             if row.metric in ("prevalence", "flag_rate"):
                 self.learn_rate(self.cell(row), event if row.metric == "prevalence" else flagged, row.estimate, row.n)
         for row in tables["thresholds"].itertuples():

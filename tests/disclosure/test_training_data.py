@@ -40,7 +40,7 @@ def report():
 
 def test_small_counts_and_single_patients_stay_behind_the_gate(report):
     public = edition(report._context, "public")
-    assert set(AUDIT.finished) - set(public.tables) == {"self_consistency"}
+    assert {table.declaration.name for table in AUDIT.tables} - set(public.tables) == {"self_consistency"}
     assert "Zanzibari" not in repr(public.study) + "".join(table.to_csv() for table in public.tables.values())
     assert 1 <= report.tables["training_design"].screened.max() <= 10
     design, stability = public.tables["training_design"], public.tables["training_stability"]

@@ -27,7 +27,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 
 
 def compare(old: Snapshot | None, new: Snapshot) -> pd.DataFrame:
-    """`old` is None if no edition of it may be shown beside `new`. The table then says only that."""
+    """Returns the table `changes`. `old` is None if no edition of it may be shown beside `new`."""
     if old is None:
         return Change.frame([BLANK | {"kind": ChangeKind.AUDIT, "change": AuditChange.WITHHELD}])
     audit = {"kind": ChangeKind.AUDIT, "change": AuditChange.COMPARED, "before": old.kind, "after": new.kind}

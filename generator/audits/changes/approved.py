@@ -24,12 +24,12 @@ def approved_for(context: AuditContext, kind: EditionKind) -> Snapshot | None:
 
 
 def _editions_of(context: AuditContext) -> dict[EditionKind, Snapshot]:
-    """Read once, since the build may be about to replace them."""
+    """Reads the approved audit, once only, since the build may be about to replace it."""
     return approved_editions(context.study)
 
 
 def approved_editions(study: Study) -> dict[EditionKind, Snapshot]:
-    """The site that the study names and, if it lies beside it, the other edition of the same audit."""
+    """Returns the site that the study names and, if it lies beside it, the other edition of the same audit."""
     if study.approved is None:
         return {}
     named = _read(study.approved.path)

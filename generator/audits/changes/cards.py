@@ -23,7 +23,7 @@ LINK = re.compile(r'<a href="((?:https?|mailto|tel):[^"]*)"[^>]*>(.*?)</a>', re.
 
 
 def changed_cards(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
-    """`before` and `after` hold only the sentences that differ."""
+    """Yields each changed section of a card. `before` and `after` hold only the sentences that differ."""
     for model in shared_models(old, new):
         about = {"model": model, "kind": ChangeKind.CARD}
         if model in old.cards and model in new.cards:
@@ -48,7 +48,7 @@ def _changed_sections(old: dict[str, str], new: dict[str, str]) -> Iterator[Fiel
 
 
 def _sentences(markdown: str) -> list[str]:
-    """What a reader sees, and where its links lead, however it was typed."""
+    """Returns the sentences that a reader sees, with their links, however they were typed."""
     html = STRUCK_OUT.sub("", safe_html(markdown)).replace("<br>", " ")
     html = LINK.sub(lambda link: link[2] if link[1] in link[2] else f"{link[2]} ({unquote(link[1])})", html)
     blocks = (Markup(block).striptags() for block in BLOCK_END.split(html))
@@ -56,5 +56,5 @@ def _sentences(markdown: str) -> list[str]:
 
 
 def _passage(sentences: list[str]) -> str:
-    """The items of a list would otherwise run together."""
+    """Joins sentences, with a semicolon after each item of a list."""
     return " ".join([*(f"{text};" if text[-1].isalnum() else text for text in sentences[:-1]), sentences[-1]])

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from generator.audits.changes.provenance_diff import STEP, changed_settings
+from generator.audits.changes.provenance_diff import changed_settings
 from generator.audits.changes.snapshot import Snapshot, shared_models
 from generator.audits.changes.tables import (
     ChangeKind,
@@ -17,6 +17,7 @@ from generator.audits.cohort_summary import GroupSize, RowCount
 from generator.audits.dates import DateRange
 from generator.audits.drift.tables import DriftPeriod
 from generator.core.tables import EVERYONE, NOT_SHOWN
+from generator.stats.rounding import STEP
 
 # The settings that define a cohort, by what they change.
 RULES = {
@@ -62,7 +63,7 @@ def _excluded(side: Snapshot) -> float:
 
 
 def _dates(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
-    """One audit may give days and the other quarters, so dates agree if they overlap."""
+    """Yields a change of dates. One audit may give days and the other quarters, so dates agree if they overlap."""
     before, after = _span(old), _span(new)
     overlaps = [a.start_time <= b.end_time and b.start_time <= a.end_time for a, b in zip(before, after, strict=False)]
     if (before or after) and not (overlaps and all(overlaps)):
@@ -71,7 +72,7 @@ def _dates(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
 
 
 def _span(side: Snapshot) -> list[pd.Period]:
-    """The first and last day or quarter. A site of version 0.1.0 tells its dates only by its periods of drift."""
+    """Returns the first and last day or quarter. A site of version 0.1.0 has them only in its periods of drift."""
     if DateRange in side.tables:
         return [pd.Period(label) for row in side.tables[DateRange][:1].to_numpy() for label in row]
     if DriftPeriod not in side.tables:
@@ -83,7 +84,7 @@ def _span(side: Snapshot) -> list[pd.Period]:
 
 
 def _rules(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
-    """The settings of an outcome or attribute that only one audit has are no change to it."""
+    """Yields the changed settings that define the cohort, but not those of a new or dropped outcome or attribute."""
     unshared = tuple(
         f"{section}.{name}."
         for section in ("groups", "outcomes")

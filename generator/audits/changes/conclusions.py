@@ -68,7 +68,10 @@ def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
 
 
 def _by_identity(side: Snapshot, models: list[str]) -> dict[tuple[str, ...], Any]:
-    """A hidden group is known only by its title, and a gap is the same gap whichever measure shows it best."""
+    """Returns the conclusions under keys by which they can be matched with another audit's.
+
+    A hidden group is known only by its title, and a gap is the same gap whichever metric shows it best.
+    """
     rows = rows_by_key(side, Conclusion, (*GROUP, "kind", "direction", "subject", "title"), models)
     found: dict[tuple[str, ...], Any] = {}
     for row in rows.values():
@@ -85,7 +88,7 @@ def _state(conclusion: Any, answer: Any) -> str:
 
 
 def _change(then: Any, now: Any, after: str, *, grew: bool) -> str:
-    """Only a fault that is now ruled out is resolved. One that merely cannot be shown any longer may still be there."""
+    """Returns how a conclusion changed. A fault is resolved only if it is now ruled out, and not merely unproven."""
     was, still = (row is not None and row.cause != Cause.RISK for row in (then, now))
     if not was:
         # Fewer patients can be all that it takes for risk no longer to be shown to explain a gap.
@@ -102,7 +105,7 @@ def _change(then: Any, now: Any, after: str, *, grew: bool) -> str:
 
 
 def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: Snapshot) -> dict[Any, Direction]:
-    """The groups whose shift grew beyond chance, with the way in which it runs."""
+    """Returns the groups whose shift grew beyond chance, each with its direction."""
     faulty = (Answer.PROBLEM, Answer.WATCH)
     keys = [key for key in after if key in before and after[key].answer in faulty and before[key].answer in faulty]
 

@@ -47,7 +47,7 @@ class Side:
     slack: np.ndarray
 
     def reach(self, other: "Side") -> np.ndarray:
-        """The arm of the interval that faces the other estimate. Rounding can shorten either, so then the longer."""
+        """Returns the arm of the interval that faces the other estimate, or the longer arm if it was rounded."""
         arms = self.value - self.low, self.high - self.value
         return np.where(self.slack > 0, np.maximum(*arms), np.where(other.value < self.value, *arms))
 
@@ -98,7 +98,7 @@ def _change(metric: str, old: float, new: float, p_adjusted: float) -> MeasureCh
 
 
 def _matched(old: Snapshot, new: Snapshot) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Row for row: the whole cohort and the single groups that both audits measured."""
+    """Returns both audits' metrics, aligned row for row, for the whole cohort and the single groups."""
     before, after = old.tables[MetricRow], new.tables[MetricRow]
     singles = after["attribute"].isin(new.tables[GroupSize]["attribute"])
     watched = after["metric"].isin(WATCHED) & (
@@ -124,7 +124,7 @@ def _rate_test(before: pd.DataFrame, after: pd.DataFrame, rounded: bool) -> np.n
 
 
 def _side(table: pd.DataFrame, rounded: bool) -> Side:
-    """Ratios and risks are compared by their logarithms."""
+    """Returns one audit's figures for `interval_test`, with ratios and risks as logarithms."""
     value, low, high, n, events = (table[name].to_numpy(float) for name in ("estimate", "low", "high", "n", "events"))
     is_risk, is_ratio = (table["metric"].to_numpy() == name for name in ("mean_risk", "observed_to_expected"))
     rarer = np.minimum(events, n - events)

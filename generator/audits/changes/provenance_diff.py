@@ -20,9 +20,8 @@ from generator.audits.changes.tables import (
 from generator.audits.cohort_summary import GroupSize, ModelFacts
 from generator.audits.performance import MetricRow
 from generator.manifest import Provenance, public_settings
+from generator.stats.rounding import STEP
 
-# Each release rounds afresh, so one count may be published as two that are this far apart.
-STEP = 5
 # The score at which a top share begins is told if it moved by this part of itself, which rounding cannot do.
 MOVED_CUT = 0.15
 
@@ -101,7 +100,7 @@ def _data(old: Snapshot, new: Snapshot) -> Fields:
 
 
 def _counts_differ(old: Snapshot, new: Snapshot) -> bool:
-    """A model that scores other patients has other cases to count, so cases are compared only among as many rows."""
+    """Whether a group's size differs by more than rounding, or its cases do among as many evaluated rows."""
     keys = ["attribute", "group"]
     sizes = pd.merge(*(side.tables[GroupSize][[*keys, "n"]] for side in (old, new)), on=keys)
     outcomes = (side.tables[MetricRow].query("metric == 'prevalence'") for side in (old, new))
@@ -112,7 +111,7 @@ def _counts_differ(old: Snapshot, new: Snapshot) -> bool:
 
 
 def changed_columns(before: Provenance, after: Provenance) -> list[str]:
-    """Columns of scores are the models', and a column that only one study read is a change of settings."""
+    """Returns the columns that both audits read and whose values differ, apart from the models' scores."""
     settings = [*before.settings.items(), *after.settings.items()]
     scores = {value for key, value in settings if fnmatchcase(key, "models.*.scores")}
     return [

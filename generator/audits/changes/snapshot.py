@@ -63,7 +63,7 @@ class Snapshot:
 
     @property
     def has_conclusions(self) -> bool:
-        """Version 0.1.0 drew none, and called gaps explained more readily."""
+        """Whether it drew conclusions. Version 0.1.0 did not, and called gaps explained more readily."""
         return Conclusion in self.tables and GroupAnswer in self.tables
 
     @property
@@ -72,7 +72,7 @@ class Snapshot:
         return groups.loc[groups["attribute"] == EVERYONE, "n"].max()
 
     def listed(self, setting: str) -> list[str]:
-        """The items of a setting that is a list, or else its one value. There are none if it is at its default."""
+        """Returns the items of a setting that is a list, or else its one value, or nothing if it is at its default."""
         text = self.provenance.settings.get(setting, "")
         try:
             return [str(item) for item in TypeAdapter(list[Any]).validate_json(text)]
@@ -80,7 +80,7 @@ class Snapshot:
             return [text] if text else []
 
     def overall(self, model: str, metric: str) -> pd.Series:
-        """The figures of one measure for all of a model's patients."""
+        """Returns the figures of one metric for all of a model's patients."""
         table = self.tables[MetricRow]
         rows = table[(table["model"] == model) & (table["attribute"] == EVERYONE) & (table["metric"] == metric)]
         return rows[["estimate", "n", "events"]].astype(float).max()
@@ -91,7 +91,7 @@ def shared_models(old: Snapshot, new: Snapshot) -> list[str]:
 
 
 def rows_by_key(side: Snapshot, table: type[Row], keys: tuple[str, ...], models: list[str]) -> dict[Any, Any]:
-    """A table's rows for these models. One that was added or removed is told once, and not row by row."""
+    """Returns a table's rows for these models, each under its values of `keys`."""
     frame = side.tables.get(table, pd.DataFrame(columns=list(keys)))
     rows = frame[frame["model"].isin(models)].itertuples(index=False)
     return {tuple(getattr(row, key) for key in keys): row for row in rows}
@@ -100,7 +100,7 @@ def rows_by_key(side: Snapshot, table: type[Row], keys: tuple[str, ...], models:
 def snapshot_of(
     context: AuditContext, kind: EditionKind, record: Provenance, read: Callable[[type[Row]], pd.DataFrame]
 ) -> Snapshot:
-    """The audit in hand, to the digits of a site's CSV, so that a card and `diff` agree exactly."""
+    """Returns the audit in hand, to the digits of a site's CSV, so that a card and `diff` agree exactly."""
     tables = {table: read(table).round(12) for table in COMPARED_TABLES if table in context}
     return Snapshot(kind, record, tables, cards=written_cards(context.study))
 
@@ -110,7 +110,7 @@ def written_cards(study: Study) -> dict[str, dict[str, str]]:
 
 
 def read_snapshot(path: Path) -> Snapshot:
-    """Refuses a site that does not verify."""
+    """Reads a built site, and refuses one that does not verify."""
     paths = {table_path(table.declaration.name): table for table in COLUMNS}
     site = read_site(path, wanted=lambda file: file in paths or is_card(file))
     manifest, tables = site.verified_manifest(), {}

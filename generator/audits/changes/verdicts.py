@@ -1,4 +1,4 @@
-"""Verdicts and limits that stand otherwise than they did."""
+"""Verdicts on gaps, and limits, that have changed."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -62,7 +62,7 @@ def changed_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
 
 
 def _urgency(row: Fields) -> tuple[int, bool, int]:
-    """Measure by measure, so that a short list still reaches every group."""
+    """Returns a row's sort key. Rows go metric by metric, so that a short list still reaches every group."""
     return list(VerdictChange).index(row["change"]), row["after"] != Verdict.DISPARITY, DIRECTNESS.index(row["metric"])
 
 
@@ -71,7 +71,7 @@ def _state(row: Any) -> str:
 
 
 def _change(then: Any, now: Any) -> str:
-    """Only a gap that is now ruled out is resolved. One that merely cannot be shown any longer may still be there."""
+    """Returns how a verdict changed. A gap is resolved only if it is now ruled out, and not merely unproven."""
     before, after = _state(then), _state(now)
     if after in GAPS and (before not in GAPS or then.gap * now.gap < 0):
         return VerdictChange.NEW
@@ -86,7 +86,7 @@ def _change(then: Any, now: Any) -> str:
 
 
 def _widened(before: dict[Any, Any], after: dict[Any, Any], old: Snapshot, new: Snapshot) -> dict[Any, float]:
-    """The gaps that both audits found and that grew beyond chance, with their adjusted p-values."""
+    """Returns the adjusted p-value of each gap that both audits found and that grew beyond chance."""
     keys = [key for key, row in after.items() if _state(row) in GAPS and _state(before.get(key)) in GAPS]
 
     def side(rows: dict[Any, Any], rounded: bool) -> Side:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import Block, block_of, partitions
-from generator.cohort.cohort import Attribute, Cohort
+from generator.cohort.cohort import Attribute
 from generator.core.columns import SiteLabel
 from generator.core.outcomes import Outcome
 from generator.core.tables import EVERYONE, MISSING, GroupRow
@@ -43,7 +43,7 @@ class Breakdown:
 
 
 def sites_of(context: AuditContext) -> Attribute | None:
-    """The sites from the largest down, with the smallest pooled. None unless there are two or more."""
+    """Returns the sites from the largest down, with the smallest pooled, or None unless there are two or more."""
     name = context.study.data.site
     if name is None:
         return None
@@ -62,7 +62,7 @@ def sites_of(context: AuditContext) -> Attribute | None:
 def breakdowns(
     context: AuditContext, rows: np.ndarray, sites: Attribute | None, outcome: Outcome | None = None
 ) -> list[Breakdown]:
-    """The whole comes first, and then the sites, if there are any."""
+    """Returns the rows as a whole, then by site if there are sites, and then by each attribute."""
     whole, *others = partitions(context.cohort, rows, outcome=outcome)
     found = [Breakdown(_keys(EVERYONE, EVERYONE, [""]), whole.cells)]
     if sites:
@@ -80,20 +80,14 @@ def _keys(*values: str | list[str]) -> Block:
 
 
 def is_whole(table: Any) -> Any:
-    """For a table or a block: which rows are about everyone."""
+    """Returns which rows of a table or a block are about everyone."""
     return (table["attribute"] == EVERYONE) & (table["site"] == "")
 
 
 def fewest_people(cells: GroupedRows, *masks: np.ndarray) -> np.ndarray:
-    """The smallest of the headcounts on which a figure rests, which decides whether it may be published.
+    """Returns the smallest of the head-counts on which a figure rests, which decides whether it may be published.
 
     A cell counts as one person where somebody's many rows make up about a quarter of it.
     """
     dominated = cells.repeats > np.maximum(cells.rows() / 4, 10) ** 2
     return np.where(dominated, 1, np.min([cells.persons(mask) for mask in masks], axis=0))
-
-
-def at_most(count: int, rows: np.ndarray, cohort: Cohort) -> np.ndarray:
-    """The rows, or a seeded draw of them that does not depend on their order."""
-    draws = cohort.tie_breaks[rows]
-    return rows if len(draws) <= count else rows & (cohort.tie_breaks < np.partition(draws, count)[count])

@@ -151,5 +151,5 @@ class AuditContext:
 
 
 def as_categories(table: pd.DataFrame, *, but: Sequence[str]) -> pd.DataFrame:
-    """As text, a label that is repeated for a million patients takes fifteen times the memory."""
+    """Stores text as categories, since a label that is repeated as text takes fifteen times the memory."""
     return table.astype({name: "category" for name in infer_text(table).select_dtypes(TEXT) if name not in but})

@@ -40,7 +40,7 @@ class Headcounts:
 
     @cached_property
     def rounder(self) -> Rounder:
-        """Its secret comes from all the data. So a rebuild rounds alike, and any change rounds every figure afresh."""
+        """The rounder's secret is a hash of all the data, so a rebuild rounds alike, and any change rounds afresh."""
         cohort, secret = self.context.cohort, hashlib.sha256(self.context.once(provenance).cohort_sha256.encode())
         # A setting, too, can move a few patients to another group or outcome.
         codes = [attribute.codes for attribute in cohort.attributes.values()]
@@ -75,7 +75,8 @@ class Headcounts:
     def nameable(self) -> set[tuple[str, str]]:
         """Each (attribute, group) that may be named, pairs and sites included."""
         cohort, names = self.context.cohort, {(EVERYONE, EVERYONE)}
-        mass = np.bincount(cohort.people, np.maximum(cohort.weights, 1))[cohort.people]
+        weights = np.max([cohort.weights, *(outcome.weights for outcome in cohort.outcomes.values())], axis=0)
+        mass = np.bincount(cohort.people, np.maximum(weights, 1))[cohort.people]
         for partition in self._partitions(np.ones(len(cohort), dtype=bool)):
             cells = partition.cells
             members = [list(zip(partition.attributes, member, strict=True)) for member in partition.members]

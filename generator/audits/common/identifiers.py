@@ -47,7 +47,7 @@ class ColumnValues:
     name: str
 
     def withheld_groups(self, groups: Collection[str]) -> set[str]:
-        """Of the groups or sites that a study chose to compare. A name that the study itself gives is no code."""
+        """Returns the groups or sites that may not be named. A name that the study itself gives is no code."""
         settings = self.context.study.groups.get(self.name)
         found = set(groups) - {MISSING, *(settings.labels.values() if settings else ())}
         if not self._is_named_as_place:
@@ -57,18 +57,18 @@ class ColumnValues:
         return found | too_old | {group for group in groups if self._tells_great_age(numbers_in(group)).any()}
 
     def may_name(self, level: str) -> bool:
-        """A category that the audit picked out, in a hidden group's rule or in drift."""
+        """Whether a category that an audit picked out, in a hidden group's rule or in drift, may be named."""
         too_old = (self._may_be_age and tells_over_89(level)) or self._tells_great_age(numbers_in(level)).any()
         return not (too_old or self._holds_codes or (_is_code(level) and not self._is_clinical))
 
     def may_give(self, numbers: Any) -> np.ndarray:
-        """For limits or averages of a column of numbers."""
+        """Whether these limits or averages of a column of numbers may be published."""
         numbers = np.asarray(numbers, dtype=float)
         too_old = (self._may_be_age & (numbers > OLDEST_AGE)) | self._tells_great_age(numbers)
         return ~(too_old | self._holds_codes)
 
     def _tells_great_age(self, numbers: Any) -> np.ndarray:
-        """As a year of birth, or as an age in months, weeks or days, which some exports count backwards."""
+        """Whether a number tells an age over 89: as a year of birth, or in months, weeks or days, of either sign."""
         numbers, known = np.asarray(numbers, dtype=float), self._numbers
         found = (numbers >= FIRST_BIRTH_YEAR) & (numbers <= self._year - OLDEST_AGE + 1) & self._holds_years
         if self._unit in ("", "months", "weeks", "days") and len(known) and not self._holds_years:
@@ -79,7 +79,7 @@ class ColumnValues:
 
     @cached_property
     def _holds_codes(self) -> bool:
-        """A study says that a long list, or one of codes, is of diagnoses or the like with `domain = "clinical"`."""
+        """Whether the column holds codes. A study clears a list of diagnoses with `domain = "clinical"`."""
         cells, data = self._cells, self.context.study.data
         if self._is_named_as_place or self.name in (data.id, data.patient):
             return True
@@ -98,7 +98,7 @@ class ColumnValues:
 
     @cached_property
     def _is_named_as_place(self) -> bool:
-        """Neither a measure nor a yes or no is a place, whatever its name ends in."""
+        """Whether the column is named as a place. A measurement or a yes or no is none, whatever its name."""
         name, cells = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).lower(), self._cells
         could_be = self._is_category or not (cells % 1).any() or "tract" in name
         is_named = (PLACE_NAME.search(name) and could_be) or (COORDINATE_NAME.search(name) and not self._is_category)
@@ -155,13 +155,13 @@ def _is_code(label: str) -> bool:
 
 
 def _codes_among(labels: set[str]) -> set[str]:
-    """Where most are codes, so are the rest: a ZIP code may have lost its leading zero."""
+    """Returns the labels that are codes. Where most are, so are the rest: a ZIP code may have lost a leading zero."""
     codes = set(filter(_is_code, labels))
     return labels if 2 * len(codes) > len(labels) else codes
 
 
 def _are_code_numbers(values: pd.Series) -> bool:
-    """Whole numbers of about one length, which are long, or months such as 193405, or else recur and are not round."""
+    """Whether these are whole numbers of about one length that are long, or months, or else recur and are not round."""
     shortest, longest = np.floor(np.log10(values.abs().clip(lower=1).quantile([0.02, 0.98]))) + 1
     if (values % 1).any() or shortest < 4 or longest - shortest > 1:
         return False

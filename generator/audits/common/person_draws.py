@@ -1,8 +1,9 @@
-"""Seeded draws that divide people, never one person's rows, between learning and testing."""
+"""Seeded draws of people and of rows, which do not depend on the order of the data."""
 
 import numpy as np
 
 from generator.audits.common.context import AuditContext
+from generator.cohort.cohort import Cohort
 from generator.cohort.rows import lottery
 
 
@@ -15,3 +16,9 @@ def person_draws(context: AuditContext) -> np.ndarray:
 
 def first_half(context: AuditContext) -> np.ndarray:
     return context.once(person_draws) < 0.5
+
+
+def at_most(count: int, rows: np.ndarray, cohort: Cohort) -> np.ndarray:
+    """Returns the rows, or a draw of `count` of them if there are more."""
+    draws = cohort.tie_breaks[rows]
+    return rows if len(draws) <= count else rows & (cohort.tie_breaks < np.partition(draws, count)[count])

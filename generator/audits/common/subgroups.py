@@ -1,4 +1,4 @@
-"""Where the cohort's groups meet the subgroup engine."""
+"""Divides the cohort's rows by group, and gathers each group's figures into tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Partition:
 
 
 def block_of(keys: dict[str, Any], cells: GroupedRows, columns: dict[str, Any]) -> Block:
-    """Rows for `tabulate`. A column holds one value, or the same number of consecutive rows for each cell.
+    """Returns rows for `tabulate`. A column holds one value, or the same number of consecutive rows for each cell.
 
     A key holds one value, or one for each cell.
     """
@@ -62,7 +62,7 @@ def joined(blocks: Sequence[Block]) -> Block:
 
 
 def tabulate(blocks: Sequence[Block]) -> pd.DataFrame:
-    """One table from many blocks. A frame for each would cost more than the statistics of a small study."""
+    """Joins blocks into one table. A frame for each would cost more than the statistics of a small study."""
     return pd.DataFrame(joined(blocks))
 
 
@@ -71,7 +71,7 @@ def partitions(
 ) -> Iterator[Partition]:
     """Yields the chosen rows as a whole, then by each attribute, then by each pair. `only` names the one attribute.
 
-    Rows that will be judged against an `outcome` take its weights.
+    Rows that were chosen because their `outcome` is known, as evaluated rows are, take its weights.
     """
     weights, people = (outcome or cohort).weights.compress(rows), repeated_people(cohort, rows)
     attributes = [cohort.attributes[only]] if only else list(cohort.attributes.values())

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.breakdowns import OTHER_SITES, at_most, breakdowns, fewest_people, sites_of
+from generator.audits.common.breakdowns import OTHER_SITES, breakdowns, fewest_people, sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.person_draws import at_most
 from generator.audits.common.subgroups import Block, tabulate
 from generator.audits.comparison.tables import CrossSiteResult
 from generator.cohort.cohort import Attribute

@@ -6,8 +6,9 @@ This judges hospitals and not a model, so it uses every row whose outcome is kno
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.breakdowns import at_most, breakdowns, fewest_people, sites_of
+from generator.audits.common.breakdowns import breakdowns, fewest_people, sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.person_draws import at_most
 from generator.audits.common.subgroups import tabulate
 from generator.audits.comparison.cross_site_validation import NO_SITES
 from generator.audits.comparison.tables import SiteAdjuster, SiteOutcome

@@ -62,7 +62,7 @@ class ModelDifference(ScopeRow, table="model_differences", public=True):
     baseline_estimate: Measure
     baseline_low: Limit
     baseline_high: Limit
-    gap: Annotated[float, Statistic("rests_on", PAIRED, "influence")]
+    gap: Annotated[float, Recomputed()]
     low: Limit
     high: Limit
     threshold: Annotated[float, CutPoint(ENOUGH_PEOPLE)]

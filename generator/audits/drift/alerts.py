@@ -147,7 +147,7 @@ def _causal_order(run: Run) -> tuple[bool, int, bool]:
 
 
 def _strength(run: Run) -> float:
-    """A change is clearest where it happened. In a near tie, the wider scope and the plainer measure tell it."""
+    """Returns how clear a change is. In a near tie, the wider scope and the plainer measure count as clearer."""
     plainness = {InputMeasure.NEW.value: 1.5, InputMeasure.SPREAD.value: 0.6}.get(run.measure, 1)
     return (run.z + 1.5 * run.whole) * plainness
 

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.breakdowns import at_most, breakdowns
+from generator.audits.common.breakdowns import breakdowns
 from generator.audits.common.context import AuditContext
 from generator.audits.common.headcounts import confusion_cells
+from generator.audits.common.person_draws import at_most
 from generator.audits.common.subgroups import Block, sample_of
 from generator.audits.drift.periods import Calendar
 from generator.audits.drift.series import MeanSeries, Monitor, SeriesKey, Tolerance

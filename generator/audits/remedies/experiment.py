@@ -42,7 +42,7 @@ class Target:
 
     @property
     def standard(self) -> Standard:
-        """A model's own outcome cannot judge a remedy for its label."""
+        """The outcome against which remedies are judged. A model's own cannot judge a remedy for its label."""
         return Standard.NEED if self.kind == Kind.LABEL_CHOICE else Standard.OWN
 
 
@@ -69,7 +69,7 @@ class Experiment:
         model, rows = self.model, self.model.evaluated
         if model.probabilities:
             return model.scores
-        places = percentiles(model.scores, model.scores[rows], model.cohort.weights[rows])
+        places = percentiles(model.scores, model.scores[rows], model.outcome.weights[rows])
         return np.where(np.isnan(model.scores), np.nan, places)
 
     @cached_property
@@ -108,8 +108,8 @@ class Experiment:
         values = np.nan_to_num(values, nan=-np.inf)
         if model.settings.flag.top or (same_meaning and model.probabilities):
             return model.cut_for(values)
-        places = np.average(model.flagged[rows], weights=cohort.weights[rows])
-        return top_cuts([places], values[rows], cohort.tie_breaks[rows], cohort.weights[rows])[0]
+        places = np.average(model.flagged[rows], weights=model.outcome.weights[rows])
+        return top_cuts([places], values[rows], cohort.tie_breaks[rows], model.outcome.weights[rows])[0]
 
 
 def _folds_and_draws(context: AuditContext) -> tuple[np.ndarray, np.ndarray]:

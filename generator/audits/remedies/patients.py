@@ -53,7 +53,7 @@ class Patients:
     def nearby(self) -> dict[float, np.ndarray]:
         """The scores that lie so many percentiles from each patient's."""
         model, places = self.experiment.model, self.own(Prediction)["percentile"].fillna(0).to_numpy()
-        scores, weights = self.experiment.scores[model.evaluated], model.cohort.weights[model.evaluated]
+        scores, weights = self.experiment.scores[model.evaluated], model.outcome.weights[model.evaluated]
         steps = [sign * limit for limit in trust.PERCENTILE_LIMITS for sign in (-1, 1)]
         return {step: quantiles(scores, weights, np.clip((places + step) / 100, 0, 1)) for step in steps}
 

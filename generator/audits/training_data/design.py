@@ -146,7 +146,7 @@ class Design:
         if self.settings.exposure:
             values = cohort.table[self.settings.exposure].to_numpy(float)[self.testing]
             known = ~np.isnan(values)
-            bands[known] = quantile_bins(values[known], cohort.weights[self.testing][known], EXPOSURE_BANDS)
+            bands[known] = quantile_bins(values[known], self.model.outcome.weights[self.testing][known], EXPOSURE_BANDS)
         return bands
 
     def _is_thin(self, rows: np.ndarray) -> bool:

@@ -76,8 +76,8 @@ def refit(design: Design, learner: Learner, workers: Workers) -> Refits:
 
 
 def _flag_rule(model: Model) -> Flag:
-    """A threshold on a score that is no risk means nothing to a refit, which flags the same share instead."""
+    """Returns the refits' flag rule. A threshold on ranks means nothing to them, so they flag the same share."""
     if model.probabilities or model.settings.flag.top:
         return model.settings.flag
-    share = np.average(model.flagged[model.evaluated], weights=model.cohort.weights[model.evaluated])
+    share = np.average(model.flagged[model.evaluated], weights=model.outcome.weights[model.evaluated])
     return Flag.model_construct(top=float(share))

@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.comparison.tables import ENOUGH_PEOPLE, PAIRED
+from generator.disclosure.exceptions.performance import estimate_of
 from generator.disclosure.suppression import Draft
-from generator.stats.intervals import Estimate, difference, divide
+from generator.stats.intervals import difference, divide
 
 
 def model_differences(draft: Draft) -> None:
     """A paired interval tells how many patients changed sides. If those are few, it gives way to an unpaired one."""
-    own = _limits(draft.frame("estimate", "estimate_low", "estimate_high"))
-    other = _limits(draft.frame("baseline_estimate", "baseline_low", "baseline_high"))
+    exact, rounder = draft.exact, draft.suppressor.rounder
+    basis = {"rows": exact["rests_on"], "shown": draft.where(PAIRED), "influence": exact["influence"]}
+    draft.set_interval("gap", rounder.coarse(exact["gap"], exact["low"], exact["high"], **basis))
+    own = estimate_of(draft, ["estimate", "estimate_low", "estimate_high"])
+    other = estimate_of(draft, ["baseline_estimate", "baseline_low", "baseline_high"])
     _replace_gap(draft, draft["estimate"] - draft["baseline_estimate"])
     for name, unpaired in difference(own, other).columns("gap").items():
         draft[name] = draft[name].where(draft.where(PAIRED), unpaired.round(4))
@@ -35,11 +39,6 @@ def site_outcomes(draft: Draft) -> None:
     )
     draft["expected"] = expected.where(expected.notna().groupby(draft["site"], observed=True).transform("all"))
     _replace(draft, "ratio", divide(draft["observed"].to_numpy(), draft["expected"].to_numpy()).round(2))
-
-
-def _limits(figures: pd.DataFrame) -> Estimate:
-    value, low, high = figures.to_numpy().T
-    return Estimate(value, low, high, variance=0 * value, size=0 * value)
 
 
 def _replace_gap(draft: Draft, gap: pd.Series) -> None:

@@ -106,9 +106,9 @@ def findings(draft: Draft) -> None:
     draft["direction"] = np.sign(draft.exact["gap"]).where(has_direction, 0)
 
 
-def estimate_of(rows: pd.DataFrame) -> Estimate:
-    value, low, high = (rows[name].to_numpy(float) for name in INTERVAL)
-    return Estimate(value, low, high, variance=np.zeros(len(rows)), size=np.zeros(len(rows)))
+def estimate_of(rows: pd.DataFrame | Draft, names: list[str] = INTERVAL) -> Estimate:
+    value, low, high = (rows[name].to_numpy(float) for name in names)
+    return Estimate(value, low, high, variance=np.zeros(len(value)), size=np.zeros(len(value)))
 
 
 def thresholds(draft: Draft) -> None:

@@ -8,11 +8,11 @@ from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, PolicyReason, Polic
 from generator.conclusions.scopes import FEWEST_PEOPLE
 from generator.core.conclusions import Finding, GroupAnswer, Verdict
 from generator.core.metrics import NoEstimate
-from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, left_join
+from generator.core.tables import EVERYONE, NOT_SHOWN, left_join
+from generator.disclosure.exceptions.performance import INTERVAL, METRIC_KEYS
 from generator.disclosure.suppression import Draft, Suppressor
 
-METRIC_KEYS = [*GROUP_KEYS, "metric"]
-INTERVAL, COUNTS = ["estimate", "low", "high"], ["comparisons", "inconclusive", "disparities"]
+COUNTS = ["comparisons", "inconclusive", "disparities"]
 
 
 def policy(draft: Draft) -> None:

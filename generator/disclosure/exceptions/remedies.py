@@ -6,11 +6,9 @@ import pandas as pd
 from generator.audits.performance import MetricRow
 from generator.audits.remedies.tables import DIRECTION, ESTIMATE, RemedyAdvice, RemedyName
 from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
-from generator.disclosure.exceptions.performance import estimate_of
+from generator.disclosure.exceptions.performance import INTERVAL, METRIC_KEYS, estimate_of
 from generator.disclosure.suppression import Draft
 from generator.stats.intervals import difference
-
-FIGURES = ["estimate", "low", "high"]
 
 
 def public_experiments(draft: Draft) -> None:
@@ -36,11 +34,11 @@ def public_measures(draft: Draft) -> None:
     draft.keep((draft.exact["metric"] != "calibration_slope") | is_target)
     exact, keys = draft.exact, [*GROUP_KEYS, "by", "yardstick", "remedy", "metric"]
     # The model as it stands has one published ratio, wherever it appears.
-    published = left_join(exact, draft.suppressor.public(MetricRow), [*GROUP_KEYS, "metric"])
+    published = left_join(exact, draft.suppressor.public(MetricRow), METRIC_KEYS)
     copied = exact["is_baseline"] & ~exact["is_rate"] & draft.where(ESTIMATE)
-    draft.set_interval("estimate", [draft[name].mask(copied, published[name]) for name in FIGURES])
+    draft.set_interval("estimate", [draft[name].mask(copied, published[name]) for name in INTERVAL])
 
-    own = draft.frame(*keys, *FIGURES).assign(has_direction=draft.where(DIRECTION))
+    own = draft.frame(*keys, *INTERVAL).assign(has_direction=draft.where(DIRECTION))
     reference = left_join(exact.assign(group=exact["reference"]), own, keys)
     gap = difference(estimate_of(own), estimate_of(reference)).where(exact["gap"].notna())
     draft.set_interval("gap", np.round([gap.value, gap.low, gap.high], 4))

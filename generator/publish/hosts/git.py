@@ -12,6 +12,7 @@ from generator.io.record_files import private_places, stored_records
 from generator.manifest import GENERATOR, MANIFEST
 from generator.publish.folder import edition_folder
 from generator.study.schema import Study
+from generator.study.settings import Section
 
 EDITION = re.compile(rf'"generator":\s*"{GENERATOR}".*?"edition":\s*"(\w+)"', re.DOTALL)
 DATA = "the study's data"
@@ -56,7 +57,8 @@ def check_unexposed(study: Study, site: Path) -> None:
         return
     secrets = {model.file: "a model file" for model in study.models.values() if model.file}
     data = private_places(study.data.source, study.data.path) if study.data.path else []
-    secrets |= dict.fromkeys(filter(None, [*data, study.glucose.patients]), DATA)
+    private = [value for _, own in study if isinstance(own, Section) for value in own.private_settings().values()]
+    secrets |= dict.fromkeys([*data, *(value for value in private if isinstance(value, Path))], DATA)
     secrets[edition_folder(site, "restricted")] = "the restricted edition"
     places = [Path.cwd(), *secrets, *(path.parent for path in secrets)]
     for repository in dict.fromkeys(filter(None, map(repository_of, places))):
