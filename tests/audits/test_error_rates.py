@@ -43,10 +43,11 @@ def test_true_risks_are_seldom_blamed_though_the_four_fifths_rule_always_blames_
 
 
 def test_a_planted_shift_is_found_and_bounded_and_seldom_cleared():
-    found, cleared, bounded = quick("A shift of 0.5").values()
+    found, cleared, bounded, in_range = quick("A shift of 0.5").values()
     assert found["clinaudit"] >= 0.75
     assert plausible(cleared, 0.05)
     assert bounded["clinaudit"] >= 0.85
+    assert in_range["clinaudit"] >= 0.8
 
 
 def test_the_true_values_are_those_of_a_large_cohort():

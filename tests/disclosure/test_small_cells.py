@@ -83,6 +83,9 @@ def test_public_figures_stay_close_to_the_exact_ones_and_verdicts_are_the_same(d
     public, exact = demo
     keys = ["model", "attribute", "group", "metric"]
     both = public["metrics"].merge(exact["metrics"], on=keys).query("events_y >= 100 and ' × ' not in attribute")
+    # A number needed to evaluate has no upper bound, so it is judged on the scale of its rate.
+    is_reciprocal, figures = both.metric == "number_needed_to_evaluate", ["estimate_x", "estimate_y", "low_y", "high_y"]
+    both.loc[is_reciprocal, figures] = 1 / both.loc[is_reciprocal, figures].to_numpy()[:, [0, 1, 3, 2]]
     assert both.estimate_x.notna().mean() > 0.95
     # The worst of hundreds of roundings depends on the secret, so it is set against the exact interval.
     error = (both.estimate_x - both.estimate_y).abs()

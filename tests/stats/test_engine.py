@@ -74,7 +74,7 @@ def test_swapping_group_and_reference_mirrors_the_gap(rows, repeated):
     measures = measured(rows, repeated)
     for metric in COMPARED:
         forth, back = compare(measures, metric, 0), compare(measures, metric, 1)
-        np.testing.assert_allclose([forth.gap.low[1], forth.p[1]], [-back.gap.high[0], back.p[0]], atol=1e-9)
+        np.testing.assert_allclose([forth["low"][1], forth["p"][1]], [-back["high"][0], back["p"][0]], atol=1e-9)
 
 
 def test_people_are_counted_once_in_each_cell_that_they_visit():
