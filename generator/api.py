@@ -11,7 +11,10 @@ import pandas as pd
 from generator import pipeline
 from generator.audits.common.context import AuditContext
 from generator.core.tables import TABLES, Row
+from generator.disclosure import excerpt
 from generator.errors import InputError
+from generator.pages.catalogue import site_of
+from generator.pages.scorecard import SCORECARD_TABLES, notebook_html
 from generator.progress import Progress, silent
 from generator.publish.writing import BuildResult
 from generator.study.loading import StudySource, load_study
@@ -53,6 +56,10 @@ class Report:
     def write(self, out: str | PathLike[str] = "site") -> BuildResult:
         """Builds the site. The previous one stays whole until the new one is. It uses no cache, and leaves none."""
         return pipeline.write(self._context, Path(out))
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the scorecard. It keeps its output, so for confidential data that is the public one."""
+        return notebook_html(site_of(excerpt(self._context, SCORECARD_TABLES)))
 
 
 def audit(

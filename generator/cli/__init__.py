@@ -17,7 +17,16 @@ from generator.cli.checks import check, diff, verify
 from generator.cli.host import host
 from generator.cli.init import init
 from generator.cli.redaction import in_ci, redacted_errors
-from generator.cli.terminal import Jobs, StudyFile, console, plain_errors, print_list, shown_progress, study_or_demo
+from generator.cli.terminal import (
+    Jobs,
+    StudyFile,
+    console,
+    plain_errors,
+    print_list,
+    print_table,
+    shown_progress,
+    study_or_demo,
+)
 
 app = typer.Typer(
     help="Audit a clinical risk model and publish the result as a static site.",
@@ -78,16 +87,19 @@ def build(
         from generator.workers import available_workers
 
         result = pipeline.build(settings, out, available_workers(jobs, scheduler), progress, cached=cache)
-    if in_ci() and "public" in result.folders:
-        print_list("Notes", result.public_notes)
-        print_list("Main findings of the public edition", result.public_findings)
-    else:
-        print_list("Notes", result.notes)
-        print_list("Main findings", result.findings)
-    for kind, folder in result.folders.items():
-        name = "the site" if kind == "open" else f"the {kind} edition"
-        console.print(f"\nThe digest of {name}, for the minutes: {result.digests[kind]}", soft_wrap=True)
-        console.print(f"Open {name}: {(folder / 'index.html').resolve().as_uri()}", soft_wrap=True)
+    is_public = in_ci() and "public" in result.folders
+    print_list("Notes", result.public_notes if is_public else result.notes)
+    names = {kind: "the site" if kind == "open" else f"the {kind} edition" for kind in result.folders}
+    console.print()
+    for kind, name in names.items():
+        console.print(f"The digest of {name}, for the minutes: {result.digests[kind]}", style="dim", soft_wrap=True)
+    scorecard = result.public_scorecard if is_public else result.scorecard
+    print_table("Answers in the public edition" if is_public else "Answers", scorecard.headings, scorecard.rows)
+    for remark in scorecard.remarks:
+        console.print(remark)
+    console.print()
+    for kind, name in names.items():
+        console.print(f"Open {name}: {(result.folders[kind] / 'index.html').resolve().as_uri()}", soft_wrap=True)
 
 
 def serve(

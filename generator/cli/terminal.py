@@ -1,12 +1,13 @@
 """What the commands share: their common arguments, and how they print messages, errors and progress."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -91,3 +92,13 @@ def print_list(heading: str, items: list[str]) -> None:
         for item in items:
             bullets.add_row("-", item)
         console.print(bullets)
+
+
+def print_table(heading: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    console.print(f"\n{heading}", style="bold")
+    table = Table(box=box.HORIZONTALS, show_lines=True, pad_edge=False, padding=(0, 1, 0, 0), border_style="dim")
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(table)

@@ -46,6 +46,11 @@ class NoEstimate(StrEnum):
     SUPPRESSED = HIDDEN
 
 
+def why_absent(reason: str) -> str:
+    """Returns a table's reason as a reader is told it. A large group's figure can be hidden by one small count."""
+    return "a count behind it is small enough to identify patients" if reason == HIDDEN else reason
+
+
 @dataclass(frozen=True)
 class Comparison:
     """A metric that has a comparison is tested in each group against the reference, and a gap in it is judged.

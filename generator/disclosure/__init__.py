@@ -3,6 +3,7 @@
 Open data has one edition. Confidential data has a restricted one, with everything, and a public one.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from generator.audits.common.headcounts import headcounts
 from generator.audits.provenance import provenance
 from generator.audits.what_if import what_if_model
 from generator.cohort.cohort import Origin
-from generator.core.tables import TABLES
+from generator.core.tables import TABLES, Row
 from generator.disclosure.audit_trail import public_changes, public_provenance
 from generator.disclosure.exceptions import EXCEPTIONS
 from generator.disclosure.suppression import Suppressor
@@ -72,6 +73,18 @@ def edition(context: AuditContext, kind: EditionKind) -> Edition:
     return replace(
         whole, study=study, provenance=published, tables=public, skipped=context.skipped | withheld, notes=[]
     )
+
+
+def excerpt(context: AuditContext, wanted: Iterable[type[Row]]) -> Edition:
+    """Returns the edition that may be shared, with only these tables, so that no other audit need run."""
+    kind, held = edition_kinds(context.study)[0], [table for table in wanted if context.wants(table)]
+    study, record, table_of = context.study, context.once(provenance), context.__getitem__
+    if kind == "public":
+        suppressor = context.once(suppressor_of)
+        study, record = _without_values(study, suppressor.names), public_provenance(context, suppressor)
+        table_of = suppressor.public
+    tables = {table.declaration.name: table_of(table) for table in held}
+    return Edition(kind, study, context.cohort.origin, record, tables, {}, None, [])
 
 
 def _unnamed(context: AuditContext) -> list[str]:

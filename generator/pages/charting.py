@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from generator.core.conclusions import Kind
+from generator.core.conclusions import Conclusion, Kind
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, dot_figure
-from generator.pages.site import File, PageKind, Site
+from generator.pages.navigation import Section
+from generator.pages.site import Detail, File, PageKind, Site
 
 OBSERVATIONS = "observations"
 
@@ -103,6 +104,11 @@ def views(site: Site) -> list[ChartingView]:
     return [ChartingView(site, model) for model in site.study.models]
 
 
+def detail(site: Site, row: Conclusion) -> Detail:
+    view = ChartingView(site, row.model)
+    return Detail(site.sentences("conclusions").sparse_charts(row, view), view.path if site.has(KIND.name) else "")
+
+
 def files(site: Site) -> Iterator[File]:
     every = views(site)
     tabs = {view.path: site.study.model_label(view.model) for view in every}
@@ -110,4 +116,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("charting.html", view.path, view=view, model_tabs=tabs)
 
 
-KIND = PageKind("charting", "Sparse charts", "Findings", "charting.html", files, "sparse_charts", announced=False)
+KIND = PageKind("charting", "Sparse charts", Section.WIDER, "charting.html", files, "sparse_charts", announced=False)

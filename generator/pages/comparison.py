@@ -13,6 +13,7 @@ from generator.core.metrics import METRICS, Metric
 from generator.core.tables import EVERYONE
 from generator.pages.comparison_sites import SiteComparison, scope_colour, scope_label
 from generator.pages.figures import ACCENT, Axis, Dot, Figure, Line, Table, dot_figure, line_figure
+from generator.pages.navigation import Section
 from generator.pages.site import File, Headline, PageKind, Site
 from generator.words.vocabulary import rising
 
@@ -208,4 +209,4 @@ def notes(site: Site) -> list[Headline]:
     return lines
 
 
-KIND = PageKind("comparison", "Comparison", "What to do", "comparison.html", files, "comparisons", notes)
+KIND = PageKind("comparison", "Comparison", Section.WIDER, "comparison.html", files, "comparisons", notes)

@@ -1,25 +1,34 @@
-"""The table `conclusions` as the overview, the cards and the terminal tell it: a title, its figures and a next step."""
+"""The table `conclusions` as the pages, the cards and the terminal tell it: a title, its figures and a next step."""
 
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 from markupsafe import Markup, escape
 
-from generator.core.conclusions import Cause, Direction, Kind
+from generator.audits.counterfactuals import Reliance
+from generator.audits.performance import CalibrationCheck
+from generator.core.conclusions import Cause, Conclusion, Direction, Finding, GroupAnswer, Kind
+from generator.core.metrics import METRICS, Rate
 from generator.core.tables import EVERYONE, PAIR
-from generator.pages.charting import ChartingView
-from generator.pages.drift import History
-from generator.pages.hidden_groups import HiddenGroups
-from generator.pages.label_choice import LabelComparison
+from generator.pages import charting, drift, hidden_groups, label_choice
 from generator.pages.next_steps import next_step
+from generator.pages.pictures import SideBySide
 from generator.pages.population import population_path
-from generator.pages.site import Headline, Site
+from generator.pages.site import EXPLAINED, Detail, Headline, Site
+from generator.pages.verdicts import hidden_sides
+
+SHIFTS = (Direction.TOO_LOW, Direction.TOO_HIGH)
+SPREADS = (Direction.TOO_SPREAD, Direction.TOO_NARROW)
+BLANKS: dict[str, str] = {
+    Direction.UNKNOWN_OUTCOMES: "have no known outcome",
+    Direction.MISSING_SCORES: "have no score",
+}
+Told = tuple[Markup, SideBySide | None]
 
 
 def headlines(site: Site) -> list[Headline]:
-    """One for each finding, worst first."""
-    rows = sorted(site.rows("conclusions"), key=lambda row: row.finding)
+    """Returns one headline for each finding, worst first."""
+    rows = sorted(site.rows(Conclusion), key=lambda row: row.finding)
     return [_headline(site, list(own)) for _, own in groupby(rows, key=lambda row: row.finding)]
 
 
@@ -33,43 +42,101 @@ def across_models(lines: list[Headline]) -> list[Headline]:
     return list(merged.values())
 
 
-def _headline(site: Site, rows: list[Any]) -> Headline:
-    row = rows[0]
-    texts, path = zip(*(_evidence(site, own) for own in (rows[:1] if row.cause == Cause.RISK else rows)), strict=True)
+def _headline(site: Site, rows: list[Conclusion]) -> Headline:
+    row, is_explained = rows[0], rows[0].cause == Cause.RISK
+    details = [_detail(site, own) for own in (rows[:1] if is_explained else rows)]
+    texts = dict.fromkeys(" ".join(detail.text.split()) for detail in details)
     return Headline(
-        tone="explained" if row.cause == Cause.RISK else row.severity,
+        tone=EXPLAINED if is_explained else row.severity,
         kind=row.kind,
         title=escape(row.title),
-        text=Markup(" ".join(" ".join(texts).split())),
-        path=path[0],
+        text=Markup(" ".join(texts)),
+        path=details[0].path,
         model=row.model,
         attributes=tuple(row.attribute.split(PAIR)),
         step=next_step(site, row),
+        number=row.finding,
+        picture=details[0].picture,
     )
 
 
-def _evidence(site: Site, row: Any) -> tuple[Markup, str]:
-    """The figures behind a conclusion, and the page that has more."""
-    say, hidden = site.sentences("conclusions"), HiddenGroups(site, row.model)
-    about = {"model": row.model, "attribute": row.attribute, "group": row.group}
-    if row.kind == Kind.HIDDEN_GROUP:
-        found = site.row("slices", model=row.model, slice=row.source)
-        return site.sentences("hidden").slice_text(hidden, found), hidden.link
-    if row.direction == Direction.PROXY:
-        return say.proxy(hidden, site.row("proxies", **about)), hidden.link and f"{hidden.link}#proxies"
+def _detail(site: Site, row: Conclusion) -> Detail:
+    """A conclusion that comes from another audit is told by that audit's page."""
+    if row.kind == Kind.HIDDEN_GROUP or row.direction == Direction.PROXY:
+        return hidden_groups.detail(site, row)
     if row.period:
-        history = History(site)
-        alerts = next(change.alerts for change in history.changes if any(own is row for own in change.conclusions))
-        return say.change(history, alerts), "drift.html" * site.has("drift")
+        return drift.detail(site, row)
     if row.kind == Kind.LABEL_CHOICE:
-        labels = LabelComparison(site, row.attribute)
-        return say.label(row, labels), labels.path * site.has("label-choice")
+        return label_choice.detail(site, row)
     if row.kind == Kind.SPARSE_CHARTS:
-        view = ChartingView(site, row.model)
-        return say.sparse_charts(row, view), view.path * site.has("charting")
-    attribute = row.attribute.split(PAIR)[0]
+        return charting.detail(site, row)
+    attribute, path = row.attribute.split(PAIR)[0], ""
     if site.has("population") and (attribute in site.study.groups or attribute == EVERYONE):
-        path = population_path(site, row.model, attribute) + "#reliance" * (row.kind == Kind.RELIANCE)
-    else:
-        path = f"{site.card_path(row.model)}#answers" * site.has("model-cards")
-    return say.text(row), path
+        path = population_path(site, row.model, attribute) + ("#reliance" if row.kind == Kind.RELIANCE else "")
+    text, picture = _told(site, row)
+    return Detail(text, path, picture)
+
+
+def _told(site: Site, row: Conclusion) -> Told:
+    say, keys = site.sentences("conclusions"), {"model": row.model, "attribute": row.attribute, "group": row.group}
+    answer = site.row(GroupAnswer, **keys)
+    if row.kind == Kind.DATA_PROBLEM:
+        return _data_problem(site, row)
+    if row.kind == Kind.RELIANCE:
+        return site.sentences("findings").reliance_text(site.row(Reliance, **keys)), None
+    if answer is None and row.direction in SHIFTS:
+        return _shift(site, row, row.estimate, row.reference, None)
+    if answer is None or row.kind == Kind.UNEQUAL_ERRORS:
+        return _gap(site, row, answer)
+    if row.kind == Kind.POOR_RANKING:
+        return _ranking(site, row, answer)
+    if row.direction in SPREADS:
+        return say.spread(row, answer), None
+    if row.attribute == EVERYONE:
+        check = site.one(CalibrationCheck, **keys)
+        captions = f"{_who(site, row)} {site.words.had_outcome(row.model)}", "is what the model predicted"
+        return say.overall_error(check), SideBySide.of(check.observed, check.predicted, captions)
+    return _shift(site, row, answer.observed, answer.rate_at_same_score, answer)
+
+
+def _shift(site: Site, row: Conclusion, observed: float, alike: float, answer: GroupAnswer | None) -> Told:
+    say, phrase = site.sentences("conclusions"), site.words.had_outcome(row.model)
+    loss = say.loss(answer) if answer and answer.missed >= 1 and row.cause == Cause.MODEL else ""
+    captions = f"{_who(site, row)} {phrase}", "others with the same scores"
+    return say.shift(row, observed, alike, loss), SideBySide.of(observed, alike, captions, loss)
+
+
+def _ranking(site: Site, row: Conclusion, answer: GroupAnswer) -> Told:
+    whole, pairs = site.overall(row.model)["auroc"].estimate, "pairs of {} are ranked in the right order"
+    other = (0.5, "for a coin toss") if row.attribute == EVERYONE else (whole, "among all patients")
+    picture = SideBySide.of(answer.auroc, other[0], (pairs.format(site.words.patients_of(row)), other[1]))
+    return site.sentences("conclusions").ranking(row, answer, whole), picture
+
+
+def _gap(site: Site, row: Conclusion, answer: GroupAnswer | None) -> Told:
+    """A pair has no answer of its own, so its fault is shown by the comparison that names it."""
+    say, words = site.sentences("conclusions"), site.words
+    rows = site.rows(Finding, model=row.model, attribute=row.attribute, group=row.group)
+    named = [own for own in rows if own.metric == row.subject] or [own for own in rows if own.leads]
+    if not named:
+        return say.gap(row, None, [], answer), None
+    found, picture = named[0], None
+    if isinstance(metric := METRICS[found.metric], Rate):
+        own, other = words.patients_of(found), words.reference_of(found, site.references)
+        captions = words.rate_among(metric, row.model, own), words.rate_among(metric, row.model, other)
+        picture = SideBySide.of(found.estimate, found.reference_estimate, captions)
+    return say.gap(row, found, hidden_sides(site, found), answer), picture
+
+
+def _data_problem(site: Site, row: Conclusion) -> Told:
+    say, picture = site.sentences("conclusions"), None
+    if row.direction in BLANKS:
+        picture = SideBySide.of(row.estimate, row.reference, (f"{_who(site, row)} {BLANKS[row.direction]}", "others"))
+    elif row.direction == Direction.IMMATURE_OUTCOMES:
+        recent = f"{_who(site, row)} in the last {row.subject} days {site.words.had_outcome(row.model)}"
+        picture = SideBySide.of(row.estimate, row.reference, (recent, "before that"))
+    return say.data_problem(row), picture
+
+
+def _who(site: Site, row: Conclusion) -> str:
+    return site.words.rows_of(site.words.patients_of(row))

@@ -10,14 +10,15 @@ import pandas as pd
 from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
 from generator.audits.drift.tables import INPUT_MEASURES
 from generator.core import formats
-from generator.core.conclusions import Direction, Kind
+from generator.core.conclusions import Conclusion, Direction, Kind
 from generator.core.formats import period_name
 from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE, MISSING
 from generator.pages.comparison_sites import scope_colour, scope_label
 from generator.pages.figures import Axis, Figure, Line, Table
+from generator.pages.navigation import Section
 from generator.pages.next_steps import next_step
-from generator.pages.site import File, NextStep, PageKind, Site
+from generator.pages.site import Detail, File, NextStep, PageKind, Site
 from generator.pages.timeline import timeline_figure
 from generator.words.vocabulary import TRACKED, Vocabulary
 
@@ -252,8 +253,18 @@ class History:
         return timeline_figure(lines, list(map(period_name, places)), axis, "drift", heading=heading)
 
 
+def detail(site: Site, row: Conclusion) -> Detail:
+    history = History(site)
+    alerts = next(
+        change.alerts
+        for change in history.changes
+        if any((own.finding, own.group) == (row.finding, row.group) for own in change.conclusions)
+    )
+    return Detail(site.sentences("conclusions").change(history, alerts), KIND.path if site.has(KIND.name) else "")
+
+
 def files(site: Site) -> Iterator[File]:
     yield site.page("drift.html", KIND.path, history=History(site), most_charted=MOST_CHARTED, most_told=MOST_TOLD)
 
 
-KIND = PageKind("drift", "Drift", "What to do", "drift.html", files, "drift")
+KIND = PageKind("drift", "Drift", Section.WIDER, "drift.html", files, "drift")

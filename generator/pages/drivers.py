@@ -10,6 +10,7 @@ import pandas as pd
 from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
+from generator.pages.navigation import Section
 from generator.pages.site import File, PageKind, Site
 from generator.study.schema import DRIVERS
 
@@ -116,5 +117,5 @@ def driver_sentences(site: Site, predictions: pd.DataFrame) -> list[str]:
 
 
 KIND = PageKind(
-    "drivers", "Drivers", "What to do", "drivers.html", files, "driver_accuracy", setting="remedies", announced=False
+    "drivers", "Drivers", Section.WIDER, "drivers.html", files, "driver_accuracy", setting="remedies", announced=False
 )

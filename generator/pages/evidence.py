@@ -11,6 +11,7 @@ from generator.core.formats import upper_first
 from generator.core.tables import EVERYONE
 from generator.pages.authored import anchor, card_sections
 from generator.pages.hidden_groups import HiddenGroups
+from generator.pages.navigation import Section
 from generator.pages.population import population_path
 from generator.pages.remedy_results import Results
 from generator.pages.site import File, PageKind, Site
@@ -140,4 +141,6 @@ def files(site: Site) -> Iterator[File]:
         )
 
 
-KIND = PageKind("evidence", "Evidence maps", "Record", "evidence.html", files, setting="model-cards", announced=False)
+KIND = PageKind(
+    "evidence", "Evidence maps", Section.RECORD, "evidence.html", files, setting="model-cards", announced=False
+)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from generator.core import formats
 from generator.core.formats import Format
+from generator.core.metrics import why_absent
 
 GUIDE_COLOUR, ACCENT = "var(--muted)", "var(--accent)"
 SERIES_SPACING = 14
@@ -131,7 +132,7 @@ def dot_figure(
     for dot in dots:
         figure = formats.with_interval(dot.value, dot.low, dot.high, axis.form)
         if pd.isna(dot.value) and dot.reason:
-            figure = f"Not shown: {dot.reason}"
+            figure = f"Not shown: {why_absent(dot.reason)}"
         key = (dot.position, dot.label)
         named = key not in cells
         cells.setdefault(key, {"n": formats.count(dot.n)})[dot.series] = figure

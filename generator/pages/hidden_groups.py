@@ -8,11 +8,15 @@ from typing import Any
 
 import pandas as pd
 
+from generator.audits.proxies import Proxy
+from generator.audits.slices import Slice
 from generator.core import formats
-from generator.core.conclusions import Kind
+from generator.core.conclusions import Conclusion, Direction, Kind
 from generator.core.tables import MISSING
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
-from generator.pages.site import File, PageKind, Site
+from generator.pages.navigation import Section
+from generator.pages.pictures import SideBySide
+from generator.pages.site import Detail, File, PageKind, Site
 from generator.words.slices import slice_patients
 
 ALL_INPUTS = ""
@@ -172,6 +176,17 @@ def _times(value: float) -> str:
     return formats.ABSENT if pd.isna(value) else f"×{formats.fixed(value)}"
 
 
+def detail(site: Site, row: Conclusion) -> Detail:
+    say, page = site.sentences("conclusions"), HiddenGroups(site, row.model)
+    if row.direction == Direction.PROXY:
+        proxy = site.row(Proxy, model=row.model, attribute=row.attribute, group=row.group)
+        return Detail(say.proxy(page, proxy), page.link and f"{page.link}#proxies")
+    found = site.one(Slice, model=row.model, slice=row.source)
+    captions = f"such {site.words.rows} {site.words.had_outcome(row.model)}", "others with the same scores"
+    picture = SideBySide.of(found.observed / found.n, found.expected_alike / found.n, captions)
+    return Detail(site.sentences("hidden").slice_text(page, found), page.link, picture)
+
+
 def files(site: Site) -> Iterator[File]:
     pages = [HiddenGroups(site, model) for model in site.study.models]
     tabs = {page.path: site.study.model_label(page.model) for page in pages}
@@ -179,4 +194,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("hidden-groups.html", page.path, hidden=page, model_tabs=tabs)
 
 
-KIND = PageKind("hidden-groups", "Hidden groups", "Findings", "hidden-groups.html", files, "slices")
+KIND = PageKind("hidden-groups", "Hidden groups", Section.WIDER, "hidden-groups.html", files, "slices")

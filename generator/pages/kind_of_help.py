@@ -10,6 +10,7 @@ from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.by_attribute import pages_by_attribute
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
+from generator.pages.navigation import Section
 from generator.pages.site import PageKind, Site
 
 SHAPES = {"clinical": "circle", "social": "diamond", "access": "square", "none": "circle"}
@@ -112,7 +113,7 @@ class HelpView:
 KIND = PageKind(
     "help",
     "Kind of help",
-    "What to do",
+    Section.WIDER,
     "help.html",
     lambda site: pages_by_attribute(site, "help", HelpView),
     "help_drivers",

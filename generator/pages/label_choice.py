@@ -7,10 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from generator.audits.label_choice import Enrolment
 from generator.core import formats
+from generator.core.conclusions import Conclusion
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, dot_figure, line_figure
-from generator.pages.site import File, PageKind, Site
+from generator.pages.navigation import Section
+from generator.pages.pictures import SideBySide
+from generator.pages.site import Detail, File, PageKind, Site
 from generator.study.schema import LabelChoice
 from generator.words.vocabulary import rising
 
@@ -190,6 +194,16 @@ class LabelComparison:
         return lines
 
 
+def detail(site: Site, row: Conclusion) -> Detail:
+    labels, words = LabelComparison(site, row.attribute), site.words
+    loss = site.one(Enrolment, model=row.model, attribute=row.attribute, group=row.group)
+    baseline = labels.at_baseline(loss)
+    who = words.rows_of(words.patients_of(row))
+    captions = f"{who} are enrolled", f"by the {words.model_name(baseline.model)}"
+    text = site.sentences("conclusions").label(row, loss, baseline)
+    return Detail(text, labels.path if site.has(KIND.name) else "", SideBySide.of(loss.rate, baseline.rate, captions))
+
+
 def files(site: Site) -> Iterator[File]:
     comparisons = [LabelComparison(site, attribute) for attribute in site.study.groups]
     tabs = {comparison.path: site.words.attribute(comparison.attribute) for comparison in comparisons}
@@ -197,4 +211,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("label-choice.html", comparison.path, labels=comparison, attribute_tabs=tabs)
 
 
-KIND = PageKind("label-choice", "Label choice", "Findings", "label-choice.html", files, "enrolment")
+KIND = PageKind("label-choice", "Label choice", Section.WIDER, "label-choice.html", files, "enrolment")

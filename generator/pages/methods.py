@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from generator.pages.downloads import csv_pieces
+from generator.pages.navigation import Section
 from generator.pages.site import File, LongFile, PageKind, Site
 from generator.resources import CONTENT
 
@@ -14,4 +15,4 @@ def files(site: Site) -> Iterator[File | LongFile]:
         yield LongFile(f"data/{name}.csv", csv_pieces(table))
 
 
-KIND = PageKind("methods", "Methods", "Record", "methods.html", files, optional=False)
+KIND = PageKind("methods", "Methods", Section.RECORD, "methods.html", files, optional=False)

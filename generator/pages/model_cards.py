@@ -7,6 +7,7 @@ from generator.pages.cards.exports import export_files
 from generator.pages.cards.pack import PACK_PATH, committee_pack
 from generator.pages.cards.record import ModelCard
 from generator.pages.cards.schema import SCHEMA_FILE, json_schema
+from generator.pages.navigation import Section
 from generator.pages.site import File, PageKind, Site
 
 SCHEMA_PATH = f"models/{SCHEMA_FILE}"
@@ -23,4 +24,4 @@ def files(site: Site) -> Iterator[File]:
     yield File(PACK_PATH, committee_pack(site, cards))
 
 
-KIND = PageKind("model-cards", "Model cards", "Record", "models/index.html", files)
+KIND = PageKind("model-cards", "Model cards", Section.RECORD, "models/index.html", files)

@@ -1,38 +1,38 @@
-"""What did the audit find?"""
+"""What did the audit find? The scorecard, and then every problem, worst first."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from markupsafe import Markup
-
-from generator.pages.answers import Answers
+from generator.audits.cohort_summary import GroupSize
+from generator.audits.limitations import Limitation
+from generator.core.conclusions import Severity
+from generator.core.tables import EVERYONE
 from generator.pages.conclusions import across_models
+from generator.pages.navigation import Section
+from generator.pages.scorecard import scorecard
 from generator.pages.site import File, PageKind, Site
+from generator.pages.threshold import workload_in_use
 
 
 def files(site: Site) -> Iterator[File]:
-    study = site.study
+    scores, findings = scorecard(site), across_models(site.findings())
+    primary = site.answers(site.study.primary_model)
     yield site.page(
         "overview.html",
         KIND.path,
-        answers={model: Answers(site, model) for model in study.models},
-        cards={model: site.card_path(model) for model in study.models if site.has("model-cards")},
-        findings=across_models(site.findings()),
-        explained=across_models([line for line in site.headlines if line.tone == "explained"]),
+        scores=scores,
+        standings=Counter(score.answers.standing for score in scores),
+        cohort=site.one(GroupSize, model=primary.model, attribute=EVERYONE),
+        attributes=list(dict.fromkeys([*site.study.groups, *primary.by_attribute])),
+        unnamed=primary.unnamed,
+        several_outcomes=len({model.outcome for model in site.study.models.values()}) > 1,
+        problems=[line for line in findings if line.tone == Severity.PROBLEM],
+        watched=[line for line in findings if line.tone == Severity.WATCH],
+        workload=workload_in_use(site, primary.model) if len(scores) == 1 else None,
         notes=[note for kind in site.kinds for note in kind.notes(site)],
+        limitations=site.rows(Limitation),
         left_out=[kind for kind in site.all_kinds if kind.announced and kind not in site.kinds],
     )
 
 
-def closing_words(site: Site) -> list[str]:
-    """Every finding as plain text, for the terminal, and then how each model's groups stand."""
-    name, say = site.sentences("findings").model_name, site.sentences("conclusions")
-    lines = [
-        f"{line.tone.capitalize()}. {name(line.model)}: {line.title}."
-        + (f" {line.text} Next step: {line.step.text}" if line.step and line.tone == "problem" else "")
-        for line in site.findings()
-    ]
-    lines += [f"{name(model)}: {say.standing(Answers(site, model))}" for model in site.study.models]
-    return [Markup(line).striptags() for line in lines]
-
-
-KIND = PageKind("overview", "Overview", "", "index.html", files, optional=False)
+KIND = PageKind("overview", "Overview", Section.TOP, "index.html", files, optional=False)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from generator.dtypes import TEXT
 from generator.io.file_names import file_stems
+from generator.pages.navigation import Section
 from generator.pages.site import File, PageKind, Site
 from generator.prose.markdown import read_markdown, safe_html
 from generator.study.schema import Study, humanise
@@ -22,7 +23,9 @@ def own_pages(study: Study) -> tuple[PageKind, ...]:
     kinds = []
     for source, stem in zip(sources, stems, strict=True):
         title, path = _title_and_text(source)[0], f"about/{stem}.html"
-        kinds.append(PageKind(path, title, "About", path, partial(_files, source=source, path=path), optional=False))
+        kinds.append(
+            PageKind(path, title, Section.ABOUT, path, partial(_files, source=source, path=path), optional=False)
+        )
     return tuple(kinds)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from generator.core import formats
+from generator.pages.navigation import Section
 from generator.pages.patient_batches import pages_of
 from generator.pages.site import File, PageKind, Site, data_script
 
@@ -104,4 +105,4 @@ def _telling_cases(predictions: pd.DataFrame, threshold: float) -> dict[str, Any
     return {kind: rows.loc[merit.idxmax()] for kind, merit in candidates.items() if len(merit)}
 
 
-KIND = PageKind("patients", "Patients", "Findings", "patients/index.html", files, needs="predictions")
+KIND = PageKind("patients", "Patients", Section.WIDER, "patients/index.html", files, needs="predictions")

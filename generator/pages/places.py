@@ -11,6 +11,7 @@ from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.by_attribute import pages_by_attribute
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
+from generator.pages.navigation import Section
 from generator.pages.site import PageKind, Site
 
 SHAPES = {"risk": "circle", "modifiable": "triangle-up", "population": "square", "need": "diamond"}
@@ -100,7 +101,7 @@ def _change(value: float, low: float, high: float) -> str:
 KIND = PageKind(
     "places",
     "Scarce places",
-    "What to do",
+    Section.WIDER,
     "places.html",
     lambda site: pages_by_attribute(site, "places", PlacesView),
     "places",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from generator.core.tables import EVERYONE
+from generator.pages.navigation import Section
 from generator.pages.next_steps import next_step
 from generator.pages.remedy_figures import RemedyFigures
 from generator.pages.remedy_results import FIRST_PATH, NO_CHANGE, Results
@@ -20,4 +21,4 @@ def files(site: Site) -> Iterator[File]:
         yield site.page("remedies.html", own.path, next_step=next_step, **shown)
 
 
-KIND = PageKind("remedies", "Remedies", "What to do", FIRST_PATH, files, "remedies")
+KIND = PageKind("remedies", "Remedies", Section.WIDER, FIRST_PATH, files, "remedies")

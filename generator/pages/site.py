@@ -11,20 +11,27 @@ import pandas as pd
 from jinja2 import Environment
 from markupsafe import Markup
 
+from generator.audits.cohort_summary import GroupSize
+from generator.audits.performance import MetricRow
 from generator.core.conclusions import Severity
 from generator.core.tables import EVERYONE, MISSING, TABLES, Row
 from generator.disclosure import Edition
 from generator.io.file_names import file_stems
+from generator.pages.answers import Answers
 from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
 from generator.pages.figures import Figure
 from generator.pages.look import accent_rules
 from generator.pages.lookup import Lookup
+from generator.pages.navigation import Link, Section, menu
+from generator.pages.pictures import SideBySide
 from generator.pages.templating import make_environment, own_mistakes
 from generator.study.schema import Study
 from generator.words.vocabulary import Vocabulary
 from generator.workers import Workers
 
 GROUP_COLOURS = 6
+# The tone of a gap that differences in risk explain. Any other finding's is its severity.
+EXPLAINED = "explained"
 TableRow = TypeVar("TableRow", bound=Row)
 
 
@@ -45,6 +52,14 @@ class NextStep(NamedTuple):
     path: str
 
 
+class Detail(NamedTuple):
+    """The figures behind a conclusion, in words and as a picture, and the page that has more."""
+
+    text: Markup
+    path: str
+    picture: SideBySide | None = None
+
+
 @dataclass(frozen=True)
 class Headline:
     """One finding, or one note of advice, for the overview, the model's card and the terminal."""
@@ -58,22 +73,29 @@ class Headline:
     attributes: tuple[str, ...] = ()
     step: NextStep | None = None
     other_models: tuple[str, ...] = ()
+    number: int = 0  # of its finding in `conclusions`
+    picture: SideBySide | None = None
 
 
 @dataclass(frozen=True)
 class PageKind:
-    """`setting`, or else `name`, is its key in `site.pages`. It is left out if the edition lacks what it `needs`."""
+    """`setting`, or else `name`, is its key in `site.pages`. It is left out if the edition lacks what it `needs`.
+
+    `model_path` gives the address of its page about a model, or nothing. The menu lists that page beneath the model.
+    """
 
     name: str
     label: str
-    section: str
+    section: Section
     path: str
     files: Callable[["Site"], Iterable[File | LongFile]]
-    needs: type[Row] | str = "metrics"
+    needs: type[Row] | str = MetricRow
     notes: Callable[["Site"], list[Headline]] = lambda site: []
     optional: bool = True
     setting: str = ""
     announced: bool = True  # whether the overview says so when it is left out
+    model_path: Callable[["Site", str], str] = lambda site, model: ""
+    label_for_model: str = ""
 
     @property
     def table(self) -> str:
@@ -142,17 +164,27 @@ class Site:
         """Returns the first row that has these values, where there must be one."""
         return self.rows(table, **where)[0]
 
-    def overall(self, model: str) -> dict[str, Any]:
-        return {row.metric: row for row in self.rows("metrics", model=model, attribute=EVERYONE)}
+    def overall(self, model: str) -> dict[str, MetricRow]:
+        return {row.metric: row for row in self.rows(MetricRow, model=model, attribute=EVERYONE)}
+
+    def answers(self, model: str) -> Answers:
+        return self._answers[model]
+
+    @cached_property
+    def _answers(self) -> dict[str, Answers]:
+        return {model: Answers(self, model) for model in self.study.models}
+
+    def menu(self, page: str, model: str) -> dict[Section, list[Link]]:
+        return menu(self, page, model)
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
-        table = self.table("groups", model=self.study.primary_model)
-        return {name: table.loc[table["attribute"] == name, "group"].tolist() for name in self.study.groups}
+        rows = self.rows(GroupSize, model=self.study.primary_model)
+        return {name: [row.group for row in rows if row.attribute == name] for name in self.study.groups}
 
     @cached_property
     def references(self) -> dict[str, str]:
-        return {row.attribute: row.group for row in self.rows("groups", is_reference=True)}
+        return {row.attribute: row.group for row in self.rows(GroupSize, is_reference=True)}
 
     def colour(self, attribute: str, group: str) -> str:
         """A group has the same colour on every page."""
@@ -170,6 +202,9 @@ class Site:
         """Of the page for one of several models or attributes. Those after the first are in a folder beside it."""
         folder = first_path.removesuffix(".html")
         return first_path if name == next(iter(names)) else f"{folder}/{self.stems[name]}.html"
+
+    def summary_path(self, model: str) -> str:
+        return f"summary/{self.stems[model]}.html"
 
     def card_path(self, model: str) -> str:
         return f"models/{self.stems[model]}.html"
@@ -190,9 +225,10 @@ class Site:
             return self.templates.get_template(f"sentences/{name}.html").module
 
     def render(self, template: str, path: str, **context: Any) -> str:
-        root = "../" * path.count("/")
+        """A `model` in the context opens the menu at that model."""
+        place = {"root": "../" * path.count("/"), "path": path, "menu_model": context.get("model", "")}
         with own_mistakes(self.own_templates):
-            return self.templates.get_template(template).render(root=root, path=path, **context)
+            return self.templates.get_template(template).render(place | context)
 
     def page(self, template: str, path: str, **context: Any) -> File:
         return File(path, self.render(template, path, **context).encode())

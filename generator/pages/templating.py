@@ -13,7 +13,7 @@ from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup, escape
 
 from generator.core import formats
-from generator.core.metrics import METRICS
+from generator.core.metrics import METRICS, why_absent
 from generator.errors import InputError
 from generator.problems import likely_fix
 from generator.prose.markdown import template_html
@@ -82,11 +82,12 @@ def make_environment(words: Vocabulary, own: Path, **shared: Any) -> Environment
     environment.filters.update(
         attribute_label=_at_each_use(words.attribute),
         model_label=_at_each_use(words.study.model_label),
+        model_name=_at_each_use(words.model_name),
         patients=_at_each_use(words.several),
     )
     environment.tests.update(known=pd.notna, rising=rising)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.globals.update(shared, study=words.study, words=words, METRICS=METRICS)
+    environment.globals.update(shared, study=words.study, words=words, METRICS=METRICS, why_absent=why_absent)
     environment.globals.update(with_interval=formats.with_interval, span=formats.span, formats=formats)
     return environment
 

@@ -9,6 +9,7 @@ from typing import Any
 from generator.core import formats
 from generator.core.metrics import METRICS
 from generator.pages.figures import Axis, Dot, Figure, Line, Table, dot_figure, line_figure
+from generator.pages.navigation import Section
 from generator.pages.site import File, Headline, PageKind, Site
 
 LEARNERS = {
@@ -212,4 +213,4 @@ def notes(site: Site) -> list[Headline]:
     return list(lines.values())[:MOST_NOTES]
 
 
-KIND = PageKind("training-data", "Training data", "Findings", "training-data.html", files, "training_advice", notes)
+KIND = PageKind("training-data", "Training data", Section.WIDER, "training-data.html", files, "training_advice", notes)

@@ -13,11 +13,9 @@ from generator.disclosure import Edition
 from generator.errors import InputError
 from generator.manifest import MANIFEST, EditionKind, Manifest, file_sha256
 from generator.pages.catalogue import site_of
-from generator.pages.changes import changes_summary
 from generator.pages.logo import logo_bytes
 from generator.pages.look import own_style
-from generator.pages.overview import closing_words
-from generator.pages.policy import policy_summary
+from generator.pages.scorecard import PlainScorecard, plain_findings, plain_scorecard
 from generator.pages.shared_files import shared_files
 from generator.pages.site import File, LongFile, Site
 from generator.progress import Progress
@@ -26,7 +24,7 @@ from generator.publish.hosts.release import size_notes
 from generator.resources import TEMPLATES
 from generator.workers import Workers
 
-STYLE_SHEETS = ("colours", "base", "parts", "patient", "remedies", "evidence", "print")
+STYLE_SHEETS = ("colours", "base", "parts", "pictures", "scorecard", "patient", "remedies", "evidence", "print")
 CHART_SCRIPTS = ("vendor/vega.js", "vendor/vega-interpreter.js", "assets/charts.js", "assets/switch.js")
 PATIENT_SCRIPTS = ("assets/patient.js", "assets/what-if.js", "assets/search.js", "assets/remedy-switch.js")
 WHAT_IF_SCRIPTS = ("assets/run-model.js", "vendor/onnxruntime.js", "vendor/onnxruntime-wasm.js")
@@ -35,15 +33,17 @@ NOTES_ARE_RESTRICTED = "Any notes on the data are in the restricted edition, on 
 
 @dataclass(frozen=True)
 class BuildResult:
-    """Each edition's folder and digest, and the main findings as plain sentences.
+    """Each edition's folder and digest, each model's answer, and the findings as plain sentences.
 
-    `findings` and `notes` are never suppressed. The public ones hold only what may be published.
+    `scorecard`, `findings` and `notes` are never suppressed. The public ones hold only what may be published.
     """
 
     folders: dict[EditionKind, Path]
     digests: dict[EditionKind, str]
+    scorecard: PlainScorecard
     findings: list[str]
     notes: list[str]
+    public_scorecard: PlainScorecard
     public_findings: list[str]
     public_notes: list[str]
 
@@ -52,20 +52,24 @@ def publish(editions: list[Edition], out: Path, notes: list[str], workers: Worke
     """Writes the editions, the fullest last, and swaps them in once all are whole. `notes` must not quote the data."""
     # The C library keeps the memory that the audits have freed, where pages and their processes cannot use it.
     pyarrow.system_memory_pool().release_unused()
-    folders, findings = {edition.kind: edition_folder(out, edition.kind) for edition in editions}, []
+    folders = {edition.kind: edition_folder(out, edition.kind) for edition in editions}
+    findings, scorecards = [], []
     with ExitStack() as swaps:
         for edition in editions:
             site, staging = site_of(edition, workers), swaps.enter_context(staged(folders[edition.kind]))
             write_edition(edition, render(site, progress), staging)
-            findings.append([*closing_words(site), *filter(None, [policy_summary(site), changes_summary(site)])])
+            findings.append(plain_findings(site))
+            scorecards.append(plain_scorecard(site))
         progress("Putting the site in place")
     fullest = editions[-1]
     notes = [*notes, *size_notes(out), *replacement_notes(fullest.study, folders.values())]
     return BuildResult(
         folders=folders,
         digests={kind: file_sha256(folder / MANIFEST) for kind, folder in folders.items()},
+        scorecard=scorecards[-1],
         findings=findings[-1],
         notes=[*fullest.notes, *notes],
+        public_scorecard=scorecards[0],
         public_findings=findings[0],
         public_notes=[NOTES_ARE_RESTRICTED, *notes] if "public" in folders else [*fullest.notes, *notes],
     )
@@ -114,7 +118,7 @@ def _assets(site: Site) -> Iterator[File]:
     yield File("assets/charts.js", _joined(CHART_SCRIPTS))
     if logo := site.study.site.logo:
         yield File(site.logo_path, logo_bytes(logo))
-    copied = ["assets/icon.svg", "vendor/LICENSES.txt"]
+    copied = ["assets/icon.svg", "assets/threshold.js", "vendor/LICENSES.txt"]
     if site.has("patients"):
         copied += PATIENT_SCRIPTS
         if site.edition.what_if is not None:

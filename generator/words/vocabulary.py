@@ -6,7 +6,7 @@ from typing import Any
 
 from generator.core import formats
 from generator.core.formats import lower_first
-from generator.core.metrics import METRICS
+from generator.core.metrics import METRICS, Patients, Rate
 from generator.core.tables import EVERYONE, MISSING, NOT_SHOWN, PAIR
 from generator.study.schema import Study
 from generator.values import cell_text, match_key
@@ -43,7 +43,29 @@ class Vocabulary:
         return "records of " + patients if self.study.data.patient else patients
 
     def model(self, name: str) -> str:
-        return formats.lower_first(self.study.model_label(name))
+        """What goes before the word "model". It keeps its capitals, as the label may be a product's name."""
+        return re.sub(r"(?i)(?<=\S) model$", "", self.study.model_label(name))
+
+    def model_name(self, name: str) -> str:
+        return f"{self.model(name)} model"
+
+    def had_outcome(self, model: str) -> str:
+        return self.study.outcomes[self.study.models[model].outcome].phrase
+
+    def had_no_outcome(self, model: str) -> str:
+        return self.study.outcomes[self.study.models[model].outcome].opposite
+
+    def rate_among(self, rate: Rate, model: str, patients: str) -> str:
+        """What follows "31 of 100" for a rate among some patients."""
+        phrases = {
+            Patients.WITH_OUTCOME: self.had_outcome(model),
+            Patients.WITHOUT_OUTCOME: self.had_no_outcome(model),
+            Patients.FLAGGED: "were flagged",
+            Patients.UNFLAGGED: "were not flagged",
+        }
+        if rate.among.is_by_flag:
+            return f"{rate.among} {self.rows_of(patients)} {phrases[rate.hit]}"
+        return f"{rate.hit}, among {self.rows_of(patients)} who {phrases[rate.among]}"
 
     def outcome(self, name: str) -> str:
         """Names an outcome within a sentence. One with no label is quoted, since its name need not be a noun."""

@@ -39,10 +39,9 @@ def committee_pack(site: Site, cards: list[ModelCard]) -> bytes:
     if "running" not in running.style or len(running.blocks) != len(RUNNING):
         raise InputError('The template cards/pack.html must end with the section "running" of ours, as it is.')
     colours = palette(site.study)
-    say = site.sentences("findings")
     pack = {
         "sheets": sheets,
-        "cards": [{"name": printable(say.model_name(card.model).unescape()), "blocks": card.blocks} for card in cards],
+        "cards": [{"name": printable(site.words.model_name(card.model)), "blocks": card.blocks} for card in cards],
         **dict(zip(RUNNING, (_words(line) for line in running.blocks), strict=True)),
         "restricted": site.edition.kind == "restricted",
         "colours": colours,
