@@ -94,6 +94,7 @@ def build(
     for kind, name in names.items():
         console.print(f"The digest of {name}, for the minutes: {result.digests[kind]}", style="dim", soft_wrap=True)
     scorecard = result.public_scorecard if is_public else result.scorecard
+    print_list("Problems", scorecard.problems)
     print_table("Answers in the public edition" if is_public else "Answers", scorecard.headings, scorecard.rows)
     for remark in scorecard.remarks:
         console.print(remark)

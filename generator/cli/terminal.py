@@ -96,7 +96,7 @@ def print_list(heading: str, items: list[str]) -> None:
 
 def print_table(heading: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     console.print(f"\n{heading}", style="bold")
-    table = Table(box=box.HORIZONTALS, show_lines=True, pad_edge=False, padding=(0, 1, 0, 0), border_style="dim")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column in columns:
         table.add_column(column, overflow="fold")
     for row in rows:

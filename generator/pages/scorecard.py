@@ -15,6 +15,7 @@ from generator.pages.changes import changes_summary
 from generator.pages.plain_text import plain_text
 from generator.pages.policy import policy_summary
 from generator.pages.site import Site
+from generator.problems import printable
 from generator.resources import TEMPLATES
 
 SCORECARD_TABLES = (ModelFacts, GroupSize, MetricRow, GroupAnswer, Conclusion, PolicyRow)
@@ -52,10 +53,11 @@ class ModelScore:
 
 @dataclass(frozen=True)
 class PlainScorecard:
-    """The scorecard as plain text, with a cell for each heading. `remarks` tell of limits and of changes."""
+    """The scorecard as plain text. `rows` have a cell for each heading, and `remarks` tell of limits and changes."""
 
-    headings: ClassVar = ("Model", "Answer", "AUROC", "Clear", "Worst finding")
+    headings: ClassVar = ("Model", "Answer", "Problems", "To watch", "AUROC", "Groups clear")
     rows: list[tuple[str, ...]]
+    problems: list[str]
     remarks: list[str]
 
 
@@ -68,18 +70,23 @@ def scorecard(site: Site) -> list[ModelScore]:
 
 
 def plain_scorecard(site: Site) -> PlainScorecard:
-    say, rows = site.sentences("conclusions"), []
-    for score in scorecard(site):
-        answers, worst = score.answers, say.worst_finding(score)
-        cells = [
-            plain_text(Markup.escape(site.study.model_label(answers.model))),
-            plain_text(say.standing_name(answers.standing)),
-            formats.fixed(answers.measures["auroc"].estimate),
-            f"{answers.counts[Answer.CLEAR]} of {len(answers.rows)}",
-            plain_text(worst),
-        ]
-        rows.append(tuple(cells))
-    return PlainScorecard(rows, list(filter(None, [policy_summary(site), changes_summary(site)])))
+    rows: list[tuple[str, ...]] = [
+        (
+            printable(site.study.model_label(score.answers.model)),
+            plain_text(site.sentences("conclusions").standing_name(score.answers.standing)),
+            formats.count(score.problems),
+            formats.count(score.watched),
+            formats.fixed(score.answers.measures["auroc"].estimate),
+            f"{score.answers.counts[Answer.CLEAR]} of {len(score.answers.rows)}",
+        )
+        for score in scorecard(site)
+    ]
+    problems = [
+        f"{printable(site.study.model_label(line.model))}: {plain_text(line.title)}."
+        for line in site.findings()
+        if line.tone == Severity.PROBLEM
+    ]
+    return PlainScorecard(rows, problems, list(filter(None, [policy_summary(site), changes_summary(site)])))
 
 
 def plain_findings(site: Site) -> list[str]:
@@ -88,9 +95,9 @@ def plain_findings(site: Site) -> list[str]:
     lines = []
     for line in site.findings():
         detail = f" {line.text} Next step: {line.step.text}" if line.step and line.tone == Severity.PROBLEM else ""
-        lines.append(f"{line.tone.capitalize()}. {name(line.model)}: {plain_text(f'{line.title}.{detail}')}")
+        lines.append(f"{line.tone.capitalize()}. {name(line.model)}: " + plain_text(f"{line.title}.{detail}"))
     lines += [f"{name(model)}: {plain_text(say.standing(site.answers(model)))}" for model in site.study.models]
-    return [*lines, *plain_scorecard(site).remarks]
+    return [*map(printable, lines), *plain_scorecard(site).remarks]
 
 
 def notebook_html(site: Site) -> str:

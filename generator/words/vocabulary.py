@@ -65,7 +65,7 @@ class Vocabulary:
         }
         if rate.among.is_by_flag:
             return f"{rate.among} {self.rows_of(patients)} {phrases[rate.hit]}"
-        return f"{rate.hit}, among {self.rows_of(patients)} who {phrases[rate.among]}"
+        return f"{self.rows_of(patients)} who {phrases[rate.among]} {phrases[rate.hit]}"
 
     def outcome(self, name: str) -> str:
         """Names an outcome within a sentence. One with no label is quoted, since its name need not be a noun."""
