@@ -123,3 +123,14 @@ def test_specificity_and_the_number_needed_to_evaluate_tell_no_more_than_the_rat
     assert 10 < np.isnan(alarms[:, 0]).sum() < len(alarms) - 10
     np.testing.assert_allclose(specificity, 1 - alarms[:, [0, 2, 1]], rtol=0, atol=1.01e-4)
     np.testing.assert_allclose(needed, 1 / ppv[:, [0, 2, 1]], rtol=0.005, atol=0.01)
+
+
+def test_an_estimate_that_has_no_interval_is_rounded_to_a_neighbouring_step(contexts):
+    """Rounded as an upper limit is, a net benefit would be too high, at times by more than a step."""
+    context = next(contexts())
+    public = edition(context, "public").tables["decision_curves"].query("threshold <= 0.5")
+    both = public.merge(context["decision_curves"], on=["model", "baseline", "threshold"])
+    errors = (both.net_benefit_x - both.net_benefit_y) * both.n_x / 5
+    assert len(errors) > 10
+    assert errors.abs().max() < 1.2
+    assert errors.min() < 0 < errors.max()
