@@ -1,7 +1,7 @@
 """How far do scores rest on an attribute itself? The model is rerun with patients recorded in other groups."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,6 +69,23 @@ class Reliance(GroupRow, table="reliance", public=True, listed=nameable("referen
     notable: Annotated[bool, Verbatim(enough("fewest_people") | JUDGED_ALONE, hidden=False)]
 
 
+class TrustSwap(NamedTuple):
+    """Every row's risk if recorded in one group of an attribute or, with no attribute, in every reference group."""
+
+    attribute: Attribute | None
+    group: int
+    risk: np.ndarray
+
+    @property
+    def to_reference(self) -> bool:
+        return self.attribute is None or self.group == self.attribute.reference
+
+
+def moves(risk: np.ndarray, swapped: np.ndarray) -> np.ndarray:
+    """Returns whether a swap changes each risk by half a point or, where that is less, by a tenth of itself."""
+    return np.abs(swapped - risk) > np.minimum(0.005, risk / 10)
+
+
 def swappable(model: Model) -> list[Attribute]:
     """Returns the attributes that are inputs of a model that can be run again."""
     names = {feature.name for feature in model.inputs} if model.predictor else set()
@@ -92,6 +109,14 @@ def risk_at_reference(context: AuditContext, model: Model) -> np.ndarray:
     """Returns each risk with every trust attribute at its reference group, or NaN if none of them is an input."""
     swaps = [(attribute, attribute.reference) for attribute in trust_attributes(model, context.study)]
     return _risks_after(context, model, [swaps])[0] if swaps else np.full(len(model.cohort), np.nan)
+
+
+def trust_swaps(context: AuditContext, model: Model) -> list[TrustSwap]:
+    """Returns the swaps that a trust grade weighs: each trust attribute to each of its groups, then all at once."""
+    singles = [(own, code) for own in trust_attributes(model, context.study) for code in range(len(own.groups))]
+    risks = _risks_after(context, model, [[single] for single in singles])
+    swaps = [TrustSwap(*single, risk) for single, risk in zip(singles, risks, strict=True)]
+    return [*swaps, TrustSwap(None, -1, risk_at_reference(context, model))] if swaps else []
 
 
 def _risks_after(context: AuditContext, model: Model, wanted: list[Swaps]) -> list[np.ndarray]:

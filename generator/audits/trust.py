@@ -1,8 +1,10 @@
 """Can this score be relied on? Each patient's grade is the worst of five signals."""
 
+import json
 from collections.abc import Iterator
 from enum import StrEnum
 from functools import partial
+from itertools import compress
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import Audit, AuditContext, as_categories
 from generator.audits.common.headcounts import headcounts
 from generator.audits.common.subgroups import evaluation_partitions
-from generator.audits.counterfactuals import risk_at_reference
+from generator.audits.counterfactuals import moves, risk_at_reference, trust_attributes, trust_swaps
 from generator.audits.performance import MetricRow
 from generator.audits.records import has_page
 from generator.audits.slices import Slice, SliceCondition, confirmed_slices
@@ -24,7 +26,7 @@ from generator.io.file_names import file_stems
 from generator.models.model import Model
 from generator.models.train.refitting import Refits, bootstrap_refits
 from generator.stats import trust
-from generator.stats.quantiles import percentiles
+from generator.stats.sorting import places_among
 
 SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill")
 PAGES_A_FOLDER = 1_000
@@ -36,6 +38,14 @@ class Grade(StrEnum):
     GREEN = "green"
     YELLOW = "yellow"
     RED = "red"
+
+
+class Method(StrEnum):
+    """These are the ways of grading doubt about a flag, as `trust.uncertainty` names them."""
+
+    REFITS = "refits"
+    PERCENTILE = "percentile"
+    CLINICALMIRROR = "clinicalmirror"
 
 
 GRADES = [grade.value for grade in Grade]
@@ -58,15 +68,25 @@ class Prediction(Row, table="predictions"):
 
 
 class TrustSignals(Row, table="trust_signals"):
-    """The signals behind each trust grade."""
+    """The signals behind each trust grade.
+
+    `relies_on`, `swap_group`, `swap_risk` and `reverses_flag` describe the swap that weighs most. `relies_on` is a JSON
+    list of its attributes that move the risk, and `swap_group` is empty if it puts all of them at their reference.
+    """
 
     id: str
     model: str
     reliance: Grade
+    relies_on: str
+    swap_group: str
+    swap_risk: float
     reverses_flag: bool
     uncertainty: Grade
-    method: str
+    method: Method
     doubt: float  # the figure that the method of uncertainty grades
+    by_lot: bool  # others with the same score got the opposite flag
+    share_below: float  # of the evaluated patients, those with a lower score
+    share_equal: float
     refit_low: float
     refit_high: float
     familiarity: Grade
@@ -130,10 +150,11 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     by_group: list[pd.DataFrame] = []
     for model in context.models.values():
         keys = {"id": context.cohort.ids, "model": model.name}
-        at_reference, percentile = risk_at_reference(context, model), _percentile(model, model.scores)
+        below, no_higher = _shares_up_to(model)
         known = known_errors(context, model)
-        figures = _reliance(model, at_reference) | _uncertainty(context, model, percentile) | _familiarity(model)
+        figures = _reliance(context, model) | _uncertainty(context, model, below, no_higher) | _familiarity(model)
         figures |= _calibration(model, known) | _skill(context, model)
+        figures |= {"share_below": below, "share_equal": no_higher - below}
         levels = {name: np.where(np.isnan(model.scores), -1, figures[name]) for name in SIGNALS}
         worst = np.max(list(levels.values()), axis=0)
         signals.append(pd.DataFrame(keys | figures | {name: _grades(level) for name, level in levels.items()}))
@@ -141,10 +162,10 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             "split": np.where(context.cohort.held_out, "test", "train"),
             "risk": model.scores,
             "flagged": model.flagged,
-            "counterfactual_gap": at_reference - model.scores,
+            "counterfactual_gap": risk_at_reference(context, model) - model.scores,
             "trust": _grades(worst),
             "page": pages,
-            "percentile": percentile,
+            "percentile": 100 * (below + no_higher) / 2,
             "outcome": model.outcome.values,
         }
         predictions.append(pd.DataFrame(keys | columns))
@@ -208,36 +229,82 @@ def _grades(levels: np.ndarray) -> pd.Series:
     return pd.Series(pd.array(GRADES, dtype=TEXT).take(levels, allow_fill=True))
 
 
-def _percentile(model: Model, scores: np.ndarray) -> np.ndarray:
-    rows = model.evaluated
-    places = 100 * percentiles(scores, model.scores[rows], model.outcome.weights[rows])
-    return np.where(np.isnan(scores), np.nan, places)
+def _shares_up_to(model: Model) -> list[np.ndarray]:
+    """Returns, for each row, the share of evaluated patients who score lower, and the share who score no higher."""
+    scores, weights = model.scores[model.evaluated], model.cohort.weights[model.evaluated]
+    order = np.argsort(scores)
+    through = np.concatenate([[0], np.cumsum(weights[order])])
+    places = places_among(scores[order], model.scores)
+    return [np.where(np.isnan(model.scores), np.nan, through[own] / through[-1]) for own in places]
 
 
-def _reliance(model: Model, at_reference: np.ndarray) -> dict[str, Any]:
-    flagged = model.cut.flags(at_reference, model.cohort.tie_breaks)
-    reverses = ~np.isnan(at_reference) & (flagged != model.flagged)
-    return {"reliance": trust.reliance_level(at_reference - model.scores, reverses), "reverses_flag": reverses}
+def _reliance(context: AuditContext, model: Model) -> dict[str, Any]:
+    """Each swap is graded by itself, so that opposite effects cannot cancel, and the worst is kept.
+
+    Among equals, a swap that moves the risk goes first, then one of a single attribute, then the largest.
+    """
+    size, attributes = len(model.cohort), trust_attributes(model, context.study)
+    bits = {attribute.name: 1 << place for place, attribute in enumerate(attributes)}
+    levels, reversals, groups = np.zeros(size, np.int8), np.zeros(size, bool), np.full(size, "", object)
+    best, risks = np.full(size, -1.0), np.full(size, np.nan)
+    named, moving, differing = np.zeros((3, size), int)
+    for swap in trust_swaps(context, model):
+        gap, moved = swap.risk - model.scores, moves(model.scores, swap.risk)
+        reverses = ~np.isnan(gap) & (model.cut.flags(swap.risk, model.cohort.tie_breaks) != model.flagged)
+        level = trust.reliance_level(gap, reverses, to_reference=swap.to_reference)
+        if swap.attribute:
+            group, involved = swap.attribute.groups[swap.group], moved * bits[swap.attribute.name]
+            if swap.to_reference:
+                moving |= involved
+                differing |= (swap.attribute.codes != swap.group) * bits[swap.attribute.name]
+        else:
+            # Attributes can move a risk together though none does alone.
+            group, involved = "", moved * np.where(moving, moving, differing)
+        merit = 8 * level + 4 * moved + 2 * bool(swap.attribute) + np.abs(gap)
+        wins = merit > best
+        for kept, new in (best, merit), (levels, level), (reversals, reverses), (risks, swap.risk), (named, involved):
+            kept[wins] = new[wins]
+        groups[wins] = group
+    codes, sets = pd.factorize(named)
+    lists = [json.dumps(list(compress(bits, (own & bit for bit in bits.values()))), ensure_ascii=False) for own in sets]
+    relies_on = np.array(lists, dtype=object)[codes]
+    return {
+        "reliance": levels,
+        "relies_on": relies_on,
+        "swap_group": groups,
+        "swap_risk": risks,
+        "reverses_flag": reversals,
+    }
 
 
-def _uncertainty(context: AuditContext, model: Model, percentile: np.ndarray) -> dict[str, Any]:
-    """Only the primary model is refitted, and a sequence model only on request."""
+def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_higher: np.ndarray) -> dict[str, Any]:
+    """Only the primary model is refitted, and a sequence model only on request. A flag decided by lot is red."""
     can_refit = model is context.primary and model.learner is not None
-    method = context.study.trust.uncertainty or ("percentile" if model.series else "refits")
-    low = high = np.full(len(percentile), np.nan)
-    if method == "refits" and can_refit:
+    method = Method(context.study.trust.uncertainty or (Method.PERCENTILE if model.series else Method.REFITS))
+    low = high = np.full(len(below), np.nan)
+    if method == Method.REFITS and can_refit:
         refits = context.once(primary_refits)
         reversals = (cut.flags(scores, context.cohort.tie_breaks) != model.flagged for cut, scores in refits)
-        doubt = sum(reversals, np.zeros(len(percentile))) / len(refits.cuts)
+        doubt = sum(reversals, np.zeros(len(below))) / len(refits.cuts)
         low, high = refits.quantiles([0.025, 0.975])
         level = trust.refits_level(doubt)
-    elif method == "clinicalmirror" and model.probabilities:
+    elif method == Method.CLINICALMIRROR and model.probabilities:
         doubt = trust.clinicalmirror_uncertainty(model.scores)
         level = trust.clinicalmirror_level(doubt)
     else:
-        method, doubt = "percentile", np.abs(percentile - _percentile(model, np.array([model.cut.score])))
+        unflagged = np.average(~model.flagged[model.evaluated], weights=model.cohort.weights[model.evaluated])
+        nearer = np.where(model.flagged, below - unflagged, unflagged - no_higher)
+        method, doubt = Method.PERCENTILE, np.maximum(100 * nearer, 0).round(9)
         level = trust.percentile_level(doubt)
-    return {"uncertainty": level, "method": method, "doubt": doubt, "refit_low": low, "refit_high": high}
+    by_lot = trust.decided_by_lot(model.scores, model.flagged, model.cut.score)
+    return {
+        "uncertainty": np.where(by_lot, GRADES.index(Grade.RED), level),
+        "method": method.value,
+        "doubt": doubt,
+        "by_lot": by_lot,
+        "refit_low": low,
+        "refit_high": high,
+    }
 
 
 def _familiarity(model: Model) -> dict[str, Any]:

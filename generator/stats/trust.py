@@ -12,11 +12,13 @@ def _above(values: np.ndarray, yellow: float, red: float) -> np.ndarray:
     return (values > yellow).astype(np.int8) + (values > red)
 
 
-def reliance_level(counterfactual_gap: np.ndarray, reverses_flag: np.ndarray) -> np.ndarray:
-    return np.maximum(_above(np.abs(counterfactual_gap), 0.08, 0.15), reverses_flag)
+def reliance_level(gap: np.ndarray, reverses_flag: np.ndarray, *, to_reference: bool = True) -> np.ndarray:
+    """Any swap that reverses the flag is yellow. The size of its gap counts only against the reference group."""
+    return np.maximum(_above(np.abs(gap), 0.08, 0.15) * to_reference, reverses_flag)
 
 
 def calibration_level(in_miscalibrated_group: np.ndarray, correction_reverses_flag: np.ndarray) -> np.ndarray:
+    """A known error is yellow, and red where correcting it would reverse the flag."""
     return in_miscalibrated_group.astype(np.int8) + (in_miscalibrated_group & correction_reverses_flag)
 
 
@@ -31,11 +33,19 @@ def skill_level(auroc_low: float, auroc_high: float) -> int:
 
 
 def refits_level(share_reversed: np.ndarray) -> np.ndarray:
+    """Grades the share of refits that reverse the flag."""
     return _above(share_reversed, 0.05, 0.25)
 
 
-def percentile_level(percentiles_from_cut: np.ndarray) -> np.ndarray:
-    return _above(-percentiles_from_cut, *(-limit for limit in PERCENTILE_LIMITS))
+def percentile_level(percent_nearer: np.ndarray) -> np.ndarray:
+    """Grades the percentage of patients who are on the same side of the threshold, and nearer to it."""
+    return _above(-percent_nearer, *(-limit for limit in PERCENTILE_LIMITS))
+
+
+def decided_by_lot(scores: np.ndarray, flagged: np.ndarray, threshold: float) -> np.ndarray:
+    """Returns the rows whose score is at the threshold, if the tie-break flags only some of them."""
+    tied = scores == threshold
+    return tied & (flagged[tied].any() and not flagged[tied].all())
 
 
 def clinicalmirror_uncertainty(risk: np.ndarray) -> np.ndarray:

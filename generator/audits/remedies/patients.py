@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun, as_categories
+from generator.audits.counterfactuals import TrustSwap, trust_swaps
 from generator.audits.remedies.experiment import Experiment, Remedy
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.tables import RemedyName, RemedyPrediction
 from generator.audits.slices import Slice, SliceCondition
-from generator.audits.trust import GRADES, Prediction, TrustSignals, known_errors, primary_refits
+from generator.audits.trust import GRADES, Grade, Method, Prediction, TrustSignals, known_errors, primary_refits
 from generator.core.conclusions import Conclusion, GroupAnswer
 from generator.core.tables import EVERYONE, Row, stack
 from generator.stats import trust
@@ -51,11 +52,22 @@ class Patients:
 
     @cached_property
     def nearby(self) -> dict[float, np.ndarray]:
-        """The scores that lie so many percentiles from each patient's."""
-        model, places = self.experiment.model, self.own(Prediction)["percentile"].fillna(0).to_numpy()
-        scores, weights = self.experiment.scores[model.evaluated], model.outcome.weights[model.evaluated]
-        steps = [sign * limit for limit in trust.PERCENTILE_LIMITS for sign in (-1, 1)]
-        return {step: quantiles(scores, weights, np.clip((places + step) / 100, 0, 1)) for step in steps}
+        """The scores that lie so many percentiles beyond each patient's, and beyond those who share it."""
+        model, signals = self.experiment.model, self.own(TrustSignals)
+        below, equal = (signals[name].fillna(0).to_numpy() for name in ("share_below", "share_equal"))
+        scores, weights = self.experiment.scores[model.evaluated], model.cohort.weights[model.evaluated]
+        places = {-limit: below - limit / 100 for limit in trust.PERCENTILE_LIMITS}
+        places |= {limit: below + equal + limit / 100 for limit in trust.PERCENTILE_LIMITS}
+        return {step: quantiles(scores, weights, np.clip(own, 0, 1)) for step, own in places.items()}
+
+    @cached_property
+    def swaps(self) -> list[TrustSwap]:
+        """The swaps of the trust grade, and those of the attribute that the remedies' rules may read."""
+        model, attribute = self.experiment.model, self.experiment.attribute
+        swaps = trust_swaps(self.experiment.context, model)
+        if not any(swap.attribute and swap.attribute.name == attribute.name for swap in swaps):
+            swaps += [TrustSwap(attribute, code, model.scores) for code in range(len(attribute.groups))]
+        return swaps
 
 
 @dataclass(frozen=True)
@@ -89,19 +101,25 @@ class Grading:
         """A rule that reads the attribute makes the flag rest on it, even if the score does not."""
         patients, remedy = self.patients, self.remedy
         assert remedy.rules is not None
-        gap = patients.own(Prediction)["counterfactual_gap"].fillna(0).to_numpy()
-        code = patients.experiment.attribute.reference if remedy.pooled is not None else None
-        values = remedy.rules.on(patients.rows, code)(patients.scores + gap)
-        gap_shown = gap if remedy.risk is None else values - remedy.risk[patients.rows]
-        return trust.reliance_level(gap_shown, self.reverses(patients.scores + gap, values))
+        attribute, scores = patients.experiment.attribute, patients.experiment.model.scores[patients.rows]
+        levels = []
+        for swap in patients.swaps:
+            gap, code = np.nan_to_num(swap.risk[patients.rows] - scores), None
+            if remedy.pooled is not None and (swap.attribute or attribute).name == attribute.name:
+                code = swap.group if swap.attribute else attribute.reference
+            values = remedy.rules.on(patients.rows, code)(patients.scores + gap)
+            gap_shown = gap if remedy.risk is None else values - remedy.risk[patients.rows]
+            reverses = self.reverses(patients.scores + gap, values)
+            levels.append(trust.reliance_level(gap_shown, reverses, to_reference=swap.to_reference))
+        return np.max(levels, axis=0)
 
     def uncertainty(self) -> np.ndarray:
         patients = self.patients
-        if patients.method == "refits":
+        if patients.method == Method.REFITS:
             reversals = sum(np.abs(self.chance(scores) - self.flagged) for scores in patients.refits())
             return trust.refits_level(np.asarray(reversals) / patients.experiment.context.study.trust.refits)
         by_lottery = trust.refits_level(np.abs(self.chance(patients.scores) - self.flagged))
-        if patients.method == "clinicalmirror":
+        if patients.method == Method.CLINICALMIRROR:
             risk = patients.scores if self.remedy.risk is None else self.remedy.risk[patients.rows]
             return np.maximum(by_lottery, trust.clinicalmirror_level(trust.clinicalmirror_uncertainty(risk)))
         within = [
@@ -133,6 +151,9 @@ class Grading:
         signals = self.patients.own(TrustSignals)
         # No rule applied to a score can mend these two.
         kept = [pd.Index(GRADES).get_indexer(signals[name]) for name in ("familiarity", "skill")]
+        if self.remedy.cut:
+            by_lot = trust.decided_by_lot(self.rule(self.patients.scores), self.flagged, self.remedy.cut.score)
+            kept.append(np.where(by_lot, GRADES.index(Grade.RED), 0))
         worst = np.max([self.reliance(), self.uncertainty(), self.calibration(), *kept], axis=0)
         return np.where(np.isnan(self.patients.scores), "", np.array(GRADES)[worst])
 
