@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from generator.audits.records import Attention, Reading, ReadingVariable
 from generator.core import formats
 from generator.pages.site import Site
 
@@ -16,16 +17,36 @@ WIDTH, HEIGHT, STRIP = 480, 28, 4
 ROWS_IN_VIEW = 10
 
 
-def reading_sections(site: Site, ids: pd.Series) -> list[str]:
-    """The section of each of these patients. It is empty in a study without readings."""
-    if "readings" not in site.edition.tables:
-        return [""] * len(ids)
-    say, variables = site.sentences("patient-readings"), site.rows("reading_variables")
+class Trace(NamedTuple):
+    """One patient's readings of one variable."""
+
+    variable: ReadingVariable
+    points: Markup
+    readings: int
+    latest: str
+    ago: str
+    extent: str
+
+
+class Look(NamedTuple):
+    """One sequence model's attention to one patient's readings, with its largest share and the time of that."""
+
+    model: str
+    bars: str
+    share: str
+    ago: str
+
+
+def reading_sections(site: Site, ids: pd.Series) -> list[Markup]:
+    """Returns the section of each of these patients, which is empty in a study without readings."""
+    if not site.holds(Reading):
+        return [Markup()] * len(ids)
+    say, variables = site.sentences("patient-readings"), site.rows(ReadingVariable)
     window = variables[0].window
-    traces = _traces(_of(site.table("readings"), ids), len(ids), variables)
-    looks: list[list[tuple]] = [[] for _ in ids]
-    if "attention" in site.edition.tables:
-        for owner, found in _looks(site, _of(site.table("attention"), ids), window):
+    traces = _traces(_of(site.table(Reading), ids), len(ids), variables)
+    looks: list[list[Look]] = [[] for _ in ids]
+    if site.holds(Attention):
+        for owner, found in _looks(site, _of(site.table(Attention), ids), window):
             looks[owner].append(found)
     labels = {row.variable: formats.lower_first(row.label) for row in variables if row.kind != "presence"}
     sections = []
@@ -42,8 +63,8 @@ def _of(table: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     return table.assign(owner=owners)[owners >= 0]
 
 
-def _traces(readings: pd.DataFrame, patients: int, variables: list[Any]) -> list[dict[str, tuple]]:
-    """For each patient and variable: its facts, the points, how many readings, the latest, when, and the range."""
+def _traces(readings: pd.DataFrame, patients: int, variables: list[ReadingVariable]) -> list[dict[str, Trace]]:
+    """Returns each patient's traces, by variable."""
     codes = pd.Index([row.variable for row in variables]).get_indexer(readings["variable"])
     owners, hours, values = (readings[name].to_numpy() for name in ("owner", "hours", "value"))
     begins = np.diff(owners * len(variables) + codes, prepend=-1) != 0
@@ -57,23 +78,22 @@ def _traces(readings: pd.DataFrame, patients: int, variables: list[Any]) -> list
     strips = pd.Series(values).groupby(series * (WIDTH + 1) + x // STRIP, observed=True)
     drawn = np.unique(np.concatenate([strips.idxmin(), strips.idxmax(), last]).astype(int))
     points, edges = _points()[x[drawn], y[drawn]].tolist(), np.searchsorted(drawn, [*first, len(values)]).tolist()
-    traces: list[dict[str, tuple]] = [{} for _ in range(patients)]
+    traces: list[dict[str, Trace]] = [{} for _ in range(patients)]
     facts = (owners[first], codes[first], last - first + 1, values[last], hours[last], low, high)
     for place, (owner, code, count, latest, ago, *ends) in enumerate(zip(*(f.tolist() for f in facts), strict=True)):
         row, line = variables[code], Markup(" ".join(points[edges[place] : edges[place + 1]]))
         extent = " to ".join(dict.fromkeys(map(_value, ends)))
-        traces[owner][row.variable] = (row, line, count, _value(latest), _ago(round(ago * 60)), extent)
+        traces[owner][row.variable] = Trace(row, line, count, _value(latest), _ago(round(ago * 60)), extent)
     return traces
 
 
-def _looks(site: Site, attention: pd.DataFrame, window: float) -> Iterator[tuple[int, tuple]]:
-    """For each patient and sequence model: its label, its bars, and the largest share with its time."""
+def _looks(site: Site, attention: pd.DataFrame, window: float) -> Iterator[tuple[int, Look]]:
     for (owner, model), steps in attention.groupby(["owner", "model"], sort=False, observed=True):
         hours, weights = steps["hours"].to_numpy(), steps["weight"].to_numpy()
         heights = np.maximum(np.rint(HEIGHT * weights / weights.max()), 1).astype(int)
         bars = "".join(f"M{x} {HEIGHT}v-{height}" for x, height in zip(_across(hours, window), heights, strict=True))
         peak = formats.percent(weights.max()), _ago(round(hours[weights.argmax()] * 60))
-        yield owner, (site.words.model(model), bars, *peak)
+        yield owner, Look(site.words.model(model), bars, *peak)
 
 
 def _across(hours: np.ndarray, window: float) -> np.ndarray:

@@ -14,9 +14,11 @@ import pyarrow.compute
 from jinja2 import FunctionLoader
 from markupsafe import escape
 
+from generator.audits.drift.tables import DriftRow
 from generator.dtypes import TEXT
-from generator.pages.patient import patient_files
-from generator.pages.patient_columns import PatientTables
+from generator.pages.patients.answer import Scale
+from generator.pages.patients.page import patient_files
+from generator.pages.patients.tables import Patients
 from generator.pages.site import File, Site
 from generator.pages.templating import own_mistakes
 
@@ -25,7 +27,7 @@ BATCH = 2_500
 PAGES_A_PROCESS, MOST_PROCESSES = 20_000, 4
 BATCHES_AHEAD = 4
 # Each batch carries the tables that all share. This one has a row for each input, group and period.
-LONG_AND_UNREAD = ("drift",)
+LONG_AND_UNREAD = (DriftRow.declaration.name,)
 
 Tables = dict[str, pd.DataFrame]
 Sources = dict[str, tuple[str, str | None, None]]
@@ -33,7 +35,7 @@ Sources = dict[str, tuple[str, str | None, None]]
 
 def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
     """A table with an `id` column is cut into batches. The others are small, and go whole."""
-    tables = site.edition.tables
+    tables, scale = site.edition.tables, Scale.of(site)
     cut = {name: _batches(table, ids) for name, table in tables.items() if "id" in table}
     batches = (dict(zip(cut, own, strict=True)) for own in zip(*cut.values(), strict=True))
     shared = {name: pd.DataFrame() if name in (*cut, *LONG_AND_UNREAD) else table for name, table in tables.items()}
@@ -41,9 +43,9 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
     workers = replace(site.workers, jobs=max(1, min(site.workers.jobs, len(ids) // PAGES_A_PROCESS, MOST_PROCESSES)))
     if workers.jobs == 1 and workers.scheduler is None:
         for batch in batches:
-            yield from _pages(_site_of(bare, batch))
+            yield from _pages(_site_of(bare, batch), scale)
     else:
-        work = partial(_pages_elsewhere, bare, _sources(site))
+        work = partial(_pages_elsewhere, bare, scale, _sources(site))
         for pages in workers.map(work, batches, processes=True, ahead=BATCHES_AHEAD):
             yield from pages
 
@@ -68,13 +70,13 @@ def _site_of(bare: Site, batch: Tables) -> Site:
     return replace(bare, edition=replace(bare.edition, tables=bare.edition.tables | batch))
 
 
-def _pages(site: Site) -> list[File]:
+def _pages(site: Site, scale: Scale) -> list[File]:
     with own_mistakes(site.own_templates), _no_collecting():
         template = site.templates.get_template("patient.html")
         # A study's own template may print what cannot be a key.
         if not Path(template.filename or "").is_relative_to(site.own_templates):
             template.root_render_func.__globals__["escape"] = _Escaped().__getitem__
-        return list(patient_files(site, PatientTables.of(site)))
+        return list(patient_files(Patients(site), scale))
 
 
 @contextmanager
@@ -102,10 +104,10 @@ class _Escaped(dict[object, str]):
         return escaped
 
 
-def _pages_elsewhere(bare: Site, sources: Sources, batch: Tables) -> list[File]:
+def _pages_elsewhere(bare: Site, scale: Scale, sources: Sources, batch: Tables) -> list[File]:
     site = _site_of(replace(bare, lookups={}), batch)
     site.templates.loader = FunctionLoader(sources.get)
-    return _pages(site)
+    return _pages(site, scale)
 
 
 def _sources(site: Site) -> Sources:

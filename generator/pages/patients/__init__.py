@@ -1,0 +1,1 @@
+"""The list of patients, and a page for each of them."""

@@ -1,0 +1,102 @@
+"""The tables behind the patients' pages, and their figures as text. Whole columns are formatted at once, for speed."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from generator.audits.cohort_summary import ModelFacts
+from generator.audits.records import Record, RecordColumn, Role
+from generator.audits.trust import Prediction
+from generator.core import formats
+from generator.core.tables import Row
+from generator.pages.site import Site
+
+# What many pages share is rendered once, with this mark in the place of what differs.
+SLOT = "\0"
+PERCENTS = np.array([f"{tenths / 10:.1f}%" for tenths in range(1001)] + [""], dtype=object)
+POINTS = np.array([formats.points(tenths / 1000) for tenths in range(-1000, 1001)], dtype=object)
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
+
+@dataclass(frozen=True)
+class Patients:
+    """These are the patients who have a page. Every table gives them in the same order."""
+
+    site: Site
+
+    @cached_property
+    def model(self) -> ModelFacts:
+        return self.site.one(ModelFacts, model=self.site.study.primary_model)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.flatnonzero(self.site.table(Prediction, model=self.model.model)["page"] != "")
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def table(self, table: type[Row], **where: str) -> pd.DataFrame:
+        """Returns these patients' rows of a table that has a row for everyone."""
+        return self.site.table(table, **where).iloc[self._places]
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        return self.table(Prediction, model=self.model.model)
+
+    @cached_property
+    def records(self) -> pd.DataFrame:
+        return self.table(Record)
+
+    @cached_property
+    def inputs(self) -> list[RecordColumn]:
+        return [column for column in self.site.rows(RecordColumn) if column.role != Role.GROUP]
+
+    @cached_property
+    def attributes(self) -> list[RecordColumn]:
+        return self.site.rows(RecordColumn, role=Role.GROUP)
+
+    def label(self, name: str) -> str:
+        return isolated(self.site.study.column_label(name))
+
+    def in_sentence(self, name: str) -> str:
+        return isolated(formats.lower_first(self.site.study.column_label(name)))
+
+
+def isolated(text: str) -> str:
+    """Keeps text that runs from right to left from reordering the words and figures around it."""
+    return f"\u2068{text}\u2069" if RIGHT_TO_LEFT.search(text) else text
+
+
+def _tenths(shares: ArrayLike) -> np.ndarray:
+    return np.nan_to_num(np.rint(np.asarray(shares, dtype=float) * 1000), nan=-1).astype(int)
+
+
+def places(shares: ArrayLike) -> np.ndarray:
+    """Returns shares of a drawing's width, as SVG takes them."""
+    return PERCENTS[_tenths(np.clip(shares, 0, 1))]
+
+
+def percents(shares: ArrayLike) -> np.ndarray:
+    """Returns shares as text, which is empty where there is none. Rounding never makes one nought or certain."""
+    exact, tenths = np.asarray(shares, dtype=float), _tenths(shares)
+    texts = PERCENTS[tenths]
+    texts[(tenths == 0) & (exact > 0)] = "<0.1%"
+    texts[(tenths == 1000) & (exact < 1)] = ">99.9%"
+    return texts
+
+
+def changes(before: ArrayLike, after: ArrayLike) -> np.ndarray:
+    """Returns the differences of the figures as printed, so that a reader's subtraction agrees with them."""
+    return POINTS[np.clip(_tenths(after) - _tenths(before), -1000, 1000) + 1000]
+
+
+def score_texts(model: ModelFacts, scores: ArrayLike) -> np.ndarray:
+    """Returns a model's scores as text, which is empty where there is none."""
+    if model.probabilities:
+        return percents(scores)
+    codes, values = pd.factorize(np.asarray(scores, dtype=float))
+    return np.array([*map(formats.number, values.tolist()), ""], dtype=object)[codes]
