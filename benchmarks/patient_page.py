@@ -16,7 +16,7 @@ from benchmarks.timing import Cost, timed
 from generator.disclosure import edition
 from generator.models.explain.explanation import explain
 from generator.pages.catalogue import site_of
-from generator.pages.patient_batches import pages_of
+from generator.pages.patients.batches import pages_of
 from generator.resources import DEMO_STUDY
 from generator.study.loading import load_study
 

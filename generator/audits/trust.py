@@ -30,6 +30,7 @@ from generator.stats.sorting import places_among
 
 SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill")
 PAGES_A_FOLDER = 1_000
+NO_ATTRIBUTES = "[]"  # as `relies_on` has it
 
 
 class Grade(StrEnum):
@@ -282,6 +283,7 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
     can_refit = model is context.primary and model.learner is not None
     method = Method(context.study.trust.uncertainty or (Method.PERCENTILE if model.series else Method.REFITS))
     low = high = np.full(len(below), np.nan)
+    by_lot = trust.decided_by_lot(model.scores, model.flagged, model.cut.score)
     if method == Method.REFITS and can_refit:
         refits = context.once(primary_refits)
         reversals = (cut.flags(scores, context.cohort.tie_breaks) != model.flagged for cut, scores in refits)
@@ -292,11 +294,13 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
         doubt = trust.clinicalmirror_uncertainty(model.scores)
         level = trust.clinicalmirror_level(doubt)
     else:
-        unflagged = np.average(~model.flagged[model.evaluated], weights=model.cohort.weights[model.evaluated])
-        nearer = np.where(model.flagged, below - unflagged, unflagged - no_higher)
+        rows, under = model.evaluated, model.scores < model.cut.score
+        never, not_always = (
+            np.average(own[rows], weights=model.cohort.weights[rows]) for own in (under, under | by_lot)
+        )
+        nearer = np.where(model.flagged, below - not_always, never - no_higher)
         method, doubt = Method.PERCENTILE, np.maximum(100 * nearer, 0).round(9)
         level = trust.percentile_level(doubt)
-    by_lot = trust.decided_by_lot(model.scores, model.flagged, model.cut.score)
     return {
         "uncertainty": np.where(by_lot, GRADES.index(Grade.RED), level),
         "method": method.value,

@@ -74,6 +74,13 @@ def number(value: float) -> str:
     return fixed(value, 1 if size >= 10 else 2 if size >= 0.1 else 3 if size >= 0.01 else 5)
 
 
+def as_recorded(value: float, figures: int = 6) -> str:
+    """Returns an input's value to so many significant figures. Four digits take no comma, since they may be a year."""
+    if abs(value) >= 10 ** (figures - 1):
+        return count(value)
+    return f"{value:z{',' if abs(value) >= 10_000 else ''}.{figures}g}".replace("-", MINUS)
+
+
 def with_unit(text: str, unit: str) -> str:
     if not unit or text == ABSENT:
         return text

@@ -13,7 +13,6 @@ from generator.pages import (
     methods,
     model_cards,
     overview,
-    patient_index,
     places,
     population,
     remedies,
@@ -23,6 +22,7 @@ from generator.pages import (
 )
 from generator.pages.conclusions import headlines
 from generator.pages.own_pages import own_pages
+from generator.pages.patients import index as patient_index
 from generator.pages.site import Site
 from generator.workers import Workers
 

@@ -39,13 +39,13 @@ NARROW = "available < 400"
 
 
 def compiled_kinds() -> dict[str, dict[str, Any]]:
-    specs = {kind: vega_spec(kind) for kind in ("dots", "panels", "waterfall")}
+    specs = {kind: vega_spec(kind) for kind in ("dots", "panels")}
     return specs | {"timeline": timeline_spec(specs["panels"])}
 
 
 @cache
 def vega_spec(kind: str) -> dict[str, Any]:
-    chart = {"dots": _dots, "panels": _panels, "waterfall": _waterfall}[kind]()
+    chart = {"dots": _dots, "panels": _panels}[kind]()
     styled = (
         chart.configure(font=FONT, background="transparent", aria=False, padding=2)
         .configure_view(stroke=None)
@@ -119,7 +119,7 @@ def _colour() -> alt.Color:
 
 
 def _labelled_rows(layers: list[alt.Chart], rows: alt.Chart, text: str) -> Any:
-    """The frame that dots and waterfalls share: a label to the left, a value to the right, and a marker line."""
+    """Frames each row with a label to the left, a value to the right, and a marker line."""
     labels = rows.transform_filter("datum.label").mark_text(
         align=_expr(f"{NARROW} ? 'left' : 'right'"),
         x=_expr(f"{NARROW} ? 0 : -12"),
@@ -175,21 +175,6 @@ def _dots() -> alt.LayerChart:
     return _labelled_rows(
         layers, rows, "available > 520 && datum.series ? datum.text + '  ' + datum.series : datum.text"
     )
-
-
-def _waterfall() -> alt.LayerChart:
-    """A running risk: each bar goes from `start` to `end`, and a total is a dot."""
-    rows = _rows()
-    drawn = rows.encode(color=_colour(), tooltip="tip:N")
-    links = rows.transform_filter("!datum.last").mark_tick(
-        color=MUTED, thickness=1, size=_expr(f"{NARROW} ? 0 : y_step"), yOffset=_expr("y_step / 2")
-    )
-    layers = [
-        links.encode(x=_x("end")),
-        drawn.transform_filter("!datum.total").mark_bar(size=16, cornerRadius=2).encode(x=_x("start"), x2="end:Q"),
-        drawn.transform_filter("datum.total").mark_circle(size=130, opacity=1).encode(x=_x("end")),
-    ]
-    return _labelled_rows(layers, rows, "datum.text")
 
 
 def _panels() -> alt.FacetChart:

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
-
-import pandas as pd
 
 from generator.core import formats
 from generator.core.tables import EVERYONE
@@ -103,17 +101,6 @@ class DriverView:
 def files(site: Site) -> Iterator[File]:
     models = dict.fromkeys(row.model for row in site.rows("driver_accuracy"))
     yield site.page("drivers.html", KIND.path, views=[DriverView(site, model) for model in models])
-
-
-def driver_sentences(site: Site, predictions: pd.DataFrame) -> list[str]:
-    """A line for the page of each of these patients, from the first network with a second head."""
-    if not site.has(KIND.name):
-        return [""] * len(predictions)
-    whole = site.row("driver_accuracy", attribute=EVERYONE)
-    own = site.table("likely_drivers", model=whole.model).iloc[predictions.index]
-    chances = own[list(DRIVERS)].max(axis=1).mul(100).round().clip(upper=99).astype(int)
-    say = cache(site.sentences("drivers").for_patient)
-    return [say(whole.model, *key, whole.direction > 0) for key in zip(own["driver"], chances, strict=True)]
 
 
 KIND = PageKind(

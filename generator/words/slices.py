@@ -37,7 +37,7 @@ def _predicate(rows: list[Any], unit: str) -> str:
         return "not " * (first.test == "is not") + formats.listing([f"“{row.value}”" for row in rows], "or")
 
     def amount(value: float) -> str:
-        return formats.with_unit(f"{value:z,.12g}".replace("-", formats.MINUS), unit)
+        return formats.with_unit(formats.as_recorded(value, 12), unit)
 
     if pd.isna(first.high):
         return f"{amount(first.low)} or more"

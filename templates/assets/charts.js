@@ -70,5 +70,4 @@
     const rows = columns[names[0]].map((_, row) => Object.fromEntries(names.map((name) => [name, columns[name][row]])));
     drawChart(script.parentElement, kind, rows, signals);
   }
-  window.drawChart = drawChart;
 })();

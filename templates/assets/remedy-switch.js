@@ -21,7 +21,8 @@
     if (remedy.risk === "same") parts.push(" Only the decision rule differs, not the score.");
     else if (remedy.risk === "–") parts.push("");
     else if (remedy.outcome) parts.push(` The risk of “${remedy.outcome}” is ${remedy.risk}.`);
-    else if (remedy === now || now.risk === "–") parts.push(` The risk is ${remedy.risk}.`);
+    else if (remedy === now) parts.push(` The ${table.tHead.rows[0].cells[1].textContent.toLowerCase()} is ${remedy.risk}.`);
+    else if (!now.risk.endsWith("%")) parts.push(` The risk would be ${remedy.risk}.`);
     else parts.push(` The risk would be ${remedy.risk}, against ${now.risk} now.`);
     if (remedy.trust !== "–") parts.push(" Trust grade: ", remedy.row.querySelector(".mark").cloneNode(true));
     readout.replaceChildren(...parts);

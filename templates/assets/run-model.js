@@ -20,10 +20,11 @@ window.startModel = async (model) => {
 
   // `row` holds a number for each input: a category's position, or NaN where the value is missing.
   return async (row) => {
-    if (model.refused.some((values, column) => values.includes(Number.isNaN(row[column]) ? null : row[column]))) {
-      throw new RangeError("The model does not accept these inputs.");
-    }
+    const refused = model.refused.some((values, column) => values.includes(Number.isNaN(row[column]) ? null : row[column]));
+    if (refused || row.some((value) => Math.abs(Math.fround(value)) === Infinity)) throw new RangeError("The model does not accept these inputs.");
     const outputs = await session.run(Object.fromEntries(model.feeds.map((feed) => [feed.name, tensor(feed, row)])), [model.output]);
-    return model.positive.reduce((risk, column) => risk + outputs[model.output].data.at(column), 0);
+    const risk = model.positive.reduce((sum, column) => sum + outputs[model.output].data.at(column), 0);
+    if (!Number.isFinite(risk)) throw new RangeError("The model gives no number for these inputs.");
+    return risk;
   };
 };

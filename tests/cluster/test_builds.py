@@ -13,7 +13,7 @@ draws = 5
 [site]
 pages = ["patients", "training-data", "remedies"]
 """
-SENT = {"generator.models.train.refitting", "generator.audits.training_data.refits", "generator.pages.patient_batches"}
+SENT = {"generator.models.train.refitting", "generator.audits.training_data.refits", "generator.pages.patients.batches"}
 
 
 def built(folder, *options, **environment):

@@ -60,7 +60,7 @@ def test_a_card_joins_shared_and_own_prose(pages):
     assert "Not provided" not in text
 
 
-@pytest.mark.parametrize("chart", [chart_kinds._dots, chart_kinds._panels, chart_kinds._waterfall])
+@pytest.mark.parametrize("chart", [chart_kinds._dots, chart_kinds._panels])
 def test_charts_are_valid_vega_lite(chart):
     assert chart().to_dict(validate=True)["$schema"] == alt.SCHEMA_URL
 

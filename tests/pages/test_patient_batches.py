@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from generator.pages.patient import patient_files
+from generator.pages.patient_columns import PatientTables
 from markupsafe import Markup, escape
 
 from generator.disclosure import edition
 from generator.pages import downloads, patient_batches
 from generator.pages.catalogue import site_of
-from generator.pages.patient import patient_files
-from generator.pages.patient_columns import PatientTables
 from generator.workers import Workers
 
 

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from generator.audits.cohort_summary import ModelFacts
 from generator.audits.slices import SliceCondition
-from generator.audits.trust import GRADES, Grade, KnownError, Method, Prediction, TrustSignals
+from generator.audits.trust import GRADES, NO_ATTRIBUTES, Grade, KnownError, Method, Prediction, TrustSignals
 from generator.core import formats
 from generator.core.tables import EVERYONE, MISSING
 from generator.pages.patients.inputs import value_text
@@ -22,7 +22,7 @@ from generator.pages.patients.tables import Patients, changes, isolated, percent
 from generator.pages.site import Site
 from generator.words.slices import slice_patients
 
-BARS, MOST_BARS, BAR_HEIGHT = 40, 60, 50
+BARS, MOST_BARS = 40, 60
 # A smaller share of equal scores is an accident, and not a step of the scale.
 NOTABLE_TIE = 0.005
 
@@ -64,7 +64,7 @@ class Answer(NamedTuple):
     seen_in_training: bool
     score: str
     place: str
-    share_below: str  # empty for the lowest score
+    share_below: str
     share_equal: str  # empty unless many share the score
     known_error: Markup
     relies_on: str
@@ -83,7 +83,7 @@ class Scale:
 
     start: float
     end: float
-    heights: list[int]
+    counts: list[int]
     labels: tuple[str, str]
     threshold: str
     threshold_place: float
@@ -108,20 +108,12 @@ class Scale:
         else:
             start, end, bars = least, most if most > least else least + 1, BARS
             labels = formats.number(start), formats.number(end)
-        counts = np.histogram(scores, bars, (start, end))[0]
-        heights = np.ceil(BAR_HEIGHT * counts / max(counts.max(), 1)).astype(int).tolist()
-        return cls(start, end, heights, labels, score_texts(model, [model.threshold])[0], (threshold - start) / (end - start))
+        counts = np.histogram(scores, bars, (start, end))[0].tolist()
+        text = score_texts(model, [model.threshold])[0]
+        return cls(start, end, counts, labels, text, (threshold - start) / (end - start))
 
     def places(self, scores: pd.Series) -> list[str]:
         return places((scores - self.start) / (self.end - self.start)).tolist()
-
-    @property
-    def box(self) -> str:
-        return f"-.5 -{BAR_HEIGHT} {len(self.heights)} {BAR_HEIGHT}"
-
-    @property
-    def bars(self) -> str:
-        return "".join(f"M{place} 0v-{height}" for place, height in enumerate(self.heights) if height)
 
     @property
     def threshold_anchor(self) -> str:
@@ -130,62 +122,36 @@ class Scale:
 
 
 def answers(patients: Patients, scale: Scale) -> Iterator[Answer | None]:
-    """Yields the answer for each patient, or None for one who has no score."""
-    model, table = patients.model, patients.table(TrustSignals, model=patients.model.model)
-    risks, swapped, low, high = patients.predictions["risk"], table["swap_risk"], table["refit_low"], table["refit_high"]
-    errors = {row.error: _known_error(patients.site, row) for row in patients.site.rows(KnownError, model=model.model)}
-    scores = score_texts(model, risks)
-    ranges = zip(percents(low), percents(high), scale.places(low), scale.places(high), strict=True)
-    shares = table["share_below"].where(table["share_below"] > 0), table["share_equal"].where(table["share_equal"] >= NOTABLE_TIE)
-
-    @cache
-    def relied_on(names: str) -> str:
-        return formats.listing([patients.in_sentence(name) for name in json.loads(names)])
-
-    for row, (own, signals, score, place, side, below, equal, swap_risk, swap_change, refits_range) in enumerate(
-        zip(
-            Prediction.read(patients.predictions),
-            TrustSignals.read(table),
-            scores,
-            scale.places(risks),
-            _sides(risks.to_numpy(), model.threshold, scores == scale.threshold),
-            *map(percents, shares),
-            percents(swapped),
-            changes(risks, swapped),
-            ranges,
-            strict=True,
-        )
-    ):
-        if not score:
-            yield None
-            continue
-        relies_on = relied_on(signals.relies_on)
-        yield Answer(
-            grade=own.trust,
-            checks=sorted(_checks(signals, bool(relies_on)), key=WORST_FIRST.__getitem__),
-            flagged=own.flagged,
-            side=side,
-            seen_in_training=own.split == "train",
-            score=score,
-            place=place,
-            share_below=below,
-            share_equal=equal,
-            known_error=errors.get(signals.error, NO_ERROR),
-            relies_on=relies_on,
-            swap_group="" if signals.swap_group == MISSING else isolated(signals.swap_group),
-            swap_risk=swap_risk,
-            swap_change=swap_change,
-            swap_reverses=signals.reverses_flag,
-            doubt=_doubt(signals, patients.site.study.trust.refits),
-            refits_range=refits_range,
-            unfamiliar=_unfamiliar(patients, signals.unfamiliar_input, row),
-        )
-
-
-NO_ERROR = Markup()
-WORST_FIRST = {
-    (grade, check): (-level, place) for level, grade in enumerate(GRADES) for place, check in enumerate(Check)
-}
+    """Returns the answer for each patient, or None for one who has no score."""
+    site, model, predictions = patients.site, patients.model, patients.predictions
+    table, risks = patients.table(TrustSignals, model=model.model), predictions["risk"]
+    signals, scores = TrustSignals.read(table), score_texts(model, risks)
+    errors = {row.error: _known_error(site, row) for row in site.rows(KnownError, model=model.model)} | {0: Markup()}
+    low, high, below, equal = (table[name] for name in ("refit_low", "refit_high", "share_below", "share_equal"))
+    relied_on = cache(lambda names: formats.listing([patients.in_sentence(name) for name in json.loads(names)]))
+    group_text = cache(lambda group: "" if group == MISSING else isolated(group))
+    # These are the fields of `Answer`, in its order.
+    columns = (
+        predictions["trust"].tolist(),
+        [sorted(_checks(own), key=_worst_first) if own.skill in GRADES else [] for own in signals],
+        predictions["flagged"].tolist(),
+        _sides(risks.to_numpy(), model.threshold, scores == scale.threshold),
+        (predictions["split"] == "train").tolist(),
+        scores,
+        scale.places(risks),
+        np.where(below == 0, "none", np.where(below == 1, "all", percents(below))),
+        percents(equal.where(equal >= NOTABLE_TIE)),
+        [errors[own.error] for own in signals],
+        [relied_on(own.relies_on) for own in signals],
+        [group_text(own.swap_group) for own in signals],
+        percents(table["swap_risk"]),
+        changes(risks, table["swap_risk"]),
+        table["reverses_flag"].tolist(),
+        _doubts(table, site.study.trust.refits),
+        zip(percents(low), percents(high), scale.places(low), scale.places(high), strict=True),
+        [_unfamiliar(patients, own.unfamiliar_input, row) for row, own in enumerate(signals)],
+    )
+    return (answer if answer.score else None for answer in map(Answer._make, zip(*columns, strict=True)))
 
 
 def _sides(scores: np.ndarray, threshold: float, printed_alike: np.ndarray) -> list[str]:
@@ -194,12 +160,17 @@ def _sides(scores: np.ndarray, threshold: float, printed_alike: np.ndarray) -> l
     return np.select(cases, [Side.AT, Side.JUST_ABOVE, Side.JUST_BELOW, Side.ABOVE], Side.BELOW).tolist()
 
 
-def _checks(signals: TrustSignals, moves: bool) -> Iterator[tuple[Grade, Check]]:
+@cache
+def _worst_first(found: tuple[Grade, Check]) -> tuple[int, int]:
+    return -GRADES.index(found[0]), list(Check).index(found[1])
+
+
+def _checks(signals: TrustSignals) -> Iterator[tuple[Grade, Check]]:
     if signals.skill != Grade.GREEN:
         yield signals.skill, Check.NO_SKILL
     if signals.error:
         yield signals.calibration, Check.KNOWN_ERROR
-    if moves:
+    if signals.relies_on != NO_ATTRIBUTES:
         yield signals.reliance, Check.ONE_SWAP if signals.swap_group else Check.ALL_SWAPS
     elif not math.isnan(signals.swap_risk):
         yield signals.reliance, Check.SLIGHT_SWAP if signals.reverses_flag else Check.NO_SWAP
@@ -213,13 +184,14 @@ def _checks(signals: TrustSignals, moves: bool) -> Iterator[tuple[Grade, Check]]
         yield signals.familiarity, Check.UNFAMILIAR
 
 
-def _doubt(signals: TrustSignals, refits: int) -> str:
-    """Returns the refits that reverse the flag, the share of patients nearer the threshold, or the uncertainty."""
-    if signals.method == Method.REFITS:
-        return str(round(signals.doubt * refits) or "none")
-    if signals.method == Method.PERCENTILE:
-        return "<0.1%" if signals.doubt < 0.05 else f"{signals.doubt:.1f}%"
-    return formats.fixed(signals.doubt)
+def _doubts(table: pd.DataFrame, refits: int) -> list[str]:
+    """Returns the refits that reverse each flag, the share of patients nearer the threshold, or the uncertainty."""
+    doubts = table["doubt"].fillna(0)
+    if (table["method"] == Method.REFITS).any():
+        return [str(round(doubt * refits) or "none") for doubt in doubts.tolist()]
+    if (table["method"] == Method.PERCENTILE).any():
+        return percents(doubts / 100).tolist()
+    return list(map(formats.fixed, doubts.tolist()))
 
 
 def _unfamiliar(patients: Patients, name: str, row: int) -> tuple[str, str]:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.compute
 from jinja2 import FunctionLoader
-from markupsafe import escape
+from markupsafe import Markup, escape
 
 from generator.audits.drift.tables import DriftRow
 from generator.dtypes import TEXT
@@ -98,6 +98,8 @@ class _Escaped(dict[object, str]):
     """
 
     def __missing__(self, value: object) -> str:
+        if type(value) is Markup:
+            return value
         escaped = escape(value)
         if type(value) is str and escaped == value:
             self[value] = value

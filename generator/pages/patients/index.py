@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from generator.audits.trust import GRADES, Grade, Prediction, TrustSignals
+from generator.audits.trust import GRADES, NO_ATTRIBUTES, Grade, Prediction, TrustSignals
 from generator.core import formats
+from generator.pages.patients.answer import Scale
 from generator.pages.patients.batches import pages_of
 from generator.pages.patients.inputs import labelled_model
 from generator.pages.patients.tables import Patients, isolated, places, score_texts
@@ -45,6 +46,7 @@ def files(site: Site) -> Iterator[File]:
     yield data_script("patients/search-data.js", "patientsJson", _search_json(patients))
     if site.edition.what_if:
         yield data_script("assets/model.js", "whatIfModel", labelled_model(patients, site.edition.what_if))
+    yield site.page("patient-scores.xml", "patients/scores.svg", counts=Scale.of(site).counts)
     ids = patients.predictions["id"]
     del patients  # Its copies of the tables would otherwise last while every page is written.
     yield from pages_of(site, ids)
@@ -80,11 +82,11 @@ def _plain_lists(patients: Patients) -> Iterator[File]:
 
 def _search_json(patients: Patients) -> str:
     predictions, groups = patients.predictions, patients.site.groups
-    texts, scores = pd.factorize(score_texts(patients.model, predictions["risk"]))
+    codes, texts = pd.factorize(score_texts(patients.model, predictions["risk"]))
     columns = {
         "ids": predictions["id"],
         "pages": predictions["page"].str.removeprefix("patients/").str.removesuffix(".html"),
-        "scores": {"texts": scores, "codes": texts},
+        "scores": {"texts": texts, "codes": codes},
         "flagged": predictions["flagged"].astype(int),
         "trust": pd.Index(GRADES).get_indexer(predictions["trust"]),
         "seen": (predictions["split"] == "train").astype(int),
@@ -98,7 +100,7 @@ def _examples(patients: Patients) -> dict[Example, Prediction]:
     signals = patients.table(TrustSignals, model=patients.model.model).set_axis(patients.predictions.index)
     rows = patients.predictions[(patients.predictions["split"] == "test") & patients.predictions["risk"].notna()]
     signals, risk, green = signals.loc[rows.index], rows["risk"], rows["trust"] == Grade.GREEN
-    relies = (signals["reliance"] != Grade.GREEN) & (signals["relies_on"] != "[]")
+    relies = (signals["reliance"] != Grade.GREEN) & (signals["relies_on"] != NO_ATTRIBUTES)
     merits = {
         Example.RELIANCE: ((signals["swap_risk"] - risk).abs() + signals["reverses_flag"])[relies],
         Example.BORDERLINE: -(risk - patients.model.threshold).abs()[signals["uncertainty"] == Grade.RED],

@@ -24,15 +24,14 @@ SHOWN_INPUTS, UNFOLDED_INPUTS = 8, 30
 class Waterfall(NamedTuple):
     """The steps lead from the average patient's risk to this one's, the largest first.
 
-    A step is its input's label and value, its direction, the places of its bar's ends, its effect and the risk after it.
+    A step is an input's label and value, whether it raises the risk, its bar's ends, its effect and the risk after it.
     """
 
     baseline: str
     baseline_place: str
     threshold_place: str
-    steps: list[list[str]]
-    raised_by: str
-    lowered_by: str
+    steps: list[tuple[str, str, bool, str, str, str, str]]
+    summary: Markup
 
 
 class FormValues(NamedTuple):
@@ -98,22 +97,22 @@ def waterfalls(patients: Patients) -> Iterator[Waterfall | None]:
     risks = np.clip(expit(running) if in_odds else running, 0, 1)
     # The sum matches the risk to six digits, which can still print differently at a rounding boundary.
     risks[:, -1] = patients.predictions["risk"].fillna(0)
-    width = 1.04 * np.fmax(risks.max(axis=1, keepdims=True), max(model.threshold, 0.001))
-    ends, printed = places(risks / width), percents(risks)
+    least, most = np.minimum(risks.min(axis=1), model.threshold), np.maximum(risks.max(axis=1), model.threshold)
+    width = np.maximum(most - least, 0.001)
+    ends, printed = places((risks - least[:, None]) / width[:, None]), percents(risks)
     effects = multipliers(values) if in_odds else changes(risks[:, :-1], risks[:, 1:])
-    directions = np.array(["down", "up"], dtype=object)[(values > 0).astype(int)]
-    steps = np.stack([labels, texts, directions, ends[:, :-1], ends[:, 1:], effects, printed[:, 1:]], axis=2).tolist()
+    steps = np.stack([labels, texts, values > 0, ends[:, :-1], ends[:, 1:], effects, printed[:, 1:]], axis=2).tolist()
     names = np.array([patients.in_sentence(column.name) for column in inputs], dtype=object)[order].tolist()
     notable = is_notable(values, in_odds) & (texts != "")
     raising, lowering = _first(names, notable & (values > 0), 3), _first(names, notable & (values < 0), 2)
-    columns = printed[:, 0], ends[:, 0], places(model.threshold / width[:, 0]), steps, raising, lowering
+    summaries = map(cache(site.sentences("patient").main_inputs), raising, lowering)
+    columns = printed[:, 0], ends[:, 0], places((model.threshold - least) / width), steps, summaries
     for known, waterfall in zip(explained, map(Waterfall, *columns), strict=True):
         yield waterfall if known else None
 
 
-def _first(names: list[list[str]], chosen: np.ndarray, most: int) -> Iterator[str]:
-    for own, kept in zip(names, (chosen & (chosen.cumsum(axis=1) <= most)).tolist(), strict=True):
-        yield formats.listing(list(compress(own, kept)))
+def _first(names: list[list[str]], chosen: np.ndarray, most: int) -> Iterator[tuple[str, ...]]:
+    return map(tuple, map(compress, names, (chosen & (chosen.cumsum(axis=1) <= most)).tolist()))
 
 
 def multipliers(log_odds: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Can I rely on this score? Each patient's page is put together here, with its swaps, help, remedies and other models."""
+"""Can I rely on this score? Each patient's page, and its parts on swaps, help, remedies and other models."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
@@ -107,7 +107,9 @@ def patient_files(patients: Patients, scale: Scale) -> Iterator[File]:
 def _shared(patients: Patients, scale: Scale) -> Shared:
     site, inputs = patients.site, {column.name for column in patients.inputs}
     swapped = {swap.attribute: swap.in_trust for swap in site.rows(Swap) if swap.attribute != EVERYONE}
-    not_inputs = [name for name, own in site.study.groups.items() if name not in swapped and inputs.isdisjoint(own.boxes)]
+    not_inputs = [
+        name for name, own in site.study.groups.items() if name not in swapped and inputs.isdisjoint(own.boxes)
+    ]
 
     def listed(names: Iterable[str]) -> str:
         return formats.listing([patients.in_sentence(name) for name in names], "or")
@@ -173,7 +175,9 @@ def _help(patients: Patients) -> Iterable[Markup]:
     supports = parts["support"].where(is_notable(sizes, in_odds), "")
     effects = multipliers(sizes) if in_odds else changes(0, sizes)
     say = cache(lambda *key: str(patients.site.sentences("patient").kind_of_help(*key, in_odds, SLOT)))
-    frames = map(say, *(own.tolist() for own in (parts["model"], parts["driver"], supports, parts["untagged_is_larger"])))
+    frames = map(
+        say, *(own.tolist() for own in (parts["model"], parts["driver"], supports, parts["untagged_is_larger"]))
+    )
     return map(Markup, map(str.replace, frames, repeat(SLOT), effects))
 
 
@@ -225,7 +229,7 @@ def _other_models(patients: Patients) -> Iterable[Markup]:
 
 
 def _filled(frames: Iterable[str], figures: np.ndarray) -> Iterator[str]:
-    return map(str.replace, frames, repeat(SLOT), map(cache(escape), figures))
+    return map(str.replace, frames, repeat(SLOT), map(cache(lambda figure: str(escape(figure))), figures))
 
 
 def _joined(frame: Markup, columns: list[Iterator[str]]) -> Iterator[Markup]:
