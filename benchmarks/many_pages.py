@@ -26,8 +26,8 @@ ANSWER = """async ([name, value]) => {
 }"""
 SEARCHES = [
     *(("query", text) for text in ("1", "100", "10000123", "none such", "")),
-    *(("order", name) for name in ("lowRisk", "trust", "flagged", "id", "group0")),
-    *(("trust", "2"), ("group0", "1"), ("lowest", "20")),
+    *(("order", name) for name in ("low", "trust", "id", "group0")),
+    *(("trust", "Red"), ("flagged", "Yes"), ("lowest", "20")),
 ]
 FIRST_TEXT = "performance.getEntriesByName('first-contentful-paint')[0]?.startTime"
 
@@ -60,10 +60,10 @@ def patient_page(page: Page, site: Path) -> None:
     cpu = cpu_meter(page)
     page.on("request", lambda request: loaded.append(request.url.removeprefix(f"{site.as_uri()}/")))
     page.goto(min((site / "patients" / "0").iterdir()).as_uri())
-    page.wait_for_selector(".chart[data-drawn]")
+    page.wait_for_selector("#what-if form")
     drawn, text = page.evaluate("performance.now()"), page.wait_for_function(FIRST_TEXT).json_value()
     sizes = {name: len(gzip.compress((site / name).read_bytes())) / 1000 for name in loaded}
-    print(f"A patient's page shows its text after {text:.0f} ms and its chart by {drawn:.0f} ms ({cpu():.0f} of CPU)")
+    print(f"A patient's page shows its text after {text:.0f} ms and its form by {drawn:.0f} ms ({cpu():.0f} of CPU)")
     print("Compressed, it loads:")
     for name, size in {**sizes, "in all": sum(sizes.values())}.items():
         print(f"{size:9.1f} KB {name}")

@@ -57,14 +57,20 @@
   }
 
   // The state follows the "#", which a browser never sends to a server.
-  function save(extra = {}) {
-    const state = new URLSearchParams([...new FormData(form)].filter(([, text]) => text));
-    if (body.rows.length > PAGE) state.set("shown", body.rows.length);
-    for (const entry of Object.entries(extra)) state.set(...entry);
+  let opened = "";
+  function save() {
+    const place = { shown: body.rows.length > PAGE && body.rows.length, opened, y: Math.round(scrollY) };
+    const state = new URLSearchParams([...new FormData(form), ...Object.entries(place)].filter(([, own]) => own));
     history.replaceState(null, "", `${location.href.split("#")[0]}${String(state) && "#"}${state}`);
   }
 
-  const link = (row) => make("a", { href: `${data.pages[row]}.html`, textContent: data.ids[row], dir: "auto", onclick: () => save({ at: data.ids[row] }) });
+  function link(row) {
+    const onclick = () => {
+      opened = data.ids[row];
+      save();
+    };
+    return make("a", { href: `${data.pages[row]}.html`, textContent: data.ids[row], dir: "auto", onclick });
+  }
   const optionText = (name, row) => form.elements[name].options[codes[name][row] + 1].text;
   function addRow(row) {
     const line = body.insertRow();
@@ -107,11 +113,19 @@
     }
     if (filters.some(value) || innerWidth > 700) form.querySelector("details").open = true;
     search(Math.max(PAGE, Number(state.get("shown")) || 0));
-    [...body.querySelectorAll("a")].find((own) => own.textContent === state.get("at"))?.focus();
-    if (state.has("at")) save();
+    opened = state.get("opened") ?? "";
+    [...body.querySelectorAll("a")].find((own) => own.textContent === opened)?.focus({ preventScroll: true });
+    // Firefox does not return by itself to a place among rows that a script has added.
+    if (state.has("y")) scrollTo(0, Number(state.get("y")));
   }
 
+  let settling;
+  addEventListener("scroll", () => {
+    clearTimeout(settling);
+    settling = setTimeout(save, 250);
+  });
   form.addEventListener("input", () => {
+    opened = "";
     search();
     save();
   });

@@ -11,7 +11,7 @@
     node.append(...children);
     return node;
   };
-  const percent = (risk) => (risk > 0 && risk < 0.0005 ? "<0.1%" : risk < 1 && risk >= 0.9995 ? ">99.9%" : `${(100 * risk).toFixed(1)}%`);
+  const percent = (risk) => (risk < 0.0005 ? "<0.1%" : risk >= 0.9995 ? ">99.9%" : `${(100 * risk).toFixed(1)}%`);
   const printed = (text) => ({ "<0.1%": 0, ">99.9%": 100 })[text] ?? parseFloat(text);
   const points = (from, to) => {
     const change = (printed(to) - printed(from)).toFixed(1);
@@ -43,7 +43,8 @@
   const opens = ({ input }, index) => fields.length <= 30 || index < 5 || steps.some((step) => step.startsWith(`${input.label}: `));
   const rest = fields.filter((field, index) => !opens(field, index));
   const folded = rest.length ? [element("details", {}, element("summary", {}, `The other ${rest.length} inputs`), grid(rest))] : [];
-  const form = element("form", { autocomplete: "off" }, result, grid(fields.filter(opens)), ...folded, element("button", { type: "reset" }, "Reset to the record"));
+  // It is not marked autocomplete="off": on Back, WebKit would empty it and leave the old result.
+  const form = element("form", {}, result, grid(fields.filter(opens)), ...folded, element("button", { type: "reset" }, "Reset to the record"));
   section.append(form);
   form.reset();
   for (const field of fields) field.original = field.control.value;

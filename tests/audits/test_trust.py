@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import generator
+from generator.audits.trust import GRADES
 from generator.resources import DEMO_STUDY
 from generator.sources.access_gap import AccessGap
 from generator.sources.synthetic import simulate_cohort
@@ -14,8 +16,8 @@ def test_clinicalmirrors_example_is_red():
     risk, if_white = np.array([0.357]), np.array([0.15])
     uncertainty = trust.clinicalmirror_uncertainty(risk)
     assert uncertainty == pytest.approx(0.714)
-    assert trust.GRADES[trust.clinicalmirror_level(uncertainty)[0]] == "red"
-    assert trust.GRADES[trust.reliance_level(if_white - risk, np.array([False]))[0]] == "red"
+    assert GRADES[trust.clinicalmirror_level(uncertainty)[0]] == "red"
+    assert GRADES[trust.reliance_level(if_white - risk, np.array([False]))[0]] == "red"
 
 
 def test_the_clinicalmirror_rule_grades_a_studys_patients():
@@ -122,3 +124,41 @@ def test_a_small_group_that_the_model_fails_completely_is_found():
     tables = generator.audit(study(), data=table).tables
     assert tables["calibration_checks"].query("group == 'Pacific'").verdict.item() == "risk_too_low"
     assert set(tables["predictions"].trust[:14]) == {"red"}
+
+
+@pytest.fixture(scope="module")
+def opposed():
+    """Race raises the risk by as much as sex lowers it, and the ward does nothing."""
+    table = patients(3000).replace({"race": {"Hispanic": "White", "Asian": "White"}})
+    risk = expit(0.8 * (table.lab - 5) - 1 + 1.2 * (table.race == "Black") - 1.2 * (table.sex == "Male"))
+    table["event"] = np.random.default_rng(1).random(3000) < risk
+    settings = study(
+        {"train": "logistic", "features": ["lab", "race", "sex", "ward"]},
+        groups={"race": {"reference": "White"}, "sex": {"reference": "Female"}, "ward": {"reference": "Medical"}},
+        trust={"uncertainty": "percentile"},
+    )
+    tables = generator.audit(settings, data=table).tables
+    return table.merge(tables["trust_signals"]).merge(tables["predictions"]), tables["counterfactuals"]
+
+
+def test_opposite_effects_do_not_cancel(opposed):
+    table, swaps = opposed
+    cancelled = (table.counterfactual_gap.abs() < 0.08) & (swaps["risk if sex = Female"] - table.risk > 0.15)
+    assert cancelled.sum() > 100
+    assert set(table.reliance[cancelled]) == {"red"}
+    assert set(table.relies_on[cancelled]) <= {'["race"]', '["sex"]'}
+
+
+def test_a_patient_in_every_reference_group_is_yellow_exactly_where_another_group_reverses_the_flag(opposed):
+    table, swaps = opposed
+    own = table.query("race == 'White' and sex == 'Female' and ward == 'Medical'")
+    reverses = swaps.filter(like="flagged if").loc[own.index].ne(own.flagged, axis=0).any(axis=1)
+    assert 0.2 < reverses.mean() < 0.8
+    assert own.reliance.tolist() == np.where(reverses, "yellow", "green").tolist()
+
+
+def test_a_model_that_takes_no_attribute_is_never_marked_down_for_reliance():
+    settings = study({"train": "logistic", "features": ["age", "lab", "visits"]})
+    tables = generator.audit(settings, data=patients()).tables
+    assert set(tables["trust_signals"].reliance) == {"green"}
+    assert (tables["predictions"].trust == "green").mean() > 0.8

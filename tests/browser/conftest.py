@@ -30,13 +30,18 @@ def visit(browser):
         problems.append(f"called {route.request.url}")
         return route.abort()
 
+    def note_failure(request):
+        # Chromium asks for the icon again when the address changes, and gives up if the reader leaves.
+        if not (request.url.endswith("icon.svg") and "ABORTED" in request.failure):
+            problems.append(f"failed {request.url}")
+
     def open_page(address, width=1240, **options):
         contexts.append(browser.new_context(viewport={"width": width, "height": 900}, **options))
         page = contexts[-1].new_page()
         page.route("http*://**", guard)
         page.on("console", lambda message: problems.append(f"{page.url}: {message.text}"))
         page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
-        page.on("requestfailed", lambda request: problems.append(f"failed {request.url}"))
+        page.on("requestfailed", note_failure)
         page.goto(address)
         return page
 

@@ -17,11 +17,11 @@ CHARTED = [
     "comparison.html",
     "drift.html",
     "models/readmission.html",
-    PATIENT,
 ]
 PAGES = [
     *CHARTED,
     "index.html",
+    PATIENT,
     "patients/index.html",
     "models/index.html",
     "evidence.html",
@@ -51,7 +51,7 @@ def test_without_javascript_charts_are_images_and_tables_remain(visit, hosted):
     assert page.locator("figure img:visible").count() == page.locator("figure").count() > 8
     assert page.locator("table.grid").first.is_visible()
     page.goto(hosted + PATIENT)
-    assert page.locator("#waterfall table").is_visible()
+    assert page.locator("#waterfall").is_visible()
     assert not page.locator("#what-if").is_visible()
 
 
@@ -84,7 +84,6 @@ def test_search_filters_sorts_and_opens_a_patient(visit, address, small_demo):
     page.fill("[name=query]", f" {wanted.id.iloc[3].lower()}")
     page.press("[name=query]", "Enter")
     page.wait_for_url(address + wanted.page.iloc[3])
-    wait_for_charts(page)
 
 
 def risk_shown(page, expected):

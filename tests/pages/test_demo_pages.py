@@ -37,7 +37,7 @@ def test_every_patient_has_a_small_page_whose_steps_end_at_the_risk(small_demo, 
     for row in predictions.itertuples():
         text = pages[row.page].text
         assert (small_demo.folder / row.page).stat().st_size <= 10_000
-        shown, last_step = re.search(r"days at ([\d.]+)%.* ([\d.]+)% Download contributions", text).groups()
+        shown, last_step = re.search(r"days is ([\d.]+)%.* ([\d.]+)% This patient", text).groups()
         assert float(shown) == pytest.approx(100 * row.risk, abs=0.0501)
         assert last_step == shown
         assert f"Trust grade {row.trust}" in text

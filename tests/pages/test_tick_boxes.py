@@ -15,4 +15,4 @@ def test_an_attribute_is_an_input_if_one_of_its_boxes_is(tmp_path):
     assert report.tables["protected_inputs"][["feature", "trait"]].to_numpy().tolist() == [["box2", "race"]]
     report.write(tmp_path / "site")
     page = next(tmp_path.glob("site/patients/*/*.html")).read_text("utf-8")
-    assert "cannot show anything for sex: not an input" in page
+    assert "does not take sex as an input" in page

@@ -55,7 +55,7 @@ class Patients:
         """The scores that lie so many percentiles beyond each patient's, and beyond those who share it."""
         model, signals = self.experiment.model, self.own(TrustSignals)
         below, equal = (signals[name].fillna(0).to_numpy() for name in ("share_below", "share_equal"))
-        scores, weights = self.experiment.scores[model.evaluated], model.cohort.weights[model.evaluated]
+        scores, weights = self.experiment.scores[model.evaluated], model.outcome.weights[model.evaluated]
         places = {-limit: below - limit / 100 for limit in trust.PERCENTILE_LIMITS}
         places |= {limit: below + equal + limit / 100 for limit in trust.PERCENTILE_LIMITS}
         return {step: quantiles(scores, weights, np.clip(own, 0, 1)) for step, own in places.items()}

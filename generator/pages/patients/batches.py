@@ -1,7 +1,7 @@
 """The patients' pages, a batch at a time: here, in other processes or on a cluster, always from the same batches."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 from generator.audits.drift.tables import DriftRow
 from generator.dtypes import TEXT
 from generator.pages.patients.answer import Scale
-from generator.pages.patients.page import patient_files
+from generator.pages.patients.page import page_frame, patient_files
 from generator.pages.patients.tables import Patients
 from generator.pages.site import File, Site
 from generator.pages.templating import own_mistakes
@@ -30,12 +30,13 @@ BATCHES_AHEAD = 4
 LONG_AND_UNREAD = (DriftRow.declaration.name,)
 
 Tables = dict[str, pd.DataFrame]
+Writer = Callable[[Patients], Iterator[File]]
 Sources = dict[str, tuple[str, str | None, None]]
 
 
 def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
     """A table with an `id` column is cut into batches. The others are small, and go whole."""
-    tables, scale = site.edition.tables, Scale.of(site)
+    tables, write = site.edition.tables, partial(patient_files, scale=Scale.of(site), frame=page_frame(site))
     cut = {name: _batches(table, ids) for name, table in tables.items() if "id" in table}
     batches = (dict(zip(cut, own, strict=True)) for own in zip(*cut.values(), strict=True))
     shared = {name: pd.DataFrame() if name in (*cut, *LONG_AND_UNREAD) else table for name, table in tables.items()}
@@ -43,9 +44,9 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
     workers = replace(site.workers, jobs=max(1, min(site.workers.jobs, len(ids) // PAGES_A_PROCESS, MOST_PROCESSES)))
     if workers.jobs == 1 and workers.scheduler is None:
         for batch in batches:
-            yield from _pages(_site_of(bare, batch), scale)
+            yield from _pages(_site_of(bare, batch), write)
     else:
-        work = partial(_pages_elsewhere, bare, scale, _sources(site))
+        work = partial(_pages_elsewhere, bare, write, _sources(site))
         for pages in workers.map(work, batches, processes=True, ahead=BATCHES_AHEAD):
             yield from pages
 
@@ -70,13 +71,13 @@ def _site_of(bare: Site, batch: Tables) -> Site:
     return replace(bare, edition=replace(bare.edition, tables=bare.edition.tables | batch))
 
 
-def _pages(site: Site, scale: Scale) -> list[File]:
+def _pages(site: Site, write: Writer) -> list[File]:
     with own_mistakes(site.own_templates), _no_collecting():
         template = site.templates.get_template("patient.html")
         # A study's own template may print what cannot be a key.
         if not Path(template.filename or "").is_relative_to(site.own_templates):
             template.root_render_func.__globals__["escape"] = _Escaped().__getitem__
-        return list(patient_files(Patients(site), scale))
+        return list(write(Patients(site)))
 
 
 @contextmanager
@@ -106,10 +107,10 @@ class _Escaped(dict[object, str]):
         return escaped
 
 
-def _pages_elsewhere(bare: Site, scale: Scale, sources: Sources, batch: Tables) -> list[File]:
+def _pages_elsewhere(bare: Site, write: Writer, sources: Sources, batch: Tables) -> list[File]:
     site = _site_of(replace(bare, lookups={}), batch)
     site.templates.loader = FunctionLoader(sources.get)
-    return _pages(site, scale)
+    return _pages(site, write)
 
 
 def _sources(site: Site) -> Sources:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from generator.audits.trust import GRADES, NO_ATTRIBUTES, Grade, Prediction, TrustSignals
 from generator.core import formats
+from generator.pages.navigation import Section
 from generator.pages.patients.answer import Scale
 from generator.pages.patients.batches import pages_of
 from generator.pages.patients.inputs import labelled_model
@@ -61,6 +62,7 @@ def _search_page(patients: Patients) -> File:
     return patients.site.page(
         "patients.html",
         KIND.path,
+        model=patients.model.model,
         facts=patients.model,
         total=len(patients),
         flagged=int(predictions["flagged"].sum()),
@@ -77,7 +79,8 @@ def _plain_lists(patients: Patients) -> Iterator[File]:
         own = patients.predictions.iloc[start : start + LIST_LENGTH]
         columns = map(isolated, own["id"].tolist()), own["page"].tolist(), score_texts(patients.model, own["risk"])
         rows = list(zip(*columns, own["flagged"].tolist(), own["trust"].tolist(), strict=True))
-        yield patients.site.page("patient-list.html", f"patients/list-{number}.html", facts=patients.model, rows=rows)
+        path, model = f"patients/list-{number}.html", patients.model
+        yield patients.site.page("patient-list.html", path, model=model.model, facts=model, rows=rows)
 
 
 def _search_json(patients: Patients) -> str:
@@ -110,4 +113,8 @@ def _examples(patients: Patients) -> dict[Example, Prediction]:
     return {kind: Prediction.read(rows.loc[[merit.idxmax()]])[0] for kind, merit in merits.items() if len(merit)}
 
 
-KIND = PageKind("patients", "Patients", "Findings", "patients/index.html", files, needs=Prediction)
+def _model_path(site: Site, model: str) -> str:
+    return KIND.path if model == site.study.primary_model else ""
+
+
+KIND = PageKind("patients", "Patients", Section.TOP, "patients/index.html", files, Prediction, model_path=_model_path)

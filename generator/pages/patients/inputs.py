@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 

@@ -32,7 +32,7 @@ from generator.pages.patients.inputs import (
 from generator.pages.patients.readings import reading_sections
 from generator.pages.patients.tables import SLOT, Patients, changes, isolated, percents, score_texts
 from generator.pages.remedy_results import Results
-from generator.pages.site import File
+from generator.pages.site import File, Site
 from generator.study.schema import DRIVERS
 
 
@@ -79,10 +79,16 @@ class Shared(NamedTuple):
     not_inputs: str
 
 
-def patient_files(patients: Patients, scale: Scale) -> Iterator[File]:
-    """Yields one batch of pages, whose frame is rendered once."""
+def page_frame(site: Site) -> list[str]:
+    """Returns the HTML that comes before a patient's id in the title, before their page's body, and after it."""
+    frame = site.render("patient-frame.html", "patients/0/any.html", slot=SLOT, model=site.study.primary_model)
+    return frame.split(SLOT)
+
+
+def patient_files(patients: Patients, scale: Scale, frame: list[str]) -> Iterator[File]:
+    """Yields one batch of pages."""
     site, ids = patients.site, patients.predictions["id"]
-    head, middle, tail = site.render("patient-frame.html", "patients/0/any.html", slot=SLOT).split(SLOT)
+    head, middle, tail = frame
     shared = _shared(patients, scale)
     body = vars(site.templates.get_template("patient.html").make_module(shared._asdict()))["body"]
     steps = list(waterfalls(patients))

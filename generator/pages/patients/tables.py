@@ -18,6 +18,7 @@ from generator.pages.site import Site
 # What many pages share is rendered once, with this mark in the place of what differs.
 SLOT = "\0"
 PERCENTS = np.array([f"{tenths / 10:.1f}%" for tenths in range(1001)] + [""], dtype=object)
+SHARES = np.array(["<0.1%", *PERCENTS[1:1000], ">99.9%", ""], dtype=object)
 POINTS = np.array([formats.points(tenths / 1000) for tenths in range(-1000, 1001)], dtype=object)
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
@@ -81,12 +82,8 @@ def places(shares: ArrayLike) -> np.ndarray:
 
 
 def percents(shares: ArrayLike) -> np.ndarray:
-    """Returns shares as text, which is empty where there is none. Rounding never makes one nought or certain."""
-    exact, tenths = np.asarray(shares, dtype=float), _tenths(shares)
-    texts = PERCENTS[tenths]
-    texts[(tenths == 0) & (exact > 0)] = "<0.1%"
-    texts[(tenths == 1000) & (exact < 1)] = ">99.9%"
-    return texts
+    """Returns shares as text, which is empty where there is none. None is ever given as nought or as certain."""
+    return SHARES[_tenths(shares)]
 
 
 def changes(before: ArrayLike, after: ArrayLike) -> np.ndarray:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from generator.pages.patient_readings import reading_sections
 
 import generator
 from generator.disclosure import edition
 from generator.pages.catalogue import site_of
+from generator.pages.patients.readings import reading_sections
 from tests.cohorts import patients, study
 from tests.pages.reading import Page
 

@@ -2,13 +2,16 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from generator.pages.patient import patient_files
-from generator.pages.patient_columns import PatientTables
 from markupsafe import Markup, escape
 
+from generator.audits.trust import Prediction
 from generator.disclosure import edition
-from generator.pages import downloads, patient_batches
+from generator.pages import downloads
 from generator.pages.catalogue import site_of
+from generator.pages.patients import batches
+from generator.pages.patients.answer import Scale
+from generator.pages.patients.page import page_frame, patient_files
+from generator.pages.patients.tables import Patients
 from generator.workers import Workers
 
 
@@ -18,31 +21,35 @@ def site(small_demo):
 
 
 def ids_of(site):
-    return site.table("predictions", model=site.study.primary_model)["id"]
+    return site.table(Prediction, model=site.study.primary_model)["id"]
 
 
 def test_batches_give_the_pages_that_the_whole_tables_give(site, monkeypatch):
-    monkeypatch.setattr(patient_batches, "BATCH", 666)
-    assert list(patient_batches.pages_of(site, ids_of(site))) == list(patient_files(site, PatientTables.of(site)))
+    monkeypatch.setattr(batches, "BATCH", 666)
+    assert list(batches.pages_of(site, ids_of(site))) == list(
+        patient_files(Patients(site), Scale.of(site), page_frame(site))
+    )
 
 
 def test_other_processes_write_the_same_bytes_without_the_study_s_own_templates_on_disk(site, tmp_path, monkeypatch):
     (tmp_path / "templates").mkdir()
-    (notice := tmp_path / "templates" / "notices.html").write_text("<p>Our own notice</p>")
+    (notice := tmp_path / "templates" / "patient.html").write_text(
+        "{% macro body() %}Our own notice of {{ varargs[0] }}{% endmacro %}"
+    )
     study = site.study.model_copy(update={"site": site.study.site.model_copy(update={"content": tmp_path})})
     site, ids = replace(site, edition=replace(site.edition, study=study)), ids_of(site)[::97]
-    monkeypatch.setattr(patient_batches, "BATCH", 8)
-    monkeypatch.setattr(patient_batches, "PAGES_A_PROCESS", 1)
-    here = list(patient_batches.pages_of(site, ids))
-    sources = patient_batches._sources
-    monkeypatch.setattr(patient_batches, "_sources", lambda site: (sources(site), notice.unlink())[0])
-    assert list(patient_batches.pages_of(replace(site, workers=Workers(2)), ids)) == here
+    monkeypatch.setattr(batches, "BATCH", 8)
+    monkeypatch.setattr(batches, "PAGES_A_PROCESS", 1)
+    here = list(batches.pages_of(site, ids))
+    sources = batches._sources
+    monkeypatch.setattr(batches, "_sources", lambda site: (sources(site), notice.unlink())[0])
+    assert list(batches.pages_of(replace(site, workers=Workers(2)), ids)) == here
     assert len(here) == len(ids)
     assert b"Our own notice" in here[-1].content
 
 
 def test_remembered_text_is_never_taken_for_html_with_the_same_letters():
-    escaped = patient_batches._Escaped()
+    escaped = batches._Escaped()
     values = [Markup("<b>"), "<b>", Markup("<b>"), "<b>", "1", 1, True, 1.0, "plain", Markup("plain")]
     assert [escaped[value] for value in values] == [escape(value) for value in values]
 
