@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import urllib.error
@@ -50,7 +51,7 @@ def test_builds_are_identical_to_the_byte_whatever_the_jobs_or_the_place(tmp_pat
     manifest = json.loads((tmp_path / "2" / "site" / "manifest.json").read_text())
     assert manifest["built_on"] == "1970-01-02"
     assert manifest["files"] == {path: digest for path, digest in written.items() if path != "manifest.json"}
-    assert "Main findings" in run.stdout
+    assert re.search(r"Model +Answer +Problems +To watch +AUROC +Groups clear", run.stdout)
     assert run.stdout.strip().endswith((tmp_path / "2" / "site" / "index.html").as_uri())
 
 

@@ -10,7 +10,7 @@ from generator.core.tables import EVERYONE
 from generator.pages.conclusions import across_models
 from generator.pages.navigation import Section
 from generator.pages.scorecard import scorecard
-from generator.pages.site import File, PageKind, Site
+from generator.pages.site import EXPLAINED, File, PageKind, Site
 from generator.pages.threshold import workload_in_use
 
 
@@ -28,6 +28,7 @@ def files(site: Site) -> Iterator[File]:
         several_outcomes=len({model.outcome for model in site.study.models.values()}) > 1,
         problems=[line for line in findings if line.tone == Severity.PROBLEM],
         watched=[line for line in findings if line.tone == Severity.WATCH],
+        explained=across_models([line for line in site.headlines if line.tone == EXPLAINED]),
         workload=workload_in_use(site, primary.model) if len(scores) == 1 else None,
         notes=[note for kind in site.kinds for note in kind.notes(site)],
         limitations=site.rows(Limitation),

@@ -71,6 +71,7 @@ def test_every_conclusion_is_on_the_overview_and_on_its_models_card_in_every_for
         for row in edition.conclusions.itertuples():
             card = json.loads((edition.folder / f"models/{row.model}.json").read_bytes())
             assert row.title in edition.pages["index.html"].text
+            assert row.title in edition.pages[f"summary/{row.model}.html"].text
             assert row.title in edition.pages[f"models/{row.model}.html"].text
             assert (row.title, row.kind, row.severity) in [
                 (f["title"], f["kind"], f["severity"]) for f in card["findings"]

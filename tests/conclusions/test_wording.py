@@ -17,6 +17,7 @@ from generator.core.metrics import COMPARED
 from generator.disclosure import editions
 from generator.pages.catalogue import site_of
 from generator.pages.templating import make_environment
+from generator.pages.verdicts import Verdicts
 from generator.resources import TEMPLATES
 from generator.study.loading import load_study
 from generator.words.vocabulary import Vocabulary
@@ -94,7 +95,7 @@ TITLES = [
     ("reliance", "higher", BLACK, "Race itself raises the scores of Black patients"),
     ("reliance", "lower", BLACK, "Race itself lowers the scores of Black patients"),
     ("reliance", "proxy", BLACK, "Race is not an input, but the inputs reveal it"),
-    ("label_choice", "lower", BLACK, "The model enrols fewer Black patients than the need model does"),
+    ("label_choice", "lower", BLACK, "The model enrols fewer Black patients than the Need model does"),
     ("sparse_charts", "yes", {}, "The model takes sparse charting for low risk"),
     ("sparse_charts", "understates", {}, "Sparsely observed patients are scored too low"),
     ("sparse_charts", "leans", {}, "Scores fall when a patient is observed less often"),
@@ -160,9 +161,9 @@ def test_a_comparison_gives_each_side_its_own_figure(say, metric, sentence, own,
     figures = {"estimate": own / 100, "reference_estimate": other / 100, "gap": (own - other) / 100}
     names = {"first_attribute": "race", "first_group": "Black", "second_attribute": ""}
     row = SimpleNamespace(model="m", metric=metric, verdict="disparity", explained=False, **figures, **names)
-    assert Markup(say.comparison(row)).striptags() == sentence.format(own, other)
-    verdicts = SimpleNamespace(singles=SimpleNamespace(rows=[row]))
-    assert Markup(say.measure_title(metric, verdicts, None)).striptags().endswith(f": {word} for Black patients")
+    assert Markup(say.comparison(row, [])).striptags() == sentence.format(own, other)
+    gaps = Verdicts(None, [row]).gaps(metric)
+    assert Markup(say.measure_title(metric, gaps, None)).striptags().endswith(f": {word} for Black patients")
 
 
 def first_finding(report):

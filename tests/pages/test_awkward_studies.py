@@ -86,7 +86,9 @@ def test_both_editions_build_and_say_what_happened(tmp_path, name):
     )
     settings["models"]["other"] = {"outcome": "event", "scores": "true_risk"}
     _, editions = build(tmp_path, settings, change(patients(500)))
-    assert expected in editions["restricted"]["index.html"].text
+    # What is true of one group or one setting is told on the model's own page.
+    page = "summary/m.html" if name in ("thin groups", "ranks") else "index.html"
+    assert expected in editions["restricted"][page].text
     assert "Not provided" in editions["public"]["models/m.html"].text
 
 
