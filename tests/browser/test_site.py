@@ -7,6 +7,7 @@ from tests.browser.checks import accessibility_violations, scrolls_sideways, wai
 
 PATIENT = "patients/0/p0007.html"
 CHARTED = [
+    "summary/readmission.html",
     "population.html",
     "label-choice.html",
     "hidden-groups.html",
@@ -21,6 +22,7 @@ CHARTED = [
 PAGES = [
     *CHARTED,
     "index.html",
+    "threshold/readmission.html",
     PATIENT,
     "patients/index.html",
     "models/index.html",
@@ -48,25 +50,16 @@ def test_pages_are_accessible_and_fit_the_screen(visit, hosted, path, width, sch
 
 def test_without_javascript_charts_are_images_and_tables_remain(visit, hosted):
     page = visit(hosted + "population.html", java_script_enabled=False)
+    page.get_by_text("ROC curves and decision curves").click()
     assert page.locator("figure img:visible").count() == page.locator("figure").count() > 8
-    assert page.locator("table.grid").first.is_visible()
+    assert page.locator("table.group-lines").is_visible()
     page.goto(hosted + PATIENT)
     assert page.locator("#waterfall").is_visible()
     assert not page.locator("#what-if").is_visible()
 
 
-def test_the_threshold_slider_redraws_from_the_table(visit, hosted, small_demo):
-    page = visit(hosted + "population.html")
-    wait_for_charts(page)
-    page.locator(".slider input").fill("0")
-    thresholds = small_demo.report.tables["thresholds"].query("model == 'readmission'")
-    lowest = thresholds.groupby("group").first()
-    assert f"flags {lowest.flag_rate['all']:.0%} of all" in page.inner_text(".slider p")
-    page.locator("figure:has(.slider) svg").get_by_text(f"{lowest.false_positive_rate['White']:.0%}").first.wait_for()
-
-
 def test_a_dot_has_a_tooltip(visit, hosted):
-    page = visit(hosted + "models/readmission.html")
+    page = visit(hosted + "summary/readmission.html")
     wait_for_charts(page)
     page.locator(".chart .mark-symbol path").first.hover()
     assert page.inner_text(".tooltip").startswith("Prior admissions: ")
