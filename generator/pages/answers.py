@@ -53,7 +53,7 @@ class GroupLine:
     @property
     def loses_cases(self) -> bool:
         """Whether a loss of cases is shown, and not merely left open."""
-        return self.row.answer == Answer.PROBLEM and self.row.missed >= 1
+        return self.row.cause == Cause.MODEL and self.row.missed >= 1
 
 
 @dataclass(frozen=True)

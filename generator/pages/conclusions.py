@@ -107,9 +107,10 @@ def _shift(site: Site, row: Conclusion, observed: float, alike: float, answer: G
 
 
 def _ranking(site: Site, row: Conclusion, answer: GroupAnswer) -> Told:
-    whole, pairs = site.overall(row.model)["auroc"].estimate, "pairs of {} are ranked in the right order"
+    whole = site.overall(row.model)["auroc"].estimate
+    pairs = f"pairs of {site.words.patients_of(row)}, one a case and one not, are ranked in the right order"
     other = (0.5, "for a coin toss") if row.attribute == EVERYONE else (whole, "among all patients")
-    picture = SideBySide.of(answer.auroc, other[0], (pairs.format(site.words.patients_of(row)), other[1]))
+    picture = SideBySide.of(answer.auroc, other[0], (pairs, other[1]))
     return site.sentences("conclusions").ranking(row, answer, whole), picture
 
 

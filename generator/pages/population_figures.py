@@ -12,6 +12,7 @@ from generator.audits.curves import AtThreshold, CalibrationBin
 from generator.audits.performance import MetricRow
 from generator.audits.trust import Grade, TrustGrade
 from generator.core import formats
+from generator.core.conclusions import GroupAnswer
 from generator.core.metrics import METRICS, NoEstimate, why_absent
 from generator.core.tables import GroupRow
 from generator.pages.figures import Axis, Dot, Figure, Line, Table, diagonal, dot_figure, line_figure
@@ -34,6 +35,18 @@ class PopulationFigures:
     @property
     def heading(self) -> str:
         return self.site.words.attribute(self.attribute)
+
+    def shifts(self) -> Table:
+        """Returns the figures from which each group's answer is drawn."""
+        cells = [
+            [
+                row.group,
+                formats.with_interval(row.shift, row.low, row.high, formats.odds),
+                formats.with_interval(row.auroc, row.auroc_low, row.auroc_high, formats.fixed),
+            ]
+            for row in self.rows(GroupAnswer)
+        ]
+        return Table([self.heading, "Odds at an equal score (90% interval)", "AUROC (95% interval)"], cells)
 
     def every_measure(self) -> Table:
         rows = [row for row in self.rows(MetricRow) if row.reason != NoEstimate.RANKS]

@@ -49,6 +49,10 @@ class Workload:
         return self.patients - self.cases - self.false_alarms
 
     @property
+    def patients_a_dot(self) -> int:
+        return self.patients // DOTS.total
+
+    @property
     def dots(self) -> dict[str, str]:
         """The SVG path of each kind of patient."""
         ends = [
@@ -131,7 +135,10 @@ class Thresholds:
     def choices(self) -> list[Choice]:
         """They run from the lowest threshold up. A cut that parts equal scores is told from the one that does not."""
         threshold, by_share = self.facts.threshold, not math.isnan(self.facts.flag_top)
-        others = [Choice(row.threshold, self.label(row.threshold), row) for row in self.rows]
+        # Of thresholds that flag the same patients, the highest stands for all.
+        distinct = {(row.flag_rate, row.sensitivity): row for row in self.rows}.values()
+        others = [Choice(row.threshold, self.label(row.threshold), row) for row in distinct]
+        others.sort(key=lambda choice: choice.threshold)
         others = [choice for choice in others if by_share or not math.isclose(choice.threshold, threshold)]
         if self.in_use is None:
             return others
