@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import Literal, NamedTuple, get_args
 
+from generator.audits.cohort_summary import ModelFacts
 from generator.core.formats import upper_first
 from generator.core.tables import EVERYONE
 from generator.pages.authored import anchor, card_sections
@@ -20,6 +21,9 @@ from generator.study.card_sections import section_key
 
 Status = Literal["measured", "stated", "missing"]
 EXCERPT_LENGTH = 110
+# Such an answer says that what a framework asks for is lacking, unless it asks only for a disclosure.
+NOTHING = re.compile(r"(?i)\W*(none( yet)?|no|nil|nothing|nobody|n/?a|not (applicable|known|done)|unknown)\W*")
+DISCLOSURES = ("funding", "regulatory status", "references", "publications")
 
 
 class Link(NamedTuple):
@@ -59,7 +63,7 @@ def evidence_path(site: Site, model: str) -> str:
 def evidence_maps(site: Site, model: str) -> list[EvidenceMap]:
     conditions = {
         None: True,
-        "trained here": site.row("models", model=model).trained_here,
+        "trained here": site.one(ModelFacts, model=model).trained_here,
         "own patients": site.edition.kind != "open" and not site.edition.origin.synthetic,
         "inputs listed": bool(HiddenGroups(site, model).inputs),
     }
@@ -91,10 +95,12 @@ def _mapped(part: str, item: Item, measured: dict[str, Link], stated: dict[str, 
     keys = [section_key(name) or name.casefold() for name in item.stated]
     if links := [measured[name] for name in item.measured if name in measured]:
         return MappedItem(part, item.ref, item.asks, "measured", links)
-    if links := [stated[key] for key in keys if key in stated]:
+    written = [key for key in keys if key in stated]
+    if links := [stated[key] for key in written if key in DISCLOSURES or not NOTHING.fullmatch(stated[key].excerpt)]:
         return MappedItem(part, item.ref, item.asks, "stated", links)
     how = next(filter(None, (evidence_sources()[name].how for name in item.measured)), "")
-    return MappedItem(part, item.ref, item.asks, "missing", [], upper_first(next(iter(keys), "")), how)
+    denials = [stated[key] for key in written]
+    return MappedItem(part, item.ref, item.asks, "missing", denials, upper_first(next(iter(keys), "")), how)
 
 
 def _holds(site: Site, model: str, source: EvidenceSource) -> bool:

@@ -15,9 +15,10 @@ from generator.prose.markdown import read_markdown, safe_html
 from generator.study.card_sections import SECTION_KEYS, SECTIONS, heading_key, section_key
 from generator.study.schema import ALL, Study, bound_models
 
-# What a stub holds. "None" and "Not applicable" are answers.
+# What a stub holds. "None" and "Not applicable" are answers, though they are no evidence.
 PLACEHOLDER = re.compile(
-    r"[\W_]*+((to-?do|tb[acd]|fixme)(\s*[:(–—-].*)?|(?-i:TODO)\b.*|to do|not provided|to be (written|confirmed))?[\W_]*"
+    r"[\W_]*+((to-?do|tb[acd]|fixme)(\s*[:(–—-].*)?|(?-i:TODO)\b.*|to (do|come|follow)|to be \w+ed|to be written"
+    r"|pending|in (progress|preparation)|coming soon|undecided|not (provided|yet( \w+)?))?[\W_]*"
     r"|\[[^]]*]\.?|<[^>]*>\.?|([a-z ]{0,25}+:? *_{3,}+)+\W*",  # "[More Information Needed]", "<name>", "Signed: ____"
     re.IGNORECASE,
 )
