@@ -9,11 +9,9 @@ from typing import Literal, NamedTuple, get_args
 
 from generator.audits.cohort_summary import ModelFacts
 from generator.core.formats import upper_first
-from generator.core.tables import EVERYONE
 from generator.pages.authored import anchor, card_sections
 from generator.pages.hidden_groups import HiddenGroups
 from generator.pages.navigation import Section
-from generator.pages.population import population_path
 from generator.pages.remedy_results import Results
 from generator.pages.site import File, PageKind, Site
 from generator.prose.frameworks import EvidenceSource, Item, evidence_sources, frameworks
@@ -122,16 +120,12 @@ def _path(site: Site, model: str, source: EvidenceSource) -> str:
         return f"data/{source.table}.csv"
     if page == "remedies":
         return Results(site, model, site.row("remedies", model=model).by).path
-    own = {
-        "model-cards": site.card_path(model),
-        "population": population_path(site, model, EVERYONE),
-        "hidden-groups": HiddenGroups(site, model).path,
-    }
-    return own.get(page, next(kind.path for kind in site.kinds if kind.name == page)) + mark + place
+    kind = next(kind for kind in site.kinds if kind.name == page)
+    own = {"hidden-groups": HiddenGroups(site, model).path, "summary": site.summary_path(model)}
+    return (kind.model_path(site, model) or own.get(page, kind.path)) + mark + place
 
 
 def files(site: Site) -> Iterator[File]:
-    tabs = {evidence_path(site, model): site.study.model_label(model) for model in site.study.models}
     for model in site.study.models:
         maps = evidence_maps(site, model)
         items = [item for framework in maps for item in framework.items]
@@ -139,7 +133,6 @@ def files(site: Site) -> Iterator[File]:
             "evidence.html",
             evidence_path(site, model),
             model=model,
-            model_tabs=tabs,
             maps=maps,
             totals=Counter(item.status for item in items),
             unwritten=Counter(item.section for item in items if item.section).most_common(),
@@ -148,5 +141,13 @@ def files(site: Site) -> Iterator[File]:
 
 
 KIND = PageKind(
-    "evidence", "Evidence maps", Section.RECORD, "evidence.html", files, setting="model-cards", announced=False
+    "evidence",
+    "Evidence maps",
+    Section.MODELS,
+    "evidence.html",
+    files,
+    setting="model-cards",
+    announced=False,
+    model_path=evidence_path,
+    label_for_model="Evidence map",
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 from generator.audits.policy import PolicyRow, Status
 from generator.core.conclusions import Answer, Cause, GroupAnswer, Reason
+from generator.core.metrics import NoEstimate
 from generator.pages.plain_text import plain_text
 from generator.pages.site import Site
 
@@ -45,10 +46,11 @@ def policy_summary(site: Site, model: str | None = None) -> str:
 
 def worded(say: Any, rows: list[PolicyRow], answers: list[GroupAnswer]) -> list[Line]:
     """`say` holds the macros of templates/sentences/policy.html."""
-    return [
-        Line(row.model, row.status, plain_text(say.limit(row)), plain_text(say.result(row, _groups(row, answers))))
-        for row in rows
-    ]
+    lines = []
+    for row in rows:
+        result = say.result(row, _groups(row, answers), is_hidden=row.reason == NoEstimate.SUPPRESSED)
+        lines.append(Line(row.model, row.status, plain_text(say.limit(row)), plain_text(result)))
+    return lines
 
 
 def summary(say: Any, rows: list[PolicyRow]) -> str:

@@ -24,7 +24,7 @@ from generator.publish.hosts.release import size_notes
 from generator.resources import TEMPLATES
 from generator.workers import Workers
 
-STYLE_SHEETS = ("colours", "base", "parts", "pictures", "scorecard", "patient", "remedies", "evidence", "print")
+STYLE_SHEETS = ("colours", "base", "parts", "pictures", "scorecard", "patient", "remedies", "cards", "print")
 CHART_SCRIPTS = ("vendor/vega.js", "vendor/vega-interpreter.js", "assets/charts.js", "assets/switch.js")
 PATIENT_SCRIPTS = ("assets/what-if.js", "assets/search.js", "assets/remedy-switch.js")
 WHAT_IF_SCRIPTS = ("assets/run-model.js", "vendor/onnxruntime.js", "vendor/onnxruntime-wasm.js")

@@ -14,8 +14,8 @@ from generator.core.conclusions import GroupAnswer
 from generator.disclosure import suppressor_of
 from generator.errors import InputError
 from generator.models.assembly import assemble_models
-from generator.pages.plain_text import plain_text, sentences
-from generator.pages.policy import Line, worded
+from generator.pages.plain_text import sentences
+from generator.pages.policy import Line, summary, worded
 from generator.progress import Progress, silent
 from generator.study.loading import StudySource, load_study
 from generator.study.schema import Study, bound_models
@@ -86,8 +86,8 @@ def _publishable_result(context: AuditContext) -> tuple[list[Line], str]:
     """Returns a line for each limit, and a summary, from no more than may be published."""
     is_open = context.study.data.sensitivity == "open"
     shown = context.__getitem__ if is_open else suppressor_of(context).public
-    rows = list(shown(policy.PolicyRow).itertuples(index=False))
+    rows = policy.PolicyRow.read(shown(policy.PolicyRow))
     by_group = any(row.limit == "no_disparity" for row in rows)
-    answers = list(shown(GroupAnswer).itertuples(index=False)) if by_group else []
+    answers = GroupAnswer.read(shown(GroupAnswer)) if by_group else []
     say = sentences("policy", context.study, "open" if is_open else "public")
-    return worded(say, rows, answers), plain_text(say.standing(rows))
+    return worded(say, rows, answers), summary(say, rows)

@@ -8,8 +8,9 @@ import pandas as pd
 
 from generator.audits.changes import compare
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
+from generator.audits.changes.tables import Change
 from generator.audits.cohort_summary import GroupSize
-from generator.pages.changes import Line, worded
+from generator.pages.changes import Line, summary, worded
 from generator.pages.plain_text import plain_text, sentences
 from generator.study.schema import Column, Group, Study
 
@@ -29,13 +30,13 @@ def diff(old: str | PathLike[str], new: str | PathLike[str]) -> Compared:
     """Compares two built sites. Each is a folder or a zip, and must verify."""
     before, after = read_snapshot(Path(old)), read_snapshot(Path(new))
     table = compare(before, after)
-    rows, say = list(table.itertuples(index=False)), sentences("changes", _outline(after), after.kind)
+    rows, say = Change.read(table), sentences("changes", _outline(after), after.kind)
     notes = [plain_text(say.caveat())]
     if restricted := "restricted" in (before.kind, after.kind):
         notes.append("This comes from a restricted edition, and is as restricted as that is.")
     if after.provenance.built_on < before.provenance.built_on:
         notes.append(f"{new} was built before {old}. The earlier audit should come first.")
-    return Compared(table, worded(say, rows), plain_text(say.summary(rows)), notes, restricted)
+    return Compared(table, worded(say, rows), summary(say, rows), notes, restricted)
 
 
 def _outline(site: Snapshot) -> Study:

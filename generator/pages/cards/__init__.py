@@ -1,1 +1,1 @@
-"""One record for each model, and its views: the page, JSON, Hugging Face Markdown, CHAI XML and the PDF."""
+"""Each model's card, and what is written from it: JSON, Hugging Face Markdown, CHAI XML and the committee pack."""

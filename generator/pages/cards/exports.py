@@ -1,19 +1,21 @@
-"""A card as JSON, as Markdown for the Hugging Face Hub, and as a CHAI Applied Model Card."""
+"""A card as Markdown for the Hugging Face Hub, and as a CHAI Applied Model Card."""
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from generator.core.metrics import METRICS
+import yaml
+from markupsafe import escape
+
+from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE
 from generator.errors import InputError
-from generator.pages.cards.blocks import blocks_of, printable
-from generator.pages.cards.markdown import markdown_of, written
-from generator.pages.cards.record import ModelCard
-from generator.pages.cards.schema import Card
-from generator.pages.site import File
+from generator.pages.cards import markdown
+from generator.pages.cards.card import ModelCard
+from generator.pages.cards.record import Card
+from generator.pages.plain_text import plain_text
+from generator.prose.blocks import printable
 
 CHAI_NAMESPACE = "https://mc.chai.org/v0.2/schema.xsd"
 # The Hub refuses a licence that it does not list. Any but these common ones is given as `other`.
@@ -25,29 +27,21 @@ HUB_LICENCES = (
 HUB_METRICS = {"auroc": "roc_auc", "sensitivity": "recall", "ppv": "precision", "brier": "brier_score"}
 
 
-def export_files(card: ModelCard) -> Iterator[File]:
-    yield File(card.path("json"), card_json(card.record))
-    yield File(card.path("md"), hub_markdown(card).encode())
-    yield File(card.path("chai.xml"), chai_xml(card))
-
-
-def card_json(record: Card) -> bytes:
-    return record.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
-
-
-def hub_markdown(card: ModelCard) -> str:
-    import yaml
-
-    metadata = yaml.safe_dump(_hub_metadata(card.record), sort_keys=False, allow_unicode=True, width=10_000)
-    title = blocks_of(card.site.sentences("cards").title(card.model))
-    return f"---\n{metadata}---\n\n{written([*title, *card.notices, *card.blocks])}\n"
+def hub_markdown(card: ModelCard, record: Card) -> str:
+    metadata = yaml.safe_dump(_hub_metadata(record), sort_keys=False, allow_unicode=True, width=10_000)
+    say, text = card.say, markdown.text
+    opening = [f"# {text(card.name)} card", *map(text, card.notices), text(f"{card.standing.word}. {card.answer}")]
+    pieces = [*opening, *(text(hundred.text) for hundred in card.hundreds), text(plain_text(say.dagger()))]
+    for section in [*card.conclusions, *card.sections]:
+        pieces += [f"## {section.title}", markdown.section(section)]
+    return f"---\n{metadata}---\n\n{markdown.joined(pieces)}\n"
 
 
 def _hub_metadata(record: Card) -> dict[str, Any]:
-    overall = [row for row in record.metrics if row.attribute == EVERYONE and row.estimate is not None]
     metrics = [
         {"type": HUB_METRICS.get(row.metric, row.metric), "name": METRICS[row.metric].label, "value": row.estimate}
-        for row in overall
+        for row in record.metrics
+        if row.attribute == EVERYONE and row.estimate is not None
     ]
     result = {
         "task": {"type": "tabular-classification", "name": _one_line(record.model.outcome.label)},
@@ -59,13 +53,18 @@ def _hub_metadata(record: Card) -> dict[str, Any]:
         },
         "metrics": metrics,
     }
-    marks = [*["synthetic"] * record.synthetic, *["restricted"] * (record.edition == "restricted")]
+    tags = {
+        "medical": True,
+        "clinaudit": True,
+        "synthetic": record.synthetic,
+        "restricted": record.edition == "restricted",
+    }
     metadata = {
         "license": _hub_licence(record),
         "pipeline_tag": "tabular-classification",
-        "tags": ["medical", "clinaudit", *marks],
+        "tags": [tag for tag, applies in tags.items() if applies],
         "metrics": [metric["type"] for metric in metrics if metric["type"] in HUB_METRICS.values()],
-        "model-index": [{"name": _one_line(record.model.label), "results": [result]}] * bool(metrics),
+        "model-index": metrics and [{"name": _one_line(record.model.label), "results": [result]}],
     }
     return {key: value for key, value in metadata.items() if value}
 
@@ -74,15 +73,34 @@ def _hub_licence(record: Card) -> str:
     """A licence counts only if its name is all that was written: "not MIT" grants nothing."""
     statement = record.statements["licence"]
     name = "-".join(re.findall(r"(?!(?:the|licen[cs]e|version)\b)\b\w+(?:\.\d)?", statement.markdown.casefold()))
-    return name if name in HUB_LICENCES else "other" * statement.provided
+    if name in HUB_LICENCES:
+        return name
+    return "other" if statement.provided else ""
 
 
 def _one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
-def chai_xml(card: ModelCard) -> bytes:
-    source = card.render("cards/chai.xml", markdown=markdown_of, estimate_json=_estimate_json, single_json=_single_json)
+def chai_xml(card: ModelCard, record: Card) -> bytes:
+    """CHAI's fields hold Markdown, and it files each metric under usefulness, fairness or safety."""
+    overall = [row for row in record.metrics if row.attribute == EVERYONE]
+    groups = [row for row in record.metrics if row.attribute in card.site.study.groups]
+    of_risks = [name for name, metric in METRICS.items() if metric.needs_probabilities and metric.ideal is not None]
+    sections = {section.anchor: markdown.section(section) for section in [*card.conclusions, *card.sections]}
+    source = card.site.render(
+        "cards/chai.xml",
+        card.path(),
+        card=card,
+        record=record,
+        usefulness=[row for row in overall if row.metric not in of_risks],
+        fairness=[row for row in groups if row.metric in COMPARED],
+        safety=[row for row in overall if row.metric in of_risks],
+        prose=markdown.prose,
+        text=lambda sentence: markdown.text(plain_text(escape(sentence))),
+        sections=sections,
+        value_json=_value_json,
+    )
     try:
         root = ElementTree.fromstring(printable(source))
     except ElementTree.ParseError as error:
@@ -92,11 +110,7 @@ def chai_xml(card: ModelCard) -> bytes:
     return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
 
 
-def _estimate_json(estimate: float, low: float | None, high: float | None) -> str:
+def _value_json(value: float | None, low: float | None = None, high: float | None = None) -> str:
     if low is None or high is None:
-        return _single_json(estimate)
-    return json.dumps({"kind": "estimate_ci", "estimate": estimate, "lower": low, "upper": high, "level": 95})
-
-
-def _single_json(value: float) -> str:
-    return json.dumps({"kind": "single", "value": value})
+        return json.dumps({"kind": "single", "value": value})
+    return json.dumps({"kind": "estimate_ci", "estimate": value, "lower": low, "upper": high, "level": 95})

@@ -1,12 +1,13 @@
-"""Blocks as Markdown, in which nobody's text can act as markup."""
+"""A card's parts as Markdown, in which nobody's text can act as markup."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from itertools import count, repeat
 from textwrap import indent
 from urllib.parse import quote
 
-from generator.pages.cards.blocks import Block, Span, blocks_of
+from generator.pages.cards.parts import Cell, Chart, Fact, Finding, Part, Section, Statement
+from generator.prose.blocks import Block, Span, blocks_of, printable
 
 # `$` opens a formula on the Hugging Face Hub.
 MARKUP = re.compile(r"[\\`*_\[\]<>|~#]|&(?=#?\w+;)|\$|!$")
@@ -14,67 +15,83 @@ LINE_START = re.compile(r"(?m)^(\d+(?=[.)](?: |$))|(?=[-+=:]))")
 TAGS = {"struck": "s", "sub": "sub", "sup": "sup"}
 
 
-@lru_cache(maxsize=512)
-def markdown_of(html: str) -> str:
-    return written(blocks_of(html))
+def prose(html: str) -> str:
+    """Returns authors' sanitised text as Markdown."""
+    return joined(map(_block, blocks_of(html)))
 
 
-def written(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(filter(None, map(_block, blocks)))
+def text(words: str, *, bold: bool = False) -> str:
+    return _paragraph([Span(" ".join(printable(words).split()), bold=bold)])
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(_item("- ", line) for line in lines)
+
+
+def joined(pieces: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, pieces))
+
+
+def section(section: Section) -> str:
+    return joined([text(section.opening), *map(_part, section.parts)])
+
+
+def _part(part: Part) -> str:
+    match part:
+        case Statement():
+            return joined([text(f"{part.term} †", bold=True), prose(part.html)])
+        case Fact():
+            term, lines = text(f"{part.term}:", bold=True), [*map(text, part.lines)]
+            return f"{term} {lines[0]}" if len(lines) == 1 else joined([term, bullets(lines)])
+        case Finding():
+            title = text(f"{part.mark.word}: {part.title}.", bold=True)
+            return joined([f"{title} {text(part.text)}", part.step and f"**Next step.** {text(part.step)}"])
+        case Chart():
+            return _part(part.table)
+    rows = [[*map(text, part.header)]]
+    for heading, band in part.bands.items():
+        rows += [[text(heading, bold=True)]] if heading else []
+        rows += [[*map(_cell, row)] for row in band]
+    key = bullets(f"{text(f'{mark.word}:', bold=True)} {text(mark.meaning)}" for mark in part.key)
+    return joined([text(part.title, bold=True), _table(rows), text(part.note), key])
+
+
+def _cell(cell: Cell) -> str:
+    lines = (f"{cell.text} {cell.aside}", cell.note, cell.mark.word if cell.mark else "")
+    return "<br>".join(filter(None, map(text, lines)))
 
 
 def _block(block: Block) -> str:
     match block.kind:
         case "heading":
-            return f"{'#' * block.number} {_inline([span for span in block.spans if not span.small], ' ').strip()}"
-        case "paragraph" | "caption" | "cell" | "term":
-            text = LINE_START.sub(r"\1\\", _inline(block.spans, "\\\n"))
-            return "" if "summary" in block.style else text
+            return f"### {_inline(block.spans, ' ').strip()}"
+        case "paragraph" | "cell":
+            return _paragraph(block.spans)
         case "code":
-            fence = "```" + _longest_ticks(block.spans[0].text)
+            fence = "```" + max(re.findall("`+", block.spans[0].text), key=len, default="")
             return f"{fence}\n{block.spans[0].text}\n{fence}"
         case "quote":
-            return indent(written(block.blocks), "> ", lambda line: True)
+            return indent(joined(map(_block, block.blocks)), "> ", lambda line: True)
         case "list":
-            numbered = "numbered" in block.style
-            return _items(
-                (f"{at}. " if numbered else "- ", _block(item)) for at, item in enumerate(block.blocks, block.number)
-            )
-        case "facts":
-            return _items(("- ", _fact(*pair)) for pair in zip(block.blocks[::2], block.blocks[1::2], strict=False))
+            markers = repeat("- ") if block.start is None else (f"{number}. " for number in count(block.start))
+            return "\n".join(_item(marker, _block(item)) for marker, item in zip(markers, block.blocks, strict=False))
         case "table":
-            return _table(block)
-    # A chart is told by its caption and its table.
-    return written(block.blocks)
+            return _table([[_inline(cell.spans, "<br>") for cell in row.blocks] for row in block.blocks])
+    return joined(map(_block, block.blocks))
 
 
-def _items(items: Iterable[tuple[str, str]]) -> str:
-    return "\n".join(marker + indent(text, " " * len(marker))[len(marker) :] for marker, text in items)
+def _paragraph(spans: list[Span]) -> str:
+    return LINE_START.sub(r"\1\\", _inline(spans, "\\\n"))
 
 
-def _fact(term: Block, value: Block) -> str:
-    name = _inline([Span("".join(span.text for span in term.spans) + ":", bold=True)], " ")
-    runs_on = value.blocks and value.blocks[0].kind == "paragraph"
-    return name + (" " if runs_on else "\n\n") + written(value.blocks)
+def _item(marker: str, text: str) -> str:
+    return marker + indent(text, " " * len(marker))[len(marker) :]
 
 
-def _table(table: Block) -> str:
-    rows = [
-        [text for cell in row.blocks for text in (_cell(cell, row), *[""] * (cell.number - 1))]
-        for row in table.find("row")
-    ]
+def _table(rows: Sequence[list[str]]) -> str:
     width = max(map(len, rows), default=0)
-    rows.insert(1, ["---"] * width)
-    lines = ["| " + " | ".join(row + [""] * (width - len(row))) + " |" for row in rows if width]
-    return "\n\n".join([*map(_block, table.find("caption")), "\n".join(lines)])
-
-
-def _cell(cell: Block, row: Block) -> str:
-    if "band" in row.style:
-        return _inline([Span("".join(span.text for span in cell.spans), bold=True)], " ")
-    first_small = next((at for at, span in enumerate(cell.spans) if span.small), len(cell.spans))
-    parts = (_inline(part, "<br>").strip() for part in (cell.spans[:first_small], cell.spans[first_small:]))
-    return "<br>".join(filter(None, parts))
+    ruled = [*rows[:1], ["---"] * width, *rows[1:]]
+    return "\n".join("| " + " | ".join(row + [""] * (width - len(row))) + " |" for row in ruled if width)
 
 
 def _inline(spans: list[Span], line_break: str) -> str:
@@ -100,12 +117,8 @@ def _styled(span: Span, text: str, stands_apart: bool) -> str:
         text = f"[{text}]({quote(span.link, safe=':/?#@&=+,;%~')})"
     for style, tag in TAGS.items():
         text = f"<{tag}>{text}</{tag}>" if getattr(span, style) else text
-    if stands_apart:
-        stars = "**" * bool(span.bold or span.mark) + "*" * span.italic
-        return stars + text + stars
-    text = f"<i>{text}</i>" if span.italic else text
-    return f"<b>{text}</b>" if span.bold or span.mark else text
-
-
-def _longest_ticks(text: str) -> str:
-    return max(re.findall("`+", text), key=len, default="")
+    if span.italic:
+        text = f"*{text}*" if stands_apart else f"<i>{text}</i>"
+    if span.bold:
+        text = f"**{text}**" if stands_apart else f"<b>{text}</b>"
+    return text

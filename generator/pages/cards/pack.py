@@ -1,112 +1,206 @@
-"""The committee pack: two pages of summary, then the cards, set by Typst.
+"""The committee pack: a page that stands alone, a page to sign, each model's card, and what the cards share.
 
 Text reaches Typst only as JSON, never as source. No font of the machine is used, so every build gives the same bytes.
 """
 
 import json
 import re
+from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Any
 
+import typst
+
+from generator.audits.changes.tables import ChangeKind
+from generator.audits.policy import Status
 from generator.errors import InputError
-from generator.pages.cards.blocks import Block, Span, blocks_of, lines_of, printable
-from generator.pages.cards.figures import group_figure
-from generator.pages.cards.record import ModelCard
+from generator.pages.answers import Standing
+from generator.pages.cards import conclusions
+from generator.pages.cards.card import ModelCard
+from generator.pages.cards.parts import Chart, Fact, Part, Section, Statement, Table
+from generator.pages.changes import by_models, change_lines, changes_summary
 from generator.pages.conclusions import across_models
-from generator.pages.drawing import PRINT_WIDTH
+from generator.pages.drawing import chart_data, draw, svg_path
 from generator.pages.logo import logo_bytes
 from generator.pages.look import palette
-from generator.pages.policy import STATUSES, policy_lines
+from generator.pages.plain_text import plain_text
+from generator.pages.policy import policy_summary
 from generator.pages.site import Site
+from generator.prose.blocks import Span, blocks_of, printable
 from generator.resources import TEMPLATES
+from generator.study.card_sections import SECTIONS
 
 PACK_PATH = "models/committee-pack.pdf"
-SOURCES = ("main.typ", "blocks.typ", "tables.typ", "text.typ")
-RUNNING = ("title", "marking", "audit", "lacking")
+SOURCES = TEMPLATES / "cards" / "pack"
 TYPEFACE = "Libertinus Serif"
+CHART_WIDTH, LONGEST_QUOTATION = 400, 170
+# The page that is signed tells so many changes of each kind, and none of those that only repeat another.
+MOST_CHANGES = {
+    ChangeKind.CONCLUSIONS: 1,
+    ChangeKind.CONCLUSION: 6,
+    ChangeKind.MODEL: 3,
+    ChangeKind.FLAG: 4,
+    ChangeKind.CARD: 4,
+    ChangeKind.COHORT: 8,
+    ChangeKind.LIMIT: 3,
+    ChangeKind.SETTING: 4,
+    ChangeKind.AUDIT: 1,
+}
+UNTOLD = ("same", "same_file", "same_results", "flagged", "cases", "found", "remains", "withheld")
 # Latin letters and common punctuation, all of which Typst's own fonts have.
 BEYOND_LATIN = re.compile("[^\x00-\u017f–—‘’“”†…−€]")
 
 
+class Encoder(json.JSONEncoder):
+    """This encoder writes a card's parts, and notes the charts that it meets."""
+
+    def __init__(self) -> None:
+        super().__init__(ensure_ascii=False)
+        self.charts: dict[str, dict[str, Any]] = {}
+
+    def default(self, part: Any) -> dict[str, Any]:
+        fields = {"kind": getattr(part, "kind", ""), **vars(part)}
+        match part:
+            case Span():
+                return {name: value for name, value in fields.items() if value}
+            case Statement():
+                return fields | {"html": None, "blocks": blocks_of(part.html)}
+            case Chart():
+                data = chart_data(part.figure)
+                self.charts[svg_path(data)] = data
+                return fields | {"figure": svg_path(data), "table": part.table}
+            case Table():
+                return fields | {"bands": list(part.bands.items())}
+        return fields
+
+
 def committee_pack(site: Site, cards: list[ModelCard]) -> bytes:
-    import typst
-
-    sensitivity = group_figure(site, site.study.primary_model, "sensitivity")
-    context = {"cards": cards, "findings": across_models(site.findings()), "sensitivity": sensitivity}
-    context["limits"] = sorted(policy_lines(site), key=lambda line: list(STATUSES).index(line.status))
-    *sheets, running = blocks_of(site.render("cards/pack.html", cards[0].path(), **context)) or [Block("")]
-    if "running" not in running.style or len(running.blocks) != len(RUNNING):
-        raise InputError('The template cards/pack.html must end with the section "running" of ours, as it is.')
-    colours = palette(site.study)
-    pack = {
-        "sheets": sheets,
-        "cards": [{"name": printable(site.words.model_name(card.model)), "blocks": card.blocks} for card in cards],
-        **dict(zip(RUNNING, (_words(line) for line in running.blocks), strict=True)),
-        "restricted": site.edition.kind == "restricted",
-        "colours": colours,
-    }
-    text = json.dumps(pack, default=_set_fields, ensure_ascii=False)
+    colours, encoder = palette(site.study), Encoder()
+    shared = _shared_sections(cards)
+    told_once = [part for section in shared for part in section.parts]
+    pack = _summary(site, cards) | {"cards": [_card(card, told_once) for card in cards], "shared": shared}
+    text = encoder.encode(pack | {"colours": colours})
     fonts = typst.Fonts(include_system_fonts=False, font_paths=[*site.study.site.content.glob("fonts")])
-    files = {name: (TEMPLATES / "cards" / "pack" / name).read_bytes() for name in SOURCES}
     lacking = _lacking_glyphs(text, fonts)
-    files["pack.json"] = text.translate({ord(letter): f"[{ord(letter):04X}]" for letter in lacking}).encode()
-    charts = _charts(site, [*sheets, *(block for card in cards for block in card.blocks)], colours)
+    drawings = {path: _for_typst(draw(data, width=CHART_WIDTH), colours) for path, data in encoder.charts.items()}
     # Numbers in place of letters would not fit a chart, so its table is printed instead.
-    charts = {path: svg for path, svg in charts.items() if not lacking.intersection(svg)}
+    charts = {path: svg.encode() for path, svg in drawings.items() if not lacking.intersection(svg)}
+    files = {path.name: path.read_bytes() for path in SOURCES.glob("*.typ")} | charts
+    files["pack.json"] = text.translate({ord(letter): f"[{ord(letter):04X}]" for letter in lacking}).encode()
     files["extras.json"] = json.dumps({"charts": list(charts), "lacking": bool(lacking)}).encode()
-    files |= {path: svg.encode() for path, svg in charts.items()}
     files["logo.json"] = _logo(site.study.site.logo, fonts)
-    return _compile(files, fonts, timestamp=datetime.combine(site.edition.provenance.built_on, time(), UTC))
+    timestamp = datetime.combine(site.edition.provenance.built_on, time(), UTC)
+    return typst.compile(files, font_paths=fonts, timestamp=timestamp)  # type: ignore[call-overload]
 
 
-def _compile(files: dict[str, bytes], fonts: Any, **options: Any) -> bytes:
-    import typst
+def _summary(site: Site, cards: list[ModelCard]) -> dict[str, Any]:
+    say, findings = site.sentences("cards"), across_models(site.findings())
+    unmet: dict[str, list[str]] = {}
+    for line in (line for card in cards for line in card.limits if line.status == Status.NOT_MET):
+        unmet.setdefault(line.limit, []).append(line.model)
+    standings = Counter(card.answers.standing for card in cards)
+    faulty = [card.model for card in cards if card.score.problems]
+    unwritten = [key for key in SECTIONS if any(key in card.not_provided for card in cards)]
+    asked = (
+        say.decide(cards),
+        say.weigh(cards, faulty, uncleared=standings[Standing.CLEAR] < len(cards)),
+        say.unwritten_cards(unwritten, alike=all(card.not_provided == unwritten for card in cards)),
+    )
+    sentences = ("title", "date", "marking", "audit", "lacking_glyphs", "hashes_note")
+    return {name: plain_text(getattr(say, name)()) for name in sentences} | {
+        "restricted": site.edition.kind == "restricted",
+        "notices": cards[0].notices,
+        "opening": plain_text(site.sentences("conclusions").opening([card.score for card in cards], standings)),
+        "scope": plain_text(say.scope(cards)),
+        "findings": [
+            (conclusions.finding(site, line), plain_text(say.of_models([line.model, *line.other_models])))
+            for line in findings
+        ],
+        "limits": policy_summary(site) or plain_text(say.no_limits()),
+        "unmet": [(limit, plain_text(say.of_models(models))) for limit, models in unmet.items()],
+        "asked": [*filter(None, map(plain_text, asked))],
+        "changes": changes_summary(site),
+        "change_lines": _changes(site),
+        "hashes": [site.edition.provenance.cohort_sha256, site.edition.provenance.settings_sha256],
+    }
 
-    return typst.compile(files, font_paths=fonts, **options)  # type: ignore[call-overload]
+
+def _changes(site: Site) -> list[tuple[str, str]]:
+    """Returns each change that bears on a signature, once, with the models that it is true of."""
+    say, told = site.sentences("cards"), []
+    lines = [line for line in change_lines(site, longest=LONGEST_QUOTATION) if line.change not in UNTOLD]
+    for kind, most in MOST_CHANGES.items():
+        own = by_models([line for line in lines if line.kind == kind])
+        found = [(line.text, plain_text(say.of_models(models))) for models, alike in own.items() for line in alike]
+        told += found[:most] + ([(plain_text(say.more_changes(len(found) - most)), "")] if found[most:] else [])
+    return told
 
 
-def _logo(path: Path | None, fonts: Any) -> bytes:
-    """As a list of byte values, since Typst takes only text from memory."""
-    import typst
+def _shared_sections(cards: list[ModelCard]) -> list[Section]:
+    """Returns the parts that every one of several cards has alike, and that are not on a label."""
+    everywhere = [[part for section in card.sections for part in section.parts] for card in cards]
+    alike = [part for part in everywhere[0] if all(part in others for others in everywhere)] if cards[1:] else []
+    return _only(cards[0].sections, [part for part in alike if not all(_is_on_label(card, part) for card in cards)])
 
-    values = json.dumps(list(logo_bytes(path)) if path else None).encode()
+
+def _card(card: ModelCard, told_once: list[Part]) -> dict[str, Any]:
+    parts = [part for section in card.sections for part in section.parts]
+    own = [part for part in parts if part not in told_once and not _is_on_label(card, part)]
+    return {
+        "name": card.name,
+        "label": printable(card.site.study.model_label(card.model)),
+        "predicts": plain_text(card.say.predicts(card)),
+        "standing": card.standing,
+        "answer": card.answer,
+        "groups": [conclusions.mark(card.site, line.row.answer) for line in card.answers.worst_first],
+        "groups_clear": plain_text(card.say.groups_clear(card.answers)),
+        "limits": [line.status for line in card.limits],
+        "hash": card.site.edition.provenance.models[card.model].sha256[:12],
+        "facts": card.label,
+        "hundreds": card.hundreds,
+        "key_figures": card.key_figures,
+        "conclusions": card.conclusions,
+        "sections": _only(card.sections, own),
+    }
+
+
+def _is_on_label(card: ModelCard, part: Part) -> bool:
+    return isinstance(part, Fact | Statement) and any(replace(own, anchor=part.anchor) == part for own in card.label)
+
+
+def _only(sections: list[Section], parts: list[Part]) -> list[Section]:
+    kept = [replace(section, parts=[part for part in section.parts if part in parts]) for section in sections]
+    return [section for section in kept if section.parts]
+
+
+def _logo(path: Path | None, fonts: typst.Fonts) -> bytes:
+    """Returns the logo as a list of byte values, since Typst takes only text from memory."""
+    if not path:
+        return b"null"
+    values = json.dumps(list(logo_bytes(path))).encode()
+    trial = {"main.typ": b'#image(bytes(json("logo.json")))', "logo.json": values}
     try:
-        if path:
-            _compile({"main.typ": b'#image(bytes(json("logo.json")))', "logo.json": values}, fonts)
+        typst.compile(trial, font_paths=fonts)  # type: ignore[call-overload]
     except typst.TypstError as error:
         raise InputError(f"site.logo: {path} cannot go in the PDF: {error.message}. Save it as a PNG.") from None
     return values
 
 
-def _words(block: Block) -> str:
-    return " ".join(lines_of([block]))
+def _for_typst(svg: str, colours: dict[str, str]) -> str:
+    """Returns a drawing with its colours and typeface written out."""
 
-
-def _set_fields(part: Block | Span) -> dict[str, Any]:
-    return {name: value for name, value in vars(part).items() if value}
-
-
-def _charts(site: Site, blocks: list[Block], colours: dict[str, str]) -> dict[str, str]:
-    """The site's own drawings, with their colours and typeface written out."""
-    paths = list(dict.fromkeys(image.source.removeprefix("../") for block in blocks for image in block.find("image")))
-
-    def for_print(tag: re.Match[str]) -> str:
+    def written_out(tag: re.Match[str]) -> str:
         coloured = re.sub(r"var\(--([\w-]+)\)", lambda name: colours[name[1]], tag[0])
         return re.sub('font-family="[^"]*"', f'font-family="{TYPEFACE}"', coloured)
 
-    drawings = {path: site.drawing(path, PRINT_WIDTH) for path in paths if path in site.charts}
-    return {path: re.sub("<[^>]*>", for_print, printable(svg)) for path, svg in drawings.items()}
+    return re.sub("<[^>]*>", written_out, printable(svg))
 
 
-def _lacking_glyphs(text: str, fonts: Any) -> set[str]:
+def _lacking_glyphs(text: str, fonts: typst.Fonts) -> set[str]:
     """Typst would print each as an empty box, which would make two groups' names look the same."""
-    import typst
-
     if not (letters := sorted(set(BEYOND_LATIN.findall(text)))):
         return set()
-    probe = (TEMPLATES / "cards" / "pack" / "glyphs.typ").read_bytes()
-    answer = typst.query(
-        probe, "metadata", "value", True, font_paths=fonts, sys_inputs={"letters": json.dumps(letters)}
-    )
-    return set(json.loads(answer))
+    probe, inputs = (SOURCES / "glyphs.typ").read_bytes(), {"letters": json.dumps(letters)}
+    return set(json.loads(typst.query(probe, "metadata", "value", True, font_paths=fonts, sys_inputs=inputs)))

@@ -1,218 +1,297 @@
-"""All that one model's card holds. It is built from the edition, so it has passed the disclosure gate."""
+"""A card as JSON. Its JSON Schema is made from these classes, and published beside the cards."""
 
-import re
-import textwrap
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+import math
+from datetime import date
+from typing import Annotated, Any, Literal
 
-from markupsafe import Markup
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from generator.pages.answers import Answers
-from generator.pages.authored import anchor, card_sections
-from generator.pages.cards import schema
-from generator.pages.cards.blocks import Block, blocks_of, lines_of
-from generator.pages.cards.figures import MOST_GROUPS, calibration_figure, group_figure, group_measures
-from generator.pages.cards.markdown import markdown_of
-from generator.pages.changes import Line as Change
-from generator.pages.changes import change_lines, changes_summary
-from generator.pages.evidence import EvidenceMap, evidence_maps, evidence_path
-from generator.pages.hidden_groups import HiddenGroups
-from generator.pages.importance import importance_figure
-from generator.pages.policy import Line, policy_lines, policy_summary
+from generator.audits import cohort_summary, limitations
+from generator.audits.performance import MetricRow
+from generator.core.conclusions import GroupAnswer
+from generator.pages.cards.card import ModelCard
+from generator.pages.cards.markdown import prose
+from generator.pages.plain_text import plain_text
 from generator.pages.site import Headline, Site
 from generator.pages.verdicts import Verdicts
 from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS
 
-TONES = ("disparity", "explained", "no_material_gap", "inconclusive")
-# A short line takes as much of the label as one of this length.
-LABEL_LINE = 70
+SCHEMA_FILE = "card.schema.json"
 
 
-@dataclass(frozen=True)
-class ModelCard:
-    site: Site
-    model: str
-    most_drawn = MOST_GROUPS
+def _as_in_the_tables(value: Any) -> Any:
+    return None if value is None or not math.isfinite(value) else round(value, 12)
 
-    def path(self, suffix: str = "html") -> str:
-        return self.site.card_path(self.model).removesuffix("html") + suffix
 
-    @cached_property
-    def written(self) -> dict[str, Markup]:
-        return card_sections(self.site.study, self.model)
+Number = Annotated[float | None, BeforeValidator(_as_in_the_tables)]
+Count = Annotated[int | None, BeforeValidator(_as_in_the_tables)]
 
-    def stated(self, heading: str) -> Markup:
-        """What was written under a heading, standard or further, in whatever case."""
-        return next((html for key, html in self.written.items() if anchor(key) == anchor(heading)), Markup())
 
-    @property
-    def not_provided(self) -> list[str]:
-        return [key for key in SECTIONS if key not in self.written]
+class Part(BaseModel):
+    model_config = ConfigDict(
+        defer_build=True, frozen=True, from_attributes=True, json_schema_serialization_defaults_required=True
+    )
 
-    @property
-    def further_sections(self) -> list[str]:
-        return [key for key in self.written if key not in SECTIONS + OPTIONAL_SECTIONS]
 
-    def headed(self, *headings: str) -> list[str]:
-        """The further sections that were written under any of these headings."""
-        return [key for heading in headings for key in self.further_sections if anchor(key) == anchor(heading)]
+class Named(Part):
+    name: str = Field(description="As in the study file.")
+    label: str
 
-    def excerpt(self, key: str, lines: int) -> str | None:
-        """The opening of a section that would not fit so many lines of the label, or None if it fits."""
-        blocks = blocks_of(self.written[key])
-        parts = list(lines_of(blocks))
-        if sum(max(len(part), LABEL_LINE) for part in parts) <= lines * LABEL_LINE and all(
-            block.kind in ("paragraph", "list") for block in blocks
-        ):
-            return None
-        text = " ".join([*(part + ";" * part[-1:].isalnum() for part in parts[:-1]), *parts[-1:]])
-        return "".join(textwrap.wrap(text, lines * LABEL_LINE - 25)[:1]).rstrip(".,;: ")
 
-    @cached_property
-    def facts(self) -> Any:
-        return self.site.row("models", model=self.model)
+class ModelFacts(Named):
+    outcome: Named
+    method: str | None = Field(description="Null if only the model's scores were supplied.")
+    trained_here: bool
+    probabilities: bool = Field(description="False if the scores only rank patients.")
+    inputs: list[Named] | None = Field(description="Null if they are not known.")
+    flag_top: Number = Field(description="The share of rows that are flagged, if the study sets one.")
+    threshold: Number
 
-    @cached_property
-    def overall(self) -> dict[str, Any]:
-        return self.site.overall(self.model)
 
-    @cached_property
-    def groups(self) -> list[dict[str, Any]]:
-        return group_measures(self.site, self.model)
+class Statement(Part):
+    """What the authors wrote for one section. The audit does not check it."""
 
-    @cached_property
-    def verdicts(self) -> Verdicts:
-        return Verdicts.of(self.site, self.model)
+    provided: bool
+    markdown: str = Field(description='Sanitised. "Not provided." if nobody wrote it.')
 
-    @cached_property
-    def hidden(self) -> HiddenGroups:
-        return HiddenGroups(self.site, self.model)
 
-    @cached_property
-    def found(self) -> list[Headline]:
-        return self.site.findings(self.model)
+class Step(Part):
+    """What became of some of the rows."""
 
-    @cached_property
-    def explained(self) -> list[Headline]:
-        return [line for line in self.site.headlines if (line.model, line.tone) == (self.model, "explained")]
+    step: str
+    n: Count
 
-    @cached_property
-    def answers(self) -> Answers:
-        return Answers(self.site, self.model)
 
-    @cached_property
-    def policy(self) -> list[Line]:
-        return policy_lines(self.site, self.model)
+class Group(Part):
+    """The whole cohort is the attribute and group `all`."""
 
-    @cached_property
-    def policy_summary(self) -> str:
-        return policy_summary(self.site, self.model)
+    attribute: str
+    group: str
+    is_reference: bool
+    n: Count
+    trained: Count
+    evaluated: Count
 
-    @cached_property
-    def changes(self) -> list[Change]:
-        return change_lines(self.site, self.model)
 
-    @cached_property
-    def changes_summary(self) -> str:
-        return changes_summary(self.site, self.model)
+class Estimate(Part):
+    """A measure with its 95% interval. Rates run from 0 to 1."""
 
-    @cached_property
-    def evidence(self) -> list[EvidenceMap]:
-        return evidence_maps(self.site, self.model)
+    attribute: str
+    group: str
+    metric: str
+    estimate: Number
+    low: Number
+    high: Number
+    n: Count
+    events: Count
+    reason: str = Field(description="Why the estimate is null, if it is.")
 
-    @property
-    def inputs(self) -> list[str]:
-        # A sequence model also takes readings, which only its explanations name.
-        explained = sorted(row.feature for row in self.site.rows("importance", model=self.model))
-        return list(dict.fromkeys([*self.hidden.inputs, *explained]))
 
-    def render(self, template: str, **context: Any) -> str:
-        context |= {"card": self, "model": self.model, "hidden": self.hidden, "anchor": anchor}
-        return self.site.render(template, self.path(), **context)
+class Comparison(Part):
+    """A group against its reference: the gap is the group minus the reference, with its 95% interval."""
 
-    @cached_property
-    def label(self) -> Markup:
-        return Markup(self.render("cards/label.html"))
+    attribute: str
+    group: str
+    reference: str
+    metric: str
+    gap: Number
+    low: Number
+    high: Number
+    p_adjusted: Number
+    verdict: Literal["disparity", "no_material_gap", "inconclusive", "withheld"] = Field(
+        description="`inconclusive` is not a pass. A `withheld` verdict is in the restricted edition only."
+    )
+    explained: bool = Field(description="Whether differences in risk account for a disparity.")
+    n: Count
+    reason: str
 
-    @cached_property
-    def sections(self) -> Markup:
-        site, model = self.site, self.model
-        return Markup(
-            self.render(
-                "cards/sections.html",
-                importance=importance_figure(site, model) if site.row("importance", model=model) else None,
-                calibration=calibration_figure(site, model),
-                sensitivity=group_figure(site, model, "sensitivity"),
-                evidence_page=evidence_path(site, model),
-            )
-        )
 
-    @property
-    def contents(self) -> list[tuple[str, str]]:
-        """The anchor and heading of each main section."""
-        return [
-            (found[1], Markup(found[2]).striptags())
-            for found in re.finditer('<h2 id="(.*?)">(.*?)</h2>', self.sections)
-        ]
+class Tally(Part):
+    """The four counts add up to `comparisons`. `disparity` counts the unexplained ones."""
 
-    @cached_property
-    def notices(self) -> list[Block]:
-        return blocks_of(self.render("cards/notices.html"))
+    comparisons: int
+    disparity: int
+    explained: int
+    no_material_gap: int
+    inconclusive: int
+    text: str
 
-    @cached_property
-    def blocks(self) -> list[Block]:
-        return blocks_of(self.label + self.sections)
 
-    @cached_property
-    def record(self) -> schema.Card:
-        site, study, say = self.site, self.site.study, self.site.sentences("cards")
-        provenance = site.edition.provenance
-        tables = {"rows": "row_counts", "comparisons": "findings"} | {
-            n: n for n in ("groups", "metrics", "limitations", "answers")
+class Answer(Part):
+    """Whether a score means the same risk for a group as for everyone else, and ranks its patients."""
+
+    attribute: str
+    group: str
+    answer: Literal["problem", "watch", "clear", "unknown", "withheld"] = Field(description="`unknown` is not a pass.")
+    shift: Number = Field(description="Excess log-odds of the outcome at an equal score, with its 90% interval.")
+    low: Number
+    high: Number
+    missed_at_most: Number = Field(description="The most cases in 100 that the group may be losing to that shift.")
+    reason: str
+
+
+class Finding(Part):
+    kind: str
+    severity: Literal["problem", "watch"]
+    title: str
+    text: str
+    next_step: str | None
+
+
+class Limitation(Part):
+    """Something that the audit could not do."""
+
+    feature: str
+    reason: str
+
+
+class Limit(Part):
+    """A limit that the study set beforehand."""
+
+    limit: str
+    status: Literal["met", "not_met", "undetermined", "withheld"] = Field(
+        description="`undetermined` is not a pass. A `withheld` result is in the restricted edition only."
+    )
+    result: str
+
+
+class Change(Part):
+    """Something that differs from the last approved audit."""
+
+    kind: str
+    change: str
+    text: str
+
+
+class Link(Part):
+    label: str
+    path: str = Field(description="From the root of the site.")
+
+
+class Evidence(Part):
+    """One thing that a framework asks for, and where to find it."""
+
+    part: str
+    ref: str
+    asks: str
+    status: Literal["measured", "stated", "missing"] = Field(
+        description="`stated` means that the authors wrote a section for it, which the audit does not check."
+    )
+    links: list[Link]
+
+
+class EvidenceMap(Part):
+    """A guide to the evidence, and never a claim of compliance."""
+
+    title: str
+    standing: str
+    source: str
+    counts: dict[str, int]
+    items: list[Evidence]
+
+
+class Provenance(Part):
+    """In a public edition, the hashes of the cohort and the scores cover their published figures only."""
+
+    built_on: date
+    seed: int
+    cohort_sha256: str
+    settings_sha256: str
+    file_sha256: str = Field(description="Of the model's file. Empty if it was not loaded from one.")
+    scores_sha256: str
+    versions: dict[str, str]
+
+
+class Card(Part):
+    """A clinaudit model card. A figure is null where it cannot be estimated, or is hidden to protect patients."""
+
+    schema_file: str = Field(SCHEMA_FILE, serialization_alias="$schema")
+    format: Literal[1] = Field(
+        1, description="Rises when a field is removed or changes its meaning. Fields may be added without that."
+    )
+    study: str
+    edition: Literal["open", "public", "restricted"] = Field(
+        description="A restricted card must not be published. A public one has rounded counts."
+    )
+    synthetic: bool
+    notices: list[str]
+    model: ModelFacts
+    statements: dict[str, Statement] = Field(
+        description="Every standard section by its key, then any further one by its heading."
+    )
+    not_provided: list[str] = Field(description="The keys of the core sections that nobody wrote.")
+    rows: list[Step]
+    groups: list[Group]
+    metrics: list[Estimate]
+    answers: list[Answer]
+    comparisons: list[Comparison]
+    single_attributes: Tally
+    pairs_of_attributes: Tally
+    findings: list[Finding]
+    limitations: list[Limitation]
+    policy: list[Limit]
+    changes: list[Change] = Field(description="Empty if the study names no approved audit.")
+    evidence: list[EvidenceMap]
+    provenance: Provenance
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Card.model_json_schema(mode="serialization")}
+
+
+def card_record(card: ModelCard) -> Card:
+    site, model, provenance = card.site, card.model, card.site.edition.provenance
+    statements = {
+        key: Statement(provided=key in card.written, markdown=prose(card.written.get(key) or card.say.NOT_PROVIDED))
+        for key in (*SECTIONS, *OPTIONAL_SECTIONS, *card.further)
+    }
+    return Card.model_validate(
+        {
+            "study": site.study.title,
+            "edition": site.edition.kind,
+            "synthetic": site.edition.origin.synthetic,
+            "notices": card.notices,
+            "model": _model_facts(card),
+            "statements": statements,
+            "not_provided": card.not_provided,
+            "rows": site.rows(cohort_summary.RowCount, model=model),
+            "groups": site.rows(cohort_summary.GroupSize, model=model),
+            "metrics": site.rows(MetricRow, model=model),
+            "answers": site.rows(GroupAnswer, model=model),
+            "comparisons": card.verdicts.rows,
+            "single_attributes": _tally(site, card.verdicts.singles),
+            "pairs_of_attributes": _tally(site, card.verdicts.pairs),
+            "findings": [_finding(line) for line in card.findings + card.explained],
+            "limitations": site.rows(limitations.Limitation, model=model),
+            "policy": card.limits,
+            "changes": card.changes,
+            "evidence": card.evidence,
+            "provenance": vars(provenance) | vars(provenance.models[model]),
         }
-        return schema.Card.model_validate(
-            {
-                "study": study.title,
-                "edition": site.edition.kind,
-                "synthetic": site.edition.origin.synthetic,
-                "notices": list(lines_of(self.notices)),
-                "model": {
-                    **self.facts._asdict(),
-                    "name": self.model,
-                    "label": study.model_label(self.model),
-                    "outcome": {"name": self.facts.outcome, "label": study.outcome_label(self.facts.outcome)},
-                    "method": self.facts.method or None,
-                    "inputs": [{"name": name, "label": study.column_label(name)} for name in self.inputs] or None,
-                },
-                "statements": {
-                    key: {
-                        "provided": key in self.written,
-                        "markdown": markdown_of(self.written.get(key) or say.absent()),
-                    }
-                    for key in (*SECTIONS, *OPTIONAL_SECTIONS, *self.further_sections)
-                },
-                "not_provided": self.not_provided,
-                **{field: site.rows(table, model=self.model) for field, table in tables.items()},
-                "single_attributes": self._tally(self.verdicts.singles),
-                "pairs_of_attributes": self._tally(self.verdicts.pairs),
-                "findings": [
-                    {
-                        "kind": line.kind,
-                        "severity": "watch" if line.tone == "explained" else line.tone,
-                        "title": line.title.striptags(),
-                        "text": line.text.striptags(),
-                        "next_step": line.step.text.striptags() if line.step else None,
-                    }
-                    for line in (*self.found, *self.explained)
-                ],
-                "policy": self.policy,
-                "changes": self.changes,
-                "evidence": self.evidence,
-                "provenance": {**vars(provenance), **vars(provenance.models[self.model])},
-            }
-        )
+    )
 
-    def _tally(self, verdicts: Verdicts) -> dict[str, Any]:
-        text = self.site.sentences("findings").tally(verdicts).striptags()
-        return {"comparisons": len(verdicts.rows), "text": text, **{tone: verdicts.counts[tone] for tone in TONES}}
+
+def _model_facts(card: ModelCard) -> dict[str, Any]:
+    study, outcome = card.site.study, card.facts.outcome
+    return vars(card.facts) | {
+        "name": card.model,
+        "label": study.model_label(card.model),
+        "outcome": Named(name=outcome, label=study.outcome_label(outcome)),
+        "method": card.facts.method or None,
+        "inputs": [Named(name=name, label=study.column_label(name)) for name in card.inputs] or None,
+    }
+
+
+def _tally(site: Site, verdicts: Verdicts) -> Tally:
+    counts = {tone: verdicts.counts[tone] for tone in ("disparity", "explained", "no_material_gap", "inconclusive")}
+    return Tally(comparisons=len(verdicts.rows), text=plain_text(site.sentences("findings").tally(verdicts)), **counts)
+
+
+def _finding(line: Headline) -> Finding:
+    return Finding(
+        kind=line.kind,
+        severity="problem" if line.tone == "problem" else "watch",
+        title=plain_text(line.title),
+        text=plain_text(line.text),
+        next_step=plain_text(line.step.text) if line.step else None,
+    )
