@@ -109,7 +109,7 @@ def summary(say: Any, rows: list[Change]) -> str:
 
 
 def by_models(lines: list[Line]) -> dict[tuple[str, ...], list[Line]]:
-    """Files each sentence once, under the models that it is true of. Only a card or a cohort is shared among several."""
+    """Files each sentence once, under the models that it is true of. Only a card or a cohort is shared."""
     alike: dict[tuple[str, str], list[Line]] = {}
     for line in lines:
         is_shared = line.kind in (ChangeKind.CARD, ChangeKind.COHORT)

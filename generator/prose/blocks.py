@@ -67,7 +67,7 @@ def blocks_of(html: str) -> list[Block]:
 
 
 def sentences_of(blocks: Iterable[Block]) -> Iterator[str]:
-    """Yields the words of each paragraph or item. It stops at a table or code, which cannot be read as a run of text."""
+    """Yields the words of each paragraph or item. It stops at a table or code, which is no run of text."""
     for block in blocks:
         if block.kind in ("table", "code"):
             return

@@ -78,7 +78,7 @@
         {% endfor %}
         {{ estimates(fairness) }}
       </Results>
-      <Interpretation>{% call said() %}{{ tell.groups_opening(card) }} {{ tell.gaps(card) }} {{ tell.pairs(card) }} An inconclusive comparison is not a pass.{% endcall %}</Interpretation>
+      <Interpretation>{% call said() %}{{ card.answer }} {{ tell.gaps(card) }} {{ tell.pairs(card) }} An inconclusive comparison is not a pass.{% endcall %}</Interpretation>
       {{ tested() }}
       <ValidationProcessAndJustification>{{ sections.metrics }}</ValidationProcessAndJustification>
     </FairnessEquity>

@@ -17,15 +17,17 @@ def card(tmp_path_factory):
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
-def test_the_label_is_the_first_printed_page(visit, card, paper):
+def test_the_label_is_the_first_printed_page_and_nothing_stays_folded(visit, card, paper):
     with pypdfium2.PdfDocument(visit(card).pdf(format=paper)) as pdf:
-        first, second = (pdf[number].get_textpage().get_text_bounded() for number in (0, 1))
-    assert all(words in first for words in ("Public edition", "Model facts", "Not met", "Sign-off"))
-    assert "1. Model details" in second
+        first, *rest = (" ".join(page.get_textpage().get_text_bounded().split()) for page in pdf)
+    assert all(words in first for words in ("Public edition", "Model facts", "not met", "Sign-off"))
+    assert "What did the audit find?" in rest[0]
+    assert all(words in " ".join(rest) for words in ("Not met", "Calibration slope", "End of sign-off."))
 
 
 def test_the_card_is_accessible_on_a_phone(visit, card):
     page = visit(card, width=360)
+    page.evaluate("document.querySelectorAll('details').forEach(fold => { fold.open = true })")
     wait_for_charts(page)
     assert accessibility_violations(page) == []
     assert not scrolls_sideways(page)

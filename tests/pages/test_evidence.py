@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 
@@ -45,7 +46,7 @@ def test_with_no_prose_and_scores_alone_nothing_is_stated_and_only_what_was_meas
     assert [ref for ref, status in onc.items() if status == "measured"] == ["3", "4"]
     act = statuses(maps["EU AI Act"])
     assert (act["13(3)(b)(v)"], act["9(8)"], act["72(2)"]) == ("measured", "missing", "missing")
-    assert statuses(maps["45 CFR 92.210"])["(b)"] == "missing"
+    assert statuses(maps["Section 1557 (45 CFR 92.210)"])["(b)"] == "missing"
 
 
 def test_training_here_prose_and_own_data_each_supply_their_items(tmp_path):
@@ -116,10 +117,13 @@ def test_chais_map_asks_for_each_heading_that_its_export_needs():
 
 def test_the_page_counts_its_own_rows_and_claims_no_compliance(small_site):
     html = (small_site / "evidence.html").read_text("utf-8")
-    # The key shows each status once more.
-    measured, stated, missing = (html.count(f'class="mark {name}"') - 1 for name in ("measured", "stated", "missing"))
+    rows = html.partition('id="framework-1"')[2]
+    measured, stated, missing = (rows.count(f'class="mark {name}"') for name in ("measured", "stated", "missing"))
     text = Page(html).text
-    assert f"measures {measured}, the card’s authors have written on {stated}, and {missing} are missing" in text
+    assert (
+        f"{missing} are missing. This audit measures {measured}, and the card’s authors have written on {stated}"
+        in text
+    )
     assert "not a claim of compliance" in text
     assert "compliant" not in text
 
@@ -129,3 +133,31 @@ def test_listed_inputs_count_beside_scores_and_an_excerpt_ends_cleanly(tmp_path)
     onc = mapped(tmp_path, {"scores": "score", "features": FEATURES})["ONC source attributes"]
     assert statuses(onc)["12"] == "measured"
     assert onc.items[1].links[0].excerpt.endswith("Grants. Grants…")
+
+
+def test_a_bare_none_is_quoted_but_is_evidence_only_of_a_disclosure(tmp_path):
+    (tmp_path / "card.md").write_text("## Funding\nNone.\n## Oversight\nNone\n## Security\nNone but staff.")
+    maps = mapped(tmp_path)
+    act = {item.ref: item for item in maps["EU AI Act"].items}
+    assert (act["13(3)(d)"].status, act["13(3)(d)"].links[0].excerpt) == ("missing", "None")
+    assert (act["15(5)"].status, statuses(maps["ONC source attributes"])["2"]) == ("stated", "stated")
+
+
+@pytest.mark.parametrize(
+    ("asks", "lands_on"),
+    [
+        ("Which groups the training data represent", "Patients in each group Group All Training Evaluated"),
+        ("Which groups the test data represent", "Patients in each group Group All Training Evaluated"),
+        ("How an output can be explained", "The model leans most on"),
+        ("How much data there is", "Every row Read: 2,000"),
+        ("The accuracy to expect, and how it is measured", "Everyone together"),
+        ("Performance for particular groups", "Each group, and its gap"),
+        ("Aids to reading an output correctly", "Do the trust grades mean anything?"),
+    ],
+)
+def test_a_link_lands_on_its_evidence(small_site, asks, lands_on):
+    card = json.loads((small_site / "models/readmission.json").read_bytes())
+    item = next(item for item in card["evidence"][0]["items"] if item["asks"] == asks)
+    path, _, place = item["links"][0]["path"].partition("#")
+    onward = (small_site / path).read_text("utf-8").partition(f'id="{place}">')[2]
+    assert Page(onward).text.startswith(lands_on)

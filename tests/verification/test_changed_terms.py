@@ -9,7 +9,7 @@ import pytest
 
 import generator
 from generator.audits.changes.cards import _changed_sections
-from generator.pages.cards.markdown import markdown_of
+from generator.pages.cards.markdown import prose
 from generator.pages.downloads import to_csv
 from generator.prose.card_text import _sections
 from generator.prose.markdown import safe_html
@@ -143,7 +143,7 @@ def test_text_that_went_through_a_cards_json_is_not_taken_for_a_change():
     written = {"awkward": AWKWARD}
     for path in CONTENT.rglob("card.md"):
         written |= {f"{path} {key}": text for key, text in _sections(path).items()}
-    stored = json.loads(json.dumps({key: markdown_of(safe_html(text)) for key, text in written.items()}))
+    stored = json.loads(json.dumps({key: prose(safe_html(text)) for key, text in written.items()}))
     assert len(written) > 10
     assert list(_changed_sections(stored, written)) == []
 

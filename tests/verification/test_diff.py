@@ -17,9 +17,9 @@ from generator.core.conclusions import Conclusion, Finding, GroupAnswer
 from generator.disclosure import suppressor_of
 from generator.disclosure.audit_trail import public_provenance
 from generator.dtypes import infer_text
-from generator.pages.changes import worded
+from generator.pages.changes import summary, worded
 from generator.pages.downloads import to_csv
-from generator.pages.plain_text import plain_text, sentences
+from generator.pages.plain_text import sentences
 from generator.study.loading import load_study
 from tests.cohorts import patients, study
 from tests.disclosure.public import PublicTables
@@ -98,7 +98,7 @@ def test_a_disparity_is_resolved_only_when_it_is_ruled_out():
 def told(old, new):
     table = compare(old, new)
     rows, say = list(table.itertuples(index=False)), sentences("changes", load_study(study(), has_data=True), "open")
-    return table, " ".join([plain_text(say.summary(rows)), *map(str, worded(say, rows))])
+    return table, " ".join([summary(say, rows), *map(str, worded(say, rows))])
 
 
 @pytest.mark.parametrize("kind", ["open", "public"])
@@ -151,9 +151,9 @@ def test_a_gap_is_not_worse_because_an_audit_without_conclusions_called_it_expla
 def test_the_summary_says_when_a_wider_margin_may_be_all_that_resolved_a_gap():
     table = regressed_patients()
     old, lenient = snapshot(table), snapshot(table, materiality={"points": 0.5, "ratio": 5})
-    summary = sentences("changes", load_study(study(), has_data=True), "open").summary
+    say = sentences("changes", load_study(study(), has_data=True), "open")
     for new in (old, lenient):
-        is_told = "The size of gap that matters was changed" in summary(list(compare(old, new).itertuples()))
+        is_told = "The size of gap that matters was changed" in summary(say, list(compare(old, new).itertuples()))
         assert is_told == (new is lenient)
 
 

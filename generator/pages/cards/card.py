@@ -81,8 +81,8 @@ class ModelCard:
         is_long = sum(len(self.site.study.column_label(name)) for name in self.inputs) > 3 * LABEL_LINE
         absent = [Fact("Not provided", [plain_text(self.say.unwritten(self.not_provided))])]
         unseen = not self.facts.method
-        method = self.excerpt("design", 1) if unseen else []
-        inputs = self.excerpt("inputs", 3) if unseen else []
+        method: list[Fact | Statement] = [*self.excerpt("design", 1)] if unseen else []
+        inputs: list[Fact | Statement] = [*self.excerpt("inputs", 3)] if unseen else []
         return [
             *self.excerpt("summary", 3),
             self._fact("Predicts", "predicts"),

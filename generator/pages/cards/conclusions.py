@@ -8,7 +8,7 @@ from generator.pages.cards.parts import Cell, Fact, Finding, Mark, Part, Table
 from generator.pages.changes import Line as Change
 from generator.pages.plain_text import plain_text
 from generator.pages.policy import Line as Limit
-from generator.pages.site import Headline, Site
+from generator.pages.site import EXPLAINED, Headline, Site
 
 # Each heading has these kinds of change, and at most so many of them.
 CHANGES = {
@@ -34,7 +34,7 @@ def standing(site: Site, answers: Answers) -> Mark:
 
 
 def finding(site: Site, line: Headline) -> Finding:
-    step = plain_text(line.step.text) if line.step else ""
+    step = plain_text(line.step.text) if line.step and line.tone != EXPLAINED else ""
     return Finding(mark(site, line.tone), plain_text(line.title), plain_text(line.text), step, line.picture)
 
 
@@ -46,7 +46,8 @@ def groups(site: Site, answers: Answers) -> list[Part]:
         own, found = line.row, line.sensitivity[0]
         interval = "" if formats.is_absent(own.low) else f"({formats.span(own.low, own.high, formats.odds)})"
         return [
-            Cell(line.name, "" if formats.is_absent(own.n) else formats.count(own.n)),
+            Cell(line.name),
+            Cell(formats.count(own.n)),
             Cell("", plain_text(say.why(line)), mark=mark(site, own.answer)),
             Cell(formats.count(100 * found), gauge=line.found),
             Cell(plain_text(site.sentences("conclusions").lost(line))),
@@ -59,7 +60,8 @@ def groups(site: Site, answers: Answers) -> list[Part]:
         return []
     overall = {"": [row(answers.overall_line)]} if answers.overall_line else {}
     header = [
-        f"Group, and its {site.words.rows}",
+        "Group",
+        formats.upper_first(site.words.rows),
         "Answer",
         "Cases found, of 100",
         "Lost to low scores",

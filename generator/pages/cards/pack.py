@@ -35,7 +35,7 @@ from generator.study.card_sections import SECTIONS
 PACK_PATH = "models/committee-pack.pdf"
 SOURCES = TEMPLATES / "cards" / "pack"
 TYPEFACE = "Libertinus Serif"
-CHART_WIDTH, LONGEST_QUOTATION = 400, 170
+CHART_WIDTH, CHART_ROW_HEIGHT, LONGEST_QUOTATION = 330, 17, 170
 # The page that is signed tells so many changes of each kind, and none of those that only repeat another.
 MOST_CHANGES = {
     ChangeKind.CONCLUSIONS: 1,
@@ -69,6 +69,8 @@ class Encoder(json.JSONEncoder):
                 return fields | {"html": None, "blocks": blocks_of(part.html)}
             case Chart():
                 data = chart_data(part.figure)
+                if "rowHeight" in data["signals"]:
+                    data["signals"] = data["signals"] | {"rowHeight": CHART_ROW_HEIGHT}
                 self.charts[svg_path(data)] = data
                 return fields | {"figure": svg_path(data), "table": part.table}
             case Table():
@@ -101,14 +103,13 @@ def _summary(site: Site, cards: list[ModelCard]) -> dict[str, Any]:
     for line in (line for card in cards for line in card.limits if line.status == Status.NOT_MET):
         unmet.setdefault(line.limit, []).append(line.model)
     standings = Counter(card.answers.standing for card in cards)
-    faulty = [card.model for card in cards if card.score.problems]
     unwritten = [key for key in SECTIONS if any(key in card.not_provided for card in cards)]
     asked = (
         say.decide(cards),
-        say.weigh(cards, faulty, uncleared=standings[Standing.CLEAR] < len(cards)),
+        say.weigh(cards, any(card.score.problems for card in cards), uncleared=standings[Standing.CLEAR] < len(cards)),
         say.unwritten_cards(unwritten, alike=all(card.not_provided == unwritten for card in cards)),
     )
-    sentences = ("title", "date", "marking", "audit", "lacking_glyphs", "hashes_note")
+    sentences = ("title", "date", "marking", "audit", "lacking_glyphs", "hashes_note", "scorecard_note")
     return {name: plain_text(getattr(say, name)()) for name in sentences} | {
         "restricted": site.edition.kind == "restricted",
         "notices": cards[0].notices,
@@ -159,7 +160,9 @@ def _card(card: ModelCard, told_once: list[Part]) -> dict[str, Any]:
         "limits": [line.status for line in card.limits],
         "hash": card.site.edition.provenance.models[card.model].sha256[:12],
         "facts": card.label,
+        "note": plain_text(card.say.label_note(card)),
         "hundreds": card.hundreds,
+        "found": plain_text(card.say.cases_found(card.hundreds[0].filled, card.answers.measures["flag_rate"].estimate)),
         "key_figures": card.key_figures,
         "conclusions": card.conclusions,
         "sections": _only(card.sections, own),

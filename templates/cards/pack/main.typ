@@ -30,14 +30,14 @@
 #show heading.where(level: 3): set text(size: 10.5pt)
 #show heading.where(level: 3): set block(above: 1.2em, below: 0.55em)
 
-// Sets the fullest version that fits one page, shrunk a little if need be. Failing that, the last runs on.
+// Sets the fullest version that fits one page, at the largest size that it can. Failing that, the last runs on.
 #let one-page(..versions) = context {
   let fits((body, factor)) = measure(body, width: area.width / factor).height * factor <= area.height
   let last = versions.pos().last()
-  let tries = versions.pos().map(body => ((body, 1), (body, 0.94))).join() + (0.87, 0.8, 0.72).map(factor => (last, factor))
+  let tries = versions.pos().map(body => (1.15, 1.07, 1, 0.95).map(factor => (body, factor))).join() + (0.87, 0.8, 0.72).map(factor => (last, factor))
   let found = tries.find(fits)
   let (body, factor) = if found == none { (last, 1) } else { found }
-  if factor == 1 { body } else {
+  if found == none { body } else {
     place(top + left, scale(factor * 100%, origin: top + left, block(width: area.width / factor, body)))
   }
 }
@@ -56,10 +56,10 @@
     [#text(size: 0.9em, own.label) \ #text(size: 1.5em, weight: "bold", own.cell.text) #small(own.cell.aside)]
   })))
   set-out(card.facts)
-  note[Brackets hold 95% intervals. † marks the authors’ own statements, which the audit does not check.]
+  note(card.note)
 })
 
-#page(one-page(summary(details: true), summary(), summary(watched: false)))
+#page(one-page(summary(details: 4, steps: true), summary(details: 4), summary(details: 1), summary(), summary(watched: false)))
 #page(header: header(pack.title), one-page(decision))
 
 #for (at, card) in pack.cards.enumerate() {

@@ -3,45 +3,48 @@
 
 #let (logo, several) = (json("logo.json"), pack.cards.len() > 1)
 #let card-page(at) = context link(label("card-" + str(at)))[page #counter(page).at(label("card-" + str(at))).first()]
-#let whose(models) = if models != "" [ #small[(#models)]]
+#let whose(models) = if models != "" [ #if models.len() < 40 { box(small[(#models)]) } else { small[(#models)] }]
 #let marked-lines(..lines) = grid(columns: (2cm, 1fr), row-gutter: 0.75em, ..lines.pos().flatten())
 
 #let scorecard = table(
-  columns: (1.25fr, 1fr, 3.7cm, 1.15fr), stroke: (x, y) => (bottom: if y == 0 { 1.2pt + ink } else { hairline }),
+  columns: (1.2fr, 0.95fr, 4.5cm, 4.3cm), stroke: (x, y) => (bottom: if y == 0 { 1.2pt + ink } else { hairline }),
   inset: (x, y) => (left: 0pt, right: 8pt, y: if y == 0 { 4pt } else { 6pt }),
   table.header(..([Model], [Answer], [Cases that it finds], [Groups]).map(small)),
   ..pack.cards.enumerate().slice(0, calc.min(pack.cards.len(), 10)).map(((at, card)) => {
     let (found, met) = (card.hundreds.first().filled, card.limits.filter(status => status == "met").len())
     (
-      [#text(size: 1.1em, weight: "bold", card.label) \ #small[#card.predicts · #card-page(at)]],
-      [#text(size: 1.1em, marked(card.standing)) #if card.limits != () [\ #small[#met of #card.limits.len() limits met]]],
-      if found == none { small[No figure: see its card] } else { patients(found, 3cm) + small[#found of every 100] },
-      strip(card.groups.slice(0, calc.min(card.groups.len(), 60))) + block(above: 0.6em, small(card.groups_clear)),
+      [#text(size: 1.1em, weight: "bold", card.label) \ #small[#card.predicts]],
+      [#text(size: 1.1em, marked(card.standing)) \ #small[#if card.limits != () [#met of #card.limits.len() limits met; ]#card-page(at)]],
+      if found != none { patients(found, 3.2cm) } + small(card.found),
+      text(size: 0.75em, strip(card.groups.slice(0, calc.min(card.groups.len(), 60)))) + block(above: 0.6em, small(card.groups_clear)),
     )
   }).flatten(),
 )
 
 // Every problem is named. Their figures, and the things to watch, give way if the page has no room.
-#let summary(details: false, watched: true) = {
+#let summary(details: 0, steps: false, watched: true) = {
   if logo != none { block(below: 1.2em, box(width: 6cm, height: 1.2cm, align(left, image(bytes(logo), height: 100%, fit: "contain")))) }
   block(below: 0.9em, text(accent, weight: "semibold")[Model audit · Committee pack · #pack.date])
   heading(level: 1, pack.title)
   par(text(size: 1.2em)[#strong(pack.opening) #pack.scope])
   scorecard
-  let marks = pack.cards.map(card => card.groups).flatten().dedup()
+  let marks = pack.cards.map(card => card.groups).flatten().dedup().sorted(key: mark => ("red", "yellow", "open", "dash", "green").position(own => own == mark.shape))
   let word(mark) = lower(mark.word) + if mark.tone == "unknown" { ", which is not a pass" }
   note({
-    [A case is a patient who had the outcome; the model finds those whom it flags. ]
+    pack.scorecard_note + " "
     if marks != () [Each shape is one group: #marks.map(mark => [#shape(mark)~#word(mark)]).join("; ").]
     if pack.cards.len() > 10 [ The pack has cards for #(pack.cards.len() - 10) more models.]
   })
   let listed = pack.findings.filter(((found, _)) => watched or found.mark.tone == "problem")
   if pack.findings != () {
     heading(level: 2)[What did the audit find?]
-    marked-lines(listed.map(((found, models)) => (marked(found.mark), {
+    marked-lines(listed.enumerate().map(((at, (found, models))) => (marked(found.mark), {
       let is-problem = found.mark.tone == "problem"
       [#text(weight: if is-problem { "semibold" } else { "regular" }, found.title)#whose(models)]
-      if details and is-problem { if found.picture == none [\ #found.text] else { side-by-side(found.picture, 4.2cm) } }
+      if at < details and (is-problem or at == 0) {
+        if found.picture == none [\ #found.text] else { side-by-side(found.picture, 3.2cm) }
+        if steps and found.step != "" { block(above: 0.6em)[#text(muted, emph[Next step.]) #found.step] }
+      }
     })))
     if listed.len() < pack.findings.len() { note[The cards give the things to watch.] }
   }
@@ -65,7 +68,7 @@
     par(pack.changes)
     list(..pack.change_lines.map(((line, models)) => [#breakable(line)#whose(models)]))
   }
-  heading(level: 2)[Decision]
+  heading(level: 2)[May #if several [each model] else [the model] be used?]
   let tick = box(width: 9pt, height: 9pt, stroke: 0.6pt + ink)
   table(
     columns: (1.4fr, 1.3fr) + (0.75fr,) * 4, inset: (left: 0pt, y: 6pt), stroke: (x, y) => (bottom: if y == 0 { rule } else { hairline }),

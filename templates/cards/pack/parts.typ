@@ -1,9 +1,9 @@
 // The parts of generator/pages/cards/parts.py.
 #import "text.typ": *
 
-#let entry(side, body, inset: 3.3pt) = block(above: 0pt, below: 0pt, stroke: (top: hairline), inset: (y: inset), {
+#let entry(side, body, inset: 3.3pt, width: 2.9cm) = block(above: 0pt, below: 0pt, stroke: (top: hairline), inset: (y: inset), {
   set par(spacing: 0.6em)
-  grid(columns: (2.9cm, 1fr), column-gutter: 6pt, side, body)
+  grid(columns: (width, 1fr), column-gutter: 6pt, side, body)
 })
 
 #let fact(part) = entry(text(muted, breakable(part.term)), {
@@ -17,8 +17,9 @@
   if part.continues != "" { small(emph[In full under “#part.continues”.]) }
 })
 
-#let finding(part) = block(breakable: false, above: 0pt, below: 0pt, entry(marked(part.mark), inset: 4.5pt, {
+#let finding(part) = block(breakable: false, above: 0pt, below: 0pt, entry(marked(part.mark), inset: 4.5pt, width: 1.9cm, {
   par[#strong(part.title + ".") #part.text]
+  if part.picture != none and part.mark.tone == "problem" { side-by-side(part.picture, 3.4cm) }
   if part.step != "" { par[#text(muted, emph[Next step.]) #part.step] }
 }))
 
@@ -42,7 +43,7 @@
 }
 
 #let widths(part) = (
-  answer-lines: (1fr, 1.75fr, auto, auto, auto),
+  answer-lines: (1fr, auto, 2.5fr, auto, 1.45cm, auto),
   limit-lines: (1.2fr, auto, 1.7fr),
   performance: (1fr, auto),
   by-group: (0.8fr,) + (1fr,) * (part.header.len() - 1),
@@ -83,15 +84,21 @@
   key(part.key)
 }
 
+#let drawing(part) = image(part.figure, width: 6.3cm, alt: "Chart: " + part.title)
+
 #let chart(part) = if part.figure not in extras.charts { figures(part.table) } else {
-  block(breakable: false, above: 0.9em, below: 0.9em, grid(
-    columns: (1fr, 9cm), column-gutter: 1cm,
-    [#strong(part.title) #note(part.note)], image(part.figure, width: 7.6cm, alt: "Chart: " + part.title),
-  ))
+  let side-by-chart = grid(columns: (1fr, auto), column-gutter: 6mm, [#strong(part.title) #note(part.note)], drawing(part))
+  block(breakable: false, above: 0pt, entry([], side-by-chart))
 }
 
-#let set-out(parts) = for part in parts {
-  (fact: fact, statement: statement, finding: finding, table: figures, chart: chart).at(part.kind)(part)
+// The calibration curve stands beside the table of measures.
+#let set-out(parts) = {
+  let curve = parts.find(part => part.kind == "chart" and part.anchor == "calibration" and part.figure in extras.charts)
+  for part in parts.filter(part => part != curve) {
+    if curve != none and part.kind == "table" and part.anchor == "performance" {
+      block(breakable: false, grid(columns: (1fr, 6.3cm), column-gutter: 4mm, figures(part), titled(curve) + note(curve.note) + drawing(curve)))
+    } else { (fact: fact, statement: statement, finding: finding, table: figures, chart: chart).at(part.kind)(part) }
+  }
 }
 
 #let sections(sections, level) = for section in sections {

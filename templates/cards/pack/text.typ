@@ -40,13 +40,13 @@
   block(width: width, height: rows * step, above: 0pt, below: 0.5em, dots(0, filled, colour) + dots(filled, total, pale))
 }
 
-#let side-by-side(picture, width) = block(above: 0.7em, grid(columns: (width,) * 2, gutter: 0.8cm, ..(0, 1).map(at => {
+#let side-by-side(picture, width) = block(above: 0.7em, below: 0.2em, grid(columns: (width, 1fr) * 2, gutter: 2mm, ..(0, 1).map(at => {
   let (count, total) = (picture.counts.at(at), picture.dots.total)
-  patients(count, width, total: total, colour: (accent, colours.rule).at(at))
-  par(leading: 0.4em, [*#count* #small[in #(if total == 100 [100] else [1,000]) #picture.captions.at(at)]])
-})))
+  let caption = par(leading: 0.4em, [*#count* #small[in #(if total == 100 [100] else [1,000]) #picture.captions.at(at)]])
+  (patients(count, width, total: total, colour: (accent, colours.rule).at(at)), pad(right: 2mm, caption))
+}).flatten()))
 
-#let gauge(own) = box(width: 2cm, height: 0.62em, fill: pale, {
+#let gauge(own) = box(width: 1.8cm, height: 0.62em, fill: pale, {
   place(rect(width: own.value * 1%, height: 100%, fill: accent.lighten(25%)))
   place(horizon, dx: own.low * 1%, line(length: (own.high - own.low) * 1%, stroke: 0.9pt + ink))
 })

@@ -2,7 +2,8 @@ import pytest
 
 import generator
 from generator.disclosure import edition
-from generator.pages.cards.record import ModelCard
+from generator.pages.cards.card import ModelCard
+from generator.pages.cards.parts import Fact
 from generator.pages.catalogue import site_of
 from tests.cohorts import patients, study
 
@@ -13,4 +14,4 @@ from tests.cohorts import patients, study
 def test_the_label_of_bare_scores_names_the_inputs_that_the_study_lists(tmp_path, listed, shown):
     settings = study({"scores": "score", **listed}, site={"content": str(tmp_path), "pages": ["model-cards"]})
     site = site_of(edition(generator.audit(settings, data=patients(200))._context, "open"))
-    assert f"<dt>Inputs<dd>{shown}" in ModelCard(site, "m").label
+    assert Fact("Inputs", [shown]) in ModelCard(site, "m").label

@@ -1,5 +1,6 @@
 """Whatever people write, and however much, stays text in every view of a card."""
 
+import nh3
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,16 +8,18 @@ from hypothesis import strategies as st
 from markupsafe import escape
 
 from generator import InputError
-from generator.pages.cards.markdown import markdown_of
+from generator.pages.cards.markdown import prose
 from generator.prose.markdown import safe_html
 from generator.study.card_sections import SECTIONS
 from tests.cohorts import patients
 from tests.pages.cards.views import LONG_CARD, Views, build, rendered, squeezed
+from tests.pages.reading import Page
 
 LABELS = ['#panic("x") $a$ ]', "<b>&amp; `c` *d* | e", "Цыгане Ρομά", "患者", "bell\x07 [f](g) \\"]
 UNSAFE = "Nurses <script>alert(1)</script>![x](https://other.example/x.png)[y](javascript:z) <name of ward> {{ 7*7 }}"
 CARD = LONG_CARD + (
-    "## Inputs\nPast stays.\n## Design\nA points score.\n## Training data\nTwelve hospitals.\n"
+    "## Inputs\nPast stays.\n\n| Input | Unit |\n|---|---|\n| Admissions | count |\n\n"
+    "## Design\nA points score.\n## Training data\nTwelve hospitals.\n"
     f"## Security\n{UNSAFE}\n## Licence\nCC BY 4.0\n## Consent\n<script>only this</script>\n"
     f"## Contact\n[Write](mailto:a@example.org) {'x' * 300}\n"
     "## Metrics\n| a | b |\n|---|---|\n| *1* | `#2` |\n\n```\n#read('/x')\n```\n\n3. three\n\n"
@@ -50,6 +53,12 @@ def test_a_groups_label_stays_text(views, label):
     assert "printed as their Unicode numbers" in views.pages[0]
 
 
+def test_the_label_stops_at_a_table_and_says_where_it_is(views):
+    label = Page(views.path("html").read_text("utf-8").partition('<div class="card">')[0]).text
+    assert "Inputs † Past stays … In full under 1. Model details" in label
+    assert "Admissions" not in label
+
+
 def test_the_title_and_the_models_name_stay_text(views):
     entry = views.metadata["model-index"][0]
     assert (entry["name"], entry["results"][0]["dataset"]["name"]) == ("yes: no --- #1", '--- #set "x" ]]>')
@@ -65,9 +74,8 @@ def test_authors_markdown_is_sanitised_in_every_view(views):
 
 
 def test_long_prose_leaves_the_label_on_one_page_and_loses_nothing(views):
-    assert "Continued under Intended use" in views.pages[2]
+    assert "In full under “2. Intended use”" in views.pages[2]
     assert "Sign-off" in views.pages[2]
-    assert "1. Model details" in views.pages[3]
     for words in [
         *(f"End of {key}." for key in SECTIONS),
         "x" * 300,
@@ -88,7 +96,7 @@ def test_a_further_section_takes_no_anchor_of_the_cards_and_fills_chais_field(vi
 
 
 def test_what_the_authors_say_of_a_vendors_model_stands_where_the_audit_has_nothing(views):
-    assert "Method † A points score. Inputs † Past stays." in views.pages[2]
+    assert squeezed("Method † A points score. Inputs † Past stays …") in squeezed(views.pages[2])
     assert "whom it represents. Training data † Twelve hospitals." in views.html.text
     for view, text in views.texts.items():
         assert all(words in text for words in ("A points score.", "Past stays.", "Twelve hospitals.")), view
@@ -113,16 +121,16 @@ WORDS = st.lists(st.sampled_from([*'\\`*_[]()<>|~#&$!-+=:.1a é"', "&amp;", "1. 
 WRAPS = st.sampled_from(
     ["{}", "<b>{}</b>", "<i>{}</i>", "<code>{}</code>", "<br>{}", '<a href="https://a.example/(">{}</a>']
 )
-PLACES = st.sampled_from(["<p>{}</p>", "<h2>{}</h2>", "<ul><li>{}</ul>", "<table><tr><td>{}</table>", "<pre>{}</pre>"])
+PLACES = st.sampled_from(["<p>{}</p>", "<h3>{}</h3>", "<ul><li>{}</ul>", "<table><tr><td>{}</table>", "<pre>{}</pre>"])
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.lists(st.tuples(WORDS, WRAPS), max_size=4), PLACES)
 def test_any_text_comes_back_from_markdown_as_it_went_in(parts, place):
     html = place.format("".join(wrap.format(escape(words)) for words, wrap in parts))
-    assert squeezed(rendered(markdown_of(html)).text) == squeezed("".join(words for words, _ in parts))
+    assert squeezed(rendered(prose(nh3.clean(html))).text) == squeezed("".join(words for words, _ in parts))
 
 
 def test_authors_formatting_survives_into_markdown():
     text = "Some **bold**, *slanted* and `coded` [words](https://a.example/b).\n\n- One\n\n  2. Two\n\n> Said"
-    assert markdown_of(safe_html(text)) == text
+    assert prose(safe_html(text)) == text

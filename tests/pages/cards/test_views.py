@@ -64,11 +64,11 @@ def test_every_estimate_agrees_across_the_views(views):
     for row in rows.itertuples():
         label = METRICS[row.metric].label
         estimate, low, high = (shown(row.metric, value) for value in (row.estimate, row.low, row.high))
+        printed = f"{estimate} ({low} to {high})"
         if row.attribute == "all":
             assert hub[label] == pytest.approx(row.estimate)
-            printed = f"{estimate} ({low} to {high})"
         else:
-            label, printed = f"{label}, {row.attribute.capitalize()}: {row.group}", f"{estimate} {low} to {high}"
+            label += f", {row.attribute.capitalize()}: {row.group}"
         result = views.chai_results[label]
         assert [result["estimate"], result["lower"], result["upper"]] == pytest.approx(
             [row.estimate, row.low, row.high]
@@ -83,20 +83,20 @@ def test_every_gap_agrees_across_the_views(views):
     rows = findings[findings.second_attribute.isna() & (findings.metric == "sensitivity")].dropna(subset="low")
     assert len(rows) >= 3
     for row in rows.itertuples():
-        printed = f"{100 * row.gap:+.1f} points {100 * row.low:+.1f} to {100 * row.high:+.1f}"
+        printed = f"{100 * row.gap:+.1f} ({100 * row.low:+.1f} to {100 * row.high:+.1f})"
         printed = re.sub(r"[-+]0\.0", "0.0", printed).replace("-", "−")
         assert [view for view in ("html", "markdown", "pdf") if printed not in views.texts[view]] == [], printed
 
 
-def test_no_number_on_the_page_is_missing_from_print(views):
+def test_no_number_in_the_record_on_the_page_is_missing_from_an_export(views):
     def numbers(text):
-        return Counter(re.findall(r"[−+]?\d+(?:[.,]\d+)*%?", text))
+        return set(re.findall(r"[−+]?\d+(?:[.,]\d+)*%?", text))
 
-    card = views.path("html").read_text("utf-8").partition('<section class="label"')[2].partition("</main>")[0]
-    card = re.sub("(?s)<nav.*?</nav>", "", card)
-    assert numbers(Page(card).text) - numbers(views.texts["markdown"]) == {}
+    record = views.path("html").read_text("utf-8").partition('<details class="record">')[2].partition("</main>")[0]
+    assert len(numbers(Page(record).text)) > 200
+    assert numbers(Page(record).text) - numbers(views.texts["markdown"]) == set()
     # In the PDF, a chart stands for the table that is folded beneath it.
-    assert numbers(Page(re.sub("(?s)<details>.*?</details>", "", card)).text) - numbers(views.texts["pdf"]) == {}
+    assert numbers(Page(re.sub("(?s)<details>.*?</details>", "", record)).text) - numbers(views.texts["pdf"]) == set()
 
 
 def test_every_view_counts_the_inconclusive_comparisons(views):
@@ -124,8 +124,8 @@ def test_every_view_shows_each_limit(views):
         "No unexplained disparity by race"
     ] == "not_met"
     for row in views.json["policy"]:
-        for text in [*views.texts.values(), views.pages[1]]:
-            assert row["limit"] in text
+        for text in views.texts.values():
+            assert squeezed(row["limit"]) in squeezed(text)
             assert squeezed(row["result"]) in squeezed(text)
 
 
@@ -172,9 +172,9 @@ def test_what_nobody_wrote_is_not_provided_and_nothing_is_invented(built, views)
     assert views.json["not_provided"] == list(SECTIONS)
     for key in SECTIONS + OPTIONAL_SECTIONS:
         assert views.json["statements"][key] == {"provided": False, "markdown": "Not provided."}
-        assert key.replace(" ", "-") in views.html.ids
-        for view in ("html", "markdown", "pdf"):
-            assert re.search(rf"{squeezed(key.capitalize())}†:?Notprovided", squeezed(views.texts[view])), (key, view)
+    for view in ("html", "markdown", "pdf"):
+        lines = " ".join(re.findall(r"Not provided:? ([^.]*)\.", views.texts[view])).lower()
+        assert [key for key in SECTIONS + OPTIONAL_SECTIONS if key not in lines] == [], view
     for field in (
         "ModelDeveloper",
         "DeveloperContact",
@@ -185,7 +185,7 @@ def test_what_nobody_wrote_is_not_provided_and_nothing_is_invented(built, views)
     ):
         assert views.chai.find(f".//{field}", CHAI).text == "Not provided."
     assert "license" not in views.metadata
-    assert "Not provided by the authors: summary, developer" in views.pages[1]
+    assert "Ask the authors for what the card lacks: summary, developer" in views.pages[0]
     assert any("summary, developer, version" in note for note in built[1].notes)
 
 
@@ -212,14 +212,22 @@ def test_a_restricted_card_says_so_in_every_view_and_on_every_page(built):
     assert all("Public edition." in text for text in public.texts.values())
 
 
-def test_the_pack_is_two_pages_of_summary_then_the_card(views):
+def test_the_packs_first_page_stands_alone_and_its_second_is_signed(views):
     manifest = json.loads((views.folder / "manifest.json").read_bytes())
-    assert "The model underestimates risk for Black patients" in views.pages[0]
+    found = views.chai_results["Sensitivity"]["estimate"]
+    told = [
+        "The audit found one problem",
+        f"{100 * found:.0f} of every 100",
+        "Problem The model underestimates risk for Black patients",
+        "Not met No unexplained disparity by race",
+        "Before approving it, agree who will act on each problem",
+    ]
+    places = [views.pages[0].index(words) for words in told]
+    assert places == sorted(places)
     assert views.pages[1].count("Signature") == 3
     assert manifest["cohort_sha256"] in views.pages[1]
     assert "Model facts" in views.pages[2]
-    assert "1. Model details" in views.pages[3]
     for number, page in enumerate(views.pages, 1):
         assert f"Page {number} of {len(views.pages)}" in page
     assert b"/Subtype/Image" not in (views.folder / "models" / "committee-pack.pdf").read_bytes().replace(b" ", b"")
-    assert "everyone" in views.texts["pdf"], "a chart's labels are text"
+    assert "Observed rate" in views.texts["pdf"], "a chart's labels are text"
