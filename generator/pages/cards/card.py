@@ -6,6 +6,7 @@ from functools import cached_property
 from markupsafe import Markup, escape
 
 from generator.audits.explanations import Importance
+from generator.audits.policy import PolicyRow
 from generator.core.formats import upper_first
 from generator.pages.authored import anchor, card_sections
 from generator.pages.cards import conclusions, results
@@ -105,10 +106,11 @@ class ModelCard:
         site, say = self.site, self.say
         findings: list[Part] = [conclusions.finding(site, line) for line in self.findings + self.explained]
         groups, limits = conclusions.groups(site, self.answers), conclusions.limits(site, self.limits)
+        no_limits = plain_text(say.no_limits(for_others=bool(site.rows(PolicyRow))))
         sections = [
             Section("What did the audit find?", "findings", findings, plain_text(say.findings_opening(self))),
             Section("Does it work for each group?", "answers", groups, plain_text(say.groups_opening(self))),
-            Section("Are its limits met?", "policy", limits, self.limits_summary or plain_text(say.no_limits())),
+            Section("Are its limits met?", "policy", limits, self.limits_summary or no_limits),
         ]
         if self.changes:
             changes = conclusions.changes(site, self.changes)
@@ -167,8 +169,11 @@ class ModelCard:
                 *results.caveats(site, model),
             ],
             ("Further statements", "further"): [*stated(*(key for key in self.further if anchor(key) not in placed))],
-            ("Evidence maps", "evidence"): [results.evidence(site, self.evidence)],
-            ("Approval and provenance", "provenance"): [*stated("sign-off"), *results.provenance(site, model)],
+            ("Approval and provenance", "provenance"): [
+                *stated("sign-off"),
+                results.evidence(site, self.evidence),
+                *results.provenance(site, model),
+            ],
         }
         return [Section(*heading, kept) for heading, parts in contents.items() if (kept := self._tidy(parts))]
 

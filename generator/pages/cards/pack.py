@@ -1,4 +1,4 @@
-"""The committee pack: a page that stands alone, a page to sign, each model's card, and what the cards share.
+"""The committee pack: a page that stands alone, a page to sign, what is concluded of each model, and the record.
 
 Text reaches Typst only as JSON, never as source. No font of the machine is used, so every build gives the same bytes.
 """
@@ -35,7 +35,7 @@ from generator.study.card_sections import SECTIONS
 PACK_PATH = "models/committee-pack.pdf"
 SOURCES = TEMPLATES / "cards" / "pack"
 TYPEFACE = "Libertinus Serif"
-CHART_WIDTH, CHART_ROW_HEIGHT, LONGEST_QUOTATION = 330, 17, 170
+CHART_WIDTH, LONGEST_QUOTATION = 330, 170
 # The page that is signed tells so many changes of each kind, and none of those that only repeat another.
 MOST_CHANGES = {
     ChangeKind.CONCLUSIONS: 1,
@@ -48,6 +48,7 @@ MOST_CHANGES = {
     ChangeKind.SETTING: 4,
     ChangeKind.AUDIT: 1,
 }
+OF_RECORD = ("developer", "version", "sign-off")
 UNTOLD = ("same", "same_file", "same_results", "flagged", "cases", "found", "remains", "withheld")
 # Latin letters and common punctuation, all of which Typst's own fonts have.
 BEYOND_LATIN = re.compile("[^\x00-\u017f–—‘’“”†…−€]")
@@ -67,10 +68,10 @@ class Encoder(json.JSONEncoder):
                 return {name: value for name, value in fields.items() if value}
             case Statement():
                 return fields | {"html": None, "blocks": blocks_of(part.html)}
+            case Chart(anchor="importance"):
+                return fields | {"kind": "ranking", "figure": part.figure.table.rows}
             case Chart():
                 data = chart_data(part.figure)
-                if "rowHeight" in data["signals"]:
-                    data["signals"] = data["signals"] | {"rowHeight": CHART_ROW_HEIGHT}
                 self.charts[svg_path(data)] = data
                 return fields | {"figure": svg_path(data), "table": part.table}
             case Table():
@@ -143,12 +144,13 @@ def _shared_sections(cards: list[ModelCard]) -> list[Section]:
     """Returns the parts that every one of several cards has alike, and that are not on a label."""
     everywhere = [[part for section in card.sections for part in section.parts] for card in cards]
     alike = [part for part in everywhere[0] if all(part in others for others in everywhere)] if cards[1:] else []
-    return _only(cards[0].sections, [part for part in alike if not all(_is_on_label(card, part) for card in cards)])
+    return _only(cards[0].sections, [part for part in alike if not _is_among(part, _label(cards[0], alike))])
 
 
 def _card(card: ModelCard, told_once: list[Part]) -> dict[str, Any]:
     parts = [part for section in card.sections for part in section.parts]
-    own = [part for part in parts if part not in told_once and not _is_on_label(card, part)]
+    label = _label(card, told_once)
+    own = [part for part in parts if part not in told_once and not _is_among(part, label)]
     return {
         "name": card.name,
         "label": printable(card.site.study.model_label(card.model)),
@@ -159,7 +161,7 @@ def _card(card: ModelCard, told_once: list[Part]) -> dict[str, Any]:
         "groups_clear": plain_text(card.say.groups_clear(card.answers)),
         "limits": [line.status for line in card.limits],
         "hash": card.site.edition.provenance.models[card.model].sha256[:12],
-        "facts": card.label,
+        "facts": label,
         "note": plain_text(card.say.label_note(card)),
         "hundreds": card.hundreds,
         "found": plain_text(card.say.cases_found(card.hundreds[0].filled, card.answers.measures["flag_rate"].estimate)),
@@ -169,8 +171,13 @@ def _card(card: ModelCard, told_once: list[Part]) -> dict[str, Any]:
     }
 
 
-def _is_on_label(card: ModelCard, part: Part) -> bool:
-    return isinstance(part, Fact | Statement) and any(replace(own, anchor=part.anchor) == part for own in card.label)
+def _label(card: ModelCard, shared: list[Part]) -> list[Fact | Statement]:
+    """Returns a card's label, without those facts of record that are the same on every card."""
+    return [part for part in card.label if not (part.anchor in OF_RECORD and part in shared)]
+
+
+def _is_among(part: Part, label: list[Fact | Statement]) -> bool:
+    return isinstance(part, Fact | Statement) and any(replace(own, anchor=part.anchor) == part for own in label)
 
 
 def _only(sections: list[Section], parts: list[Part]) -> list[Section]:

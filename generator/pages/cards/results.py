@@ -141,7 +141,7 @@ def importance(site: Site, model: str) -> list[Chart]:
     if not (rows := site.rows(Importance, model=model)):
         return []
     say = site.sentences("cards")
-    title, note = plain_text(say.importance_title(rows[:2])), plain_text(say.importance_note())
+    title, note = plain_text(say.importance_title(rows[:2])), plain_text(say.importance_note(rows[0].unit))
     return [Chart(title, note, importance_figure(site, model), "importance")]
 
 
@@ -173,11 +173,8 @@ def caveats(site: Site, model: str) -> list[Fact]:
     ]
 
 
-def evidence(site: Site, maps: list[EvidenceMap]) -> Table:
-    say = site.sentences("evidence")
-    rows = [[Cell(own.title), *(Cell(str(count)) for count in own.counts.values())] for own in maps]
-    header = ["Framework", *say.STATUS_WORDS.values()]
-    return Table("Items that each framework asks for", header, {"": rows}, note=plain_text(say.caution()))
+def evidence(site: Site, maps: list[EvidenceMap]) -> Fact:
+    return Fact("Evidence maps", [plain_text(site.sentences("evidence").summary(maps))], "evidence")
 
 
 def provenance(site: Site, model: str) -> list[Fact]:

@@ -1,9 +1,9 @@
-// The committee pack: its two opening pages, each model's card, and what the cards share.
+// The committee pack: its two opening pages, what is concluded of each model, and the full record.
 #import "text.typ": *
 #import "parts.typ": sections, set-out
 #import "opening.typ": decision, summary
 
-#let (margin, paper) = ((x: 1.9cm, top: 2.1cm, bottom: 1.9cm), (width: 21cm, height: 29.7cm))
+#let (margin, paper) = ((x: 1.9cm, top: 1.9cm, bottom: 1.8cm), (width: 21cm, height: 29.7cm))
 #let area = (width: paper.width - 2 * margin.x, height: paper.height - margin.top - margin.bottom)
 
 #let marking = {
@@ -13,7 +13,7 @@
 #let header(name) = text(muted, size: 8.5pt, grid(columns: (1fr, auto), gutter: 1em, name, marking))
 
 #set document(title: pack.title)
-#set text(font: "Libertinus Serif", size: 9.7pt, fill: ink, lang: "en", region: "gb")
+#set text(font: "Libertinus Serif", size: 9.5pt, fill: ink, lang: "en", region: "gb")
 #set par(leading: 0.5em, spacing: 0.85em)
 #set list(spacing: 0.6em)
 #set enum(spacing: 0.6em)
@@ -42,7 +42,7 @@
   }
 }
 
-#let facts-label(card) = block(width: 100%, stroke: 1.2pt + ink, radius: 2pt, inset: (x: 13pt, top: 13pt, bottom: 5pt), {
+#let facts-label(card, at) = block(width: 100%, stroke: 1.2pt + ink, radius: 2pt, inset: (x: 13pt, top: 13pt, bottom: 5pt), {
   block(stroke: (bottom: 4pt + ink), inset: (bottom: 9pt), below: 11pt, grid(
     columns: (1fr, auto), gutter: 1em, align: (left + bottom, right + bottom),
     heading(level: 1, text(size: 20pt, card.name)), text(size: 12pt, weight: "bold")[Model facts],
@@ -56,7 +56,7 @@
     [#text(size: 0.9em, own.label) \ #text(size: 1.5em, weight: "bold", own.cell.text) #small(own.cell.aside)]
   })))
   set-out(card.facts)
-  note(card.note)
+  note(context [#card.note The rest is in the full record, on page #counter(page).at(label("record-" + str(at))).first().])
 })
 
 #page(one-page(summary(details: 4, steps: true), summary(details: 4), summary(details: 1), summary(), summary(watched: false)))
@@ -65,16 +65,20 @@
 #for (at, card) in pack.cards.enumerate() {
   set page(header: header(card.name))
   [#metadata(none)#label("card-" + str(at))]
-  facts-label(card)
+  facts-label(card, at)
   sections(card.conclusions, 2)
-  heading(level: 2)[The full record]
-  if pack.shared != () { note(context [What is the same for every model is told once, from page #counter(page).at(<shared>).first().]) }
-  sections(card.sections, 3)
 }
 
+#set page(header: header[The full record])
+= The full record
+
+The numbered sections are those of Mitchell and colleagues (2019), less what a model’s facts label has already said. † marks the authors’ own statements, which the audit does not check.
+
 #if pack.shared != () {
-  set page(header: header(pack.title))
-  [#heading(level: 1)[What holds for every model] <shared>]
-  [These parts belong to each card. † marks the authors’ own statements, which the audit does not check.]
+  heading(level: 2)[What holds for every model]
   sections(pack.shared, 3)
+}
+#for (at, card) in pack.cards.enumerate() {
+  block(sticky: true, above: 2em, width: 100%, stroke: (bottom: 2pt + ink), inset: (bottom: 6pt))[#heading(level: 2, card.name)#label("record-" + str(at))]
+  sections(card.sections, 3, name: if pack.cards.len() > 1 { card.label })
 }

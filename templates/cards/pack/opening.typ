@@ -14,7 +14,7 @@
     let (found, met) = (card.hundreds.first().filled, card.limits.filter(status => status == "met").len())
     (
       [#text(size: 1.1em, weight: "bold", card.label) \ #small[#card.predicts]],
-      [#text(size: 1.1em, marked(card.standing)) \ #small[#if card.limits != () [#met of #card.limits.len() limits met; ]#card-page(at)]],
+      [#text(size: 1.1em, marked(card.standing)) \ #small[#if card.limits != () [#met of #card.limits.len() limits met \ ]See #card-page(at)]],
       if found != none { patients(found, 3.2cm) } + small(card.found),
       text(size: 0.75em, strip(card.groups.slice(0, calc.min(card.groups.len(), 60)))) + block(above: 0.6em, small(card.groups_clear)),
     )

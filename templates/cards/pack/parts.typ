@@ -43,7 +43,7 @@
 }
 
 #let widths(part) = (
-  answer-lines: (1fr, auto, 2.5fr, auto, 1.45cm, auto),
+  answer-lines: (1fr, auto, 2.6fr, auto, 1.85cm, auto),
   limit-lines: (1.2fr, auto, 1.7fr),
   performance: (1fr, auto),
   by-group: (0.8fr,) + (1fr,) * (part.header.len() - 1),
@@ -86,10 +86,11 @@
 
 #let drawing(part) = image(part.figure, width: 6.3cm, alt: "Chart: " + part.title)
 
-#let chart(part) = if part.figure not in extras.charts { figures(part.table) } else {
-  let side-by-chart = grid(columns: (1fr, auto), column-gutter: 6mm, [#strong(part.title) #note(part.note)], drawing(part))
-  block(breakable: false, above: 0pt, entry([], side-by-chart))
-}
+// A chart that ranks the inputs is told as a line of its figures.
+#let ranking(part) = entry(text(muted)[Leading inputs], {
+  [#part.title. #part.note ]
+  small(part.figure.map(row => breakable(row.first()) + "\u{a0}" + row.last()).join("; ") + ".")
+})
 
 // The calibration curve stands beside the table of measures.
 #let set-out(parts) = {
@@ -97,12 +98,12 @@
   for part in parts.filter(part => part != curve) {
     if curve != none and part.kind == "table" and part.anchor == "performance" {
       block(breakable: false, grid(columns: (1fr, 6.3cm), column-gutter: 4mm, figures(part), titled(curve) + note(curve.note) + drawing(curve)))
-    } else { (fact: fact, statement: statement, finding: finding, table: figures, chart: chart).at(part.kind)(part) }
+    } else { (fact: fact, statement: statement, finding: finding, table: figures, ranking: ranking, chart: part => figures(part.table)).at(part.kind)(part) }
   }
 }
 
-#let sections(sections, level) = for section in sections {
-  heading(level: level, section.title)
+#let sections(sections, level, name: none) = for section in sections {
+  heading(level: level, section.title + if name != none [ #text(muted, weight: "regular")[· #name]])
   if section.opening != "" { block(sticky: section.parts != (), above: 0pt, below: 0.8em, section.opening) }
   set-out(section.parts)
 }
