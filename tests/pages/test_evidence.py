@@ -82,10 +82,10 @@ def test_a_studys_own_framework_is_mapped_and_a_page_that_is_left_out_links_to_i
     (tmp_path / "evidence").mkdir()
     (tmp_path / "evidence" / "ours.toml").write_text(
         'title = "Ours"\n[[parts]]\ntitle = "Before use"\n'
-        'items = [{ asks = "By group", measured = "group_performance" }, { asks = "Drills", stated = "drills" }]'
+        'items = [{ asks = "Thresholds", measured = "thresholds" }, { asks = "Drills", stated = "drills" }]'
     )
-    by_group, drills = mapped(tmp_path)["Ours"].items
-    assert [link.path for link in by_group.links] == ["data/metrics.csv"]
+    thresholds, drills = mapped(tmp_path)["Ours"].items
+    assert [link.path for link in thresholds.links] == ["data/thresholds.csv"]
     assert (drills.status, drills.section) == ("missing", "Drills")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import typst
+from markupsafe import escape
 
 from generator.audits.changes.tables import ChangeKind
 from generator.audits.policy import Status
@@ -62,7 +63,8 @@ class Encoder(json.JSONEncoder):
         self.charts: dict[str, dict[str, Any]] = {}
 
     def default(self, part: Any) -> dict[str, Any]:
-        fields = {"kind": getattr(part, "kind", ""), **vars(part)}
+        fields = {name: printable(value) if isinstance(value, str) else value for name, value in vars(part).items()}
+        fields["kind"] = getattr(part, "kind", "")
         match part:
             case Span():
                 return {name: value for name, value in fields.items() if value}
@@ -152,8 +154,8 @@ def _card(card: ModelCard, told_once: list[Part]) -> dict[str, Any]:
     label = _label(card, told_once)
     own = [part for part in parts if part not in told_once and not _is_among(part, label)]
     return {
-        "name": card.name,
-        "label": printable(card.site.study.model_label(card.model)),
+        "name": plain_text(escape(card.name)),
+        "label": plain_text(escape(card.site.study.model_label(card.model))),
         "predicts": plain_text(card.say.predicts(card)),
         "standing": card.standing,
         "answer": card.answer,

@@ -42,10 +42,10 @@
   }
 }
 
-#let facts-label(card, at) = block(width: 100%, stroke: 1.2pt + ink, radius: 2pt, inset: (x: 13pt, top: 13pt, bottom: 5pt), {
+#let facts-label(card, at) = block(width: 100%, breakable: false, above: 1.2cm, stroke: 1.2pt + ink, radius: 2pt, inset: (x: 13pt, top: 13pt, bottom: 5pt), {
   block(stroke: (bottom: 4pt + ink), inset: (bottom: 9pt), below: 11pt, grid(
     columns: (1fr, auto), gutter: 1em, align: (left + bottom, right + bottom),
-    heading(level: 1, text(size: 20pt, card.name)), text(size: 12pt, weight: "bold")[Model facts],
+    [#heading(level: 1, text(size: 19pt, card.name))#label("card-" + str(at))], text(size: 12pt, weight: "bold")[Model facts],
   ))
   par(text(size: 1.15em)[#marked(card.standing). #card.answer])
   block(above: 1.1em, below: 1em, grid(columns: (1fr, 1fr), gutter: 1cm, ..card.hundreds.map(own => {
@@ -56,17 +56,23 @@
     [#text(size: 0.9em, own.label) \ #text(size: 1.5em, weight: "bold", own.cell.text) #small(own.cell.aside)]
   })))
   set-out(card.facts)
-  note(context [#card.note The rest is in the full record, on page #counter(page).at(label("record-" + str(at))).first().])
+  note(context [#card.note Full record: page~#counter(page).at(label("record-" + str(at))).first().])
 })
 
 #page(one-page(summary(details: 4, steps: true), summary(details: 4), summary(details: 1), summary(), summary(watched: false)))
 #page(header: header(pack.title), one-page(decision))
 
+// A page is headed by the models that it tells of.
+#set page(header: context {
+  let starts = range(pack.cards.len()).map(at => locate(label("card-" + str(at))).page())
+  let ends = query(<card-end>).map(end => end.location().page())
+  let here = here().page()
+  header(pack.cards.zip(starts, ends).filter(((_, start, end)) => start <= here and here <= end).map(((card, ..)) => card.name).join(" · "))
+})
 #for (at, card) in pack.cards.enumerate() {
-  set page(header: header(card.name))
-  [#metadata(none)#label("card-" + str(at))]
   facts-label(card, at)
   sections(card.conclusions, 2)
+  [#metadata(none)<card-end>]
 }
 
 #set page(header: header[The full record])

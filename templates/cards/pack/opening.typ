@@ -27,6 +27,8 @@
   block(below: 0.9em, text(accent, weight: "semibold")[Model audit · Committee pack · #pack.date])
   heading(level: 1, pack.title)
   par(text(size: 1.2em)[#strong(pack.opening) #pack.scope])
+  let purpose = pack.cards.first().facts.find(part => part.anchor == "purpose")
+  if not several and purpose != none { grid(columns: (auto, 1fr), gutter: 8pt, text(muted)[Its stated purpose], prose(purpose.blocks)) }
   scorecard
   let marks = pack.cards.map(card => card.groups).flatten().dedup().sorted(key: mark => ("red", "yellow", "open", "dash", "green").position(own => own == mark.shape))
   let word(mark) = lower(mark.word) + if mark.tone == "unknown" { ", which is not a pass" }

@@ -62,7 +62,7 @@
   set text(size: 0.9em, number-width: "tabular")
   set par(leading: 0.38em)
   table(
-    columns: widths(part), stroke: (x, y) => (bottom: hairline), align: (x, y) => if y == 0 { bottom } else { top },
+    columns: widths(part), stroke: (x, y) => (bottom: hairline), align: (x, y) => if y == 0 { bottom } else { top } + if x > 0 and part.anchor == "group-sizes" { right } else { left },
     inset: (x, y) => (left: if x == 0 { 0pt } else { 4pt }, right: 3pt, y: 2.7pt),
     table.header(..part.header.map(name => text(muted, size: 0.94em, name)), table.hline(stroke: rule)),
     ..rows,
@@ -97,7 +97,7 @@
   let curve = parts.find(part => part.kind == "chart" and part.anchor == "calibration" and part.figure in extras.charts)
   for part in parts.filter(part => part != curve) {
     if curve != none and part.kind == "table" and part.anchor == "performance" {
-      block(breakable: false, grid(columns: (1fr, 6.3cm), column-gutter: 4mm, figures(part), titled(curve) + note(curve.note) + drawing(curve)))
+      block(breakable: false, above: 0.9em, grid(columns: (1fr, 6.3cm), column-gutter: 4mm, figures(part), titled(curve) + note(curve.note) + drawing(curve)))
     } else { (fact: fact, statement: statement, finding: finding, table: figures, ranking: ranking, chart: part => figures(part.table)).at(part.kind)(part) }
   }
 }

@@ -17,7 +17,7 @@ def test_a_card_shows_its_conclusions_in_2000_words_before_anything_is_unfolded(
     shown = Page(re.sub("(?s)<details.*?</details>", "", main.partition('<details class="record">')[0])).text
     assert len(shown.split()) <= 2000
     concluded = [row["title"] for row in views.json["findings"]] + [row["result"] for row in views.json["policy"]]
-    assert concluded
+    concluded += [row["group"] for row in views.json["answers"][1:]]
     assert [words for words in concluded if words not in shown] == []
 
 

@@ -96,7 +96,7 @@ def test_a_further_section_takes_no_anchor_of_the_cards_and_fills_chais_field(vi
 
 
 def test_what_the_authors_say_of_a_vendors_model_stands_where_the_audit_has_nothing(views):
-    assert squeezed("Method † A points score. Inputs † Past stays …") in squeezed(views.pages[2])
+    assert squeezed("Design † A points score. Inputs † Past stays …") in squeezed(views.pages[2])
     assert "whom it represents. Training data † Twelve hospitals." in views.html.text
     for view, text in views.texts.items():
         assert all(words in text for words in ("A points score.", "Past stays.", "Twelve hospitals.")), view

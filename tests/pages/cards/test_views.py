@@ -145,7 +145,7 @@ def test_the_evidence_maps_agree_across_the_views(views):
     assert len(views.json["evidence"]) >= 6
     for framework in views.json["evidence"]:
         counts = Counter(item["status"] for item in framework["items"])
-        row = f"{framework['title']}: {counts['measured']} measured, {counts['stated']} stated, {counts['missing']} missing"
+        row = f"{framework['title']}: " + ", ".join(f"{counts[key]} {key}" for key in ("measured", "stated", "missing"))
         assert [view for view in ("html", "markdown", "pdf") if squeezed(row) not in squeezed(views.texts[view])] == []
 
 
