@@ -14,6 +14,7 @@ from generator.pages.hidden_groups import HiddenGroups
 from generator.pages.navigation import Section
 from generator.pages.remedy_results import Results
 from generator.pages.site import File, PageKind, Site
+from generator.pages.summary import trust_record
 from generator.prose.frameworks import EvidenceSource, Item, evidence_sources, frameworks
 from generator.study.card_sections import section_key
 
@@ -114,9 +115,10 @@ def _holds(site: Site, model: str, source: EvidenceSource) -> bool:
 
 
 def _path(site: Site, model: str, source: EvidenceSource) -> str:
-    """The model's own page, or the table itself where the site leaves that page out."""
+    """Returns the model's own page, or the table itself where the site leaves out that page or that part of it."""
     page, mark, place = source.page.partition("#")
-    if not site.has(page):
+    lacks = {"trust": not trust_record(site, model), "proxies": not HiddenGroups(site, model).best_revealed}
+    if not site.has(page) or lacks.get(place):
         return f"data/{source.table}.csv"
     if page == "remedies":
         return Results(site, model, site.row("remedies", model=model).by).path

@@ -23,7 +23,7 @@ from generator.pages.threshold import workload_in_use
 
 def files(site: Site) -> Iterator[File]:
     for model in site.study.models:
-        inputs, record = site.rows(Importance, model=model), _trust_record(site, model)
+        inputs, record = site.rows(Importance, model=model), trust_record(site, model)
         attributes = site.study.groups if site.has("population") else ()
         yield site.page(
             "summary.html",
@@ -65,7 +65,7 @@ def cohort_table(site: Site, answers: Answers) -> Table:
     return Table(["Group", "In the cohort", "Evaluated", "Had the outcome", "Flagged"], [cells(line) for line in lines])
 
 
-def _trust_record(site: Site, model: str) -> list[tuple[TrustRecord, TrustRecord]]:
+def trust_record(site: Site, model: str) -> list[tuple[TrustRecord, TrustRecord]]:
     """Returns the flagged and the other patients of each grade that has figures for both, best grade first."""
     rows = site.rows(TrustRecord, model=model)
     pairs = zip(rows[::2], rows[1::2], strict=True)
