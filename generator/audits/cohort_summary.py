@@ -44,6 +44,7 @@ class ModelFacts(ModelRow, table="models", public=True):
     method: Label[str]
     trained_here: Label[bool]
     probabilities: Label[bool]
+    direction: Label[str]
     flag_top: Label[float]
     # The cut of a top share is one patient's score.
     threshold: Annotated[
@@ -99,8 +100,9 @@ def _facts(model: Model) -> ModelFacts:
         method=model.predictor.description if model.predictor else "",
         trained_here=model.learner is not None,
         probabilities=model.probabilities,
+        direction=model.settings.direction,
         flag_top=model.settings.flag.top or np.nan,
-        threshold=model.cut.score,
+        threshold=model.on_own_scale(model.cut.score),
     )
 
 

@@ -25,6 +25,7 @@ from generator.core.columns import (
 )
 from generator.core.tables import GROUP_KEYS, GroupRow, stack
 from generator.stats.measures import Measures, Sample
+from generator.stats.points import points_of
 from generator.stats.quantiles import quantile_bins
 from generator.stats.thresholds import at_thresholds, threshold_grid
 
@@ -49,7 +50,7 @@ class CalibrationBin(GroupRow, table="calibration", public=True, listed=shown("o
 class AtThreshold(GroupRow, table="thresholds", public=True):
     """Rates and net benefit at other thresholds."""
 
-    threshold: Annotated[float, CutPoint(ALWAYS, chosen="is_round_risk")]
+    threshold: Annotated[float, CutPoint(ALWAYS, chosen="is_round")]
     n: Annotated[float, Count(GROUP_SIZE)]
     events: Annotated[float, Count(ALL_CELLS)]
     true_positives: Annotated[float, Count(ALL_CELLS)]
@@ -76,7 +77,9 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         sample = evaluation_sample(model)
         grid = threshold_grid(sample)
         for partition in evaluation_partitions(model):
-            thresholds.append(partition.frame(model.name, **at_thresholds(Measures(sample, partition.cells), grid)))
+            columns = at_thresholds(Measures(sample, partition.cells), grid)
+            columns["threshold"] = model.on_own_scale(columns["threshold"])
+            thresholds.append(partition.frame(model.name, **columns))
             curve = _binned(model.name, partition, sample, _bins_of_equal_size(partition, sample), sample.risks)
             calibration.append(curve[(curve["n"] > 0) & sample.probabilities].drop(columns="fewest"))
     return [stack(calibration), stack(thresholds)]
@@ -127,12 +130,13 @@ def _with_confusion_cells(context: AuditContext, table: pd.DataFrame) -> pd.Data
     for name, model in context.models.items():
         grid = table.loc[table["model"] == name, "threshold"].unique()
         scores, event = model.scores[model.evaluated], model.outcome.event[model.evaluated]
-        masks = [confusion_cells(event, scores >= threshold) for threshold in grid]
+        masks = [confusion_cells(event, scores >= model.settings.sign * threshold) for threshold in grid]
+        kinds = {"is_risk": model.probabilities, "is_round": model.probabilities or points_of(scores) is not None}
         for partition in evaluation_partitions(model) if masks else ():
             counts = [rows_and_people(partition.cells, at_threshold) for at_threshold in masks]
             columns = {column: np.column_stack([own[column] for own in counts]).ravel() for column in counts[0]}
             thresholds = np.tile(grid, partition.cells.count)
-            frames.append(partition.frame(name, threshold=thresholds, is_round_risk=model.probabilities, **columns))
+            frames.append(partition.frame(name, threshold=thresholds, **kinds, **columns))
     if not frames:
         return table
     table = table.merge(headcounts(context).rounder.borderline(stack(frames)), "left")

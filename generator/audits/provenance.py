@@ -69,7 +69,7 @@ def _hashed(column: pd.Series) -> str:
 
 
 def _record(model: Model) -> ModelRecord:
-    scores, file = _hashed(pd.Series(model.scores)), model.settings.file
+    scores, file = _hashed(pd.Series(model.on_own_scale(model.scores))), model.settings.file
     if model.learner or not model.predictor:
         return ModelRecord("trained" if model.learner else "scores", "", scores)
     return ModelRecord("file", file_sha256(file), scores) if file else ModelRecord("object", "", scores)

@@ -86,7 +86,7 @@ class TrustSignals(Row, table="trust_signals"):
     method: Method
     doubt: float  # the figure that the method of uncertainty grades
     by_lot: bool  # others with the same score got the opposite flag
-    share_below: float  # of the evaluated patients, those with a lower score
+    share_below: float  # of the evaluated patients, those whose score means less risk
     share_equal: float
     refit_low: float
     refit_high: float
@@ -161,7 +161,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         signals.append(pd.DataFrame(keys | figures | {name: _grades(level) for name, level in levels.items()}))
         columns = {
             "split": np.where(context.cohort.held_out, "test", "train"),
-            "risk": model.scores,
+            "risk": model.on_own_scale(model.scores),
             "flagged": model.flagged,
             "counterfactual_gap": risk_at_reference(context, model) - model.scores,
             "trust": _grades(worst),

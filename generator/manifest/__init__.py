@@ -22,6 +22,7 @@ RESTRICTED_SUFFIX = "-restricted"
 PUBLIC_SETTINGS = (
     *("title", "seed", "groups", "outcomes", "models", "data.source", "split.holdout", "materiality.*"),
     *(f"models.*.{name}" for name in ("outcome", "label", "train", "scale", "features", "flag.top", "flag.threshold")),
+    *("models.*.direction", "models.*.tiers"),
     *(f"models.*.params.{name}" for name in ("n_estimators", "max_depth", "learning_rate", "C")),
     *("outcomes.*.top", "drift.period", "drift.outcome_days", "trust.uncertainty", "trust.refits", "site.pages"),
     *("policy.models", "policy.min_*", "policy.max_*", "policy.no_*", "policy.card_sections"),

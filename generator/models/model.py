@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,16 @@ from generator.stats.sorting import order_by
 from generator.study import schema
 
 TYPICAL_ROWS = 1_024
+Scores = TypeVar("Scores", float, np.ndarray)
 
 
 @dataclass(frozen=True)
 class Model:
-    """Its arrays align with the cohort's rows. Scores have no `predictor`; only a trained model has a `learner`."""
+    """Its arrays align with the cohort's rows. Scores have no `predictor`; only a trained model has a `learner`.
+
+    `scores`, `cut`, and the threshold and tiers in `settings` all rise with risk, so they are negated where lower is
+    worse. Whatever a reader sees of them goes through `on_own_scale`.
+    """
 
     name: str
     settings: schema.Model
@@ -45,6 +51,11 @@ class Model:
     @property
     def probabilities(self) -> bool:
         return self.settings.scale != "rank"
+
+    def on_own_scale(self, scores: Scores) -> Scores:
+        """Returns scores or thresholds as the score's users know them."""
+        # Subtraction gives 0, where negation would give -0.
+        return scores if self.settings.sign > 0 else 0.0 - scores
 
     @cached_property
     def table(self) -> pd.DataFrame:

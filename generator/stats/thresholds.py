@@ -4,6 +4,7 @@ import numpy as np
 
 from generator.stats.intervals import divide, wilson
 from generator.stats.measures import Measures, Sample
+from generator.stats.points import bands_of, points_of
 from generator.stats.quantiles import quantiles
 
 ROUND_STEPS = (0.001, 0.005, 0.01, 0.025, 0.05)
@@ -11,8 +12,10 @@ MOST_STEPS = 20
 
 
 def threshold_grid(sample: Sample) -> np.ndarray:
-    """Round risks that span the scores or, for ranks, every twentieth of the cohort."""
+    """Round risks that span the scores or else every point or, for other ranks, every twentieth of the cohort."""
     if not sample.probabilities:
+        if (points := points_of(sample.scores)) is not None:
+            return points
         return np.unique(quantiles(sample.scores, sample.weights, np.arange(1, 20) / 20))
     highest = quantiles(sample.scores, sample.weights, np.array([0.995]))[0]
     step = next(step for step in ROUND_STEPS if highest / step <= MOST_STEPS)
@@ -26,7 +29,7 @@ def threshold_grid(sample: Sample) -> np.ndarray:
 def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.ndarray]:
     """Columns with a row for each cell and threshold, flagging scores at or above the threshold."""
     sample, cells = measures.sample, measures.cells
-    bands = cells.split(np.searchsorted(thresholds, sample.scores, side="right"), len(thresholds) + 1)
+    bands = cells.split(bands_of(sample.scores, thresholds), len(thresholds) + 1)
 
     def from_the_top(per_band: np.ndarray) -> np.ndarray:
         return per_band.reshape(cells.count, -1)[:, ::-1].cumsum(axis=1)[:, ::-1]

@@ -179,6 +179,10 @@ def _model(key: str, model: Settings, *, is_fitted: bool) -> Iterator[str]:
             yield f"{key}.scale: a model that is trained here gives probabilities; remove `scale`."
     elif model.get("params"):
         yield f"{key}.params: these apply only with `train`; remove them."
+    if model.get("direction") == "lower" and not (model.get("scores") and model.get("scale") == "rank"):
+        yield f'{key}.direction: a risk is worse when higher. "lower" is for `scores` with `scale = "rank"`.'
+    if model.get("tiers") and not model.get("scores"):
+        yield f"{key}.tiers: these apply only with `scores`; remove them."
     if isinstance(model.get("flag"), Mapping) and not any(value is not None for value in model["flag"].values()):
         yield f"{key}.flag: give one rule, `{{ top = 0.2 }}` or `{{ threshold = 0.3 }}`."
     for kind in NETWORKS.keys() & names_in(model.get("train")):

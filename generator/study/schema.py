@@ -165,12 +165,19 @@ class Model(Section):
     file: Path | None = None
     scores: Annotated[str | None, Need.NUMBER] = None
     scale: Literal["probability", "percent", "rank"] = "probability"
+    direction: Literal["higher", "lower"] = "higher"
+    tiers: Annotated[list[float], Listed] = Field(default=[], max_length=9)
     features: Annotated[Names, Need.INPUT] = []
     # What a booster's file does not record.
     categories: dict[str, Cells] = {}
     missing: float | Literal["none"] | None = None
     rounds: int | None = Field(default=None, ge=1)
     flag: Flag = Flag(top=0.2)
+
+    @property
+    def sign(self) -> int:
+        """A score times its sign rises with risk."""
+        return -1 if self.direction == "lower" else 1
 
 
 class LabelChoice(Section):

@@ -12,11 +12,13 @@ from generator.study.schema import Study
 from generator.values import cell_text, match_key
 
 TRACKED = {
-    "score_percentile": "Average percentile of the score",
+    "score_percentile": "Average percentile of risk",
     "unscored": "Share with no score",
     "sensitivity_gap": "Gap in sensitivity",
     "false_positive_rate_gap": "Gap in false-positive rate",
 }
+_PAIRS = {"high": "low", "higher": "lower", "highest": "lowest", "above": "below", "more": "less", "top": "bottom"}
+OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 
 
 def rising(row: Any) -> bool:
@@ -48,6 +50,10 @@ class Vocabulary:
 
     def model_name(self, name: str) -> str:
         return f"{self.model(name)} model"
+
+    def on_scale(self, model: str, word: str) -> str:
+        """A word of direction that suits a score that rises with risk, or its opposite where lower is worse."""
+        return word if self.study.models[model].sign > 0 else OPPOSITES[word]
 
     def had_outcome(self, model: str) -> str:
         return self.study.outcomes[self.study.models[model].outcome].phrase

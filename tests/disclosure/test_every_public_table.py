@@ -36,6 +36,12 @@ def everything(folder):
     return generator.audit(settings, data=with_tiny_cells(), jobs=1)
 
 
+def points(folder):
+    model = {"scores": "points", "scale": "rank", "direction": "lower", "tiers": [12, 18]}
+    table = with_tiny_cells().eval("points = 23 - true_risk * 17 // 1")
+    return generator.audit(study(model, data={"sensitivity": "confidential"}), data=table, jobs=1)
+
+
 def sparse_charts(folder):
     settings = wards.write(folder, 50)
     stays, chart = wards.simulate(1500, 0, "short-staffed")
@@ -59,7 +65,7 @@ def likely_drivers(folder):
 def contexts(tmp_path_factory):
     """Yields each study in turn, and prepares none until it is needed."""
     prepared = cache(lambda make: make(tmp_path_factory.mktemp(make.__name__)).tables)
-    return lambda: map(prepared, (everything, sparse_charts, likely_drivers))
+    return lambda: map(prepared, (everything, points, sparse_charts, likely_drivers))
 
 
 def holds(draft, condition):

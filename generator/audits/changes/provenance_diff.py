@@ -24,6 +24,7 @@ from generator.stats.rounding import STEP
 
 # The score at which a top share begins is told if it moved by this part of itself, which rounding cannot do.
 MOVED_CUT = 0.15
+SHARES = ("top", "bottom")
 
 
 def provenance_diff(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
@@ -62,7 +63,7 @@ def changed_settings(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
 def changed_flags(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
     """`before` and `after` name the kind of rule; `old` and `new` give its share or its threshold."""
     for model in shared_models(old, new):
-        then, now = (side.tables[ModelFacts].set_index("model").loc[model] for side in (old, new))
+        then, now = _facts(old, model), _facts(new, model)
         (before, old_value), (after, new_value) = _flag_rule(then), _flag_rule(now)
         change = (
             FlagChange.SAME if before == after and math.isclose(old_value, new_value, rel_tol=1e-6) else FlagChange.RULE
@@ -71,18 +72,25 @@ def changed_flags(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
         yield about | {"change": change, "before": before, "after": after, "old": old_value, "new": new_value}
         if change == FlagChange.RULE:
             shares = [side.overall(model, "flag_rate")["estimate"] for side in (old, new)]
-            if (before, after) != ("top", "top") and pd.notna(shares).all():
+            if not (before == after and before in SHARES) and pd.notna(shares).all():
                 yield about | {"change": FlagChange.FLAGGED, "old": shares[0], "new": shares[1]}
-        elif before == "top" and abs(now["threshold"] - then["threshold"]) > MOVED_CUT * abs(then["threshold"]):
+        elif before in SHARES and abs(now["threshold"] - then["threshold"]) > MOVED_CUT * abs(then["threshold"]):
             cuts = {"before": _scale(then), "after": _scale(now), "old": then["threshold"], "new": now["threshold"]}
             yield about | {"change": FlagChange.CUT, **cuts}
 
 
-def _flag_rule(facts: pd.Series) -> tuple[str, float]:
-    return ("top", facts["flag_top"]) if pd.notna(facts["flag_top"]) else (_scale(facts), facts["threshold"])
+def _facts(side: Snapshot, model: str) -> dict[Any, Any]:
+    facts = side.tables[ModelFacts].set_index("model").loc[model].to_dict()
+    return facts | {"is_lower": side.listed(f"models.{model}.direction") == ["lower"]}
 
 
-def _scale(facts: pd.Series) -> str:
+def _flag_rule(facts: Mapping[str, Any]) -> tuple[str, float]:
+    if pd.notna(facts["flag_top"]):
+        return SHARES[facts["is_lower"]], facts["flag_top"]
+    return "low_score" if facts["is_lower"] else _scale(facts), facts["threshold"]
+
+
+def _scale(facts: Mapping[str, Any]) -> str:
     return "risk" if facts["probabilities"] else "score"
 
 

@@ -115,6 +115,7 @@ def _threshold_choice(experiment: Experiment) -> tuple[dict[str, Any], Remedy] |
     row = asdict(choice) | {
         "model": model.name,
         "by": experiment.attribute.name,
+        "threshold": model.on_own_scale(choice.threshold),
         "tried_gap": gap,
         "gap_held": gap <= aims.false_positive_gap,
         "fewest_people": min(len(distinct(model.cohort.people[model.evaluated & cell])) for cell in confusion),

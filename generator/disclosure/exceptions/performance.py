@@ -116,7 +116,7 @@ def thresholds(draft: Draft) -> None:
     exact, keys = draft.exact, ["model", "threshold"]
     overall = draft.frame(*keys)[(exact["attribute"] == EVERYONE) & draft.where(ALL_CELLS)].drop_duplicates()
     usable = left_join(exact, exact.loc[overall.index, keys].assign(usable=True), keys)["usable"].notna()
-    odds = np.where(exact["is_round_risk"], divide(exact["threshold"], 1 - exact["threshold"]), np.nan)
+    odds = np.where(exact["is_risk"], divide(exact["threshold"], 1 - exact["threshold"]), np.nan)
     metrics = draft.suppressor.public(MetricRow)
     prevalence = left_join(exact.assign(metric="prevalence"), metrics, METRIC_KEYS)["estimate"]
     benefit = prevalence * draft["sensitivity"] - (1 - prevalence) * draft["false_positive_rate"] * odds

@@ -1,4 +1,4 @@
-"""A column of scores as a model. It and its threshold come to one scale: risks from 0 to 1, or ranks as they are."""
+"""A column of scores as a model. It and its thresholds come to one scale: risks from 0 to 1, or ranks that rise."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from generator.errors import InputError
 from generator.models.inputs import Input
 from generator.models.model import Model
 from generator.problems import quote
+from generator.stats.points import bands_of
 from generator.study import schema
 
 MOST_TIERS = 5
@@ -16,11 +17,13 @@ SINGLE_PRECISION = 2e-7
 
 
 def check_threshold(name: str, settings: schema.Model) -> None:
-    threshold, most = settings.flag.threshold, 100 if settings.scale == "percent" else 1
-    if threshold is None or settings.scale == "rank" or 0 <= threshold <= most:
-        return
-    fix = f" For {threshold:g}%, write {threshold / 100:g}." if 1 < threshold <= 100 else ""
-    raise InputError(f"models.{name}.flag.threshold: {threshold:g} is not a risk from 0 to {most}.{fix}")
+    most = 100 if settings.scale == "percent" else 1
+    for key, threshold in [("flag.threshold", settings.flag.threshold), *(("tiers", edge) for edge in settings.tiers)]:
+        if threshold is not None and settings.scale != "rank" and not 0 <= threshold <= most:
+            fix = f" For {threshold:g}%, write {threshold / 100:g}." if 1 < threshold <= 100 else ""
+            raise InputError(f"models.{name}.{key}: {threshold:g} is not a risk from 0 to {most}.{fix}")
+    if len(set(settings.tiers)) < len(settings.tiers):
+        raise InputError(f"models.{name}.tiers: a score is listed twice. List each tier's threshold once.")
 
 
 def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
@@ -31,8 +34,11 @@ def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
             f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "
             'decisions, set `scale = "rank"`, and calibration is not judged.'
         )
+    if settings.tiers:
+        settings = _with_tiers(name, settings, scores, cohort)
     if settings.scale == "percent":
-        settings, scores = _from_percent(name, settings, scores)
+        _check_percent_threshold(name, settings, scores)
+    settings, scores = _divided(settings, scores, 100 if settings.scale == "percent" else settings.sign)
     inputs = [Input.of(cohort.table[feature], study.column(feature).kind) for feature in settings.features]
     return Model(name, flag_whole_tiers(name, settings, scores, written, cohort), cohort, scores, inputs)
 
@@ -44,10 +50,36 @@ def flag_whole_tiers(
     rows, has_flag = ~np.isnan(scores), "flag" in settings.model_fields_set
     if not has_flag and settings.flag.top and 1 < len(np.unique(scores[rows])) <= MOST_TIERS:
         cut = top_cut(scores[rows], cohort.weights[rows], settings.flag.top)
-        least = written[scores == cut][0]
-        cohort.notes.append(f"models.{name}: scores of {least:g} or more are flagged. To change that, set `flag`.")
+        cohort.notes.append(_flag_note(name, settings, written[scores == cut][0]))
         settings = settings.model_copy(update={"flag": schema.Flag(threshold=cut)})
     return settings
+
+
+def _with_tiers(name: str, settings: schema.Model, scores: np.ndarray, cohort: Cohort) -> schema.Model:
+    """Flags the worst tier, unless the study has a rule of its own."""
+    sign, known = settings.sign, scores[~np.isnan(scores)]
+    if len(np.unique(bands_of(sign * known, np.sort(sign * np.array(settings.tiers))))) == 1:
+        raise InputError(
+            f"models.{name}.tiers: {quote(settings.scores)} runs from {known.min():g} to {known.max():g}, so everyone "
+            "is in one tier. Write the tiers' thresholds on the score's own scale."
+        )
+    if "flag" in settings.model_fields_set:
+        return settings
+    worst = max(settings.tiers, key=lambda edge: sign * edge)
+    cohort.notes.append(_flag_note(name, settings, worst))
+    return settings.model_copy(update={"flag": schema.Flag(threshold=worst)})
+
+
+def _flag_note(name: str, settings: schema.Model, threshold: float) -> str:
+    side = "more" if settings.sign > 0 else "less"
+    return f"models.{name}: scores of {threshold:g} or {side} are flagged. To change that, set `flag`."
+
+
+def _divided(settings: schema.Model, scores: np.ndarray, divisor: int) -> tuple[schema.Model, np.ndarray]:
+    update: dict[str, object] = {"tiers": sorted(edge / divisor for edge in settings.tiers)}
+    if settings.flag.threshold is not None:
+        update["flag"] = schema.Flag(threshold=settings.flag.threshold / divisor)
+    return settings.model_copy(update=update), scores / divisor
 
 
 def _restore_rounding(scores: np.ndarray) -> np.ndarray:
@@ -56,10 +88,8 @@ def _restore_rounding(scores: np.ndarray) -> np.ndarray:
     return rounded if np.allclose(scores, rounded, rtol=SINGLE_PRECISION, atol=0, equal_nan=True) else scores
 
 
-def _from_percent(name: str, settings: schema.Model, scores: np.ndarray) -> tuple[schema.Model, np.ndarray]:
-    threshold = settings.flag.threshold
-    if threshold is None:
-        return settings, scores / 100
+def _check_percent_threshold(name: str, settings: schema.Model, scores: np.ndarray) -> None:
+    threshold = settings.flag.threshold or 0
     known = scores[~np.isnan(scores)]
     # Under 1% is believable only for a rare outcome, where a hundred times as much would flag nobody.
     if 0 < threshold < 1 and len(known) and (known.max() >= 100 * threshold or np.median(known) >= threshold):
@@ -68,4 +98,3 @@ def _from_percent(name: str, settings: schema.Model, scores: np.ndarray) -> tupl
             f"For {100 * threshold:g}%, write {100 * threshold:g}. If you do mean {threshold:g}%, divide the column "
             "and the threshold by 100 and remove `scale`."
         )
-    return settings.model_copy(update={"flag": schema.Flag(threshold=threshold / 100)}), scores / 100
