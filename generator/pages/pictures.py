@@ -82,5 +82,22 @@ class Gauge:
         return gauge and cls(gauge.value, gauge.low, gauge.high, band)
 
 
+@dataclass(frozen=True)
+class ShareBar:
+    """A share is drawn as a bar of 100, with its 95% interval.
+
+    `direction` is the sign of a change from the baseline that is beyond chance, 0 if none is, and None for the
+    baseline itself. Only the change's interval is given, since a rounded change need not match two rounded shares.
+    """
+
+    share: tuple[float, float, float]
+    direction: int | None = None
+    change: tuple[float, float] = (math.nan, math.nan)
+
+    @property
+    def gauge(self) -> Gauge | None:
+        return Gauge.linear(*self.share)
+
+
 def _along(value: float, start: float, end: float) -> float:
     return round(100 * min(max((value - start) / (end - start), 0), 1), 1)

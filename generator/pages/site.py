@@ -1,7 +1,7 @@
 """What every page module works with: the edition's tables, the study's words, and the templates."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -232,6 +232,13 @@ class Site:
 
     def page(self, template: str, path: str, **context: Any) -> File:
         return File(path, self.render(template, path, **context).encode())
+
+    def pages_by_attribute(self, first_path: str, view: Callable[[str], object], **context: Any) -> Iterator[File]:
+        """Yields a page for each attribute, with tabs between them. The first one's address also names the template."""
+        paths = {name: self.tab_path(first_path, name, self.study.groups) for name in self.study.groups}
+        tabs = {path: self.words.attribute(name) for name, path in paths.items()}
+        for name, path in paths.items():
+            yield self.page(first_path, path, view=view(name), attribute_tabs=tabs, **context)
 
     @cached_property
     def own_templates(self) -> Path:
