@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 
 from markupsafe import Markup
 
+from generator.audits.remedies.tables import RULES_BY_GROUP
 from generator.core import formats
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.core.tables import EVERYONE
@@ -58,7 +59,8 @@ def next_step(site: Site, conclusion: Conclusion) -> NextStep:
                 text += " " + say.retraining(losses, *names)
             else:
                 row = results.listed[advice.remedy]
-                text = say.remedy(row, results.decides_by_group(row.remedy), losses, *names)
+                may_be_unlawful = row.remedy in RULES_BY_GROUP and row.by != site.study.data.site
+                text = say.remedy(row, may_be_unlawful, losses, *names)
         elif results.tried and advice.kind != Kind.RELIANCE:
             text = say.none_worked() + " " + text
     return NextStep(Markup(" ".join(text.split())), path)

@@ -60,7 +60,6 @@ class Account(NamedTuple):
     found: Change | None
     losses: Losses
     levelled_down: list[RemedyMeasure]
-    decides_by_group: bool
     pooled: list[RemedyMove]
     table: Table
 
@@ -137,21 +136,11 @@ class RemediesView:
         change = self.results.changes(self.advice.remedy, self.advice.metric).get(key)
         return change if change and change.is_shown else None
 
-    @property
+    @cached_property
     def pictures(self) -> dict[int, SideBySide]:
-        """Who gains (1) and who loses (-1) by the advised remedy: the group advised for, or else the one moved most."""
-        if self.advice is None or self.advised is None:
-            return {}
-        pictures, target = {}, (self.advice.attribute, self.advice.group)
-        changes = self.results.changes(self.advice.remedy)
-        for direction in (1, -1):
-            sizes = {key: direction * (own.after.estimate - own.now.estimate) for key, own in changes.items()}
-            keys = [key for key, size in sizes.items() if size > 0 and changes[key].after.direction == direction]
-            if keys:
-                now, after = changes[target if target in keys else max(keys, key=sizes.__getitem__)]
-                captions = f"cases among {self.site.words.patients_of(after)} would be found", "are found now"
-                pictures[direction] = SideBySide.of(after.estimate, now.estimate, captions)
-        return {direction: picture for direction, picture in pictures.items() if picture}
+        """Who gains (1) and who loses (-1) by the advised remedy. Flags are drawn where no change in cases is shown."""
+        pictures = {sign: self._picture(sign, "sensitivity") or self._picture(sign, "flag_rate") for sign in (1, -1)}
+        return {sign: picture for sign, picture in pictures.items() if picture}
 
     @cached_property
     def columns(self) -> list[tuple[str, str]]:
@@ -181,9 +170,13 @@ class RemediesView:
         others = [replace(self.own, standard=standard) for standard in Standard if standard != self.results.standard]
         return [results for results in others if self.lines(results)]
 
-    @property
+    @cached_property
     def accounts(self) -> list[Account]:
         return [self._account(self.results, remedy) for remedy in self.results.tried]
+
+    @property
+    def hides_losses(self) -> bool:
+        return any(account.losses.partial for account in self.accounts)
 
     @cached_property
     def switch(self) -> Slider:
@@ -231,6 +224,22 @@ class RemediesView:
         rows = [row for row in self.own.listed.values() if not row.tried]
         return [[row for row in rows if row.reason == reason] for reason in dict.fromkeys(row.reason for row in rows)]
 
+    def _picture(self, sign: int, metric: str) -> SideBySide | None:
+        """Draws the group that the advice is for if it moves this way, and otherwise the one that moves most."""
+        if self.advice is None or self.advised is None:
+            return None
+        target, words = (self.advice.attribute, self.advice.group), self.site.words
+        changes = self.results.changes(self.advice.remedy, metric)
+        sizes = {key: sign * (own.after.estimate - own.now.estimate) for key, own in changes.items()}
+        keys = [key for key, size in sizes.items() if size > 0 and changes[key].after.direction == sign]
+        if not keys:
+            return None
+        now, after = changes[target if target in keys else max(keys, key=sizes.__getitem__)]
+        captions = f"cases among {words.patients_of(after)} would be found", "are found now"
+        if metric == "flag_rate":
+            captions = f"{words.rows_of(words.patients_of(after))} would be flagged", "are flagged now"
+        return SideBySide.of(after.estimate, now.estimate, captions)
+
     def _account(self, results: Results, remedy: str) -> Account:
         moves, found = results.moves(remedy), results.overall(remedy)
         counted = [row for row in moves if row.attribute == EVERYONE and not math.isnan(row.gained + row.lost)]
@@ -240,7 +249,6 @@ class RemediesView:
             found if found and found.is_shown else None,
             results.losses(remedy),
             [change.after for change in results.by_group(remedy) if change.after.levels_down],
-            results.decides_by_group(remedy),
             [row for row in moves if row.pooled and row.attribute != EVERYONE],
             self._moves_table(moves, results.changes(remedy)),
         )

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 from generator.audits.cohort_summary import GroupSize
 from generator.audits.remedies.tables import (
-    RULES_BY_GROUP,
     RemedyAdvice,
     RemedyMeasure,
     RemedyMove,
@@ -96,7 +95,9 @@ class Results:
     def moves(self, remedy: str) -> list[RemedyMove]:
         """Returns a row for each group that the edition can name, and then one for everyone."""
         keys = self._keys | {"remedy": remedy}
-        return [row for name in (self.attribute, EVERYONE) for row in self.site.rows(RemedyMove, attribute=name, **keys)]
+        return [
+            row for name in (self.attribute, EVERYONE) for row in self.site.rows(RemedyMove, attribute=name, **keys)
+        ]
 
     def changes(self, remedy: str, metric: str = "sensitivity") -> dict[tuple[str, str], Change]:
         """Returns the change for everyone, and for each group and site in which the remedy was judged."""
@@ -125,10 +126,6 @@ class Results:
             partial=bool(self.site.row(GroupSize, group=NOT_SHOWN)) or any(own.after.withheld for own in found),
             one_attribute=self.attribute if all(own.after.attribute == self.attribute for own in found) else "",
         )
-
-    def decides_by_group(self, remedy: str) -> bool:
-        """Returns whether the remedy has a rule for each group of an attribute that the law may protect."""
-        return remedy in RULES_BY_GROUP and self.attribute != self.site.study.data.site
 
     @property
     def _keys(self) -> dict[str, str]:
