@@ -20,19 +20,6 @@ from generator.resources import CONTENT
 
 
 @dataclass(frozen=True)
-class ErrorRate:
-    """How often the audit, and the 80% rule, erred on cohorts in which the truth was planted."""
-
-    scenario: str
-    measure: str
-    target: str
-    clinaudit: float
-    four_fifths_rule: float
-    cohorts: int
-    met: bool
-
-
-@dataclass(frozen=True)
 class AreaTable:
     """The facts that one area table gives, and who was matched to it. It is told `by_group` if some were not."""
 
@@ -54,9 +41,10 @@ def files(site: Site) -> Iterator[File | LongFile]:
         yield LongFile(f"data/{name}.csv", csv_pieces(table))
 
 
-def _error_rates() -> dict[str, list[ErrorRate]]:
-    rates = [ErrorRate(**row) for row in json.loads((CONTENT / "error-rates.json").read_bytes())]
-    return {rate.measure: [own for own in rates if own.measure == rate.measure] for rate in rates}
+def _error_rates() -> dict[str, list[dict[str, object]]]:
+    """Returns the simulations' results for each measure of error."""
+    rates = json.loads((CONTENT / "error-rates.json").read_bytes())
+    return {rate["measure"]: [own for own in rates if own["measure"] == rate["measure"]] for rate in rates}
 
 
 def _area_table(site: Site, name: str) -> AreaTable:

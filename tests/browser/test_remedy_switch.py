@@ -31,7 +31,7 @@ def test_a_patients_switch_tells_their_risk_flag_and_grade(visit, address, small
 
 def test_without_javascript_every_remedy_can_be_read(visit, hosted):
     page = visit(hosted + "remedies.html", java_script_enabled=False)
-    assert page.locator(".switched table:visible").count() == page.locator(".switch input").count() > 4
+    assert page.locator(".switched h3:visible").count() == page.locator(".switch input").count() > 4
     assert not page.locator(".switch").is_visible()
     page.goto(hosted + PATIENT)
     assert page.locator("#remedies tbody tr:visible").count() > 4

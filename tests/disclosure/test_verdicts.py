@@ -1,5 +1,7 @@
 """A verdict must tell no more about a hidden count than the figures do."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,8 +153,9 @@ def test_nothing_is_said_of_a_group_of_which_few_were_evaluated(tmp_path):
     report.write(tmp_path / "site")
     pages = read_pages(tmp_path / "site")
     assert slips(pages) == broken_links(tmp_path / "site", pages) == []
-    assert "more cases among Rare" not in pages["remedies.html"].text
-    assert "more cases among Rare" in read_pages(tmp_path / "site-restricted")["remedies.html"].text
+    told = re.compile(r"cases (found )?among [^.]*Rare patients(?! for a rule| to count)|Rare patients: ")
+    assert not told.search(pages["remedies.html"].text)
+    assert told.search(read_pages(tmp_path / "site-restricted")["remedies.html"].text)
     assert all("verdicts on groups of fewer than 100" in pages[name].text for name in ("index.html", "remedies.html"))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import generator
 from generator.disclosure import edition
-from generator.pages import kind_of_help, places
+from generator.pages import allocation, risk_domains
 from generator.pages.catalogue import site_of
 from tests.circumstances import DOMAINS, tagged_study, with_circumstances
 from tests.pages.reading import Page, slips
@@ -14,7 +14,7 @@ FOREST = {"train": "forest", "params": {"n_estimators": 5, "max_depth": 3}}
 CASES = {
     "flags nobody": ({"flag": {"threshold": 0.9999}}, 400, ["flags nobody"]),
     "flags everybody": ({"flag": {"threshold": 0.0}}, 400, ["the main driver of risk is"]),
-    "tiny": ({}, 40, ["too few cases to tell", "not shown to reach more or fewer cases"]),
+    "tiny": ({}, 40, ["too few cases to tell", "No other rule is shown to reach more cases"]),
     "nothing clinical": (FOREST | {"features": ["hardship", "distance"]}, 400, ["Every input of this model counts"]),
 }
 
@@ -35,7 +35,7 @@ def test_both_editions_read_cleanly_and_say_what_happened(name):
     tables = generator.audit(settings, data=table).tables
     for kind in ("public", "restricted"):
         site = site_of(edition(tables, kind))
-        files = [file for own in (kind_of_help.KIND, places.KIND) if site.has(own.name) for file in own.files(site)]
+        files = [file for own in (risk_domains.KIND, allocation.KIND) if site.has(own.name) for file in own.files(site)]
         pages = {file.path: Page(file.content.decode()) for file in files}
         assert ("places.html" in pages) != name.startswith("flags")
         assert slips(pages) == []

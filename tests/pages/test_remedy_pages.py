@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
-from generator.core.conclusions import Cause, Direction, Kind
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind
 from generator.disclosure import edition
 from generator.pages import catalogue
 from generator.pages.next_steps import next_step
@@ -32,9 +32,17 @@ def test_a_planted_fault_leads_from_the_overview_to_its_remedy_in_both_editions(
     written, editions = build(tmp_path, table, ["remedies", "patients"], data={"sensitivity": "confidential"})
     assert "Recalibrate the risks by race." in " ".join(written.findings)
     for pages in editions.values():
-        assert "Recalibrate the risks by race." in pages["index.html"].text
+        assert "summary/m.html#finding-1" in pages["index.html"].links
+        assert "Recalibrate the risks by race." in pages["summary/m.html"].text
+        assert "../remedies.html" in pages["summary/m.html"].links
         text = pages["remedies.html"].text
         assert "underestimates risk for Black patients, compared with others. Recalibrate the risks by race." in text
+        assert "gain and cost? The remedy that worked best is to recalibrate the risks by race." in text
+        gain, loss = (
+            re.search(rf"Who would {way} (\d+) in 100 cases among {group} patients would be found (\d+) in 100", text)
+            for way, group in (("gain", "Black"), ("lose", "White"))
+        )
+        assert int(gain[1]) > int(gain[2]) and int(loss[1]) < int(loss[2])
         assert "miss more cases among White" in text and "may be unlawful" in text
         assert "too few cases among Rare patients for a rule of their own" in text
         assert "No threshold meets both aims. The nearest is" in text
@@ -55,7 +63,7 @@ def site_of(table, model=None, kind="open", pages=("remedies",), **sections):
 
 
 def steps(site):
-    return {(row.kind, row.group): next_step(site, row).text.striptags() for row in site.rows("conclusions")}
+    return {(row.kind, row.group): next_step(site, row).text.striptags() for row in site.rows(Conclusion)}
 
 
 def page_text(site):
@@ -65,15 +73,15 @@ def page_text(site):
 
 def test_without_the_page_a_finding_gets_a_plain_step():
     site = site_of(patients(3000, black_scores_lowered_by=1.5), pages=[])
-    step = next_step(site, site.row("conclusions"))
+    step = next_step(site, site.row(Conclusion))
     assert (step.text.startswith("Have clinicians review these patients’ records"), step.path) == (True, "")
 
 
 def test_every_conclusion_has_a_step_and_only_a_fault_of_the_models_changes_the_model():
     site = site_of(patients(3000, black_scores_lowered_by=1.5), pages=[])
-    row = site.row("conclusions")
+    row = site.row(Conclusion)
     for kind, cause, direction, about in product(Kind, Cause, Direction, [("all", "all"), ("race", "Black")]):
-        other = row._replace(kind=kind, cause=cause, direction=direction, attribute=about[0], group=about[1])
+        other = row.replace(kind=kind, cause=cause, direction=direction, attribute=about[0], group=about[1])
         text = next_step(site, other).text
         assert text.endswith(".")
         assert cause == Cause.MODEL or not re.search("(?i)recalibrat|retrain", text)
@@ -86,13 +94,14 @@ def test_advice_names_those_who_would_lose_in_every_attribute():
     table["event"] = (np.random.default_rng(2).random(len(table)) < risk).astype(float)
     site = site_of(table, {"train": "logistic", "features": FEATURES})
     rates = site.table("remedy_measures", by="race", metric="sensitivity").set_index(["remedy", "group"]).estimate
-    for group, phrase in {"Black": "Black patients", "Female": "female patients"}.items():
+    text, step = page_text(site), steps(site)["reliance", "Black"]
+    for group in ("Black", "Female"):
         now, then = (round(100 * rates[remedy, group]) for remedy in ("none", "without_inputs"))
         assert then < now - 5
-        assert f"{phrase} ({then} found of every 100, not {now})" in steps(site)["reliance", "Black"]
-    text = page_text(site)
-    assert re.search(r"No remedy is shown to find more cases among Black patients; \w+ find fewer", text)
-    assert "levelling down, and no gain" in text and "narrow the gap for" not in text
+        assert f"{group} patients: fewer cases found ({then} in 100, not {now})" in text
+    assert "would miss more cases among Black and female patients" in step and len(step.split()) < 45
+    assert "but some patients would lose" in text and re.search(r"Who would lose \d+ in 100 cases among Black", text)
+    assert "levelling down, and no gain" in text and "Worked best" not in text
 
 
 @pytest.mark.parametrize("kind", ["open", "public"])
@@ -106,7 +115,8 @@ def test_an_error_of_everyones_or_of_a_sites_is_never_mended_by_race(kind):
         assert advice in steps(site)["miscalibrated", group]
         assert not any("by race" in step for step in steps(site).values())
         assert steps(site)["miscalibrated", group] in page_text(site)
-    assert "miss more cases among" in page_text(site) and "patients at South (" in steps(site)["miscalibrated", "North"]
+    assert "Patients at South: fewer cases found (" in page_text(site)
+    assert re.search("miss more cases among [^.]* at South", steps(site)["miscalibrated", "North"])
 
 
 def test_a_slight_error_is_no_reason_for_a_rule_by_group():
