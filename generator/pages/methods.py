@@ -66,7 +66,7 @@ def _glossary(site: Site) -> list[Markup]:
     entry = Markup('<h3 id="{}">{}</h3><p>{}</p>')
     metrics = [entry.format(metric.name, metric.label, metric.definition) for metric in METRICS.values()]
     terms = map(Markup, re.split("(?=<h3)", site.render("glossary.md", KIND.path)))
-    return sorted([*metrics, *terms], key=lambda own: own.striptags().casefold())
+    return sorted([*metrics, *terms], key=lambda own: own.split("</h3>")[0].striptags().casefold())
 
 
 KIND = PageKind("methods", "Methods", Section.RECORD, "methods.html", files, optional=False)
