@@ -74,7 +74,7 @@ def test_a_patients_page_names_their_own_support_briefly(built):
         sentence = re.search(
             r"<p><b><a[^>]*>Kind of help.*?</p>", (folder / "site-restricted" / row.page).read_text("utf-8")
         )[0]
-        assert (row.support or "none is named") in sentence
+        assert (row.support or "no kind is named") in sentence
         assert len(sentence.encode()) <= 350
 
 
