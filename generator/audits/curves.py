@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import confusion_cells, headcounts, rows_and_people
-from generator.audits.common.subgroups import Partition, evaluation_partitions, evaluation_sample
+from generator.audits.common.subgroups import Partition, evaluation_partitions, evaluation_sample, scored_cells
 from generator.core.columns import (
     ALWAYS,
     CONFUSION_CELLS,
@@ -27,7 +27,7 @@ from generator.core.tables import GROUP_KEYS, GroupRow, stack
 from generator.stats.measures import Measures, Sample
 from generator.stats.points import points_of
 from generator.stats.quantiles import quantile_bins
-from generator.stats.thresholds import at_thresholds, threshold_grid
+from generator.stats.thresholds import at_thresholds, flag_rates_at, threshold_grid
 
 MOST_BINS = 10
 EVENTS_A_BIN = 30
@@ -79,6 +79,9 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         for partition in evaluation_partitions(model):
             columns = at_thresholds(Measures(sample, partition.cells), grid)
             columns["threshold"] = model.on_own_scale(columns["threshold"])
+            if model.outcome.censored.any():
+                cells, rows = scored_cells(model, partition)
+                columns |= flag_rates_at(cells, model.scores[rows], grid)
             thresholds.append(partition.frame(model.name, **columns))
             curve = _binned(model.name, partition, sample, _bins_of_equal_size(partition, sample), sample.risks)
             calibration.append(curve[(curve["n"] > 0) & sample.probabilities].drop(columns="fewest"))

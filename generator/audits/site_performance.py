@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
-from generator.audits.common.subgroups import evaluation_sample, partitions
+from generator.audits.common.subgroups import evaluation_sample, flag_rates, partitions
 from generator.core.columns import GROUP_CONFUSION, GROUP_FLAGS, GROUP_SIZE, Count, Limit, Rate
 from generator.core.tables import GroupRow, stack
 from generator.stats.measures import Measures
@@ -33,7 +33,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     for model in context.models.values():
         _, by_site = partitions(cohort, model.evaluated, outcome=model.outcome)
         measures = Measures(evaluation_sample(model), by_site.cells)
-        flagged, found = (measures[name].columns(name, f"{name}_") for name in ("flag_rate", "sensitivity"))
+        flagged = flag_rates(model, by_site, cohort).columns("flag_rate", "flag_rate_")
+        found = measures["sensitivity"].columns("sensitivity", "sensitivity_")
         frames.append(by_site.frame(model.name, n=by_site.cells.rows(), **flagged, **found))
     return [stack(frames)]
 

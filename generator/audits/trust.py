@@ -232,7 +232,7 @@ def _grades(levels: np.ndarray) -> pd.Series:
 
 def _shares_up_to(model: Model) -> list[np.ndarray]:
     """Returns, for each row, the share of evaluated patients who score lower, and the share who score no higher."""
-    scores, weights = model.scores[model.evaluated], model.outcome.weights[model.evaluated]
+    scores, weights = model.scores[model.scored], model.cohort.weights[model.scored]
     order = np.argsort(scores)
     through = np.concatenate([[0], np.cumsum(weights[order])])
     places = places_among(scores[order], model.scores)
@@ -294,9 +294,9 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
         doubt = trust.clinicalmirror_uncertainty(model.scores)
         level = trust.clinicalmirror_level(doubt)
     else:
-        rows, under = model.evaluated, model.scores < model.cut.score
+        rows, under = model.scored, model.scores < model.cut.score
         never, not_always = (
-            np.average(own[rows], weights=model.outcome.weights[rows]) for own in (under, under | by_lot)
+            np.average(own[rows], weights=model.cohort.weights[rows]) for own in (under, under | by_lot)
         )
         nearer = np.where(model.flagged, below - not_always, never - no_higher)
         method, doubt = Method.PERCENTILE, np.maximum(100 * nearer, 0).round(9)

@@ -52,7 +52,8 @@ class Missingness:
         model = evidence.model
         due, setting = model.cohort.held_out & ~np.isnan(model.scores), f"outcomes.{model.settings.outcome}.blank"
         due &= ~model.cohort.immature
-        return cls(evidence, named, due, due & ~model.outcome.known, Direction.UNKNOWN_OUTCOMES, setting)
+        blank = due & ~model.outcome.known & ~model.outcome.censored
+        return cls(evidence, named, due, blank, Direction.UNKNOWN_OUTCOMES, setting)
 
     @classmethod
     def of_scores(cls, evidence: Evidence, named: Sequence[Scope]) -> "Missingness":
@@ -113,7 +114,7 @@ class Missingness:
 
     def _rates(self, scope: Scope, rows: np.ndarray) -> MissingRates:
         model, unknown = self.evidence.model, self.blank[rows] * 1.0
-        weights = model.outcome.weights[rows]
+        weights = model.cohort.weights[rows]
         pooled = float(np.average(unknown, weights=weights))
         if scope.family == Family.EVERYONE:
             return MissingRates(pooled, 0.0, 0.0)

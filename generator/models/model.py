@@ -83,6 +83,11 @@ class Model:
         return self.cohort.held_out & ~np.isnan(self.scores) & self.outcome.known
 
     @cached_property
+    def scored(self) -> np.ndarray:
+        """The evaluated rows, and the censored ones that they stand for. Who is flagged is known for them all."""
+        return self.evaluated | (self.cohort.held_out & ~np.isnan(self.scores) & self.outcome.censored)
+
+    @cached_property
     def cut(self) -> Cut:
         return self.cut_for(self.scores)
 
@@ -121,8 +126,8 @@ class Model:
 
     def cut_for(self, scores: np.ndarray) -> Cut:
         """Returns where this model's flag rule would cut other scores for the same rows."""
-        rows = self.evaluated
-        return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.outcome.weights[rows])
+        rows = self.scored
+        return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.cohort.weights[rows])
 
 
 def training_rows(cohort: Cohort, settings: schema.Model) -> np.ndarray:

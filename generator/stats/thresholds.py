@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide, wilson
 from generator.stats.measures import Measures, Sample
 from generator.stats.points import bands_of, points_of
@@ -60,3 +61,9 @@ def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.nd
         "net_benefit_flag_all": divide(events - others * odds, events + others),
     }
     return {name: np.broadcast_to(values, hits.shape).ravel() for name, values in columns.items()}
+
+
+def flag_rates_at(cells: GroupedRows, scores: np.ndarray, thresholds: np.ndarray) -> dict[str, np.ndarray]:
+    """Returns the columns of `at_thresholds` that need no outcome."""
+    rates = [cells.rate((scores >= threshold) * 1.0).columns("flag_rate", "flag_rate_") for threshold in thresholds]
+    return {name: np.column_stack([rate[name] for rate in rates]).ravel() for name in rates[0]} if rates else {}

@@ -332,6 +332,11 @@ class Study(Section):
     def primary_model(self) -> str:
         return next(iter(self.models))
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether rates are weighted, so that they are estimates and plain counts need not match them."""
+        return bool(self.data.weight)
+
     def column(self, name: str) -> Column:
         return self.columns.get(name, Column())
 

@@ -13,6 +13,7 @@ from generator.core.outcomes import Outcome
 from generator.core.tables import EVERYONE, PAIR
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
+from generator.stats.intervals import Estimate
 from generator.stats.measures import Sample
 
 Block = dict[str, np.ndarray]
@@ -104,6 +105,24 @@ def _partition(
         )
     names = tuple(attribute.name for attribute in attributes)
     return Partition(names, members, int(reference), GroupedRows(codes, len(members), weights, people))
+
+
+def scored_cells(model: Model, partition: Partition, cohort: Cohort | None = None) -> tuple[GroupedRows, np.ndarray]:
+    """Returns the partition's cells with the censored rows put back, and which of the cohort's rows are in them."""
+    cohort, rows = cohort or model.cohort, model.scored.copy()
+    attributes = tuple(cohort.attributes[name] for name in partition.attributes)
+    whole = _partition(attributes, rows, cohort.weights[rows], repeated_people(cohort, rows))
+    places = {member: place for place, member in enumerate(partition.members)}
+    # A pair of groups in which every row is censored has no cell.
+    codes = np.array([places.get(member, -1) for member in whole.members])[whole.cells.codes]
+    rows[rows] = codes >= 0
+    return GroupedRows(codes[codes >= 0], len(places), cohort.weights[rows], repeated_people(cohort, rows)), rows
+
+
+def flag_rates(model: Model, partition: Partition, cohort: Cohort | None = None) -> Estimate:
+    """Returns each cell's flag rate. It needs no outcome, so censored rows count for themselves."""
+    cells, rows = scored_cells(model, partition, cohort)
+    return cells.rate(model.flagged[rows].astype(float))
 
 
 def repeated_people(cohort: Cohort, rows: np.ndarray) -> np.ndarray | None:

@@ -48,8 +48,8 @@ class ModelPair:
 
     def _cut(self, model: Model) -> Cut:
         """Cuts again on the shared rows, so that two models that each take the top fifth have as many places."""
-        rows, tie_breaks = self.rows, model.cohort.tie_breaks
-        return find_cut(model.settings.flag, model.scores[rows], tie_breaks[rows], model.outcome.weights[rows])
+        rows, cohort = self.model.scored & self.baseline.scored, model.cohort
+        return find_cut(model.settings.flag, model.scores[rows], cohort.tie_breaks[rows], cohort.weights[rows])
 
     def _sample(self, model: Model) -> Sample:
         flagged = self._cut(model).flags(model.scores, model.cohort.tie_breaks)

@@ -50,12 +50,12 @@ class Calendar:
 
         Cases are recorded sooner than their absence, so the known outcomes of a half-finished period are biased.
         """
-        old, blank = self.mature, ~model.outcome.known
+        old, blank = self.mature, ~model.outcome.known & ~model.outcome.censored
         rows, blanks = (np.bincount(self.codes[mask], minlength=len(self.periods)) for mask in (old, old & blank))
         usual = blanks[self.result_reference].sum() / max(rows[self.result_reference].sum(), 1)
         unfinished = ~(divide(blanks, rows) <= usual + EXCESS_BLANKS)
         pending = np.logical_and.accumulate(unfinished[::-1])[::-1]
-        return old & ~blank & ~pending[self.codes]
+        return old & model.outcome.known & ~pending[self.codes]
 
 
 def calendar_of(context: AuditContext) -> Calendar:

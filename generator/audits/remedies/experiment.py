@@ -104,12 +104,12 @@ class Experiment:
 
     def cut(self, values: np.ndarray, *, same_meaning: bool) -> Cut:
         """Returns the model's flag rule or, where its threshold would mean something else, one that flags as many."""
-        model, cohort, rows = self.model, self.context.cohort, self.model.evaluated
+        model, cohort, rows = self.model, self.context.cohort, self.model.scored
         values = np.nan_to_num(values, nan=-np.inf)
         if model.settings.flag.top or (same_meaning and model.probabilities):
             return model.cut_for(values)
-        places = np.average(model.flagged[rows], weights=model.outcome.weights[rows])
-        return top_cuts([places], values[rows], cohort.tie_breaks[rows], model.outcome.weights[rows])[0]
+        places = np.average(model.flagged[rows], weights=cohort.weights[rows])
+        return top_cuts([places], values[rows], cohort.tie_breaks[rows], cohort.weights[rows])[0]
 
 
 def _folds_and_draws(context: AuditContext) -> tuple[np.ndarray, np.ndarray]:

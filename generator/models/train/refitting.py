@@ -14,7 +14,7 @@ from generator.models.flagging import Cut, find_cut
 from generator.models.inputs import EncodedMatrix, batches
 from generator.models.model import Model
 from generator.models.protocols import Learner
-from generator.study.schema import Flag, Study
+from generator.study.schema import Study
 from generator.workers import Workers
 
 Item = TypeVar("Item")
@@ -114,8 +114,11 @@ def bootstrap_refits(model: Model, count: int, seed: int, workers: Workers) -> R
     assert model.learner is not None
     cohort, rows = model.cohort, np.flatnonzero(model.trained)
     original = Retraining(model.learner, model.matrix, model.outcome.values, model.outcome.weights, rows, None, seed)
-    people, evaluated = pd.factorize(cohort.people[rows])[0], np.flatnonzero(model.evaluated)
-    refit = partial(_refit, original, people, model.settings.flag, evaluated, cohort.tie_breaks[evaluated])
+    people, scored = pd.factorize(cohort.people[rows])[0], np.flatnonzero(model.scored)
+    cut_for = partial(
+        find_cut, model.settings.flag, tie_breaks=cohort.tie_breaks[scored], weights=cohort.weights[scored]
+    )
+    refit = partial(_refit, original, people, cut_for, scored)
     streams = np.random.SeedSequence(seed).spawn(count)
     return Refits(each_fit(workers, model.learner, original.cells, refit, streams), len(cohort))
 
@@ -123,9 +126,8 @@ def bootstrap_refits(model: Model, count: int, seed: int, workers: Workers) -> R
 def _refit(
     original: Retraining,
     people: np.ndarray,
-    flag: Flag,
-    evaluated: np.ndarray,
-    tie_breaks: np.ndarray,
+    cut_for: Callable[[np.ndarray], Cut],
+    scored: np.ndarray,
     stream: np.random.SeedSequence,
 ) -> tuple[Cut, np.ndarray]:
     random, count = np.random.default_rng(stream), people.max() + 1
@@ -136,7 +138,7 @@ def _refit(
         if np.ptp(original.outcome[drawn]) > 0:
             break
     scores = replace(original, training_rows=drawn, seed=int(random.integers(2**31))).scores().astype(np.float32)
-    return find_cut(flag, scores[evaluated].astype(float), tie_breaks, original.weights[evaluated]), scores
+    return cut_for(scores[scored].astype(float)), scores
 
 
 def with_affordable_refits(study: Study, training_rows: int) -> Study:
