@@ -294,13 +294,8 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
         doubt = trust.clinicalmirror_uncertainty(model.scores)
         level = trust.clinicalmirror_level(doubt)
     else:
-        rows, under = model.evaluated, model.scores < model.cut.score
-        never, not_always = (
-            np.average(own[rows], weights=model.outcome.weights[rows]) for own in (under, under | by_lot)
-        )
-        nearer = np.where(model.flagged, below - not_always, never - no_higher)
-        method, doubt = Method.PERCENTILE, np.maximum(100 * nearer, 0).round(9)
-        level = trust.percentile_level(doubt)
+        method = Method.PERCENTILE
+        doubt, level = _nearness(model, below, no_higher, by_lot)
     return {
         "uncertainty": np.where(by_lot, GRADES.index(Grade.RED), level),
         "method": method.value,
@@ -309,6 +304,18 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
         "refit_low": low,
         "refit_high": high,
     }
+
+
+def _nearness(model: Model, below: np.ndarray, no_higher: np.ndarray, by_lot: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Returns the percentage of patients with the same flag whose score is nearer the threshold, and its level."""
+    rows, cut = model.evaluated, model.cut.score
+    share = partial(np.average, weights=model.outcome.weights[rows])
+    under, up_to = share(model.scores[rows] < cut), share(model.scores[rows] <= cut)
+    nearer = np.where(model.flagged, below - (up_to if by_lot.any() else under), under - no_higher)
+    percent = np.maximum(100 * nearer, 0).round(9)
+    # The first step above the threshold is never green, however many patients are on the threshold itself.
+    first_step = model.flagged & (below < up_to + 1e-9)
+    return percent, np.maximum(trust.percentile_level(percent), first_step)
 
 
 def _familiarity(model: Model) -> dict[str, Any]:

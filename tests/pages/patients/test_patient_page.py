@@ -49,6 +49,7 @@ def test_whole_points_are_placed_among_others_with_their_ties(tmp_path):
     assert f"{below:.1%} have a lower score, and {equal:.1%} the same" in said[8]
     assert f"{(scored.points == 9).mean():.1%} of patients have a higher one that is still too low" in said[8]
     assert "Trust grade red" in said[9] and "on the edge" in said[9]
+    assert "Trust grade yellow" in said[11] and "is near the threshold" in said[11]
     assert "is 10, at the threshold, and the patient is flagged" in said[10]
     assert "none have a lower score" in said[min(said)]
     assert not any("100.0%" in text or "lottery" in text for text in said.values())
