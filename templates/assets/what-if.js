@@ -55,7 +55,7 @@
     const range = input.low === null ? "" : `${number(input.low)} to ${number(input.high)}`;
     const outside = control.value === "" ? !input.seenMissing : control.value === "unseen" || (range && (value < input.low || value > input.high));
     if (control.validity.badInput) note.textContent = "Not a number";
-    else if (outside) note.textContent = `Not seen in ${seen}${range && control.value !== "" ? `: ${range}` : ""}`;
+    else if (outside) note.textContent = `Not seen in ${seen}${range && control.value !== "" ? `, which had ${range}` : ""}`;
     else note.textContent = range && `In ${seen}: ${range}`;
     label.classList.toggle("outside", Boolean(outside) || control.validity.badInput);
     label.classList.toggle("changed", control.value !== original);
