@@ -119,7 +119,11 @@ def _summary(site: Site, cards: list[ModelCard]) -> dict[str, Any]:
         "opening": plain_text(site.sentences("conclusions").opening([card.score for card in cards], standings)),
         "scope": plain_text(say.scope(cards)),
         "findings": [
-            (conclusions.finding(site, line), plain_text(say.of_models([line.model, *line.other_models])))
+            (
+                conclusions.finding(site, line),
+                plain_text(say.of_models([line.model, *line.other_models])),
+                bool(line.other_models),
+            )
             for line in findings
         ],
         "limits": policy_summary(site) or plain_text(say.no_limits()),

@@ -34,11 +34,11 @@
 #let one-page(..versions) = context {
   let fits((body, factor)) = measure(body, width: area.width / factor).height * factor <= area.height
   let last = versions.pos().last()
-  let tries = versions.pos().map(body => (1.15, 1.07, 1, 0.95).map(factor => (body, factor))).join() + (0.87, 0.8, 0.72).map(factor => (last, factor))
+  let tries = versions.pos().map(body => (1.15, 1.07, 1).map(factor => (body, factor))).join() + (0.94, 0.87, 0.8, 0.72).map(factor => (last, factor))
   let found = tries.find(fits)
   let (body, factor) = if found == none { (last, 1) } else { found }
   if found == none { body } else {
-    place(top + left, scale(factor * 100%, origin: top + left, block(width: area.width / factor, body)))
+    place(top + left, scale(factor * 100%, origin: top + left, block(width: area.width / factor, height: area.height / factor, body)))
   }
 }
 
@@ -59,7 +59,7 @@
   note(context [#card.note Full record: page~#counter(page).at(label("record-" + str(at))).first().])
 })
 
-#page(one-page(summary(details: 4, steps: true), summary(details: 4), summary(details: 1), summary(), summary(watched: false)))
+#page(one-page(summary(details: 4, steps: true), summary(details: 4), summary(details: 2), summary(details: 1), summary(), summary(watched: false)))
 #page(header: header(pack.title), one-page(decision))
 
 // A page is headed by the models that it tells of.

@@ -37,13 +37,14 @@
     if marks != () [Each shape is one group: #marks.map(mark => [#shape(mark)~#word(mark)]).join("; ").]
     if pack.cards.len() > 10 [ The pack has cards for #(pack.cards.len() - 10) more models.]
   })
-  let listed = pack.findings.filter(((found, _)) => watched or found.mark.tone == "problem")
+  let listed = pack.findings.filter(((found, ..)) => watched or found.mark.tone == "problem")
   if pack.findings != () {
     heading(level: 2)[What did the audit find?]
-    marked-lines(listed.enumerate().map(((at, (found, models))) => (marked(found.mark), {
+    marked-lines(listed.enumerate().map(((at, (found, models, is-shared))) => (marked(found.mark), {
       let is-problem = found.mark.tone == "problem"
       [#text(weight: if is-problem { "semibold" } else { "regular" }, found.title)#whose(models)]
-      if at < details and (is-problem or at == 0) {
+      // A finding that several models share has other figures for each.
+      if at < details and (is-problem or at == 0) and not is-shared {
         if found.picture == none [\ #found.text] else { side-by-side(found.picture, 3.2cm) }
         if steps and found.step != "" { block(above: 0.6em)[#text(muted, emph[Next step.]) #found.step] }
       }

@@ -79,7 +79,7 @@
     let middle = range(1, lengths.len()).sorted(key: at => calc.abs(2 * lengths.slice(0, at).sum() - lengths.sum())).first()
     let halves = (part.bands.slice(0, middle), part.bands.slice(middle))
     block(breakable: false, above: 0pt, grid(columns: (1fr, 1fr), gutter: 1cm, ..halves.map(bands => tabulated(part, bands: bands))))
-  } else { block(above: 0.5em, below: 0.7em, breakable: lengths.sum(default: 0) > 18, tabulated(part)) }
+  } else { block(above: 0.5em, below: 0.7em, sticky: part.note != "" and lengths.sum(default: 0) <= 18, breakable: lengths.sum(default: 0) > 18, tabulated(part)) }
   note(part.note)
   key(part.key)
 }
