@@ -138,7 +138,7 @@ class ModelCard:
                 fact("Groups", "compared"),
                 fact("Protected inputs", "protected", "protected-inputs"),
                 fact("Proxies", "proxies"),
-                fact("Hidden groups", "hidden_groups"),
+                fact("Hidden subgroups", "hidden_groups"),
                 *results.importance(site, model),
             ],
             ("4. Metrics", "metrics"): [

@@ -31,7 +31,7 @@ def hub_markdown(card: ModelCard, record: Card) -> str:
     metadata = yaml.safe_dump(_hub_metadata(record), sort_keys=False, allow_unicode=True, width=10_000)
     say, text = card.say, markdown.text
     opening = [f"# {text(card.name)} card", *map(text, card.notices), text(f"{card.standing.word}. {card.answer}")]
-    pieces = [*opening, *(text(hundred.text) for hundred in card.hundreds), text(plain_text(say.dagger()))]
+    pieces = [*opening, *(text(hundred.text) for hundred in card.hundreds), text(plain_text(say.dagger(card)))]
     for section in [*card.conclusions, *card.sections]:
         pieces += [f"## {section.title}", markdown.section(section)]
     return f"---\n{metadata}---\n\n{markdown.joined(pieces)}\n"

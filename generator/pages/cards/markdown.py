@@ -57,7 +57,8 @@ def _part(part: Part) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    lines = (f"{cell.text} {cell.aside}", cell.note, cell.mark.word if cell.mark else "")
+    word = cell.mark.word if cell.mark else ""
+    lines = (f"{cell.text} {cell.aside}", cell.note, word) if cell.text else (word, cell.aside)
     return "<br>".join(filter(None, map(text, lines)))
 
 

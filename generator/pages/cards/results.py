@@ -66,8 +66,11 @@ def key_figures(site: Site, answers: Answers) -> list[KeyFigure]:
 def overall(site: Site, answers: Answers) -> list[Table | Chart | Fact]:
     say, measures = site.sentences("cards"), answers.measures
     names = [name for name, metric in METRICS.items() if answers.facts.probabilities or not metric.needs_probabilities]
-    rows = [[Cell(METRICS[name].label, METRICS[name].plain), _estimate(measures[name])] for name in names]
-    note = plain_text(say.measures_note(answers.facts, _hides([measures[name] for name in names])))
+    rows = [
+        [Cell(METRICS[name].label, f"({formats.lower_first(METRICS[name].plain)})"), _estimate(measures[name])]
+        for name in names
+    ]
+    note = plain_text(say.measures_note(_hides([measures[name] for name in names])))
     table = Table(
         "Everyone together", ["Measure", "Estimate (95% interval)"], {"": rows}, "performance", note, "metrics"
     )

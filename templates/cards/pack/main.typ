@@ -59,7 +59,7 @@
   note(context [#card.note Full record: page~#counter(page).at(label("record-" + str(at))).first().])
 })
 
-#page(one-page(summary(details: 4, steps: true), summary(details: 4), summary(details: 2), summary(details: 1), summary(), summary(watched: false)))
+#page(one-page(summary(details: 4, steps: pack.cards.len() == 1), summary(details: 4), summary(details: 2), summary(details: 1), summary(), summary(watched: false)))
 #page(header: header(pack.title), one-page(decision))
 
 // A page is headed by the models that it tells of.

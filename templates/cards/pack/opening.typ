@@ -7,7 +7,7 @@
 #let marked-lines(..lines) = grid(columns: (2cm, 1fr), row-gutter: 0.75em, ..lines.pos().flatten())
 
 #let scorecard = table(
-  columns: (1.2fr, 0.95fr, 4.5cm, 4.3cm), stroke: (x, y) => (bottom: if y == 0 { 1.2pt + ink } else { hairline }),
+  columns: (1.25fr, 0.95fr, 1.25fr, 1.15fr), stroke: (x, y) => (bottom: if y == 0 { 1.2pt + ink } else { hairline }),
   inset: (x, y) => (left: 0pt, right: 8pt, y: if y == 0 { 4pt } else { 6pt }),
   table.header(..([Model], [Answer], [Cases that it finds], [Groups]).map(small)),
   ..pack.cards.enumerate().slice(0, calc.min(pack.cards.len(), 10)).map(((at, card)) => {
@@ -54,6 +54,10 @@
   heading(level: 2)[Are the limits met?]
   par(pack.limits)
   marked-lines(pack.unmet.map(((limit, models)) => (marked((shape: "red", word: "Not met")), [#limit#whose(models)])))
+  if pack.changes != "" {
+    heading(level: 2)[What has changed since approval?]
+    par[#pack.changes Page 2 has the details.]
+  }
   block(fill: colours.accent-wash, inset: 10pt, radius: 2pt, width: 100%, above: 1.3em, {
     heading(level: 2)[What is asked of the committee?]
     enum(..pack.asked)

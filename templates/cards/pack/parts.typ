@@ -80,7 +80,7 @@
     let halves = (part.bands.slice(0, middle), part.bands.slice(middle))
     block(breakable: false, above: 0pt, grid(columns: (1fr, 1fr), gutter: 1cm, ..halves.map(bands => tabulated(part, bands: bands))))
   } else { block(above: 0.5em, below: 0.7em, sticky: part.note != "" and lengths.sum(default: 0) <= 18, breakable: lengths.sum(default: 0) > 18, tabulated(part)) }
-  note(part.note)
+  note(part.note + if part.anchor == "answer-lines" { " The line on a bar is a 95% interval." })
   key(part.key)
 }
 

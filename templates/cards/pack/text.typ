@@ -40,7 +40,7 @@
   block(width: width, height: rows * step, above: 0pt, below: 0.5em, dots(0, filled, colour) + dots(filled, total, pale))
 }
 
-#let side-by-side(picture, width) = block(above: 0.7em, below: 0.2em, grid(columns: (width, 1fr) * 2, gutter: 2mm, ..(0, 1).map(at => {
+#let side-by-side(picture, width) = block(above: 0.7em, below: 0.6em, grid(columns: (width, 1fr) * 2, gutter: 2mm, ..(0, 1).map(at => {
   let (count, total) = (picture.counts.at(at), picture.dots.total)
   let caption = par(leading: 0.4em, [*#count* #small[in #(if total == 100 [100] else [1,000]) #picture.captions.at(at)]])
   (patients(count, width, total: total, colour: (accent, colours.rule).at(at)), pad(right: 2mm, caption))

@@ -29,6 +29,7 @@ def test_a_large_group_is_not_called_small_when_the_small_count_is_its_reference
         assert "is small enough to identify patients" in text, view
     for view in ("html", "markdown", "pdf"):
         assert "Female Hidden Hidden Hidden" in views.texts[view], view
+        assert views.texts[view].count("reference hidden") == 3, view
 
 
 def test_chais_results_mark_each_figure_that_is_hidden(views):

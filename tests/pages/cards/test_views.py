@@ -138,6 +138,7 @@ def test_every_view_shows_the_changes_since_the_approved_audit(built, tmp_path):
     new = [row["text"] for row in views.json["changes"] if (row["kind"], row["change"]) == ("verdict", "new")]
     assert any("ale patients" in text for text in new), views.json["changes"]
     assert [view for view, text in views.texts.items() if squeezed(new[0]) not in squeezed(text)] == []
+    assert "new or worse" in views.pages[0]
     assert "new or worse" in next(page for page in views.pages if "Signature" in page)
 
 
