@@ -64,15 +64,14 @@
 
 // A page is headed by the models that it tells of.
 #set page(header: context {
-  let starts = range(pack.cards.len()).map(at => locate(label("card-" + str(at))).page())
-  let ends = query(<card-end>).map(end => end.location().page())
+  let starts = range(pack.cards.len()).map(at => locate(label("card-" + str(at))).position())
+  let ends = starts.slice(1).map(next => next.page - int(next.y < margin.top + 1.5cm)) + (calc.inf,)
   let here = here().page()
-  header(pack.cards.zip(starts, ends).filter(((_, start, end)) => start <= here and here <= end).map(((card, ..)) => card.name).join(" · "))
+  header(pack.cards.zip(starts, ends).filter(((_, start, end)) => start.page <= here and here <= end).map(((card, ..)) => card.name).join(" · "))
 })
 #for (at, card) in pack.cards.enumerate() {
   facts-label(card, at)
   sections(card.conclusions, 2)
-  [#metadata(none)<card-end>]
 }
 
 #set page(header: header[The full record])
