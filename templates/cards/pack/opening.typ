@@ -7,7 +7,7 @@
 #let marked-lines(..lines) = grid(columns: (2cm, 1fr), row-gutter: 0.75em, ..lines.pos().flatten())
 
 #let scorecard = table(
-  columns: (1.2fr, 0.95fr, 4.5cm, 4.3cm), stroke: (x, y) => (bottom: if y == 0 { 1.2pt + ink } else { hairline }),
+  columns: (1.25fr, 0.95fr, 1.25fr, 1.15fr), stroke: (x, y) => (bottom: if y == 0 { 1.2pt + ink } else { hairline }),
   inset: (x, y) => (left: 0pt, right: 8pt, y: if y == 0 { 4pt } else { 6pt }),
   table.header(..([Model], [Answer], [Cases that it finds], [Groups]).map(small)),
   ..pack.cards.enumerate().slice(0, calc.min(pack.cards.len(), 10)).map(((at, card)) => {
@@ -37,13 +37,14 @@
     if marks != () [Each shape is one group: #marks.map(mark => [#shape(mark)~#word(mark)]).join("; ").]
     if pack.cards.len() > 10 [ The pack has cards for #(pack.cards.len() - 10) more models.]
   })
-  let listed = pack.findings.filter(((found, _)) => watched or found.mark.tone == "problem")
+  let listed = pack.findings.filter(((found, ..)) => watched or found.mark.tone == "problem")
   if pack.findings != () {
     heading(level: 2)[What did the audit find?]
-    marked-lines(listed.enumerate().map(((at, (found, models))) => (marked(found.mark), {
+    marked-lines(listed.enumerate().map(((at, (found, models, is-shared))) => (marked(found.mark), {
       let is-problem = found.mark.tone == "problem"
       [#text(weight: if is-problem { "semibold" } else { "regular" }, found.title)#whose(models)]
-      if at < details and (is-problem or at == 0) {
+      // A finding that several models share has other figures for each.
+      if at < details and (is-problem or at == 0) and not is-shared {
         if found.picture == none [\ #found.text] else { side-by-side(found.picture, 3.2cm) }
         if steps and found.step != "" { block(above: 0.6em)[#text(muted, emph[Next step.]) #found.step] }
       }
@@ -53,6 +54,10 @@
   heading(level: 2)[Are the limits met?]
   par(pack.limits)
   marked-lines(pack.unmet.map(((limit, models)) => (marked((shape: "red", word: "Not met")), [#limit#whose(models)])))
+  if pack.changes != "" {
+    heading(level: 2)[What has changed since approval?]
+    par[#pack.changes Page 2 has the details.]
+  }
   block(fill: colours.accent-wash, inset: 10pt, radius: 2pt, width: 100%, above: 1.3em, {
     heading(level: 2)[What is asked of the committee?]
     enum(..pack.asked)
