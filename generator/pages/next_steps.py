@@ -98,4 +98,4 @@ def _named(site: Site, changes: list[Change]) -> str:
         named.append(f"{formats.listing(before)} patients")
     if after:
         named.append(f"{'those' if before else 'patients'} {formats.listing(after, 'or')}")
-    return formats.listing(named)
+    return f"{', '.join(named[:-1])}, and {named[-1]}" if named[1:] else "".join(named)

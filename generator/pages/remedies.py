@@ -145,12 +145,11 @@ class RemediesView:
     @cached_property
     def columns(self) -> list[tuple[str, str]]:
         """The group of the first finding, or else the one whose gap in cases found is clearest, and then everyone."""
-        attribute = self.own.attribute
-        rows = [change.now for change in self.results.by_group(NO_CHANGE) if not math.isnan(change.now.gap)]
-        clearest = sorted(rows, key=lambda row: min(-row.gap_low, row.gap_high))
-        named = [(row.attribute, row.group) for row in (self.advice, *self.conclusions, *clearest) if row]
-        shown = [key for key, change in self.results.changes(NO_CHANGE).items() if change.is_shown]
-        return [*[key for key in named if key[0] == attribute and key in shown][:1], (EVERYONE, EVERYONE)]
+        rows = [change.now for change in self.results.by_group(NO_CHANGE)]
+        gaps = sorted((row for row in rows if not math.isnan(row.gap)), key=lambda row: min(-row.gap_low, row.gap_high))
+        groups = {(row.attribute, row.group) for row in rows}
+        named = [(row.attribute, row.group) for row in (self.advice, *self.conclusions, *gaps) if row]
+        return [*[key for key in named if key in groups][:1], (EVERYONE, EVERYONE)]
 
     def lines(self, results: Results) -> list[Line]:
         """Returns the comparison of the remedies, which is empty if none could be judged."""

@@ -18,6 +18,8 @@ def test_the_switch_redraws_before_and_after(visit, address, small_demo):
         chart.get_by_text(f"{rates[remedy]:.0%}").first.wait_for()
         assert page.locator(".switched [data-position]:visible").count() == 1
     assert page.locator(".switched h3:visible").inner_text().startswith("If you recalibrate the risks by race")
+    page.emulate_media(media="print")
+    assert page.locator(".switched h3:visible").count() == page.locator(".switch input").count()
 
 
 def test_a_patients_switch_tells_their_risk_flag_and_grade(visit, address, small_demo):

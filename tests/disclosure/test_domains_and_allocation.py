@@ -70,12 +70,17 @@ def test_a_patients_page_names_their_own_support_briefly(built):
     folder, _, exact = built
     with_pages = exact["predictions"].query("model == 'm' and page != ''").merge(exact["help_parts"], on="id")
     assert with_pages.driver.nunique() == 4
+    named = []
     for row in with_pages.itertuples():
         sentence = re.search(
             r"<p><b><a[^>]*>Kind of help.*?</p>", (folder / "site-restricted" / row.page).read_text("utf-8")
         )[0]
-        assert (row.support or "no kind is named") in sentence
+        named.append("no kind is named" not in sentence)
+        assert not named[-1] or (row.support and row.support in sentence)
+        # A part of 0.3 in the log-odds raises the odds by over a third, which is never too small to name.
+        assert named[-1] or max(row.clinical, row.social, row.access) < 0.3
         assert len(sentence.encode()) <= 350
+    assert any(named) and not all(named)
 
 
 @pytest.mark.parametrize("name", KEYS)

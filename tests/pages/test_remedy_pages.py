@@ -40,6 +40,7 @@ def test_a_planted_fault_leads_from_the_overview_to_its_remedy_in_both_editions(
         assert "gain and cost? The remedy that worked best is to recalibrate the risks by race." in text
         gain = re.search(r"Who would gain (\d+) in 100 (?:cases among )?Black patients would be \w+ (\d+) in 100", text)
         loss = re.search(r"Who would lose (\d+) in 100 cases among (?!Black)\w+ patients would be found (\d+) in", text)
+        assert "Remedy Cases found among Black patients" in text
         assert int(gain[1]) > int(gain[2]) and int(loss[1]) < int(loss[2])
         assert "miss more cases among White" in text and "may be unlawful" in text
         assert "too few cases among Rare patients for a rule of their own" in text
