@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -21,22 +20,13 @@ from generator.stats.rounding import passes_suppression
 from generator.stats.slice_search import FEWEST_PEOPLE, Binned
 from generator.stats.sorting import distinct
 from generator.values import cell_text
+from generator.words.slices import Test
 
 QUANTILES = np.array([0, 0.005, 0.01, 0.02, 0.035, *np.linspace(0.05, 0.95, 19), 0.965, 0.98, 0.99, 0.995, 1])
 MOST_CATEGORIES, MOST_TO_PAIR, MOST_BANDS = 200, 12, 20
 FEWEST_AREAS = 5
 # About how many really different choices a kind of condition offers. More choices need more evidence.
 ONE_SIDED_CHOICES, TWO_SIDED_CHOICES = 10, 40
-
-
-class Test(StrEnum):
-    """A condition puts one of these tests to its column. A missing value passes only `MISSING`."""
-
-    IS = "is"
-    IS_NOT = "is not"
-    RANGE = "range"
-    MISSING = "missing"
-    RECORDED = "recorded"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.person_draws import first_half
 from generator.audits.common.subgroups import repeated_people
-from generator.audits.slice_rules import Condition, Test, conditions_on, may_publish, searched_values
+from generator.audits.slice_rules import Condition, conditions_on, may_publish, searched_values
 from generator.core.columns import (
     Count,
     Derived,
@@ -31,6 +31,7 @@ from generator.models.model import Model
 from generator.stats.calibration import observed_to_expected
 from generator.stats.slices import Candidate, SliceSample, distinct_slices, findable_rates, propose
 from generator.stats.sorting import distinct
+from generator.words.slices import Test
 
 SHARES = np.array([0.01, 0.02, 0.05, 0.1, 0.2])
 BY_OUTCOME = enough("events_people", "others_people")

@@ -1,270 +1,371 @@
-"""Is it still working? What changed, when and where."""
+"""Is it still working? One page for each model, on what changed, when and where."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-import pandas as pd
-
+from generator.audits.drift.figures import MOST_ROWS
 from generator.audits.drift.periods import USUAL_OUTCOME_DAYS
-from generator.audits.drift.tables import INPUT_MEASURES
+from generator.audits.drift.tables import SERIES_KEYS, DriftAlert, DriftPeriod, DriftRow, InputMeasure, SeriesRow, Unit
 from generator.core import formats
-from generator.core.conclusions import Conclusion, Direction, Kind
-from generator.core.formats import period_name
+from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.formats import is_absent, period_name
 from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE, MISSING
-from generator.pages.comparison_sites import scope_colour, scope_label
-from generator.pages.figures import Axis, Figure, Line, Table
+from generator.pages.figures import Axis, Figure, Table
 from generator.pages.navigation import Section
-from generator.pages.next_steps import next_step
-from generator.pages.site import Detail, File, NextStep, PageKind, Site
-from generator.pages.timeline import timeline_figure
-from generator.words.vocabulary import TRACKED, Vocabulary
+from generator.pages.pictures import SideBySide
+from generator.pages.site import Detail, File, Headline, PageKind, Site
+from generator.pages.timeline import series_lines, timeline_figure
 
-MOST_TOLD, MOST_CHARTED, MOST_PANELS = 6, 2, 8
-RATES = ("mean_risk", "prevalence", "flag_rate", "sensitivity")
-WHOLE = {"attribute": EVERYONE, "site": ""}
+MOST_CHARTED, MOST_PANELS = 4, 8
+CALIBRATION, RANKING, GAP, OUTCOME_RATE = "observed_to_expected", "auroc", "sensitivity_gap", "prevalence"
+RATES = ("mean_risk", OUTCOME_RATE, "flag_rate", "sensitivity")
+IN_OWN_UNIT = (InputMeasure.MEAN, InputMeasure.SPREAD)
 
 
-@dataclass(frozen=True)
-class Change:
-    """The conclusions that tell of one change, one for each model that it concerns, and the alerts behind them."""
+class Trend(StrEnum):
+    """This is the page's answer."""
 
-    conclusions: list[Any]
-    alerts: list[Any]
+    WORSE = auto()
+    SEEMS_WORSE = auto()  # a problem in the data could be the cause
+    WAS_WORSE = auto()
+    MAY_BE_WORSE = auto()
+    SHIFTED = auto()
+    SHIFTED_NO_LOSS_SHOWN = auto()
+    SHIFTED_TOO_EARLY = auto()
+    PERIODS_HIDDEN = auto()
+    TOLD_ELSEWHERE = auto()
+    PASSED = auto()
+    TOO_FEW = auto()
+    NO_RECENT_OUTCOMES = auto()
+    NONE_SHOWN = auto()
 
-    @property
-    def lead(self) -> Any:
-        return self.conclusions[0]
+
+class Status(StrEnum):
+    CHANGED = auto()
+    NO_ALERT = auto()
+    CONSTANT = auto()
+    UNTESTED = auto()
+
+
+class Watched(NamedTuple):
+    """A subject was followed for everyone up to its `last` row. Its `alert` may be about one group or site."""
+
+    last: DriftRow
+    status: Status
+    alert: DriftAlert | None
+
+
+class Story(NamedTuple):
+    """One change has a leading alert, alerts on the same subject elsewhere, and changes in other subjects."""
+
+    lead: DriftAlert
+    elsewhere: int
+    effects: list[DriftAlert]
+
+    @classmethod
+    def of(cls, lead: DriftAlert, *rest: DriftAlert) -> "Story":
+        effects = {row.subject: row for row in rest if row.subject != lead.subject}
+        return cls(lead, sum(row.subject == lead.subject for row in rest), list(effects.values()))
 
 
 @dataclass(frozen=True)
 class History:
     site: Site
-    period_name = staticmethod(period_name)
-
-    @cached_property
-    def periods(self) -> list[Any]:
-        return [row for row in self.site.rows("drift_periods") if row.period]
-
-    @cached_property
-    def changes(self) -> list[Change]:
-        """In the order of `conclusions`, which puts problems first."""
-        told: dict[tuple[str, ...], list[Any]] = {}
-        for row in self.site.rows("conclusions"):
-            if row.kind in (Kind.WORSENED, Kind.INPUT_SHIFT):
-                is_input = row.kind == Kind.INPUT_SHIFT and row.subject not in (*METRICS, *TRACKED)
-                told.setdefault((row.title, "" if is_input else row.model), []).append(row)
-        return [
-            Change(rows, next((story for story in self._stories if self._tells(rows[0], story[0])), []))
-            for rows in told.values()
-        ]
+    model: str
 
     @property
-    def other_alerts(self) -> list[list[Any]]:
-        """The stories that led to no conclusion of their own. Those that last come first."""
-        told = [change.alerts for change in self.changes]
-        return [story for story in self._stories if not any(story is own for own in told)]
-
-    @property
-    def immature(self) -> list[Any]:
-        return self.site.rows("conclusions", direction=Direction.IMMATURE_OUTCOMES.value)
+    def path(self) -> str:
+        return self.site.tab_path(KIND.path, self.model, self.site.study.models)
 
     @cached_property
-    def _stories(self) -> list[list[Any]]:
-        """Each is its leading alert and then those that follow it."""
-        stories: dict[int, list[Any]] = {}
-        for row in self.site.rows("drift_alerts"):
-            stories.setdefault(row.finding, []).append(row)
-        return sorted(stories.values(), key=lambda rows: not rows[0].ongoing)
+    def periods(self) -> list[DriftPeriod]:
+        return [row for row in self.site.rows(DriftPeriod) if row.period]
 
-    def _tells(self, conclusion: Any, alert: Any) -> bool:
+    def reference(self, *, of_inputs: bool) -> list[str]:
+        """Returns the names of the reference's first period and, if it has several, its last."""
+        names = [row.period for row in self.periods if (row.input_reference if of_inputs else row.result_reference)]
+        return [period_name(name) for name in dict.fromkeys(names[:1] + names[-1:])]
+
+    def is_own(self, row: SeriesRow) -> bool:
+        """An input or an outcome that several models share is listed only under the first of them."""
+        own, listed = (self.site.study.models[name] for name in (self.model, row.model))
+        if row.is_input:
+            return row.model == self.model or row.subject in own.features
+        return listed.outcome == own.outcome if row.measure == OUTCOME_RATE else row.model == self.model
+
+    @cached_property
+    def overall(self) -> list[DriftRow]:
+        return list(filter(self.is_own, self.site.rows(DriftRow, attribute=EVERYONE, site="")))
+
+    @cached_property
+    def alerts(self) -> list[DriftAlert]:
+        return list(filter(self.is_own, self.site.rows(DriftAlert)))
+
+    @cached_property
+    def stories(self) -> list[Story]:
+        """Those that last come first."""
+        numbers = dict.fromkeys(row.finding for row in self.alerts)
+        stories = [Story.of(*(row for row in self.alerts if row.finding == number)) for number in numbers]
+        return sorted(stories, key=lambda story: not story.lead.ongoing)
+
+    def story_of(self, row: Conclusion) -> Story | None:
         """A public edition's alerts can be by quarter, with numbers and first periods of their own."""
-        scope = (self.site.study.data.site, alert.site) if alert.site else (alert.attribute, alert.group)
-        return (
-            (conclusion.subject, conclusion.attribute, conclusion.group) == (alert.subject, *scope)
-            and (self.is_input(alert) or conclusion.model == alert.model)
-            and conclusion.source in (0, alert.finding)
-            and (conclusion.kind == Kind.WORSENED) == alert.harms
-            and conclusion.until == ("" if alert.ongoing else alert.until)
-        )
+        for story in self.stories:
+            alert = story.lead
+            scope = (self.site.study.data.site, alert.site) if alert.site else (alert.attribute, alert.group)
+            if (
+                (row.subject, row.attribute, row.group) == (alert.subject, *scope)
+                and row.source in (0, alert.finding)
+                and (row.kind == Kind.WORSENED) == alert.harms
+                and row.until == ("" if alert.ongoing else alert.until)
+            ):
+                return story
+        return None
+
+    @cached_property
+    def conclusions(self) -> list[Conclusion]:
+        rows = [row for row in self.site.rows(Conclusion, model=self.model) if row.period]
+        return sorted(rows, key=lambda row: row.finding)
 
     @property
-    def outcome_days(self) -> int:
-        days = self.site.study.drift.outcome_days
-        return USUAL_OUTCOME_DAYS if days is None else days
+    def changes(self) -> list[Headline]:
+        return [line for line in self.site.findings(self.model) if line.kind in (Kind.WORSENED, Kind.INPUT_SHIFT)]
 
     @property
-    def tests(self) -> int:
-        return int(self.site.table("drift")["p_adjusted"].notna().sum())
+    def other_alerts(self) -> list[DriftAlert]:
+        """These led to no conclusion of their own."""
+        told = [self.story_of(row) for row in self.conclusions]
+        return [story.lead for story in self.stories if story not in told]
 
-    def latest(self, measure: str, model: str) -> Any:
-        """A model's figure for everyone, in the last period in which it was tested."""
-        rows = self.site.rows("drift", measure=measure, model=model, **WHOLE)
-        return next((row for row in reversed(rows) if pd.notna(row.p_adjusted)), None)
+    @cached_property
+    def trend(self) -> Trend:
+        judged = [own.last.period for own in self.accuracy.values() if not is_absent(own.last.p_adjusted)]
+        if self.conclusions:
+            return self._trend_of(self.conclusions[0], max(judged, default=""))
+        if not self.periods:
+            return Trend.PERIODS_HIDDEN
+        if self.stories:
+            return Trend.TOLD_ELSEWHERE if self.stories[0].lead.ongoing else Trend.PASSED
+        if all(is_absent(row.p_adjusted) for row in self.overall):
+            return Trend.TOO_FEW
+        return Trend.NONE_SHOWN if judged else Trend.NO_RECENT_OUTCOMES
 
-    def about(self, measures: list[str], model: str = "") -> Change | None:
-        """The foremost change in any of these measures, of one model or of any."""
-        changes = (change for change in self.changes if change.lead.subject in measures)
-        return next((change for change in changes if model in ("", change.lead.model)), None)
+    def _trend_of(self, first: Conclusion, last_judged: str) -> Trend:
+        if first.kind == Kind.INPUT_SHIFT:
+            if any(row.harms for row in self.alerts):
+                return Trend.SHIFTED
+            return Trend.SHIFTED_NO_LOSS_SHOWN if last_judged > first.period else Trend.SHIFTED_TOO_EARLY
+        if first.severity == Severity.PROBLEM:
+            return Trend.WORSE
+        if first.cause == Cause.DATA:
+            return Trend.SEEMS_WORSE
+        return Trend.WAS_WORSE if first.until else Trend.MAY_BE_WORSE
 
-    def attribute_to_chart(self, model: str) -> str | None:
-        """The attribute whose gap changed, or else the first that could be tested."""
-        where = {"measure": "sensitivity_gap", "model": model}
-        tested = self.site.table("drift", **where).dropna(subset="p_adjusted")
-        rows = [*self.site.rows("drift_alerts", **where), *tested.head(1).itertuples()]
-        return next((row.attribute for row in rows if row.attribute in self.site.references), None)
+    @cached_property
+    def watched(self) -> list[Watched]:
+        subjects: dict[tuple[bool, str], list[DriftRow]] = {}
+        for row in self.overall:
+            if row.measure != InputMeasure.SPREAD:
+                subjects.setdefault((row.is_input, row.subject), []).append(row)
+        return [self._watched(rows) for rows in subjects.values()]
 
-    def reference(self, column: str) -> str:
-        names = [period_name(row.period) for row in self.periods if getattr(row, column)]
-        return " to ".join(dict.fromkeys(names[:1] + names[-1:]))
+    def _watched(self, rows: list[DriftRow]) -> Watched:
+        first = rows[0]
+        series = [row for row in rows if (row.measure, row.level) == (first.measure, first.level)]
+        last = next((row for row in reversed(series) if not is_absent(row.p_adjusted)), series[-1])
+        if alert := next((row for row in self.alerts if row.subject == first.subject), None):
+            return Watched(last, Status.CHANGED, alert)
+        if any(not is_absent(row.p_adjusted) for row in rows):
+            return Watched(last, Status.NO_ALERT, None)
+        is_constant = len({row.estimate for row in rows}) == 1 < len(rows)
+        return Watched(last, Status.CONSTANT if is_constant else Status.UNTESTED, None)
 
-    @staticmethod
-    def is_input(row: Any) -> bool:
-        return row.measure in INPUT_MEASURES
+    @property
+    def accuracy(self) -> dict[str, Watched]:
+        return {own.last.measure: own for own in self.watched if own.last.measure in (CALIBRATION, RANKING)}
 
-    def label(self, row: Any) -> str:
-        if row.measure not in INPUT_MEASURES:
-            return Vocabulary.tracked(row.measure)
-        return self.site.sentences("drift").input_label(row).striptags()
+    def label(self, row: SeriesRow) -> str:
+        return str(self.site.sentences("drift").label(row).striptags())
 
-    def value(self, row: Any, value: float) -> str:
-        if row.measure.endswith("_gap"):
+    def value(self, row: DriftRow | DriftAlert, value: float) -> str:
+        if row.is_gap:
             return METRICS["sensitivity"].gap_text(value)
-        unit = self.site.study.column(row.subject).unit * (row.measure in ("mean", "spread"))
-        return formats.with_unit(self._axis(row).form(value), unit)
+        return formats.with_unit(self.axis(row).form(value), self._unit(row))
 
-    def step(self, change: Change) -> NextStep:
-        return next_step(self.site, change.lead)
-
-    def change(self, alert: Any) -> Figure:
-        """The figure that changed, where it changed and, beside that, at each site."""
-        track = {name: getattr(alert, name) for name in ("measure", "subject", "model", "level")}
-        scopes = [{name: getattr(alert, name) for name in ("attribute", "group", "site")}]
-        if alert.attribute == EVERYONE:
-            sites = self.site.table("drift", **track, attribute=EVERYONE)["site"].unique()
-            scopes += [{"attribute": EVERYONE, "site": name} for name in sites if name != alert.site]
-        return self._by_scope([track | scope for scope in scopes], self._axis(alert))
-
-    def rates(self, model: str) -> Figure:
-        tracks = {
-            Vocabulary.tracked(name): self.site.rows("drift", measure=name, model=model, **WHOLE) for name in RATES
-        }
-        return self._figure(tracks, Axis(f"Share of {self.site.words.rows}"), "Measure")
-
-    def by_model(self, measure: str) -> Figure:
-        """A panel for each model that has the measure, on one scale."""
-        study, axis = (
-            self.site.study,
-            Axis.plain(Vocabulary.tracked(measure), (0.5, 1) if measure == "auroc" else (0.75, 1.25)),
-        )
-        titles = {name: study.model_label(name) if len(study.models) > 1 else "" for name in study.models}
-        tracks = {
-            title: self.site.rows("drift", measure=measure, model=name, **WHOLE) for name, title in titles.items()
-        }
-        return self._figure(tracks, axis, "Model")
-
-    def calibration_by_site(self, model: str) -> Figure:
-        track = {"measure": "observed_to_expected", "model": model, "attribute": EVERYONE}
-        sites = filter(None, self.site.table("drift", **track)["site"].unique())
-        return self._by_scope(
-            [track | {"site": name} for name in sites], Axis.plain(Vocabulary.tracked(track["measure"]), (1,))
-        )
-
-    def gaps(self, model: str, attribute: str) -> Figure:
-        track = {"measure": "sensitivity_gap", "model": model, "attribute": attribute}
-        tested = self.site.table("drift", **track).dropna(subset="p_adjusted")["group"].unique()
-        groups = sorted(tested, key=lambda group: group == MISSING)
-        tracks = {group: self.site.rows("drift", **track, group=group) for group in groups[:MOST_PANELS]}
-        return self._figure(
-            tracks, Axis.points(Vocabulary.tracked("sensitivity_gap")), self.site.words.attribute(attribute)
-        )
-
-    def watched(self, *, inputs: bool) -> Table:
-        """Each figure for everyone, in the reference and in the latest period, with the alerts about it anywhere."""
-        table, say = self.site.table("drift", **WHOLE), self.site.sentences("drift")
-        table = table[(table["measure"].isin(INPUT_MEASURES) == inputs) & (table["measure"] != "spread")]
-        alerts, rows = self.site.rows("drift_alerts"), []
-        for _, own in table.groupby(["model", "subject"], sort=False, observed=True):
-            tracks = own.groupby(["measure", "level"], sort=False, observed=True)
-            tested = own["p_adjusted"].notna().any()
-            last = next(next(iter(tracks))[1].iloc[::-1].itertuples())
-            related = [row for row in alerts if (row.model, row.subject) == (last.model, last.subject)]
-            rows.append(
-                [
-                    *([] if inputs else [self.site.study.model_label(last.model)]),
-                    self.label(last),
-                    self.value(last, last.reference),
-                    f"{self.value(last, last.estimate)} in {period_name(last.period)}",
-                    say.status(self, related, tested, own["estimate"].nunique() == 1 < len(own)).striptags(),
-                ]
-            )
-        return Table([*([] if inputs else ["Model"]), "Figure", "Reference", "Latest", "Status"], rows, 2 - inputs)
-
-    def calendar(self) -> Table:
-        say = self.site.sentences("drift")
-        rows = [
-            [
-                period_name(row.period),
-                *map(formats.count, (row.n, row.scored, row.with_outcome)),
-                say.role(row).striptags(),
-            ]
-            for row in self.periods
-        ]
-        return Table(["Period", "Records", "Held out and scored", "With a settled outcome", "Note"], rows)
-
-    def _axis(self, row: Any) -> Axis:
+    def axis(self, row: DriftRow | DriftAlert) -> Axis:
         title = self.label(row)
-        if row.measure in ("mean", "spread"):
-            unit = self.site.study.column(row.subject).unit
-            return Axis.plain(title + f" ({unit})" * bool(unit), (), formats.number)
-        if row.measure.endswith("_gap"):
+        if row.measure in IN_OWN_UNIT:
+            return Axis.plain(f"{title} ({self._unit(row)})" if self._unit(row) else title, (), formats.number)
+        if row.is_gap:
             return Axis.points(title)
-        return Axis.plain(title, ()) if row.unit in ("ratio", "AUROC") else Axis(title)
+        if row.unit in (Unit.RATIO, Unit.AUROC):
+            return Axis.plain(title, (0.5, 1) if row.unit == Unit.AUROC else (0.75, 1.25))
+        return Axis(title)
 
-    def _by_scope(self, wheres: list[dict[str, str]], axis: Axis) -> Figure:
-        tracks = filter(None, (self.site.rows("drift", **where) for where in wheres[:MOST_PANELS]))
-        return self._figure({scope_label(self.site, rows[0]): rows for rows in tracks}, axis, "Group or site")
+    def _unit(self, row: SeriesRow) -> str:
+        return self.site.study.column(row.subject).unit if row.measure in IN_OWN_UNIT else ""
 
-    def _figure(self, tracks: dict[str, list[Any]], axis: Axis, heading: str) -> Figure:
-        places, lines, nan = {row.period: place for place, row in enumerate(self.periods)}, [], float("nan")
-        for panel, rows in tracks.items():
-            # A handful of patients would set the scale for all the rest.
-            rows = [row for row in rows if row.period in places and 10 * row.n >= max(other.n for other in rows)]
-            if rows:
-                unit = 100 if rows[0].measure.endswith("_gap") else 1
-                reference = [(float(place), unit * rows[0].reference, nan, nan) for place in (0, len(places) - 1)]
-                points = [
-                    (float(places[row.period]), unit * row.estimate, unit * row.low, unit * row.high) for row in rows
-                ]
-                notes = {"Records": [formats.count(row.n) for row in rows]}
-                lines.append(Line(panel, "Reference", reference, guide=True))
-                lines.append(
-                    Line(
-                        panel,
-                        panel or axis.title,
-                        points,
-                        scope_colour(self.site, rows[0]),
-                        dots=len(places) < 20,
-                        notes=notes,
-                    )
-                )
-        return timeline_figure(lines, list(map(period_name, places)), axis, "drift", heading=heading)
+    def series(self, row: SeriesRow, **changes: str) -> list[DriftRow]:
+        return self.site.rows(DriftRow, **{key: getattr(row, key) for key in SERIES_KEYS} | changes)
+
+    def chart(self, panels: Mapping[str, Sequence[DriftRow]], axis: Axis, heading: str = "Group or site") -> Figure:
+        periods = [row.period for row in self.periods]
+        lines = [
+            line
+            for panel, rows in [(panel, rows) for panel, rows in panels.items() if rows][:MOST_PANELS]
+            for line in series_lines(panel, rows, periods, self.site.scope_colour(rows[0]))
+        ]
+        return timeline_figure(lines, list(map(period_name, periods)), axis, "drift", heading=heading)
+
+    def chart_by_site(self, row: DriftRow | DriftAlert) -> Figure:
+        """Draws a series and, unless it is about a group, the same figure at each site."""
+        series = [self.series(row)]
+        if row.attribute == EVERYONE:
+            everywhere = self.site.rows(DriftRow, model=row.model, subject=row.subject, attribute=EVERYONE)
+            series += [self.series(row, site=name) for name in dict.fromkeys(own.site for own in everywhere)]
+        return self.chart({self.site.scope_label(rows[0]): rows for rows in series if rows}, self.axis(row))
+
+
+def _change_charts(history: History) -> dict[int, Figure]:
+    """Returns a chart for each of the first few findings, by its number."""
+    charts: dict[int, Figure] = {}
+    for row in history.conclusions:
+        if row.finding not in charts and len(charts) < MOST_CHARTED and (story := history.story_of(row)):
+            charts[row.finding] = history.chart_by_site(story.lead)
+    return charts
+
+
+class Gaps(NamedTuple):
+    """The gaps in sensitivity by one attribute: that whose gap changed, or else the first that could be tested."""
+
+    attribute: str
+    alert: DriftAlert | None
+    chart: Figure
+
+
+def _gaps(history: History) -> Gaps | None:
+    site = history.site
+    tested = [row for row in site.rows(DriftRow, model=history.model, measure=GAP) if not is_absent(row.p_adjusted)]
+    tested = [row for row in tested if row.attribute in site.references]
+    alert = next((row for row in history.alerts if row.measure == GAP and row.attribute in site.references), None)
+    if not tested:
+        return None
+    attribute = (alert or tested[0]).attribute
+    groups = {row.group: row for row in tested if row.attribute == attribute}
+    panels = {group: history.series(groups[group]) for group in sorted(groups, key=lambda group: group == MISSING)}
+    return Gaps(attribute, alert, history.chart(panels, history.axis(tested[0]), site.words.attribute(attribute)))
+
+
+def _watched_table(history: History, *, of_inputs: bool) -> Table:
+    say, value = history.site.sentences("drift"), history.value
+    rows = [
+        [
+            history.label(own.last),
+            value(own.last, own.last.reference),
+            f"{value(own.last, own.last.estimate)} in {period_name(own.last.period)}",
+            formats.upper_first(say.status(own).striptags()),
+        ]
+        for own in history.watched
+        if own.last.is_input == of_inputs
+    ]
+    return Table(["Figure", "Reference", "Latest", "Result"], rows)
+
+
+def _alerts_table(history: History) -> Table:
+    say = history.site.sentences("drift")
+    rows = [
+        [
+            history.label(row),
+            history.value(row, row.reference),
+            history.value(row, row.estimate),
+            formats.upper_first(say.change_in_brief(row).striptags()),
+        ]
+        for row in history.other_alerts
+    ]
+    return Table(["Figure", "Reference", "Then", "Change"], rows)
+
+
+def _periods_table(history: History) -> Table:
+    rows = []
+    for row in history.periods:
+        notes = {
+            "reference for inputs": row.input_reference,
+            "reference for results": row.result_reference,
+            "no records": row.n == 0,
+            "incomplete": row.partial,
+            "outcomes not yet known": row.scored > 0 and row.with_outcome == 0,
+        }
+        note = formats.upper_first(", ".join(text for text, applies in notes.items() if applies))
+        rows.append([period_name(row.period), *map(formats.count, (row.n, row.scored, row.with_outcome)), note])
+    return Table(["Period", "Records", "Held out and scored", "With a settled outcome", "Note"], rows)
+
+
+def _picture(history: History, alert: DriftAlert) -> SideBySide | None:
+    """Two shares tell a loss of ranking, and one of calibration if the outcome rate is that of the same rows."""
+    words, when = history.site.words, history.site.sentences("drift").period_of_figure(alert).striptags()
+    if alert.measure == RANKING:
+        captions = f"pairs were ranked in the right order {when}", "in the reference period"
+        return SideBySide.of(alert.estimate, alert.reference, captions)
+    if alert.measure != CALIBRATION or not alert.estimate > 0:
+        return None
+    last = alert.until if alert.pooled else alert.period
+    sizes = {row.period: row.n for row in history.series(alert) if alert.period <= row.period <= last}
+    scope = {"attribute": alert.attribute, "group": alert.group, "site": alert.site}
+    rates = filter(history.is_own, history.site.rows(DriftRow, measure=OUTCOME_RATE, **scope))
+    cases = {row.period: row.n * row.estimate for row in rates if row.n == sizes.get(row.period)}
+    observed = sum(cases.values()) / sum(sizes.values()) if sizes and cases.keys() == sizes.keys() else math.nan
+    who = words.rows_of(history.site.scope_patients(alert))
+    captions = f"{who} {words.had_outcome(alert.model)} {when}", "is what the model predicted"
+    return SideBySide.of(observed, observed / alert.estimate, captions)
 
 
 def detail(site: Site, row: Conclusion) -> Detail:
-    history = History(site)
-    alerts = next(
-        change.alerts
-        for change in history.changes
-        if any((own.finding, own.group) == (row.finding, row.group) for own in change.conclusions)
-    )
-    return Detail(site.sentences("conclusions").change(history, alerts), KIND.path if site.has(KIND.name) else "")
+    history, say = History(site, row.model), site.sentences("drift")
+    path = history.path if site.has(KIND.name) else ""
+    if not (story := history.story_of(row)):
+        return Detail(say.found_in_short_periods(), path)
+    return Detail(say.text(history, story), path, _picture(history, story.lead) if story.lead.harms else None)
 
 
 def files(site: Site) -> Iterator[File]:
-    yield site.page("drift.html", KIND.path, history=History(site), most_charted=MOST_CHARTED, most_told=MOST_TOLD)
+    days, undated = site.study.drift.outcome_days, site.row(DriftPeriod, period="")
+    for model in site.study.models:
+        history = History(site, model)
+        rates = {site.words.tracked(name): [row for row in history.overall if row.measure == name] for name in RATES}
+        yield site.page(
+            "drift.html",
+            history.path,
+            model=model,
+            history=history,
+            immature=site.row(Conclusion, model=model, direction=Direction.IMMATURE_OUTCOMES),
+            change_charts=_change_charts(history),
+            other_alerts=_alerts_table(history),
+            accuracy=[
+                (own, history.chart({"": history.series(own.last)}, history.axis(own.last)))
+                for own in history.accuracy.values()
+            ],
+            rates=history.chart(rates, Axis(f"Share of {site.words.rows}"), "Measure"),
+            gaps=_gaps(history),
+            results=_watched_table(history, of_inputs=False),
+            inputs=_watched_table(history, of_inputs=True),
+            periods=_periods_table(history),
+            outcome_days=USUAL_OUTCOME_DAYS if days is None else days,
+            undated=undated.n if undated and undated.n > 0 else 0,
+            sampled=site.limit_passed(MOST_ROWS),
+        )
 
 
-KIND = PageKind("drift", "Drift", Section.WIDER, "drift.html", files, "drift")
+KIND = PageKind(
+    "drift",
+    "Over time",
+    Section.MODELS,
+    "drift.html",
+    files,
+    DriftRow,
+    model_path=lambda site, model: History(site, model).path,
+)

@@ -56,6 +56,10 @@ class SeriesRow(ScopeRow):
     def is_input(self) -> bool:
         return self.measure in INPUT_MEASURES
 
+    @property
+    def is_gap(self) -> bool:
+        return self.measure.endswith("_gap")
+
 
 class DriftRow(SeriesRow, table="drift", public=True, listed=enough("fewest_people")):
     """Every watched figure in every period, by group and site.
