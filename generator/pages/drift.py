@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from generator.audits.drift.figures import MOST_ROWS
@@ -267,13 +267,14 @@ def _watched_table(history: History, *, of_inputs: bool) -> Table:
         [
             history.label(own.last),
             value(own.last, own.last.reference),
-            f"{value(own.last, own.last.estimate)} in {period_name(own.last.period)}",
+            period_name(own.last.period),
+            formats.with_interval(own.last.estimate, own.last.low, own.last.high, partial(value, own.last)),
             formats.upper_first(say.status(own).striptags()),
         ]
         for own in history.watched
         if own.last.is_input == of_inputs
     ]
-    return Table(["Figure", "Reference", "Latest", "Result"], rows)
+    return Table(["Figure", "Reference", "Latest period", "Then (95% interval)", "Result"], rows)
 
 
 def _alerts_table(history: History) -> Table:

@@ -263,6 +263,8 @@ def files(site: Site) -> Iterator[File]:
             page.path,
             model=model,
             hidden=page,
+            other_traits=[trait for trait in PATTERNS if trait not in page.protected],
+            has_gaps=[line for line in page.lines if line.gaps.rows],
             # Each half of the patients is searched by itself.
             is_screened=page.search.n * page.search.columns > 2 * MOST_CELLS,
             sampled=site.limit_passed(2 * proxies.MOST_ROWS),

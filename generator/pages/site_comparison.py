@@ -27,6 +27,7 @@ class Excess(StrEnum):
     BEYOND_SOCIAL_RISK = auto()
     ON_ILLNESS_ALONE = auto()
     NONE_SHOWN = auto()
+    TOO_FEW = auto()
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class SiteComparison:
         if self.fault:
             return Excess.MODEL_FAULT
         if not self.high:
-            return Excess.NONE_SHOWN
+            return Excess.NONE_SHOWN if self.outcomes().rows else Excess.TOO_FEW
         if self.adjusters(SOCIAL) and not self._high(SOCIAL):
             return Excess.ON_ILLNESS_ALONE
         if self.is_by_score_alone:

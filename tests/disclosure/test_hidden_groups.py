@@ -65,8 +65,7 @@ def test_a_named_group_that_a_rank_misses_is_one_finding_and_not_two(tmp_path):
     report = generator.audit(settings, data=patients(4000, black_scores_lowered_by=1.2))
     report.write(tmp_path / "site")
     pages = read_pages(tmp_path / "site")
-    restated = "patients whose race is “Black”"
-    assert restated.lower() in pages["hidden-groups.html"].text.lower()
+    assert "They account for its error on Black patients" in pages["hidden-groups.html"].text
     assert "found one problem" in pages["index.html"].text
     assert "underestimates risk for Black patients" in pages["index.html"].text
-    assert restated not in pages["index.html"].text
+    assert "hidden_group" not in set(report.tables["conclusions"].kind)

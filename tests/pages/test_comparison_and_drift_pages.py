@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
 
 import generator
 from generator.disclosure import edition
 from generator.pages import comparison, drift
 from generator.pages.catalogue import site_of
+from generator.pages.navigation import model_links
 from tests.cohorts import study
 from tests.dated import dated_patients
 from tests.pages.reading import Page, slips
@@ -30,16 +32,16 @@ def one_month(table):
 
 CASES = {
     "stable": (2000, {}, lambda table: table, "No change is shown.", "flag exactly the same patients"),
-    "decayed": (5000, {}, decayed, "model works less well than it did.", "reaches more Black patients"),
+    "decayed": (5000, {}, decayed, "It works less well than it did.", "reaches more Black patients"),
     "tiny": (14, {}, lambda table: table, "too few patients in each period", "too few patients to tell"),
     "ranks": (600, {"scale": "rank"}, lambda t: t.assign(score=t.score * 1e4), "No change is shown.", "Neither model"),
-    "weeks": (600, {}, one_month, "Each later week", "No site is shown"),
+    "weeks": (600, {}, one_month, "Each week is set against", "No site is shown"),
     "no outcome yet": (
         1000,
         {},
         lambda table: table.assign(event=table.event.mask(table.day > "2024-07-01", np.nan), score=0.3),
         "Too few recent outcomes",
-        "Comparison",
+        "Which model is better",
     ),
 }
 
@@ -64,7 +66,7 @@ def test_the_pages_say_what_happened(name):
             pages[kind, line.title] = Page(f"<p>{line.title}. {line.text}")
     assert slips(pages) == []
     assert on_drift in pages["restricted", "drift.html"].text
-    assert on_comparison in pages["restricted", "comparison.html"].text
+    assert any(on_comparison in pages["restricted", path].text for path in ("comparison.html", "comparison/sites.html"))
     assert ("This edition cannot say" in pages["public", "drift.html"].text) == (name in ("weeks", "tiny"))
 
 
@@ -74,3 +76,17 @@ def test_sites_alone_make_a_comparison_page():
     page = Page(next(comparison.files(site)).content.decode())
     assert "How do the sites compare? No site is shown" in page.text
     assert "It needs two models of one outcome" in page.text
+
+
+def test_the_sites_are_listed_beneath_the_first_model_and_labels_keep_their_capitals():
+    settings = study({"scores": "score", "label": "Epic"}, data={"site": "hospital"}, site={"pages": ["comparison"]})
+    settings["models"]["other"] = {"outcome": "event", "scores": "noise", "label": "Acme"}
+    table = dated_patients(1500).assign(noise=np.random.default_rng(0).random(1500))
+    site = site_of(edition(generator.audit(settings, data=table).tables, "open"))
+    pages = {file.path: Page(file.content.decode()) for file in comparison.files(site)}
+    assert ("Sites", "comparison/sites.html") in [(link.label, link.path) for link in model_links(site, "m")]
+    assert "comparison/sites.html" in pages["comparison.html"].links
+    text, pairs = pages["comparison.html"].text, round(100 * roc_auc_score(table.event, table.score))
+    assert "The Epic model ranks patients better than the Acme model." in text
+    assert f"{pairs} in 100 pairs are put in the right order by the Epic model" in text
+    assert "epic" not in text and "acme" not in text

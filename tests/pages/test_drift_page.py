@@ -34,28 +34,41 @@ def two_decay():
     return generator.audit(STUDY, data=table).tables
 
 
-def page_of(tables, kind):
+def page_of(tables, kind, model):
     site = site_of(edition(tables, kind))
-    html = next(drift.files(site)).content.decode()
-    assert slips({"drift.html": Page(html)}) == []
+    html = {file.path: file.content.decode() for file in drift.files(site)}[drift.History(site, model).path]
+    assert slips({model: Page(html)}) == []
     return html, Page(html.split('<p class="lead">')[1].split("</p>")[0]).text
 
 
 @pytest.mark.parametrize("kind", ["public", "restricted"])
 def test_each_model_that_decays_is_named_and_no_other(two_decay, kind):
-    lead = page_of(two_decay, kind)[1]
-    assert "The local model works less well" in lead
-    assert "The ward model works less well" in lead
-    assert "vendor" not in lead.lower()
+    vendor, local, ward = (page_of(two_decay, kind, model)[1] for model in "cab")
+    assert local == "It works less well than it did. The model has underestimated risk since 2025 Q1."
+    assert ward == "It works less well than it did. The model has ranked patients less well since 2025 Q3."
+    assert vendor.startswith("No change is shown. That does not rule one out")
 
 
 def test_every_model_is_charted_and_its_figures_are_not_folded_away(two_decay):
-    history = drift.History(site_of(edition(two_decay, "restricted")))
-    charted = {(model, period): figure for model, _, period, figure in history.by_model("auroc").table.rows}
-    assert {model for model, _ in charted} == {"Vendor", "Local", "Ward"}
-    assert float(charted["Ward", "2025 Q4"][:4]) < 0.6 < 0.7 < float(charted["Vendor", "2025 Q4"][:4])
-    before = page_of(two_decay, "restricted")[0].split("Changed since 2025 Q3")[0]
-    assert before.count("<details") == before.count("</details>")
+    site, latest = site_of(edition(two_decay, "restricted")), {}
+    assert [file.path for file in drift.files(site)] == ["drift.html", "drift/a.html", "drift/b.html"]
+    for model in "cb":
+        history = drift.History(site, model)
+        latest[model] = float(history.chart_by_site(history.accuracy["auroc"].last).table.rows[-1][-1][:4])
+    assert latest["b"] < 0.6 < 0.7 < latest["c"]
+    html = page_of(two_decay, "restricted", "b")[0]
+    before = html.split("Changed since 2025 Q3")[0]
+    assert before != html and before.count("<details") == before.count("</details>")
+    assert "Outcome rate" in before, "the rate is listed under the first model, and is every model's"
+
+
+def test_a_loss_of_accuracy_is_drawn_as_patients(two_decay):
+    site = site_of(edition(two_decay, "restricted"))
+    (halved,), (shuffled,) = ([line for line in site.findings(model) if line.kind == "worsened"] for model in "ab")
+    first = sound_models().query("'2025-01-01' <= day < '2025-04-01'")
+    assert halved.picture.counts == (round(100 * first.event.mean()), round(50 * first.a.mean()))
+    assert shuffled.picture.counts[0] < 60 < 70 < shuffled.picture.counts[1]
+    assert (halved.path, shuffled.path) == ("drift/a.html", "drift/b.html")
 
 
 def test_a_pooled_alert_is_published_as_the_average_of_its_published_periods():
@@ -69,19 +82,14 @@ def test_a_pooled_alert_is_published_as_the_average_of_its_published_periods():
     shown = shown[shown.period >= alert.period]
     assert (alert.model, alert.pooled, alert.harms) == ("b", True, True)
     assert alert.estimate == pytest.approx(np.average(shown.estimate, weights=shown.n), abs=0.005)
-    assert "Its AUROC averaged" in Page(page_of(tables, "public")[0]).text
+    assert "Its AUROC averaged" in Page(page_of(tables, "public", "b")[0]).text
 
 
 @pytest.mark.parametrize("kind", ["public", "restricted"])
 def test_each_conclusion_is_told_in_its_own_words_with_its_alert_s_figures(two_decay, kind):
-    changes = drift.History(site_of(edition(two_decay, kind))).changes
-    assert {(change.lead.model, change.alerts[0].model, change.alerts[0].measure) for change in changes} == {
-        ("a", "a", "observed_to_expected"),
-        ("b", "b", "auroc"),
-    }
-    text = Page(page_of(two_decay, kind)[0]).text
-    assert "Problem Local model The model has underestimated risk since 2025 Q1 Observed ÷ expected" in text
-    assert "Problem Ward model The model has ranked patients less well since 2025 Q3 Its AUROC" in text
+    local, ward = (Page(page_of(two_decay, kind, model)[0]).text for model in "ab")
+    assert re.search(r"since 2025 Q1\. There were [12]\d\d cases for every 100 predicted (in|since) 2025 Q1", local)
+    assert re.search(r"since 2025 Q3\. Its AUROC (was|averaged) 0\.[45]\d", ward)
 
 
 def test_a_fall_in_immature_outcomes_is_not_blamed_on_the_model():
@@ -89,17 +97,20 @@ def test_a_fall_in_immature_outcomes_is_not_blamed_on_the_model():
     table["event"] &= np.random.default_rng(2).uniform(0, 240, len(table)) < (table.day.max() - table.day).dt.days
     tables = generator.audit(STUDY, data=table).tables
     assert tables["drift_alerts"].harms.any()
-    html, lead = page_of(tables, "restricted")
+    html, lead = page_of(tables, "restricted", "c")
     assert lead.startswith("The most recent outcomes are incomplete.")
     assert "not the model’s fault" in lead
     assert "drift.outcome_days" in lead
     assert not re.search(r"works less well|Problem|[Rr]ecalibrate the", Page(html).text)
 
 
-def test_an_input_that_several_models_share_is_one_change():
+def test_a_shared_input_is_one_change_on_the_page_of_each_model_that_takes_it():
     table = sound_models()
     table["lab"] = np.random.default_rng(2).normal(size=len(table)) + (table.day >= "2025-01-01")
     models = {name: model | {"features": ["lab"] * (name != "c")} for name, model in STUDY["models"].items()}
-    html, lead = page_of(generator.audit(STUDY | {"models": models}, data=table).tables, "restricted")
-    assert "no loss of accuracy is shown. Lab has shifted since 2025 Q1 (local and ward models)." in lead
-    assert html.count("<h3>") == 1
+    tables = generator.audit(STUDY | {"models": models}, data=table).tables
+    for model in "ab":
+        html, lead = page_of(tables, "restricted", model)
+        assert lead.endswith("no loss of accuracy is shown. Lab has shifted since 2025 Q1.")
+        assert "The average was" in html and "What else changed?" not in html
+    assert "Lab" not in Page(page_of(tables, "restricted", "c")[0]).text

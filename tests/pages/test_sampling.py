@@ -42,6 +42,6 @@ def whole():
 def test_sampling_is_stated_once_it_happens(whole, rows):
     larger = {name: whole.tables[name].assign(n=rows) for name in ("row_counts", "slice_search")}
     site = site_of(replace(whole, tables=whole.tables | larger))
-    files = [next(page.files(site)) for page in (comparison, drift, hidden_groups)]
+    files = [file for page in (comparison, drift, hidden_groups) for file in page.files(site)]
     text = " ".join(Page(file.content.decode()).text for file in files)
     assert {sentence: sentence in text for sentence in SENTENCES} == {s: rows > most for s, most in SENTENCES.items()}
