@@ -11,7 +11,8 @@ import pandas as pd
 from jinja2 import Environment
 from markupsafe import Markup
 
-from generator.audits.cohort_summary import GroupSize
+from generator.audits.cohort_summary import GroupSize, RowCount
+from generator.audits.common.breakdowns import ScopeRow
 from generator.audits.performance import MetricRow
 from generator.core.conclusions import Severity
 from generator.core.tables import EVERYONE, MISSING, TABLES, Row
@@ -19,7 +20,7 @@ from generator.disclosure import Edition
 from generator.io.file_names import file_stems
 from generator.pages.answers import Answers
 from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
-from generator.pages.figures import Figure
+from generator.pages.figures import ACCENT, Figure
 from generator.pages.look import accent_rules
 from generator.pages.lookup import Lookup
 from generator.pages.navigation import Link, Section, menu
@@ -192,6 +193,19 @@ class Site:
             return "var(--reference)"
         others = [name for name in self.groups[attribute] if name != self.references.get(attribute)]
         return "var(--muted)" if group == MISSING else f"var(--group-{others.index(group) % GROUP_COLOURS + 1})"
+
+    def scope_colour(self, row: ScopeRow) -> str:
+        return ACCENT if row.site else self.colour(row.attribute, row.group)
+
+    def scope_label(self, row: ScopeRow) -> str:
+        return self.words.site(row.site) if row.site else self.words.group_with_attribute(row.attribute, row.group)
+
+    def scope_patients(self, row: ScopeRow) -> str:
+        return self.words.patients(self.study.data.site or "", row.site) if row.site else self.words.patients_of(row)
+
+    def limit_passed(self, most_rows: int) -> int | None:
+        """Returns an audit's limit on its rows if the cohort is larger, so that a page can say that it sampled."""
+        return most_rows if self.one(RowCount, step="read").n > most_rows else None
 
     @cached_property
     def stems(self) -> dict[str, str]:
