@@ -146,7 +146,7 @@ class History:
     def trend(self) -> Trend:
         judged = [own.last.period for own in self.accuracy.values() if not is_absent(own.last.p_adjusted)]
         if self.conclusions:
-            return self._trend_of(self.conclusions[0], max(judged, default=""))
+            return self._trend_of(self.conclusions[0], min(judged, default=""))
         if not self.periods:
             return Trend.PERIODS_HIDDEN
         if self.stories:
@@ -274,7 +274,7 @@ def _watched_table(history: History, *, of_inputs: bool) -> Table:
         for own in history.watched
         if own.last.is_input == of_inputs
     ]
-    return Table(["Figure", "Reference", "Latest period", "Then (95% interval)", "Result"], rows)
+    return Table(["Figure", "Reference", "Later period", "Figure then (95% interval)", "Result"], rows)
 
 
 def _alerts_table(history: History) -> Table:

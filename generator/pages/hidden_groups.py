@@ -125,7 +125,7 @@ class HiddenGroups:
         )
 
     def reach_picture(self) -> SideBySide | None:
-        row, captions = self.telling_reach, ("cases in a subgroup would usually be noticed", "would be expected")
+        row, captions = self.telling_reach, ("is the rate that the search would notice", "is the rate expected")
         return SideBySide.of(row.findable_rate, row.expected_rate, captions) if row else None
 
     def reach_table(self) -> Table:

@@ -34,7 +34,13 @@ CASES = {
     "stable": (2000, {}, lambda table: table, "No change is shown.", "flag exactly the same patients"),
     "decayed": (5000, {}, decayed, "It works less well than it did.", "reaches more Black patients"),
     "tiny": (14, {}, lambda table: table, "too few patients in each period", "too few patients to tell"),
-    "ranks": (600, {"scale": "rank"}, lambda t: t.assign(score=t.score * 1e4), "No change is shown.", "Neither model"),
+    "ranks": (
+        600,
+        {"scale": "rank"},
+        lambda t: t.assign(score=t.score * 1e4),
+        "No change is shown in",
+        "Neither model",
+    ),
     "weeks": (600, {}, one_month, "Each week is set against", "No site is shown"),
     "no outcome yet": (
         1000,

@@ -6,6 +6,7 @@ import pytest
 
 import generator
 from generator.audits.slices import SliceCondition
+from generator.disclosure import edition
 from generator.words.slices import slice_patients
 from tests.cohorts import patients, study
 
@@ -13,7 +14,8 @@ from tests.cohorts import patients, study
 @pytest.fixture(scope="module")
 def settings():
     columns = {"visits": {"label": "Prior admissions"}, "lab": {"label": "Albumin", "unit": "g/dL"}}
-    return generator.audit(study(columns=columns, site={"pages": []}), data=patients(100)).study
+    tables = generator.audit(study(columns=columns, site={"pages": []}), data=patients(100)).tables
+    return edition(tables, "open").study
 
 
 def within(column, low=math.nan, high=math.nan):
