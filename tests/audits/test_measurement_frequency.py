@@ -35,7 +35,11 @@ def test_thinning_keeps_every_second_observation_and_carries_amounts_forward():
 
 @pytest.mark.parametrize(
     ("scenario", "answers"),
-    [("short-staffed", ["yes"]), ("worry", ["leans"]), ("routine, then short-staffed", ["no", "open"])],
+    [
+        ("short-staffed", ["yes"]),
+        ("worry", ["leans", "leans_without_harm"]),
+        ("routine, then short-staffed", ["no", "too_little_to_matter", "harm_not_ruled_out", "open"]),
+    ],
 )
 def test_the_answer_is_the_planted_one(tmp_path, scenario, answers):
     settings = wards.write(tmp_path, 3000, 1, scenario, "parquet") | {"trust": {"uncertainty": "percentile"}}
@@ -46,7 +50,7 @@ def test_the_answer_is_the_planted_one(tmp_path, scenario, answers):
     site = site_of(edition(generator.audit(settings, jobs=1).tables, "open"))
     assert ("Medical" in set(site.table("sparsest_setting").group)) == ("short-staffed" in scenario)
     assert ChartingView(site, "warning").answer in answers
-    assert any(line.kind == "sparse_charts" for line in site.headlines) == (len(answers) == 1)
+    assert any(line.kind == "sparse_charts" for line in site.headlines) == ("no" not in answers)
 
 
 def test_a_model_that_is_blind_to_charting_is_cleared(tmp_path):
