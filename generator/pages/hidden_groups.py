@@ -1,4 +1,4 @@
-"""Who else does it fail, and through what? One page for each model, on hidden subgroups and on proxies."""
+"""Does it fail a subgroup that nobody named? One page for each model, which also covers proxies."""
 
 import math
 from collections.abc import Iterator
