@@ -25,6 +25,8 @@ from generator.study.schema import LabelChoice
 from generator.words.vocabulary import rising
 
 SHAPES = ("circle", "circle", "diamond", "square")
+# All budgets share one axis, so a far larger one would squeeze the study's own into a corner.
+BUDGET_REACH = 4
 MEANS = MatchedMean.declaration.name
 
 
@@ -103,8 +105,9 @@ class LabelView:
 
     @property
     def enrolment_figure(self) -> Figure:
-        rows = sorted(self.site.rows(BudgetEnrolment, attribute=self.attribute), key=lambda row: row.budget)
-        budgets = sorted({row.budget for row in self.site.rows(BudgetEnrolment, attribute=EVERYONE)})
+        every = {row.budget for row in self.site.rows(BudgetEnrolment, attribute=EVERYONE)}
+        budgets = sorted(budget for budget in every if budget <= BUDGET_REACH * self.settings.top)
+        rows = [row for own in budgets for row in self.site.rows(BudgetEnrolment, attribute=self.attribute, budget=own)]
         shown = [row for row in rows if row.group == self.focus and not math.isnan(row.rate)]
         say = self.site.sentences("labels").at_budget
         readouts = [say([row for row in shown if row.budget == budget]).striptags() for budget in budgets]
