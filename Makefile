@@ -10,6 +10,7 @@ site: .venv/runtime
 
 test: .venv/installed node_modules/.package-lock.json
 	sh scripts/install-browser.sh $(BIN)/python
+	sh scripts/install-postgres.sh
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(addprefix --ignore=,$(EXTRAS_TESTS) tests/install)
 
 test-extras: .venv/extras node_modules/.package-lock.json

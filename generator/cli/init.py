@@ -9,37 +9,63 @@ import typer
 from generator.cli.redaction import redact_problems, redacted_errors
 from generator.cli.terminal import DEFAULT_STUDY, console, plain_errors, print_list
 from generator.errors import InputError
+from generator.io.queries import IN_VARIABLE, URL, may_hold_password, sqlite_file
 from generator.problems import likely_fix, quote
 from generator.sources.catalogue import FILE_SOURCES, SOURCES, TABLE
 
 
 def init(
-    data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="Your table, such as a CSV or Parquet file, or a source's folder.")
+    place: Annotated[
+        str, typer.Argument(metavar="DATA", help="Your table, such as a CSV or Parquet file, or a source's folder.")
     ],
     source: Annotated[str, typer.Option(metavar="NAME", help=f"For raw records: {', '.join(FILE_SOURCES)}.")] = TABLE,
+    query: Annotated[
+        str, typer.Option(metavar="SQL", help="A SELECT. DATA is then an SQLite file, a URL or env:NAME.")
+    ] = "",
 ) -> None:
     """Propose a study of your data, as audit.toml in this folder."""
     with plain_errors():
         if os.path.lexists(DEFAULT_STUDY):
             raise InputError(f"{DEFAULT_STUDY} already exists. Move it away, or run this in another folder.")
+        data = _file_or_database(place, source, query)
         with redacted_errors(None):
-            found = _proposal(data, source)
+            found = _query_proposal(data, query) if query else _proposal(Path(data), source)
         from generator.proposal.files import is_in_working_folder, write_files
 
-        written = ", ".join(write_files(DEFAULT_STUDY, data, source, found))
+        written = ", ".join(write_files(DEFAULT_STUDY, data, source, found, query))
     rows, problems = _trial()
     if source == TABLE:
         console.print(f"Read {found.rows:,} rows, and wrote {written}.")
         print_list("Proposed", found.summary())
     else:
         console.print(f"Wrote {written}. Rows to audit: {rows:,}." if rows else f"Wrote {written}.")
-    if not is_in_working_folder(data):
+    if isinstance(data, Path) and not is_in_working_folder(data):
         console.print("\nThe data lies outside this folder and its .gitignore: keep it out of git yourself.")
     print_list("To confirm", redact_problems(getattr(found, "doubts", [])))
     print_list("To settle before building", redact_problems(problems))
     doubts = "guesses" if source == TABLE else "settings"
     console.print(f"\nCheck the {doubts} in {DEFAULT_STUDY}, above all the outcome. Then run: clinaudit build")
+
+
+def _file_or_database(place: str, source: str, query: str) -> Path | str:
+    if query and source != TABLE:
+        raise InputError("--query gives an ordinary table, so leave out --source.")
+    if not (URL.match(place) or place.startswith(IN_VARIABLE)):
+        return Path(place)
+    if URL.search(place) and may_hold_password(place):
+        raise InputError(
+            "A password would be written into the study. Put the URL in a variable, and name it as `env:NAME`."
+        )
+    if not query:
+        raise InputError('For a database, add --query "SELECT …". A file must be on this machine.')
+    return sqlite_file(place) or place
+
+
+def _query_proposal(data: Path | str, query: str) -> Any:
+    from generator.io.database import read_query
+    from generator.proposal.roles import propose
+
+    return propose(Path(), read_query(f"sqlite:///{data}" if isinstance(data, Path) else data, query))
 
 
 def _proposal(data: Path, source: str) -> Any:

@@ -45,7 +45,7 @@ def redact_problems(problems: Sequence[str], study: "Study | None" = None) -> li
     """In CI, cuts short each problem that may quote confidential data."""
     if not in_ci() or (study and study.data.sensitivity == "open"):
         return list(problems)
-    own = repr(study.model_dump(exclude={"data": {"exclude"}})) if study else ""
+    own = repr(study.model_dump(exclude={"data": {"exclude", "query"}})) if study else ""
     masked = [problem if isinstance(problem, SafeToLog) else _cut_short(problem, own) for problem in problems]
     if masked != list(problems):
         masked[-1] += " (The rest may quote confidential data, so it is hidden in CI. Run it elsewhere to see it.)"

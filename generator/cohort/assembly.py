@@ -139,6 +139,11 @@ def _source_table(
     if data is not None:
         check_names(data, "`data`")
         records = Records(data)
+    elif study.data.database:
+        # SQLAlchemy is slow to import.
+        from generator.io.database import read_query
+
+        records = Records(read_query(study.data.database.get_secret_value(), study.data.query or ""))
     elif records is None:
         raw = read_file(study.data, uses, every_column=every_column)
         return raw, Records(raw.cells)

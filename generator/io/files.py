@@ -40,7 +40,7 @@ FORMATS = "delimited text (also gzipped), xlsx, Parquet, or a Stata, SAS or SPSS
 # Formats that are not read: how each begins, and what to do with it.
 REFUSED = {
     rb"RD[ABX][23]\n|[XB]\n\x00\x00\x00[\x02\x03]|A\n[23]\n": "an R data file. In R, save the table with `write.csv`",
-    rb"SQLite format 3": "an SQLite database. Export the table as CSV or Parquet",
+    rb"SQLite format 3": "an SQLite database. Read it with `data.database` and `data.query`",
     rb"(?s).{8}DUCK": "a DuckDB database. Export the table as Parquet",
     rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON or NDJSON. Save the table as CSV or Parquet",
     rb"(\xef\xbb\xbf)?\s*<(\?xml|(?i:!doctype|html|table))": "XML or HTML. Save the table as CSV or xlsx",

@@ -145,11 +145,12 @@ NOT_A_SCORE = _words(r"factors?|version|id|thresholds?|cut ?off|year|fev\d?|fvc|
 PREDICTION = _words(rf"{_PREDICTED}|risk|riesgo|risque|\w*risiko|risco|rischio|риск|风险|model|vendor|^score$")
 # A points score that is used to predict, unlike a pain score or one of the score's own parts.
 POINTS_SCORE = re.compile(
-    r"\b(lace|[mnp]ews|q?sofa|apache|saps|curb|meld|qrisk|cha2ds2 ?vasc|has ?bled|edi)"
+    r"\b(lace|[mnp]ews|q?sofa|apache|saps|curb|meld|qrisk|cha2ds2 ?vasc|has ?bled|edi|braden|norton)"
     r" ?(\d+|i+|iv|plus)?( ?(total|score|index|first))*$|"
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
     r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman|readm\w*|sepsis|mortality) index\b"
 )
+LOWER_IS_WORSE = _words("braden|norton|rothman")
 MAYBE_PREDICTION = re.compile(
     r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|logit|chance|expected)\b|^output$"
 )

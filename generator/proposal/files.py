@@ -17,13 +17,19 @@ IGNORE_FILE = Path(".gitignore")
 OUTPUTS = ("/site/", "/site-restricted/")
 
 
-def write_files(study: Path, data: Path, source: str, found: Any) -> list[str]:
-    """Writes what was `found` in the data as a study, and returns the names of the files written, that one first."""
-    here, place = Path.cwd().resolve(), _location(data)
-    path = place.relative_to(here) if is_in_working_folder(data) else data
-    written = _ignore(_data_patterns(source, place, here))
+def write_files(study: Path, data: Path | str, source: str, found: Any, query: str = "") -> list[str]:
+    """Writes what was `found` in the data as a study, and returns the names of the files written, that one first.
+
+    With a `query`, `data` is an SQLite file, or else the text of `data.database`.
+    """
+    path, patterns = str(data), []
+    if isinstance(data, Path):
+        here, place = Path.cwd().resolve(), _location(data)
+        path = (place.relative_to(here) if is_in_working_folder(data) else data).as_posix()
+        path, patterns = f"sqlite:///{path}" if query else path, _data_patterns(source, place, here)
+    written = _ignore(patterns)
     written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
-    written += _create(study, _study_text(source, found, path))
+    written += _create(study, _study_text(source, found, path, query))
     return written[::-1]
 
 
@@ -36,12 +42,12 @@ def _location(data: Path) -> Path:
     return data.resolve() if data.name in ("", "..") else data.absolute().parent.resolve() / data.name
 
 
-def _study_text(source: str, found: Any, path: Path) -> str:
+def _study_text(source: str, found: Any, path: str, query: str) -> str:
     environment = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined, trim_blocks=True)
     environment.filters["toml"] = _toml
     environment.filters["key"] = _key
     template = environment.get_template(f"init/{'audit' if source == 'table' else source}.toml")
-    return template.render(source=source, found=found, path=path.as_posix()).rstrip() + "\n"
+    return template.render(source=source, found=found, path=path, query=query).rstrip() + "\n"
 
 
 def _key(name: str) -> str:

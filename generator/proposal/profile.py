@@ -13,7 +13,7 @@ from generator.errors import InputError
 from generator.io import names
 from generator.io.cells import LOOKS_LIKE_DATE, Tidier, as_text
 from generator.io.columns import Need, Use
-from generator.io.tables import RawTable, read_file
+from generator.io.tables import RawTable, read_file, read_frame
 from generator.study.schema import Data
 from generator.values import Cell, is_among
 
@@ -45,8 +45,9 @@ class TableProfile:
         return [self.table[name] for name in self.table.select_dtypes("number") if self.says(pattern, name)]
 
 
-def profile_table(path: Path) -> TableProfile:
-    raw = read_file(Data(path=path), [], every_column=True)
+def profile_table(path: Path, rows: pd.DataFrame | None = None) -> TableProfile:
+    """Looks at the file, or at `rows` in its place."""
+    raw = read_file(Data(path=path), [], every_column=True) if rows is None else read_frame(rows, [], every_column=True)
     cells = raw.cells
     if cells.empty:
         raise InputError(f"{path.name} has no rows below its header.")

@@ -70,7 +70,7 @@ class Proposal:
 
     def summary(self) -> list[str]:
         """One line for each role, for the terminal."""
-        scores = [f"{each.column} ({each.scale if isinstance(each.scale, str) else OPEN})" for each in self.scores]
+        scores = list(map(_score_summary, self.scores))
         no_scores = OPEN if self.possible_scores else "none found, so a new model is trained and audited"
         parts = {
             **self.data,
@@ -85,6 +85,11 @@ class Proposal:
         return [f"{part}: {text}" for part, text in parts.items() if text]
 
 
+def _score_summary(score: Score) -> str:
+    scale = score.scale if isinstance(score.scale, str) else OPEN
+    return f"{score.column} ({scale}{', lower is worse' if score.direction == 'lower' else ''})"
+
+
 def _outcome_summary(outcome: Candidate) -> str:
     if outcome.is_open:
         return f"{outcome.column}, with its values {OPEN}"
@@ -93,9 +98,9 @@ def _outcome_summary(outcome: Candidate) -> str:
     return f"{outcome.column} is {values}, in {np.nanmean(outcome.labels):.0%} of rows"
 
 
-def propose(path: Path) -> Proposal:
+def propose(path: Path, rows: pd.DataFrame | None = None) -> Proposal:
     """Reads a table, and gives its columns their roles: identifiers, groups, the outcome, scores and then inputs."""
-    profile = profile_table(path)
+    profile = profile_table(path, rows)
     data = _data_roles(profile)
     repeats = _repeats(profile, [name for name in data.values() if name])
     patient = repeats[0] if repeats and repeats[0].is_sure else None
@@ -132,6 +137,7 @@ def propose(path: Path) -> Proposal:
         "patient": patient and _patient_doubt(patient),
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
         **{f"score {quote(score.column)}": score.doubt for score in scores.chosen[:MOST_MODELS] or scores.possible[:1]},
+        **{f"direction of {quote(score.column)}": score.direction_doubt for score in scores.chosen[:MOST_MODELS]},
         "score": worded and f"{quote_some(worded)} may be a score in words; to audit it, export it as numbers",
         "groups": _group_doubt(profile, attributes, boxes),
         "inputs": outcome and _input_doubt(table[features], outcome),

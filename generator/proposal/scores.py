@@ -15,6 +15,7 @@ FEWEST_SCORE_VALUES = 10
 SCALES = ["probability", "percent", "rank"]
 GUESSED = "it is called a score and goes with the outcome, but it may be a measurement"
 UNNAMED = "its name does not say that it is a score, but it sums up what the other columns say of the outcome"
+BACKWARD_RISK = 'a risk that falls as outcomes rise; to audit it, set `scale = "rank"` and `direction = "lower"`'
 # A model's score says about as much of the outcome as all the columns together, and a measurement says less. These are
 # the shares of that which an unnamed column must reach: if it reads as a risk, and if it does not.
 AS_A_RISK, AS_A_SUMMARY = 0.6, 0.9
@@ -30,6 +31,8 @@ class Score:
     scale: Any  # its name, or an open choice
     has_tiers: bool  # whether it has so few values that the build should choose where to cut
     doubt: str = ""
+    direction: str = "higher"
+    direction_doubt: str = ""
 
     def with_doubt(self, reason: str) -> "Score":
         return replace(self, doubt="; ".join(filter(None, (reason, self.doubt))))
@@ -47,7 +50,9 @@ class ScoreChoice:
 def named_scores(profile: TableProfile, table: pd.DataFrame) -> list[str]:
     """The columns that are called scores, risks first, then points, then flags."""
     called = [name for name in table.select_dtypes("number") if _is_called_score(profile, table[name])]
-    kinds = {name: (table[name].nunique() == 2, _score(profile, table[name], None).scale == "rank") for name in called}
+    kinds = {
+        name: (table[name].nunique() == 2, _scaled_score(profile, table[name], None).scale == "rank") for name in called
+    }
     return sorted(called, key=lambda name: (*kinds[name], profile.says(names.POINTS_SCORE, name)))
 
 
@@ -133,13 +138,13 @@ def _unparsed_scores(profile: TableProfile) -> list[Score]:
 
 
 def _checked_scores(profile: TableProfile, called: pd.DataFrame, outcome: Candidate, rivals: list[str]) -> ScoreChoice:
-    """Sets aside the scores that run backwards or are named after another outcome, and doubts those that say little."""
+    """Sets aside risks that run backwards and scores named after another outcome, and doubts those that say little."""
     scores, left_out = {name: _score(profile, called[name], outcome) for name in called}, {}
     for name, score in scores.items():
         link, pair = somers_d(called[name], outcome.labels), (name, outcome.column)
         both_events = all(profile.says(names.EVENT, each) for each in pair)
-        if link < 0 and not outcome.is_open:
-            left_out[name] = "a score that falls as the risk rises; to audit it, add a column that holds its negative"
+        if link < 0 and not outcome.is_open and score.scale != "rank":
+            left_out[name] = BACKWARD_RISK
         elif any(is_named_in(rival, name) for rival in rivals) and not is_named_in(outcome.column, name):
             left_out[name] = "a score for another outcome"
         elif both_events and sum(profile.says(names.DEATH, each) for each in pair) == 1:
@@ -168,6 +173,20 @@ def _is_measurement(profile: TableProfile, name: str) -> bool:
 
 
 def _score(profile: TableProfile, column: pd.Series, outcome: Candidate | None) -> Score:
+    """The column as a score. A rank's direction is the one that the outcomes show, or else that of its name."""
+    score = _scaled_score(profile, column, outcome)
+    if score.scale != "rank":
+        return score
+    link = 0 if outcome is None or outcome.is_open else somers_d(column, outcome.labels)
+    is_called_lower = profile.says(names.LOWER_IS_WORSE, score.column)
+    direction = "lower" if link < 0 or (is_called_lower and not link) else "higher"
+    reason = f"since {direction} scores had the outcome more often" if link else "though the outcomes do not show it"
+    if is_called_lower != (direction == "lower"):
+        reason += "; if that is not how this score runs, the outcome is coded the wrong way round"
+    return replace(score, direction=direction, direction_doubt=f"{direction} was taken to be worse, {reason}")
+
+
+def _scaled_score(profile: TableProfile, column: pd.Series, outcome: Candidate | None) -> Score:
     """The column as a score, on the scale that its name, its range and the outcome's rate suggest."""
     name, low, high, distinct = str(column.name), column.min(), column.max(), column.nunique()
     score = Score(name, "rank", has_tiers=distinct <= MOST_GRADES)

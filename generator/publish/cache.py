@@ -69,7 +69,8 @@ def open_cache(study: Study, out: Path, *, wanted: bool) -> Cache | None:
     """A cache that is not wanted, or cannot serve this study, is removed, since it holds patient data."""
     folder = hidden_sibling(out, "cache")
     with suppress(OSError):
-        if wanted and (store := open_store(folder)):
+        # Nothing short of reading a database's rows tells whether they have changed.
+        if wanted and not study.data.database and (store := open_store(folder)):
             return Cache(study, store)
     delete_values(folder)
     return None

@@ -8,18 +8,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, SecretStr, ValidationError
 
 from generator.errors import InputError
 from generator.io.columns import as_pandas, column_problems, frame_header
 from generator.io.files import open_data
 from generator.io.limits import MAX_STUDY_BYTES
+from generator.io.queries import sqlite_file
 from generator.io.text import decoded
 from generator.problems import Problems, missing_file
 from generator.sources.catalogue import TABLE
 from generator.study.checks import inconsistencies, open_choices
 from generator.study.column_uses import area_uses, column_uses, with_one_spelling
 from generator.study.data_checks import area_errors, header_problems, misspelt_values
+from generator.study.databases import misplaced_urls, query_inconsistencies
 from generator.study.messages import schema_problems, syntax_problem
 from generator.study.schema import Data, Study
 from generator.study.settings import Settings, sections, settings_at
@@ -47,6 +49,7 @@ def load_study(
         settings, folder = read_toml(Path(source)), Path(source).absolute().parent
     else:
         raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
+    Problems(misplaced_urls(settings)).report()
     Problems(open_choices(settings)).report()
 
     problems = Problems()
@@ -55,6 +58,7 @@ def load_study(
     except ValidationError as error:
         problems += schema_problems(error)
     problems += source_inconsistencies(settings, needs_path=not has_data, has_table=table is not None)
+    problems += query_inconsistencies(settings)
     problems += inconsistencies(settings, fitted=fitted)
     for key, name in settings_at(settings, "models.*.file", "site.logo"):
         if isinstance(name, str | Path) and not (file := _anchored(Path(name), folder)).is_file():
@@ -127,6 +131,8 @@ def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, Path):
         path = Path(str(value).strip().replace("\\", "/"))
         return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+    if isinstance(value, SecretStr) and (file := sqlite_file(value.get_secret_value())):
+        return SecretStr(f"sqlite:///{_anchored(file, folder)}")
     if isinstance(value, BaseModel):
         # Any other field must stay as it is, or a default would count as a value that the study had set.
         moved = {name: new for name, field in value if (new := _anchored(field, folder)) is not field and new != field}

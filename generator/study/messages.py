@@ -6,6 +6,7 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
+from generator.io.queries import SECRET_NAME
 from generator.problems import likely_fix, printable, quote
 from generator.study.schema import Study
 from generator.study.settings import Section, declared_settings, section_in
@@ -21,6 +22,7 @@ SYNTAX_HINTS = {
     "Illegal character": "Close the quotation marks.",
 }
 CURLY_QUOTES = set("“”„‘’")
+MAY_HOLD_PASSWORD = re.compile(rf"database\W*=|://|{SECRET_NAME.pattern}", re.IGNORECASE)
 EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -59,6 +61,8 @@ def syntax_problem(path: Path, text: str, error: str) -> str:
         return f"{path} is not valid TOML: {error}. Look for a bracket or quotation mark that is not closed."
     line, column = text.split("\n")[int(place[1]) - 1], int(place[2])
     culprit, error = line[column - 1 : column], error.replace(place[0], "")
+    if MAY_HOLD_PASSWORD.search(line):
+        line = "…"
     if culprit in CURLY_QUOTES:
         hint = 'Type a straight quotation mark (") in place of each curly one around a value or a name.'
     elif culprit == "\xa0":

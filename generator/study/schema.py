@@ -11,7 +11,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from generator.core.metrics import COMPARED
 from generator.io.columns import Need
@@ -56,6 +56,8 @@ class NameOf(StrEnum):
 
 class Data(Section):
     path: Path | None = None
+    database: Annotated[SecretStr | None, PRIVATE] = None
+    query: Annotated[str | None, PRIVATE] = None
     source: SourceName = "table"
     sensitivity: Literal["confidential", "open"] = "confidential"
     id: Annotated[str | None, Need.IDENTIFIER] = None

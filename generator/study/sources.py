@@ -95,7 +95,7 @@ def source_inconsistencies(settings: Mapping[str, Any], *, needs_path: bool, has
             yield f"data.path: `{simulation}` reads no file; remove one of the two."
     elif name != TABLE and has_table:
         yield f"data.source: {quote(name)} reads its records from `data.path`. Remove it, or do not pass `data=`."
-    elif needs_path and not has_table and not data.get("path"):
+    elif needs_path and not has_table and not data.get("path") and not given & {"data.query", "data.database"}:
         example = "encounters.csv" if name == TABLE else "records"
         yield f'data.path: this is required, as in `path = "{example}"` under [data].'
 

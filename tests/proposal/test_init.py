@@ -287,7 +287,7 @@ def test_a_measurement_from_0_to_1_is_no_score(name):
 @pytest.mark.parametrize(
     ("columns", "setting"),
     [
-        ({"braden_score": (23 - 15 * LARGE.score).round()}, "models.main.scores"),
+        ({"predicted_risk": 1 - LARGE.score}, "models.main.scores"),
         ({"risk": LARGE.score.mask(SMOKER == 1, -1)}, "models.risk.scale"),
         ({"risk": LARGE.score.astype(str).mask(SMOKER == 1, "not scored")}, "models.main.scores"),
         ({"x9": LARGE.score, "readmitted": EVENT * (COIN[2] < 0.98)}, "models.main.scores"),
@@ -297,6 +297,22 @@ def test_a_measurement_from_0_to_1_is_no_score(name):
 def test_a_score_of_doubtful_direction_or_scale_is_left_open(columns, setting):
     proposal(BASE.assign(**columns, died=EVENT))
     assert f"{setting}: this is still open" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("name", "slope", "direction", "reason"),
+    [
+        ("Braden", -15, "lower", "since lower scores had the outcome more often."),
+        ("lace", 15, "higher", "since higher scores had the outcome more often."),
+        ("lace", -15, "lower", "since lower scores had the outcome more often; if that is not how this score runs"),
+        ("braden_total", 0, "lower", "though the outcomes do not show it."),
+    ],
+)
+def test_the_direction_of_a_points_score_is_proposed_and_marked_to_confirm(name, slope, direction, reason):
+    points = (20 + slope * LARGE.score).round() + np.arange(len(LARGE)) % 3
+    proposed, output = proposal(BASE.assign(**{name: points}, died=EVENT))
+    assert (proposed["models"][name]["scale"], proposed["models"][name]["direction"]) == ("rank", direction)
+    assert f"direction of `{name}`: {direction} was taken to be worse, {reason}" in output.partition("To confirm")[2]
 
 
 def test_of_several_scores_only_those_for_the_outcome_are_audited():

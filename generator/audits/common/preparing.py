@@ -27,5 +27,7 @@ def load_inputs(
         study = complete_study(study, records)
     study = with_variable_labels(study) if data is None else study
     cohort = assemble_cohort(study, data, records)
+    # Later stages record the study, and send it to other machines.
+    study = study.model_copy(update={"data": study.data.model_copy(update={"database": None, "query": None})})
     study = with_affordable_refits(study, int((~cohort.held_out).sum()))
     return study, cohort, supplied

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generator.errors import InputError
+from generator.io.queries import sqlite_file, url_of
 from generator.io.record_files import private_places, stored_records
 from generator.manifest import GENERATOR, MANIFEST
 from generator.publish.folder import edition_folder
@@ -57,6 +58,8 @@ def check_unexposed(study: Study, site: Path) -> None:
         return
     secrets = {model.file: "a model file" for model in study.models.values() if model.file}
     data = private_places(study.data.source, study.data.path) if study.data.path else []
+    if study.data.database and (file := sqlite_file(url_of(study.data.database.get_secret_value()))):
+        data.append(file.absolute())
     private = [value for _, own in study if isinstance(own, Section) for value in own.private_settings().values()]
     secrets |= dict.fromkeys([*data, *(value for value in private if isinstance(value, Path))], DATA)
     secrets[edition_folder(site, "restricted")] = "the restricted edition"

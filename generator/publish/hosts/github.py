@@ -40,6 +40,8 @@ def workflow_for(release: Release, repository: Repository, install_from: str | N
         if install_from is not None:
             raise InputError("--install-from builds on a CI runner, where confidential data cannot go. Leave it out.")
         return _branch_workflow("the data is confidential")
+    if release.study.data.database:
+        return _branch_workflow("the data is in a database")
     packages = _pip_arguments(repository.root, install_from)
     if packages is None:
         return _branch_workflow("a runner would not know where to get clinaudit (see --install-from)")
