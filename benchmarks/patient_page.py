@@ -13,6 +13,7 @@ import pandas as pd
 import generator
 from benchmarks.peers import run_peer
 from benchmarks.timing import Cost, timed
+from generator.audits.explanations import Contribution
 from generator.disclosure import edition
 from generator.models.explain.explanation import explain
 from generator.pages.catalogue import site_of
@@ -51,7 +52,7 @@ def main() -> None:
     ours = each + 1000 * rendering.cpu / len(sizes)
     print(f"clinaudit          {ours:8.3f} ms a page ({each:.3f} to explain), the largest {max(sizes):,} bytes")
 
-    table = site.table("contributions", model=model.name).set_index("id")[features]
+    table = site.table(Contribution, model=model.name).set_index("id")[features]
     altair_page("warm-up", table.iloc[0])
     charting, _ = quickest(lambda: [altair_page(*row) for row in table.head(PEER_PAGES).iterrows()])
     with tempfile.TemporaryDirectory() as folder:

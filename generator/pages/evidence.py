@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple, get_args
 
 from generator.audits.cohort_summary import ModelFacts
 from generator.core.formats import upper_first
+from generator.core.tables import TABLES
 from generator.pages.authored import anchor, card_sections
 from generator.pages.hidden_groups import HiddenGroups
 from generator.pages.navigation import Section
-from generator.pages.remedy_results import Results
 from generator.pages.site import File, PageKind, Site
 from generator.pages.summary import trust_record
 from generator.prose.frameworks import EvidenceSource, Item, evidence_sources, frameworks
@@ -105,7 +105,7 @@ def _mapped(part: str, item: Item, measured: dict[str, Link], stated: dict[str, 
 def _holds(site: Site, model: str, source: EvidenceSource) -> bool:
     if source.table not in site.edition.tables:
         return False
-    lookup = site.lookup(source.table)
+    lookup = site.lookup(TABLES[source.table])
     chosen = lookup.chosen({"model": model, **source.where})
     for column, value in source.unless.items():
         chosen &= ~lookup.chosen({column: value})
@@ -120,11 +120,8 @@ def _path(site: Site, model: str, source: EvidenceSource) -> str:
     lacks = {"trust": not trust_record(site, model), "proxies": not HiddenGroups(site, model).best_revealed}
     if not site.has(page) or lacks.get(place):
         return f"data/{source.table}.csv"
-    if page == "remedies":
-        return Results(site, model, site.row("remedies", model=model).by).path
     kind = next(kind for kind in site.kinds if kind.name == page)
-    own = {"hidden-groups": HiddenGroups(site, model).path, "summary": site.summary_path(model)}
-    return (kind.model_path(site, model) or own.get(page, kind.path)) + mark + place
+    return (site.summary_path(model) if page == "summary" else kind.model_path(site, model) or kind.path) + mark + place
 
 
 def files(site: Site) -> Iterator[File]:

@@ -223,7 +223,7 @@ def line_figure(lines: list[Line], x_axis: Axis, y_axis: Axis, source: str, *, h
         *["Group"] * several,
         *notes,
         x_axis.title,
-        y_axis.title + " (95% interval)" * banded,
+        f"{y_axis.title} (95% interval)" if banded else y_axis.title,
     ]
     signals = {
         **x_axis.signals("x", [row["x"] for row in rows]),

@@ -1,44 +1,40 @@
 """Picking rows from a table. Pages do so thousands of times, and pandas takes a millisecond for each."""
 
-from collections import namedtuple
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from generator.core.tables import Row
 from generator.dtypes import TEXT
 
 # A longer table has a row for each patient, and is not worth holding twice.
 MOST_ROWS_KEPT = 30_000
+TableRow = TypeVar("TableRow", bound=Row)
 
 
 @dataclass
-class Lookup:
+class Lookup(Generic[TableRow]):
+    """A lookup keeps a table's rows, and which of them match each value that was asked for."""
+
+    row_class: type[TableRow]
     whole: pd.DataFrame
     _matches: dict[tuple[str, Any], np.ndarray] = field(default_factory=dict)
-    _typed: list[Any] = field(default_factory=list)
 
     def table(self, where: dict[str, Any]) -> pd.DataFrame:
         chosen = self.chosen(where)
         return self.whole.copy(deep=False) if chosen.all() else self.whole[chosen]
 
-    def rows(self, where: dict[str, Any]) -> list[Any]:
+    def rows(self, where: dict[str, Any]) -> list[TableRow]:
         if len(self.whole) > MOST_ROWS_KEPT:
-            return list(self.table(where).itertuples(index=False))
+            return self.row_class.read(self.table(where))
         return [self._rows[place] for place in np.flatnonzero(self.chosen(where)).tolist()]
 
-    def typed_rows(self, row: Any, where: dict[str, Any]) -> list[Any]:
-        if len(self.whole) > MOST_ROWS_KEPT:
-            return row.read(self.table(where))
-        self._typed = self._typed or row.read(self.whole)
-        return [self._typed[place] for place in np.flatnonzero(self.chosen(where)).tolist()]
-
     @cached_property
-    def _rows(self) -> list[Any]:
-        row: Any = namedtuple("row", list(self.whole), rename=True)  # type: ignore[misc]
-        return list(map(row._make, zip(*(self._text.get(name, own) for name, own in self.whole.items()), strict=True)))
+    def _rows(self) -> list[TableRow]:
+        return self.row_class.read(self.whole)
 
     @cached_property
     def _text(self) -> dict[Any, np.ndarray]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment
@@ -22,7 +22,7 @@ from generator.pages.answers import Answers
 from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
 from generator.pages.figures import ACCENT, Figure
 from generator.pages.look import accent_rules
-from generator.pages.lookup import Lookup
+from generator.pages.lookup import Lookup, TableRow
 from generator.pages.navigation import Link, Section, menu
 from generator.pages.pictures import SideBySide
 from generator.pages.templating import make_environment, own_mistakes
@@ -33,7 +33,6 @@ from generator.workers import Workers
 GROUP_COLOURS = 6
 # The tone of a gap that differences in risk explain. Any other finding's is its severity.
 EXPLAINED = "explained"
-TableRow = TypeVar("TableRow", bound=Row)
 
 
 class File(NamedTuple):
@@ -90,7 +89,7 @@ class PageKind:
     section: Section
     path: str
     files: Callable[["Site"], Iterable[File | LongFile]]
-    needs: type[Row] | str = MetricRow
+    needs: type[Row] = MetricRow
     notes: Callable[["Site"], list[Headline]] = lambda site: []
     optional: bool = True
     setting: str = ""
@@ -100,7 +99,7 @@ class PageKind:
 
     @property
     def table(self) -> str:
-        return self.needs if isinstance(self.needs, str) else self.needs.declaration.name
+        return self.needs.declaration.name
 
 
 @dataclass
@@ -111,7 +110,7 @@ class Site:
     charts: dict[str, dict[str, Any]] = field(default_factory=dict)
     drawings: dict[str, str] = field(default_factory=dict)
     workers: Workers = field(default_factory=Workers)
-    lookups: dict[str, Lookup] = field(default_factory=dict)
+    lookups: dict[type[Row], Lookup[Any]] = field(default_factory=dict)
 
     @property
     def study(self) -> Study:
@@ -137,28 +136,17 @@ class Site:
         """The problems and the things to watch. A gap that risk explains is neither."""
         return [line for line in self.headlines if line.tone in tuple(Severity) and model in (None, line.model)]
 
-    def table(self, table: type[Row] | str, /, **where: Any) -> pd.DataFrame:
-        return self.lookup(table if isinstance(table, str) else table.declaration.name).table(where)
+    def table(self, table: type[Row], /, **where: Any) -> pd.DataFrame:
+        return self.lookup(table).table(where)
 
     def holds(self, table: type[Row]) -> bool:
         return table.declaration.name in self.edition.tables
 
-    @overload
-    def rows(self, table: type[TableRow], /, **where: Any) -> list[TableRow]: ...
-    @overload
-    def rows(self, table: str, /, **where: Any) -> list[Any]: ...
-    def rows(self, table: Any, /, **where: Any) -> list[Any]:
+    def rows(self, table: type[TableRow], /, **where: Any) -> list[TableRow]:
         """Returns the rows that have these values, or none if the edition lacks the table."""
-        name = table if isinstance(table, str) else table.declaration.name
-        if name not in self.edition.tables:
-            return []
-        return self.lookup(name).rows(where) if isinstance(table, str) else self.lookup(name).typed_rows(table, where)
+        return self.lookup(table).rows(where) if self.holds(table) else []
 
-    @overload
-    def row(self, table: type[TableRow], /, **where: Any) -> TableRow | None: ...
-    @overload
-    def row(self, table: str, /, **where: Any) -> Any: ...
-    def row(self, table: Any, /, **where: Any) -> Any:
+    def row(self, table: type[TableRow], /, **where: Any) -> TableRow | None:
         return next(iter(self.rows(table, **where)), None)
 
     def one(self, table: type[TableRow], /, **where: Any) -> TableRow:
@@ -264,11 +252,11 @@ class Site:
             self.drawings[key] = draw(self.charts[path], accent_rules(self.study), width)
         return self.drawings[key]
 
-    def lookup(self, name: str) -> Lookup:
-        table = self.edition.tables[name]
-        if name not in self.lookups or self.lookups[name].whole is not table:
-            self.lookups[name] = Lookup(table)
-        return self.lookups[name]
+    def lookup(self, table: type[TableRow]) -> Lookup[TableRow]:
+        frame = self.edition.tables[table.declaration.name]
+        if table not in self.lookups or self.lookups[table].whole is not frame:
+            self.lookups[table] = Lookup(table, frame)
+        return self.lookups[table]
 
     def _register_chart(self, figure: Figure) -> tuple[dict[str, Any], str]:
         data = chart_data(figure)

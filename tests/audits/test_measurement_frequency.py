@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 import generator
 from benchmarks import wards
+from generator.audits.measurement_frequency import SparsestSetting
 from generator.disclosure import edition
 from generator.pages.catalogue import site_of
 from generator.pages.charting import ChartingView
@@ -48,7 +49,7 @@ def test_the_answer_is_the_planted_one(tmp_path, scenario, answers):
         {name: settings["groups"][name] for name in ("ward", "observations")},
     )
     site = site_of(edition(generator.audit(settings, jobs=1).tables, "open"))
-    assert ("Medical" in set(site.table("sparsest_setting").group)) == ("short-staffed" in scenario)
+    assert ("Medical" in set(site.table(SparsestSetting).group)) == ("short-staffed" in scenario)
     assert ChartingView(site, "warning").answer in answers
     assert any(line.kind == "sparse_charts" for line in site.headlines) == ("no" not in answers)
 

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
+from generator.audits.label_choice import Enrolment
 from generator.disclosure import edition
 from generator.pages import label_choice, methods
 from generator.pages.catalogue import site_of
@@ -32,7 +33,7 @@ def tables():
 def test_a_drop_is_told_as_two_figures_and_a_reason_and_no_drop_is_not_a_pass(tables, kind):
     site = site_of(edition(tables, kind))
     pages = {file.path: Page(file.content.decode()) for file in label_choice.files(site)}
-    rates = site.table("enrolment", group="Black").set_index("model").rate.mul(100).round().astype(int)
+    rates = site.table(Enrolment, group="Black").set_index("model").rate.mul(100).round().astype(int)
     told = f"Epic Cost model enrols {rates['m']} of every 100 Black patients, and the Illness model {rates['illness']}."
     finding = next(line for line in site.findings("m") if line.kind == "label_choice")
     assert rates["m"] < rates["illness"] and told in finding.text and "points" not in finding.text

@@ -56,6 +56,13 @@ def test_no_template_or_page_module_tests_a_p_value_or_an_interval():
     assert [f"{path.relative_to(root)}:{line}" for path, line in found] == []
 
 
+def test_no_template_looks_up_a_table_or_tests_a_sentence():
+    query = re.compile(r"site\.(rows?|one|table|overall|lookup)\(|edition\.tables\[|\" (not )?in \w+\.(reason|title)")
+    paths = [*TEMPLATES.rglob("*.html"), *TEMPLATES.rglob("*.xml"), *CONTENT.rglob("*.md")]
+    assert query.search('site.row("models")') and query.search('"privacy" in row.reason')
+    assert [path.name for path in paths if query.search(path.read_text("utf-8"))] == []
+
+
 @pytest.mark.parametrize(
     ("search", "source"),
     [

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
+from generator.audits.remedies.tables import RemedyAdvice, RemedyMeasure
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind
 from generator.disclosure import edition
 from generator.pages import catalogue
@@ -92,7 +93,7 @@ def test_advice_names_those_who_would_lose_in_every_attribute():
     risk = expit(logit(table.true_risk) + 1.0 * (table.race == "Black") + 0.8 * (table.sex == "Female") - 0.6)
     table["event"] = (np.random.default_rng(2).random(len(table)) < risk).astype(float)
     site = site_of(table, {"train": "logistic", "features": FEATURES})
-    rates = site.table("remedy_measures", by="race", metric="sensitivity").set_index(["remedy", "group"]).estimate
+    rates = site.table(RemedyMeasure, by="race", metric="sensitivity").set_index(["remedy", "group"]).estimate
     text, step = page_text(site), steps(site)["reliance", "Black"]
     for group in ("Black", "Female"):
         now, then = (round(100 * rates[remedy, group]) for remedy in ("none", "without_inputs"))
@@ -120,7 +121,7 @@ def test_an_error_of_everyones_or_of_a_sites_is_never_mended_by_race(kind):
 
 def test_a_slight_error_is_no_reason_for_a_rule_by_group():
     site = site_of(patients(40_000, black_scores_lowered_by=0.27), groups={"race": {}})
-    assert (site.row("conclusions", kind="miscalibrated").severity, site.rows("remedy_advice")) == ("watch", [])
+    assert (site.row(Conclusion, kind="miscalibrated").severity, site.rows(RemedyAdvice)) == ("watch", [])
     assert "not shown to be large enough" in steps(site)["miscalibrated", "Black"]
 
 
@@ -128,7 +129,7 @@ def test_outcomes_lost_unequally_get_no_remedy_and_the_page_says_so():
     table = patients(10_000)
     lost = np.random.default_rng(3).random(len(table)) < np.where(table.race == "Black", 0.65, 0.2)
     site = site_of(table.assign(event=table.event.mask(lost & (table.event == 0))))
-    assert ("data_problem", "Black") in steps(site) and not site.rows("remedy_advice")
+    assert ("data_problem", "Black") in steps(site) and not site.rows(RemedyAdvice)
     assert not any(re.search("(?i)recalibrat|retrain", step) for step in steps(site).values())
     text = page_text(site)
     assert "No remedy on this page is advised" in text and "data that is in doubt" in text

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 import generator
+from generator.audits.slices import Slice
 from generator.disclosure import edition
 from generator.pages.catalogue import site_of
 from tests.cohorts import FEATURES, study
@@ -61,7 +62,7 @@ def test_no_count_of_records_is_called_a_count_of_patients(site):
 
 
 def test_a_weighted_count_is_an_estimate_and_the_label_says_why_its_counts_differ(site):
-    group = site.row("slices", model="m")
+    group = site.row(Slice, model="m")
     text = text_of(site, "hidden-groups")
     assert "Cases (estimated)" in text and f"{group.n:,} {group.flagged:,.0f} {group.observed:,.0f}" in text
     assert "plain counts; the rates are estimates that use the study’s weights" in text_of(site, "model-cards")
