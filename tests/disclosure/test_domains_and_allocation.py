@@ -73,7 +73,7 @@ def test_a_patients_page_names_their_own_support_briefly(built):
     named = []
     for row in with_pages.itertuples():
         sentence = re.search(
-            r"<p><b><a[^>]*>Kind of help.*?</p>", (folder / "site-restricted" / row.page).read_text("utf-8")
+            r"<p><b><a[^>]*>Risk domains.*?</p>", (folder / "site-restricted" / row.page).read_text("utf-8")
         )[0]
         named.append("no kind is named" not in sentence)
         assert not named[-1] or (row.support and row.support in sentence)
