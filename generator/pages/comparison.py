@@ -8,12 +8,10 @@ from functools import cached_property, partial
 
 from generator.audits.comparison.tables import (
     ComparisonPart,
-    CrossSiteResult,
     DecisionCurve,
     Disagreement,
     FlaggedBy,
     ModelDifference,
-    SiteOutcome,
 )
 from generator.core import formats
 from generator.core.formats import is_absent
@@ -106,10 +104,13 @@ class ModelComparison:
         """Returns the model with the higher figure, and then the other."""
         return (self.model, self.baseline) if rising(row) else (self.baseline, self.model)
 
-    def picture(self, row: ModelDifference, caption: str) -> SideBySide | None:
-        """Draws a difference that is beyond chance, with the higher figure first."""
+    def picture(self) -> SideBySide | None:
+        """Draws who is reached or else the ranking, if it differs beyond chance, with the higher figure first."""
+        row, words = self.move or self.overall["auroc"], self.site.words
+        who = f"{words.rows_of(self.site.scope_patients(row))} who {words.had_outcome(self.model)}"
+        caption = f"{who} are flagged" if self.move else "pairs are put in the right order"
         figures = {self.model: row.estimate, self.baseline: row.baseline_estimate}
-        (higher, lower), name = self.ranked(row), self.site.words.model_name
+        (higher, lower), name = self.ranked(row), words.model_name
         captions = f"{caption} by the {name(higher)}", f"by the {name(lower)}"
         return SideBySide.of(figures[higher], figures[lower], captions) if row.significant else None
 
@@ -229,7 +230,7 @@ def sites_path(site: Site, model: str) -> str:
         return ""
     if not comparisons(site):
         return KIND.path
-    return "comparison/sites.html" if site.holds(SiteOutcome) or site.holds(CrossSiteResult) else ""
+    return "comparison/sites.html" if site.study.data.site else ""
 
 
 def files(site: Site) -> Iterator[File]:

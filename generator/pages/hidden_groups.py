@@ -101,8 +101,8 @@ class HiddenGroups:
 
     def slice_table(self) -> Table:
         estimated = " (estimated)" if self.site.study.data.weight else ""
-        headers = ["Subgroup", "Patients", f"Flagged{estimated}", f"Cases{estimated}", "Expected"]
-        headers.append("Observed ÷ expected (95% interval)")
+        headers = ["Subgroup", "Patients", f"Flagged{estimated}", f"Cases{estimated}"]
+        headers += ["Predicted" if self.probabilities else "Expected", "Observed ÷ expected (95% interval)"]
         rows = [
             [
                 formats.upper_first(self.patients(row)),

@@ -1,9 +1,10 @@
 """Both pages must read correctly, in both editions, whatever the answer is."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from sklearn.metrics import roc_auc_score
 
 import generator
 from generator.disclosure import edition
@@ -92,7 +93,10 @@ def test_the_sites_are_listed_beneath_the_first_model_and_labels_keep_their_capi
     pages = {file.path: Page(file.content.decode()) for file in comparison.files(site)}
     assert ("Sites", "comparison/sites.html") in [(link.label, link.path) for link in model_links(site, "m")]
     assert "comparison/sites.html" in pages["comparison.html"].links
-    text, pairs = pages["comparison.html"].text, round(100 * roc_auc_score(table.event, table.score))
+    text, cases = pages["comparison.html"].text, table[table.event == 1]
     assert "The Epic model ranks patients better than the Acme model." in text
-    assert f"{pairs} in 100 pairs are put in the right order by the Epic model" in text
+    move = comparison.comparisons(site)[0].move
+    cases = cases[cases.hospital == move.site] if move.site else cases[cases[move.attribute] == move.group]
+    found = round(100 * (cases.score >= table.score.quantile(0.8)).mean())
+    assert re.search(rf"{found} in 100 [\w ]+ who had the outcome are flagged by the Epic model", text)
     assert "epic" not in text and "acme" not in text
