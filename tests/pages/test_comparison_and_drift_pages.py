@@ -88,7 +88,7 @@ def test_sites_alone_make_a_comparison_page():
 def test_the_sites_are_listed_beneath_the_first_model_and_labels_keep_their_capitals():
     settings = study({"scores": "score", "label": "Epic"}, data={"site": "hospital"}, site={"pages": ["comparison"]})
     settings["models"]["other"] = {"outcome": "event", "scores": "noise", "label": "Acme"}
-    table = dated_patients(1500).assign(noise=np.random.default_rng(0).random(1500))
+    table = dated_patients(1500).assign(noise=np.random.default_rng(7).random(1500))
     site = site_of(edition(generator.audit(settings, data=table).tables, "open"))
     pages = {file.path: Page(file.content.decode()) for file in comparison.files(site)}
     assert ("Sites", "comparison/sites.html") in [(link.label, link.path) for link in model_links(site, "m")]
