@@ -27,6 +27,9 @@ def provenance(context: AuditContext) -> Provenance:
     """Returns the exact record. Columns are hashed in order of id, so neither file format nor row order counts."""
     cohort, settings = context.cohort, _flat_settings(context.study)
     rows, columns = _hashed(cohort.ids), {name: _hashed(cohort.table[name]) for name in sorted(cohort.table)}
+    for name, timeline in cohort.timelines.items():
+        parts = (*vars(timeline.scores[:]).values(), timeline.watched, timeline.event, timeline.action)
+        columns[f"{name} (timeline)"] = json_sha256([_hashed(pd.Series(part)) for part in parts])
     return Provenance(
         built_on=_build_date(),
         seed=context.study.seed,

@@ -26,6 +26,7 @@ from generator.cohort.rows import (
 )
 from generator.cohort.scores import check_scores
 from generator.cohort.splitting import already_seen, hold_out
+from generator.cohort.timelines import implied_table, implies_encounters, in_cohort, reduced
 from generator.cohort.value_labels import by_label, restore_codes
 from generator.core.outcomes import Outcome
 from generator.dtypes import TEXT
@@ -38,6 +39,7 @@ from generator.sources.catalogue import TABLE
 from generator.study.column_uses import column_uses
 from generator.study.data_checks import misspelt_values
 from generator.study.schema import Study
+from generator.timeseries.encounters import TimelineReader
 
 
 def assemble_cohort(study: Study, data: pd.DataFrame | None = None, records: Records | None = None) -> Cohort:
@@ -57,11 +59,19 @@ def assemble_cohort(study: Study, data: pd.DataFrame | None = None, records: Rec
 def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) -> Cohort:
     uses = column_uses(study.model_dump())
     problems = Problems()
+    implied, reader = data is None and implies_encounters(study), None
     with problems.gathered():
-        raw, records = _source_table(study, data, records, uses)
+        if study.timeline:
+            reader = TimelineReader(study, records.timed if records else {}, uses if implied else ())
+    with problems.gathered():
+        if not implied:
+            raw, records = _source_table(study, data, records, uses)
+        elif reader:
+            raw, records = implied_table(reader, uses)
     with problems.gathered():
         areas = read_areas(study, uses)
     problems.report()
+    assert records is not None
     if raw.cells.empty:
         raise InputError("data: the table has a header but no rows.")
 
@@ -73,6 +83,8 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     for name, group in study.groups.items():
         if group.boxes:
             cells[name] = from_boxes(cells, name, group, tidier)
+    timelines = reduced(reader, cells, uses, notes) if reader else {}
+    del reader
     written = cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
     table, ids, originals = _tidy_table(cells, study, uses, tidier, typed=data is not None)
     if study.data.weight:
@@ -98,7 +110,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     for name, model in study.models.items():
         with problems.gathered():
             if model.scores:
-                check_scores(table[model.scores], name, model, outcomes.get(model.outcome), weights, notes)
+                check_scores(table[study.score_column(name)], name, model, outcomes.get(model.outcome), weights, notes)
     problems.report()
 
     if study.data.source == TABLE:
@@ -106,6 +118,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     if study.data.sensitivity != "open" and not records.synthetic:
         check_repeats(study, None if records.table is raw.cells else records.table, table, patients)
     positions = table.index.get_indexer(raw.cells.index)
+    timelines = in_cohort(timelines, raw.cells.index.get_indexer(table.index), ids, notes)
     return Cohort(
         table=table.reset_index(drop=True),
         ids=ids.reset_index(drop=True),
@@ -128,6 +141,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         area_matches={name: own.loc[table.index].reset_index(drop=True) for name, own in area_matches.items()},
         readings=None if records.readings is None else renumbered(records.readings, positions),
         originals={name: originals.pop(name).at(table.index) for name in list(originals)},
+        timelines=timelines,
     )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from generator.cohort.originals import Original
 from generator.core.outcomes import Outcome
+from generator.core.timelines import Timeline
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Cohort:
     readings: pd.DataFrame | None = None
     # The inputs of models that were made elsewhere, before they were tidied.
     originals: dict[str, Original] = field(default_factory=dict)
+    # For each model whose scores arrive over time, those that came before the event.
+    timelines: dict[str, Timeline] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)

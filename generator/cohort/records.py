@@ -38,6 +38,8 @@ class Records:
     notes: list[str] = field(default_factory=list)
     # As `Cohort.readings`, with `row` a position in `table`.
     readings: pd.DataFrame | None = None
+    # The tables `scores` and `events` of [timeline], where the source makes them.
+    timed: dict[str, pd.DataFrame] = field(default_factory=dict)
     # Why the records' dates cannot order patients in time, if they cannot.
     undated: str = ""
     # These three are as in `Origin`, and so are published.

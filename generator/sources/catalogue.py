@@ -41,6 +41,8 @@ class Source:
     # A simulation reads no file. A source may always be one, or only when a setting in its section is given.
     simulated: bool = False
     simulated_by: str = ""
+    # Whether its records come with scores and events over time, which [timeline] then describes.
+    timed: bool = False
     # A download may come in `parts`, of which `data.path` names one, with files `beside` it that are read too.
     parts: re.Pattern[str] | None = None
     beside: str = ""

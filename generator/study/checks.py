@@ -17,6 +17,7 @@ from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS, section_k
 from generator.study.column_uses import column_uses
 from generator.study.schema import ALL, NETWORKS, NameOf, annotated_settings
 from generator.study.settings import Settings, joined_names, names_at, names_in, sections, settings_at
+from generator.study.timeline import timeline_problems
 from generator.values import header_key, names_match
 
 # A section, and settings of which it takes one at most.
@@ -71,6 +72,7 @@ def inconsistencies(settings: Settings, *, fitted: Collection[str]) -> Iterator[
         if repeated := [name for name, count in Counter(names_in(value)).items() if count > 1]:
             yield f"{key}: {quote_some(repeated)} is listed twice; remove one."
     yield from _groups(settings)
+    yield from timeline_problems(settings)
     yield from _remedies(settings)
     yield from _hidden_groups(settings)
     yield from _places(settings)

@@ -9,6 +9,7 @@ from typing import Any
 from generator.io.columns import Need, Use, locate
 from generator.study.schema import annotated_settings
 from generator.study.settings import Settings, joined_names, names_at, names_in, sections
+from generator.study.timeline import has_timeline
 from generator.values import header_key
 
 # A setting's value, each item of a list, or each key of a table names a column. [columns] is keyed by them.
@@ -18,10 +19,14 @@ COLUMN_NEEDS = annotated_settings(Need) | {"columns": Need.NOTHING}
 def column_uses(settings: Settings) -> list[Use]:
     """Every use that the study makes of a column of the patients' data."""
     uses = [Use(*found, need) for pattern, need in COLUMN_NEEDS.items() for found in names_at(settings, pattern)]
+    if has_timeline(settings):
+        uses = [use for use in uses if not (use.key.startswith("models.") and use.key.endswith(".scores"))]
     for name, group in sections(settings, "groups"):
         need = Need.NUMBER if group.get("bins") else Need.CATEGORY
         uses.append(Use(f"groups.{name}", name, need, joined=bool(group.get("boxes"))))
     for name, outcome in sections(settings, "outcomes"):
+        if outcome.get("event"):
+            continue
         need = Need.CATEGORY if outcome.get("above") is None and outcome.get("top") is None else Need.NUMBER
         uses += [Use(f"outcomes.{name}", column, need) for column in names_in(outcome.get("column") or name)]
     for name, area in sections(settings, "areas"):

@@ -17,6 +17,7 @@ from generator.core.metrics import COMPARED
 from generator.io.columns import Need
 from generator.study.settings import PRIVATE, Cells, Listed, Names, Section, Share, declared_settings, joined_names
 from generator.study.sources import Glucose, Mimic, SourceName, Synthea, Vitals
+from generator.study.timeline import Timeline
 from generator.values import Cell, names_match
 
 Mark = TypeVar("Mark")
@@ -124,6 +125,9 @@ class Outcome(Section):
     above: float | None = None
     top: Share | None = None
     blank: Literal["unknown", "no"] | None = None
+    event: Names = []
+    within_hours: float | None = Field(default=None, gt=0)
+    action: Names = []
     label: str | None = None
     phrase: str = "had the outcome"
     opposite: str = "did not have the outcome"
@@ -311,6 +315,7 @@ class Study(Section):
     synthea: Synthea = Synthea()
     glucose: Glucose = Glucose()
     vitals: Vitals = Vitals()
+    timeline: Timeline | None = None
     areas: dict[str, Area] = {}
     split: Split = Split()
     groups: dict[str, Group] = Field(min_length=1)
@@ -338,6 +343,17 @@ class Study(Section):
     def is_weighted(self) -> bool:
         """Whether rates are weighted, so that they are estimates and plain counts need not match them."""
         return bool(self.data.weight)
+
+    @property
+    def timed_models(self) -> dict[str, Model]:
+        """The models whose scores arrive over time."""
+        return {name: model for name, model in self.models.items() if model.scores and self.timeline}
+
+    def score_column(self, name: str) -> str:
+        """The cohort's column of a model's scores. Models that share timed scores each have their own worst."""
+        column = self.models[name].scores or ""
+        sharing = [other for other, model in self.timed_models.items() if model.scores == column]
+        return f"{column} ({name})" if name in sharing[1:] else column
 
     def column(self, name: str) -> Column:
         return self.columns.get(name, Column())

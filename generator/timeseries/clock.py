@@ -15,6 +15,7 @@ from generator.io.columns import Need, Use
 from generator.io.numbers import plain_numbers
 from generator.problems import likely_fix, quote
 from generator.study.sources import Vitals
+from generator.study.timeline import Timeline
 
 HOUR = 3600
 SECONDS = {"seconds": 1, "minutes": 60, "hours": HOUR, "days": 24 * HOUR}
@@ -42,18 +43,20 @@ def iso_times(text: pd.Series, unit: str, zone: str | None = None) -> pd.Series 
 class Clock:
     """A clock reads columns of times. It remembers which had a zone, since the two kinds do not compare."""
 
-    settings: Vitals
+    settings: Vitals | Timeline
     tidier: Tidier
+    section: str = "vitals"
     styles: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if (zone := self.settings.time_zone) and zone not in (zones := sorted(available_timezones())):
-            raise InputError(f"vitals.time_zone: there is no zone {quote(zone)}; {likely_fix(zone, zones)}")
+            raise InputError(f"{self.section}.time_zone: there is no zone {quote(zone)}; {likely_fix(zone, zones)}")
 
-    def seconds(self, column: pd.Series, key: str, *, of_readings: bool = False) -> np.ndarray:
+    def seconds(self, column: pd.Series, key: str, *, of_readings: bool = False, timed: bool = True) -> np.ndarray:
         """Returns seconds since 1970, or NaN where there is no time.
 
         In doubt, a reading is placed late and a prediction early, so that nothing leaks from the future.
+        A `timed` column is refused if it has only days.
         """
         use = Use(key, str(column.name), Need.NUMBER if self.settings.time_unit else Need.DATE)
         if self.settings.time_unit:
@@ -65,7 +68,7 @@ class Clock:
         else:
             times, offsets = self._wall_clock(as_text(column), use, of_readings)
         known = times.dropna()
-        if key != "vitals.prediction_time" and len(known) > 2 and (known == known.dt.normalize()).all():
+        if timed and key != "vitals.prediction_time" and len(known) > 2 and (known == known.dt.normalize()).all():
             raise InputError(
                 f"{key}: the column {quote(use.column)} has days but no times of day, so nothing tells what came "
                 "before a prediction. Export the times."
@@ -83,7 +86,7 @@ class Clock:
         """Returns the times as the wall clock showed them, and each one's seconds ahead of UTC, where it says."""
         if text.count() and plain_numbers(text.dropna().head(1000)) is not None:
             raise InputError(
-                f"vitals.time_unit: the column {quote(use.column)} holds numbers, such as "
+                f"{self.section}.time_unit: the column {quote(use.column)} holds numbers, such as "
                 f'{quote(text.dropna().iloc[0])}. Say what they count, as in `time_unit = "hours"`. A spreadsheet’s '
                 'dates count "days", and Unix times "seconds".'
             )
@@ -106,8 +109,8 @@ class Clock:
         ahead = ahead.mask(parts["sign"] == "-", -ahead).mask(zones.isin(["Z", "UTC", "GMT"]), 0)
         if len(named := zones[ahead.isna() & (zones != "")]) and not self.settings.time_zone:
             raise InputError(
-                f"vitals.time_zone: {quote(named.iloc[0])} in the column {quote(use.column)} can stand for several "
-                'zones. Name the hospital’s, as in `time_zone = "America/Chicago"`.'
+                f"{self.section}.time_zone: {quote(named.iloc[0])} in the column {quote(use.column)} can stand "
+                'for several zones. Name the hospital’s, as in `time_zone = "America/Chicago"`.'
             )
         return self.tidier.tidy(text, use), np.append(ahead.to_numpy(), np.nan)[rows]
 
@@ -118,6 +121,7 @@ class Clock:
             self.styles.setdefault(ZONED, column)
         if len(self.styles) > 1:
             raise InputError(
-                f"vitals.time_zone: {quote(self.styles[ZONED])} has times {ZONED}, and {quote(self.styles[LOCAL])} "
-                f'has times {LOCAL}. Say where the latter were written, as in `time_zone = "Europe/London"`.'
+                f"{self.section}.time_zone: {quote(self.styles[ZONED])} has times {ZONED}, and "
+                f"{quote(self.styles[LOCAL])} has times {LOCAL}. Say where the latter were written, as in "
+                '`time_zone = "Europe/London"`.'
             )

@@ -26,9 +26,22 @@ def check_threshold(name: str, settings: schema.Model) -> None:
         raise InputError(f"models.{name}.tiers: a score is listed twice. List each tier's threshold once.")
 
 
+def with_worst_scores_as_ranks(study: schema.Study, cohort: Cohort) -> schema.Study:
+    """The worst of many risks is no risk itself: it grows with their number. So only its order is judged."""
+    ranked = {
+        name: study.models[name].model_copy(update={"scale": "rank"})
+        for name, timeline in cohort.timelines.items()
+        if len(timeline.scores.firsts) < len(timeline.scores.rows)
+    }
+    for name in ranked:
+        if study.models[name].scale == "percent":
+            _check_percent_threshold(name, study.models[name], cohort.table[study.score_column(name)].to_numpy())
+    return study.model_copy(update={"models": study.models | ranked}) if ranked else study
+
+
 def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
     settings = study.models[name]
-    scores = written = _restore_rounding(cohort.table[settings.scores].to_numpy(float))
+    scores = written = _restore_rounding(cohort.table[study.score_column(name)].to_numpy(float))
     if np.unique(scores[~np.isnan(scores)]).tolist() == [0, 1] and settings.scale == "probability":
         cohort.notes.append(
             f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "

@@ -60,6 +60,8 @@ def check_unexposed(study: Study, site: Path) -> None:
     data = private_places(study.data.source, study.data.path) if study.data.path else []
     if study.data.database and (file := sqlite_file(url_of(study.data.database.get_secret_value()))):
         data.append(file.absolute())
+    if study.timeline:
+        data += [table.path for table in (study.timeline.scores, study.timeline.events) if table.path]
     private = [value for _, own in study if isinstance(own, Section) for value in own.private_settings().values()]
     secrets |= dict.fromkeys([*data, *(value for value in private if isinstance(value, Path))], DATA)
     secrets[edition_folder(site, "restricted")] = "the restricted edition"

@@ -1,0 +1,73 @@
+"""Scores and events in time. Every time is in seconds from the start of its encounter."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+HOUR, DAY = 3600, 24 * 3600
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Scores that rise with risk, in order of encounter and then of time. `rows` gives each one's encounter."""
+
+    rows: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+
+    def __getitem__(self, kept: np.ndarray | slice) -> "Scores":
+        return Scores(self.rows[kept], self.times[kept], self.values[kept])
+
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """The position of the first score of each encounter that has any."""
+        return np.flatnonzero(np.diff(self.rows, prepend=-1))
+
+    def worst(self, encounters: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Returns each encounter's highest score `among` those marked, or NaN if it has none."""
+        worst = np.full(encounters, np.nan)
+        values = self.values if among is None else np.where(among, self.values, np.nan)
+        worst[self.rows[self.firsts]] = np.fmax.reduceat(values, self.firsts)
+        return worst
+
+    def first_time(self, encounters: int) -> np.ndarray:
+        """Returns the time of each encounter's first score, or NaN if it has none."""
+        first = np.full(encounters, np.nan)
+        first[self.rows[self.firsts]] = self.times[self.firsts]
+        return first
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A model's timeline holds only what came before each encounter's event, so nothing later can count anywhere.
+
+    The arrays have a place for each encounter, with NaN where the event or the action never came.
+    """
+
+    scores: Scores
+    watched: np.ndarray  # how long the encounter lasted, up to its event
+    event: np.ndarray
+    action: np.ndarray
+    within: float  # only an alert this close before the event catches it
+
+    def __len__(self) -> int:
+        return len(self.event)
+
+    def in_time(self, scores: Scores) -> np.ndarray:
+        """Marks the scores that are not too early to catch their encounter's event."""
+        return ~(self.event[scores.rows] - scores.times > self.within)
+
+    def worst(self) -> np.ndarray:
+        """Returns each encounter's score: its worst, or for a case the worst that could catch it."""
+        return self.scores.worst(len(self), self.in_time(self.scores) if np.isfinite(self.within) else None)
+
+    def of(self, encounters: np.ndarray) -> "Timeline":
+        """Returns the timeline of the encounters at these positions, in that order."""
+        positions = np.full(len(self), -1, dtype=np.int32)
+        positions[encounters] = np.arange(len(encounters))
+        scores = replace(self.scores, rows=positions[self.scores.rows])
+        if (scores.rows[:1] < 0).any() or (np.diff(scores.rows) < 0).any():
+            order = np.argsort(scores.rows, kind="stable")
+            scores = scores[order[np.count_nonzero(scores.rows < 0) :]]
+        return Timeline(scores, self.watched[encounters], self.event[encounters], self.action[encounters], self.within)
