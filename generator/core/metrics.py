@@ -199,8 +199,8 @@ _DECLARED = (
         "auroc",
         "AUROC",
         "How well scores rank: 0.5 is chance, 1 is perfect",
-        "The chance that a patient with the outcome scores higher than one without it. 0.5 is a coin toss and 1 is "
-        "perfect. It is the area under the ROC curve, which plots sensitivity against the false-positive rate.",
+        "The chance that a patient with the outcome gets a worse score than one without it. 0.5 is a coin toss and 1 "
+        "is perfect. It is the area under the ROC curve, which plots sensitivity against the false-positive rate.",
         ideal=1,
         needs_both_outcomes=True,
         influence=0.5,

@@ -129,7 +129,7 @@ class LabelView:
     def need_at_equal_score(self) -> Matched:
         need, models = self.settings.need, self.settings.models
         lines = [line for model in models for line in self._curves(self.site.words.model_name(model), model, need)]
-        x_axis = Axis.plain("Percentile of the score", (0, 100), formats.count)
+        x_axis = Axis.plain("Percentile of risk", (0, 100), formats.count)
         return self._matched(self.rival, need, line_figure(lines, x_axis, self._axis(need), MEANS, heading="Model"))
 
     @property

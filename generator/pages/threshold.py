@@ -12,6 +12,7 @@ import numpy as np
 from generator.audits.cohort_summary import ModelFacts
 from generator.audits.curves import AtThreshold
 from generator.audits.performance import MetricRow
+from generator.audits.points import PointRate
 from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.figures import Table
@@ -80,6 +81,7 @@ class Bar(NamedTuple):
     cases: float
     others: float
     label: str
+    label_x: float
 
 
 class Choice(NamedTuple):
@@ -126,6 +128,14 @@ class Thresholds:
     def facts(self) -> ModelFacts:
         return self.site.one(ModelFacts, model=self.model)
 
+    @property
+    def sign(self) -> int:
+        return self.site.study.models[self.model].sign
+
+    @property
+    def has_points(self) -> bool:
+        return self.site.row(PointRate, model=self.model) is not None
+
     @cached_property
     def rows(self) -> list[AtThreshold]:
         rows = self.site.rows(AtThreshold, model=self.model, attribute=EVERYONE)
@@ -135,18 +145,20 @@ class Thresholds:
     def choices(self) -> list[Choice]:
         """They run from the lowest threshold up. A cut that parts equal scores is told from the one that does not."""
         threshold, by_share = self.facts.threshold, not math.isnan(self.facts.flag_top)
-        # Of thresholds that flag the same patients, the highest stands for all.
+        # Of thresholds that flag the same patients, the strictest stands for all. Every point is offered, though.
         distinct = {(row.flag_rate, row.sensitivity): row for row in self.rows}.values()
-        others = [Choice(row.threshold, self.label(row.threshold), row) for row in distinct]
+        offered = self.rows if self.has_points else distinct
+        others = [Choice(row.threshold, self.label(row.threshold), row) for row in offered]
         others.sort(key=lambda choice: choice.threshold)
         others = [choice for choice in others if by_share or not math.isclose(choice.threshold, threshold)]
         if self.in_use is None:
             return others
         flag_rate = self.site.overall(self.model)["flag_rate"].estimate
-        place = sum(choice.row.flag_rate > flag_rate for choice in others if choice.row)
+        place = sum(self.sign * choice.row.flag_rate > self.sign * flag_rate for choice in others if choice.row)
         if not by_share:
             place = sum(choice.threshold < threshold for choice in others)
-        label = f"the top {formats.short_percent(self.facts.flag_top)}" if by_share else self.label(threshold)
+        end = self.site.words.on_scale(self.model, "top")
+        label = f"the {end} {formats.short_percent(self.facts.flag_top)}" if by_share else self.label(threshold)
         return [*others[:place], Choice(threshold, label, None), *others[place:]]
 
     @cached_property
@@ -194,7 +206,7 @@ class Thresholds:
 
     @cached_property
     def bands(self) -> list[Band]:
-        """The distribution of scores, read from the thresholds. The first band and the last are open-ended."""
+        """The distribution of scores, from the mildest to the worst. The first band and the last are open-ended."""
         rows, prevalence = self._evenly_spaced(), self.site.overall(self.model)["prevalence"].estimate
         if len(rows) < FEWEST_BANDS - 1 or math.isnan(prevalence):
             return []
@@ -204,12 +216,13 @@ class Thresholds:
         return list(map(Band, starts, cases.clip(0).tolist(), others.clip(0).tolist()))
 
     @property
-    def band_places(self) -> list[float]:
-        """Where each choice falls among the bands, as a percentage of the chart's width."""
-        starts, width = [band.start for band in self.bands[1:]], 100 / len(self.bands)
+    def shades(self) -> list[tuple[float, float]]:
+        """The start and the width of the part of the chart that each choice flags, as percentages."""
+        starts, width = [self.sign * band.start for band in self.bands[1:]], 100 / len(self.bands)
         edges = [2 * starts[0] - starts[1], *starts, 2 * starts[-1] - starts[-2]]
-        places = np.interp([choice.threshold for choice in self.choices], edges, width * np.arange(len(edges)))
-        return np.nan_to_num(places, nan=100).round(1).tolist()
+        cuts = [self.sign * choice.threshold for choice in self.choices]
+        places = np.nan_to_num(np.interp(cuts, edges, width * np.arange(len(edges))), nan=100).round(1).tolist()
+        return [(place if self.sign > 0 else 0, round(100 - place, 1)) for place in places]
 
     @property
     def bars(self) -> list[Bar]:
@@ -220,7 +233,11 @@ class Thresholds:
             heights = (tallest - band.cases, tallest, band.cases, band.others)
             top, middle, cases, others = (round(scale * height, 1) for height in heights)
             label = self.label(band.start) if place and place % every == 0 else ""
-            bars.append(Bar(round(width * place, 2), round(width, 2), top, middle, cases, others, label))
+            # A point is named beneath its bar, and a band at its edge. Scores always rise to the right.
+            x, label_x = width * place, width * (place + 0.5 if self.has_points else place)
+            if self.sign < 0:
+                x, label_x = 100 - width - x, 100 - label_x
+            bars.append(Bar(round(x, 2), round(width, 2), top, middle, cases, others, label, round(label_x, 2)))
         return bars
 
     def _evenly_spaced(self) -> list[AtThreshold]:

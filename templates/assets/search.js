@@ -21,7 +21,7 @@
   const orders = new Map();
   function ordered(name) {
     const unscoredLast = (a, b) => Number.isNaN(scores[a]) - Number.isNaN(scores[b]);
-    const rising = (a, b) => scores[a] - scores[b] || data.flagged[a] - data.flagged[b];
+    const rising = (a, b) => data.sign * (scores[a] - scores[b]) || data.flagged[a] - data.flagged[b];
     const highest = (a, b) => unscoredLast(a, b) || rising(b, a);
     const named = {
       "": highest,

@@ -22,8 +22,8 @@ def public_tables(table, *names, model=None, data=None):
 class Reader:
     """The unknowns are the counts by race, sex, outcome and band of score. The reader even knows the exact total."""
 
-    def __init__(self, tables, races, sexes, total, threshold):
-        cuts = sorted({*tables["thresholds"].threshold, threshold})
+    def __init__(self, tables, races, sexes, total, threshold, points=()):
+        cuts = sorted({*tables["thresholds"].threshold, threshold, *points})
         self.atoms = pd.DataFrame(product(races, sexes, (0, 1), [0, *cuts]), columns=["race", "sex", "event", "floor"])
         self.atoms["flagged"] = (self.atoms.floor >= threshold).astype(int)
         self.constraints = [(np.ones(len(self.atoms)), total, total)]

@@ -134,7 +134,7 @@ class RemedyAdvice(GroupRow, table="remedy_advice", public=True, listed=kinds.JU
 
 
 class ThresholdChoice(ModelRow, table="threshold_choice", public=True):
-    """The highest threshold that meets the study’s aims, or the nearest.
+    """The strictest threshold that meets the study’s aims, or the nearest.
 
     The threshold is one patient's score, so its exact results are restricted. `remedy_measures` has public ones.
     """

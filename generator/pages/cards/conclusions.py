@@ -64,7 +64,7 @@ def groups(site: Site, answers: Answers) -> list[Part]:
         formats.upper_first(site.words.rows),
         "Answer",
         "Cases found, of 100",
-        "Lost to low scores",
+        f"Lost to {site.words.on_scale(answers.model, 'low')} scores",
         "Odds at an equal score",
     ]
     key = [mark(site, answer) for answer in Answer if answers.counts[answer]]

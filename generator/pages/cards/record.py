@@ -43,6 +43,7 @@ class ModelFacts(Named):
     method: str | None = Field(description="Null if only the model's scores were supplied.")
     trained_here: bool
     probabilities: bool = Field(description="False if the scores only rank patients.")
+    direction: str = Field("higher", description='"lower" if lower scores are worse, and so are the ones flagged.')
     inputs: list[Named] | None = Field(description="Null if they are not known.")
     flag_top: Number = Field(description="The share of rows that are flagged, if the study sets one.")
     threshold: Number

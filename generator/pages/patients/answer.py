@@ -104,7 +104,7 @@ class Scale:
             labels = formats.number(least), formats.number(most)
             # The line passes between two bars, unless the tie-break divides one.
             if everyone.loc[everyone["risk"] == threshold, "flagged"].all():
-                threshold = math.ceil(threshold) - 0.5
+                threshold = math.floor(threshold) + 0.5 if model.direction == "lower" else math.ceil(threshold) - 0.5
         else:
             start, end, bars = least, most if most > least else least + 1, BARS
             labels = formats.number(start), formats.number(end)

@@ -90,6 +90,7 @@ def _search_json(patients: Patients) -> str:
         "ids": predictions["id"],
         "pages": predictions["page"].str.removeprefix("patients/").str.removesuffix(".html"),
         "scores": {"texts": texts, "codes": codes},
+        "sign": patients.site.study.models[patients.model.model].sign,
         "flagged": predictions["flagged"].astype(int),
         "trust": pd.Index(GRADES).get_indexer(predictions["trust"]),
         "seen": (predictions["split"] == "train").astype(int),
@@ -104,11 +105,12 @@ def _examples(patients: Patients) -> dict[Example, Prediction]:
     rows = patients.predictions[(patients.predictions["split"] == "test") & patients.predictions["risk"].notna()]
     signals, risk, green = signals.loc[rows.index], rows["risk"], rows["trust"] == Grade.GREEN
     relies = (signals["reliance"] != Grade.GREEN) & (signals["relies_on"] != NO_ATTRIBUTES)
+    sign = patients.site.study.models[patients.model.model].sign
     merits = {
         Example.RELIANCE: ((signals["swap_risk"] - risk).abs() + signals["reverses_flag"])[relies],
         Example.BORDERLINE: -(risk - patients.model.threshold).abs()[signals["uncertainty"] == Grade.RED],
-        Example.CLEAR_FLAG: risk[green & rows["flagged"]],
-        Example.CLEAR_LOW: -risk[green & ~rows["flagged"]],
+        Example.CLEAR_FLAG: sign * risk[green & rows["flagged"]],
+        Example.CLEAR_LOW: -sign * risk[green & ~rows["flagged"]],
     }
     return {kind: Prediction.read(rows.loc[[merit.idxmax()]])[0] for kind, merit in merits.items() if len(merit)}
 
