@@ -24,6 +24,7 @@ from benchmarks import planted_cohorts as plants
 from benchmarks import planted_scoring as judged
 from benchmarks.error_rates_cohorts import Population
 from benchmarks.planted_cohorts import Planted, Real, Shift, Simulated, Spoilt
+from benchmarks.points import RATES_COVERED, LowerIsWorse
 
 ROOT = Path(__file__).parent.parent
 FIGURES, DOCS = ROOT / "content/error-rates.json", ROOT / "docs/statistics.md"
@@ -143,7 +144,18 @@ INTERVALS = (
         (scoring.GAP_CLEARED,),
     ),
 )
-SCENARIOS = (*CONCLUSIONS, *INTERVALS)
+POINTS = (
+    Scenario("Lower is worse; nothing", LowerIsWorse(MIDDLING), 3000, (*SOUND, RATES_COVERED)),
+    Scenario(
+        "Lower is worse; nothing; weights and 2.5 stays a patient",
+        LowerIsWorse(Simulated(stays=2.5, weight_spread=0.8)),
+        1000,
+        (*SOUND, RATES_COVERED),
+    ),
+    Scenario("Lower is worse; a shift at the margin", LowerIsWorse(MIDDLING, MARGIN), 5000, SHIFTED),
+    Scenario("Lower is worse; a shift of 0.5", LowerIsWorse(plant=Shift(0.5)), 2000, LARGE_SHIFT),
+)
+SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS)
 
 
 def audits(scenario: Scenario, cohorts: int, seed: int) -> Iterator[tuple[scoring.Tables, Any]]:

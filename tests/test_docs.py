@@ -59,3 +59,8 @@ def test_the_nhanes_example_finds_that_the_race_blind_score_misses_asian_adults(
 def test_the_obermeyer_example_enrols_the_published_numbers_of_black_patients():
     enrolment = example("obermeyer", "obermeyer/model_lasso_predictors.csv")["enrolment"].query("group == 'Black'")
     assert enrolment.set_index("model").enrolled.to_dict() == {"conditions": 137, "cost": 93, "avoidable_cost": 125}
+
+
+def test_the_bedside_example_gives_the_death_rates_that_the_docs_quote():
+    tiers = example("bedside-scores", "physionet2012")["tiers"].query("model == 'gcs' and group == 'all'")
+    assert tiers.set_index("scores").rate.round(2)[["8 or less", "13 or more"]].tolist() == [0.37, 0.07]
