@@ -20,6 +20,7 @@ from joblib import Parallel, delayed
 
 import generator
 from benchmarks import error_rates_scoring as scoring
+from benchmarks import follow_up
 from benchmarks import planted_cohorts as plants
 from benchmarks import planted_scoring as judged
 from benchmarks.error_rates_cohorts import Population
@@ -37,7 +38,7 @@ Row = dict[str, Any]
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    population: Population | Planted
+    population: Population | Planted | follow_up.Censored
     patients: int
     measures: tuple[scoring.Measure, ...]
     cohorts: int = 400
@@ -155,7 +156,7 @@ POINTS = (
     Scenario("Lower is worse; a shift at the margin", LowerIsWorse(MIDDLING, MARGIN), 5000, SHIFTED),
     Scenario("Lower is worse; a shift of 0.5", LowerIsWorse(plant=Shift(0.5)), 2000, LARGE_SHIFT),
 )
-SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS)
+SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS, *(Scenario(*own) for own in follow_up.SCENARIOS))
 
 
 def audits(scenario: Scenario, cohorts: int, seed: int) -> Iterator[tuple[scoring.Tables, Any]]:

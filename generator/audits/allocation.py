@@ -102,7 +102,7 @@ class Allocator:
         self.training = training_rows(cohort, model.settings) & ~np.isnan(model.scores)
         self.by_risk = model.flagged[self.rows]
         if settings.capacity is not None:
-            share = settings.capacity if settings.capacity < 1 else settings.capacity / len(self.weights)
+            share = settings.capacity if settings.capacity < 1 else settings.capacity / model.scored.sum()
             self.by_risk = allocation.first_that_fit(self.queue, self.weights, share * self.weights.sum())
 
     @cached_property

@@ -32,6 +32,7 @@ class GroupSize(GroupRow, table="groups", public=True):
     share: Annotated[float, Recomputed()]
     immature: Annotated[float | None, Count(enough("immature_people"))] = None
     no_outcome: Annotated[float, Count(enough("no_outcome_people"))]
+    censored: Annotated[float | None, Count(enough("censored_people"))] = None
     trained: Annotated[float, Count(enough("trained_people") | holds("trained_is_zero_by_design"))]
     no_score: Annotated[float, Count(enough("no_score_people") | holds("no_score_is_zero_by_design"))]
     evaluated: Annotated[float, Count(enough("evaluated_people"))]
@@ -64,9 +65,13 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 def _dispositions(model: Model) -> dict[str, np.ndarray]:
     """Returns what became of the cohort's rows. Each row is in exactly one of the masks."""
     known, held_out, immature = model.outcome.known, model.cohort.held_out, model.cohort.immature
+    follow_up = model.outcome.follow_up
+    censored = follow_up.lost & ~follow_up.set_aside if follow_up else np.zeros_like(known)
+    has_follow_up = any(outcome.follow_up for outcome in model.cohort.outcomes.values())
     return {
         **({"immature": immature} if immature.any() else {}),
-        "no_outcome": ~known & ~immature,
+        "no_outcome": ~known & ~immature & ~censored,
+        **({"censored": censored} if has_follow_up else {}),
         "trained": known & ~held_out,
         "no_score": known & held_out & np.isnan(model.scores),
         "evaluated": model.evaluated,

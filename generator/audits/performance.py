@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 
+from generator.audits.common.censored import with_censored
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import confusion_cells
 from generator.audits.common.subgroups import (
@@ -15,7 +16,6 @@ from generator.audits.common.subgroups import (
     Partition,
     evaluation_partitions,
     evaluation_sample,
-    flag_rates,
     joined,
     tabulate,
 )
@@ -145,7 +145,8 @@ def measure_model(model: Model, margins: Materiality, by_group: Sequence[str] = 
     metrics, confusion, gaps, checks = [], [], [], []
     for partition in evaluation_partitions(model, pairs=True):
         measures = Measures.sorted_by_cell(sample, partition.cells.codes.take(by_score), partition.cells.count)
-        metrics.append(_metrics(model, partition, measures, by_group if partition.attributes else list(METRICS)))
+        measures = with_censored(model, partition, measures)
+        metrics.append(_metrics(model.name, partition, measures, by_group if partition.attributes else list(METRICS)))
         cells = confusion_cells(measures.sample.outcome == 1, measures.sample.flagged == 1)
         confusion.append(partition.block(model.name, **{name: measures.cells.rows(own) for name, own in cells.items()}))
         if partition.attributes:
@@ -160,12 +161,10 @@ def measure_model(model: Model, margins: Materiality, by_group: Sequence[str] = 
     ]
 
 
-def _metrics(model: Model, partition: Partition, measures: Measures, names: Sequence[str]) -> Block:
-    cells, estimates = measures.cells, {name: measures[name] for name in names}
-    if model.outcome.censored.any() and "flag_rate" in names:
-        estimates["flag_rate"] = flag_rates(model, partition)
+def _metrics(model: str, partition: Partition, measures: Measures, names: Sequence[str]) -> Block:
+    cells = measures.cells
     value, low, high, variance = (
-        np.column_stack([getattr(estimate, part) for estimate in estimates.values()]).ravel()
+        np.column_stack([getattr(measures[name], part) for name in names]).ravel()
         for part in ("value", "low", "high", "variance")
     )
     defined = np.isfinite(value)
@@ -173,7 +172,7 @@ def _metrics(model: Model, partition: Partition, measures: Measures, names: Sequ
     for place in np.flatnonzero(~defined.reshape(reasons.shape).all(axis=0)).tolist():
         reasons[:, place] = _why_undefined(METRICS[names[place]], measures)
     return partition.block(
-        model.name,
+        model,
         metric=np.tile(np.array(names, dtype=object), cells.count),
         estimate=np.where(defined, value, np.nan),
         low=np.where(defined, low, np.nan),
@@ -296,5 +295,6 @@ def _whole_cohort(context: AuditContext) -> list[pd.DataFrame]:
     blocks = []
     for model in context.models.values():
         everyone = next(evaluation_partitions(model))
-        blocks.append(_metrics(model, everyone, Measures(evaluation_sample(model), everyone.cells), list(METRICS)))
+        measures = with_censored(model, everyone, Measures(evaluation_sample(model), everyone.cells))
+        blocks.append(_metrics(model.name, everyone, measures, list(METRICS)))
     return [tabulate(blocks)]

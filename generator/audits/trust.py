@@ -232,7 +232,7 @@ def _grades(levels: np.ndarray) -> pd.Series:
 
 def _shares_up_to(model: Model) -> list[np.ndarray]:
     """Returns, for each row, the share of evaluated patients who score lower, and the share who score no higher."""
-    scores, weights = model.scores[model.scored], model.cohort.weights[model.scored]
+    scores, weights = model.scores[model.scored], model.scored_weights[model.scored]
     order = np.argsort(scores)
     through = np.concatenate([[0], np.cumsum(weights[order])])
     places = places_among(scores[order], model.scores)
@@ -309,7 +309,7 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
 def _nearness(model: Model, below: np.ndarray, no_higher: np.ndarray, by_lot: np.ndarray) -> tuple[np.ndarray, ...]:
     """Returns the percentage of patients with the same flag whose score is nearer the threshold, and its level."""
     rows, cut = model.scored, model.cut.score
-    share = partial(np.average, weights=model.cohort.weights[rows])
+    share = partial(np.average, weights=model.scored_weights[rows])
     under, up_to = share(model.scores[rows] < cut), share(model.scores[rows] <= cut)
     nearer = np.where(model.flagged, below - (up_to if by_lot.any() else under), under - no_higher)
     percent = np.maximum(100 * nearer, 0).round(9)

@@ -10,6 +10,7 @@ from generator.ages import check_ages, holds_years_of_age, uncapped
 from generator.cohort.areas import join_areas, read_areas
 from generator.cohort.cohort import Attribute, Cohort, Origin
 from generator.cohort.duplicates import check_duplicates
+from generator.cohort.follow_up import at_horizon
 from generator.cohort.groups import check_needs_no_bins, from_boxes, make_attribute, tidy_groups, unmatched_labels
 from generator.cohort.originals import Original, original_of
 from generator.cohort.outcomes import immature_rows, outcome_values, require_mature_rows
@@ -106,15 +107,18 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     outcomes = {}
     for name in study.outcomes:
         with problems.gathered():
-            outcomes[name] = outcome_values(name, table, written, immature, weights, study, notes)
+            outcomes[name] = Outcome(outcome_values(name, table, written, immature, weights, study, notes), weights)
+            if study.outcomes[name].follow_up:
+                outcomes[name] = at_horizon(name, outcomes[name], table, held_out, attributes.values(), study, notes)
+    labels = {name: outcome.values for name, outcome in outcomes.items()}
     for name, model in study.models.items():
         with problems.gathered():
             if model.scores:
-                check_scores(table[study.score_column(name)], name, model, outcomes.get(model.outcome), weights, notes)
+                check_scores(table[study.score_column(name)], name, model, labels.get(model.outcome), weights, notes)
     problems.report()
 
     if study.data.source == TABLE:
-        check_duplicates(table, outcomes, study, notes)
+        check_duplicates(table, labels, study, notes)
     if study.data.sensitivity != "open" and not records.synthetic:
         check_repeats(study, None if records.table is raw.cells else records.table, table, patients)
     positions = table.index.get_indexer(raw.cells.index)
@@ -128,7 +132,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
         immature=immature,
         tie_breaks=lottery(ids, study.seed, "ties"),
         attributes=attributes,
-        outcomes={name: Outcome(values, weights) for name, values in outcomes.items()},
+        outcomes=outcomes,
         origin=Origin(
             study.data.source if data is None else TABLE,
             records.planted,

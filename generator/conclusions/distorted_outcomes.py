@@ -42,7 +42,8 @@ class DistortedOutcomes:
         Cases fall away there if a blank was exported as "no", and the other patients do if it was left blank.
         """
         sample, dated = self.evidence.sample, ~np.isnan(self._days_left)
-        if not dated.any():
+        # Follow-up says how long each outcome has had, and its weights allow for that.
+        if not dated.any() or self.evidence.model.outcome.follow_up:
             return 0
         days, weights = self._days_left[dated], sample.weights[dated]
         design_effect = sample.weights.sum() / self.evidence.whole["prevalence"].size[0]

@@ -138,7 +138,7 @@ class Judgement:
 
     def _doubted_cause(self, scope: Scope) -> Cause:
         by_blanks = self._errors.unknown_outcomes.could_cause(scope, self.evidence.shift(scope))
-        return Cause.DATA if by_blanks else Cause.UNKNOWN
+        return Cause.DATA if by_blanks or self._errors.thin.touches(scope) else Cause.UNKNOWN
 
     @cached_property
     def _suspected_shifts(self) -> dict[Scope, Conclusion]:

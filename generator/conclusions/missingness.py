@@ -114,7 +114,7 @@ class Missingness:
 
     def _rates(self, scope: Scope, rows: np.ndarray) -> MissingRates:
         model, unknown = self.evidence.model, self.blank[rows] * 1.0
-        weights = model.cohort.weights[rows]
+        weights = model.scored_weights[rows]
         pooled = float(np.average(unknown, weights=weights))
         if scope.family == Family.EVERYONE:
             return MissingRates(pooled, 0.0, 0.0)

@@ -20,6 +20,7 @@ from generator.conclusions.faults import (
 from generator.conclusions.gaps import Gap
 from generator.conclusions.missingness import Missingness
 from generator.conclusions.scopes import Family, Scope, hidden_scopes, period_scopes
+from generator.conclusions.thin_follow_up import ThinFollowUp
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.core.decisions import ALPHA
 from generator.stats.bands import Term
@@ -58,7 +59,14 @@ class ModelErrors:
             )
             for fault in filter(self._has_no_cases, self.faults)
         ]
-        return [*about_blanks, *unscored, *unrecorded, *self.distorted.conclusions(), *reported.values()]
+        return [
+            *about_blanks,
+            *unscored,
+            *unrecorded,
+            *self.distorted.conclusions(),
+            *self.thin.conclusions(),
+            *reported.values(),
+        ]
 
     @cached_property
     def faults(self) -> list[Fault]:
@@ -86,6 +94,8 @@ class ModelErrors:
         return shrinks or self.is_explained_away(scope)
 
     def has_doubtful_data(self, scope: Scope) -> bool:
+        if self.thin.touches(scope):
+            return True
         if scope is self.everyone:
             return bool(self.distorted.immature_days)
         return scope in (*self.unknown_outcomes.unequal, *self._missing_scores.unequal)
@@ -93,6 +103,10 @@ class ModelErrors:
     @cached_property
     def unknown_outcomes(self) -> Missingness:
         return Missingness.of_outcomes(self.evidence, self.named)
+
+    @cached_property
+    def thin(self) -> ThinFollowUp:
+        return ThinFollowUp(self.everyone, self.named)
 
     @cached_property
     def _missing_scores(self) -> Missingness:
@@ -170,7 +184,7 @@ class ModelErrors:
         """Returns a conclusion for each fault. One that a problem in the data could have caused is only watched."""
         reported = {}
         for fault in faults:
-            trusted = self.distorted.trusted
+            trusted = self.distorted.trusted & self.thin.trusted
             doubted = self._missingness_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
             doubted |= self._has_no_cases(fault)
             cause = Cause.UNKNOWN if fault.direction in (Direction.HIGHER, Direction.LOWER) else Cause.MODEL

@@ -40,6 +40,7 @@ DATA_PROBLEMS: dict[str, str] = {
     Direction.IMMATURE_OUTCOMES: "The most recent outcomes are incomplete",
     Direction.FLAG_CHANGES_OUTCOMES: "The flag may be changing outcomes {where}",
     Direction.MISSING_SCORES: "Scores are missing more often {where}",
+    Direction.THIN_FOLLOW_UP: "Follow-up is too short to judge the model {where}",
     Direction.NO_CASES: "Hardly any case is recorded {where}",
     CautionKind.LEAK_BY_VALUES: "“{column}” gives the outcome away",
     CautionKind.LEAK_BY_MISSINGNESS: "“{column}” gives the outcome away",

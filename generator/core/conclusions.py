@@ -121,6 +121,7 @@ class Direction(StrEnum):
     PROXY = "proxy"
     UNKNOWN_OUTCOMES = "unknown_outcomes"
     MISSING_SCORES = "missing_scores"
+    THIN_FOLLOW_UP = "thin_follow_up"
     NO_CASES = "no_cases"
     IMMATURE_OUTCOMES = "immature_outcomes"
     FLAG_CHANGES_OUTCOMES = "flag_changes_outcomes"

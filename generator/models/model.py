@@ -87,6 +87,11 @@ class Model:
         """The evaluated rows, and the censored ones that they stand for. Who is flagged is known for them all."""
         return self.evaluated | (self.cohort.held_out & ~np.isnan(self.scores) & self.outcome.censored)
 
+    @property
+    def scored_weights(self) -> np.ndarray:
+        """The weights for figures about the `scored` rows, among which none need stand for a censored one."""
+        return self.cohort.weights if self.outcome.censored.any() else self.outcome.weights
+
     @cached_property
     def cut(self) -> Cut:
         return self.cut_for(self.scores)
@@ -127,7 +132,7 @@ class Model:
     def cut_for(self, scores: np.ndarray) -> Cut:
         """Returns where this model's flag rule would cut other scores for the same rows."""
         rows = self.scored
-        return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.cohort.weights[rows])
+        return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.scored_weights[rows])
 
 
 def training_rows(cohort: Cohort, settings: schema.Model) -> np.ndarray:

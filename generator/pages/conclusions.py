@@ -22,6 +22,7 @@ SPREADS = (Direction.TOO_SPREAD, Direction.TOO_NARROW)
 BLANKS: dict[str, str] = {
     Direction.UNKNOWN_OUTCOMES: "have no known outcome",
     Direction.MISSING_SCORES: "have no score",
+    Direction.THIN_FOLLOW_UP: "were not followed for long enough",
 }
 Told = tuple[Markup, SideBySide | None]
 

@@ -8,6 +8,7 @@ from generator.audits.limitations import Limitation
 from generator.core.conclusions import Severity
 from generator.core.tables import EVERYONE
 from generator.pages.conclusions import across_models
+from generator.pages.follow_up import follow_up_of
 from generator.pages.navigation import Section
 from generator.pages.scorecard import scorecard
 from generator.pages.site import EXPLAINED, File, PageKind, Site
@@ -24,6 +25,7 @@ def files(site: Site) -> Iterator[File]:
         standings=Counter(score.answers.standing for score in scores),
         cohort=site.one(GroupSize, model=primary.model, attribute=EVERYONE),
         attributes=list(dict.fromkeys([*site.study.groups, *primary.by_attribute])),
+        follow_up=follow_up_of(site, primary.model),
         unnamed=primary.unnamed,
         several_outcomes=len({model.outcome for model in site.study.models.values()}) > 1,
         problems=[line for line in findings if line.tone == Severity.PROBLEM],

@@ -104,9 +104,10 @@ class PopulationFigures:
                 (r.threshold, 100 * r.net_benefit_flag_all, NAN, NAN) for r in rows if r.net_benefit_flag_all >= floor
             ]
             own = [(r.threshold, 100 * r.net_benefit, NAN, NAN) for r in rows if r.net_benefit >= floor]
+            panel = self.site.words.group(group)
             lines += [
-                Line(group, "flag all", flag_all, guide=True),
-                Line(group, group, own, self._colour(group)),
+                Line(panel, "flag all", flag_all, guide=True),
+                Line(panel, panel, own, self._colour(group)),
             ]
         benefit = Axis.plain(
             f"Net benefit, cases per 100 {self.site.words.rows}", form=lambda value: formats.fixed(value, 1)

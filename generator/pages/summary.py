@@ -12,6 +12,7 @@ from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.answers import Answers, GroupLine
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
+from generator.pages.follow_up import follow_up_of
 from generator.pages.importance import importance_figure
 from generator.pages.navigation import Section, model_links
 from generator.pages.population import population_path
@@ -30,6 +31,7 @@ def files(site: Site) -> Iterator[File]:
             site.summary_path(model),
             model=model,
             score=model_score(site, model),
+            follow_up=follow_up_of(site, model),
             findings=site.findings(model),
             workload=workload_in_use(site, model),
             explained=[line for line in site.headlines if (line.model, line.tone) == (model, EXPLAINED)],

@@ -13,6 +13,7 @@ from generator.dtypes import TEXT
 from generator.io import names
 from generator.problems import counted, quote, quote_some
 from generator.proposal.associations import implies_outcome, somers_d
+from generator.proposal.follow_up import with_follow_up
 from generator.proposal.groups import (
     column_label,
     fallback_attributes,
@@ -131,11 +132,14 @@ def propose(path: Path, rows: pd.DataFrame | None = None) -> Proposal:
     features = [name for name in table if name not in (*left_out, *audited)]
     groups = attributes or fallback_attributes(table[features], people)
     chosen = list(groups)[:MOST_ATTRIBUTES]
+    outcome, follow_up = with_follow_up(profile, outcome, data["time"], people) if outcome else (None, "")
+    features = [name for name in features if not outcome or name != outcome.rule.get("follow_up", {}).get("column")]
     worded = [] if scores.chosen else _worded_scores(profile, table[features])
     doubts = {
         "id": data["id"] and not profile.says(names.KEY, data["id"]) and "it was chosen for differing in every row",
         "patient": patient and _patient_doubt(patient),
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
+        "follow-up": follow_up,
         **{f"score {quote(score.column)}": score.doubt for score in scores.chosen[:MOST_MODELS] or scores.possible[:1]},
         **{f"direction of {quote(score.column)}": score.direction_doubt for score in scores.chosen[:MOST_MODELS]},
         "score": worded and f"{quote_some(worded)} may be a score in words; to audit it, export it as numbers",

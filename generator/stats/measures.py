@@ -1,7 +1,7 @@
 """Every performance measure, for every cell of a partition."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -88,6 +88,10 @@ class Measures:
         order = stable_order(codes)
         ordered = sample.reordered(order)
         return cls(ordered, ordered.cells(codes.take(order), count))
+
+    def given(self, **estimates: Estimate) -> "Measures":
+        """Returns the measures with some estimates replaced by ones that rest on more rows than the sample has."""
+        return replace(self, _estimates=self._estimates | estimates)
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self._estimates:

@@ -15,6 +15,7 @@ from generator.io.limits import MAX_ATTRIBUTES
 from generator.problems import likely_fix, quote, quote_some
 from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS, section_key
 from generator.study.column_uses import column_uses
+from generator.study.follow_up import follow_up_problems
 from generator.study.schema import ALL, NETWORKS, NameOf, annotated_settings
 from generator.study.settings import Settings, joined_names, names_at, names_in, sections, settings_at
 from generator.study.timeline import timeline_problems
@@ -40,6 +41,8 @@ QUESTIONS = {
     "data.patient": ("Which column names the patient?", "If its repeats are different people, call it `not_patient`."),
     "outcomes.*.column": ("Which column is the outcome?", "Take it out of any list of inputs, too."),
     "outcomes.*.positive": ("Which values count as the outcome?", "If 1 or yes is, remove the setting."),
+    "outcomes.*.follow_up.horizon": ("How far ahead does the model predict?", "It is in `unit`, or the column's own."),
+    "outcomes.*.competing": ("Which values are events that rule the outcome out?", "If none is, remove the setting."),
     "models.*.scores": ("Which column holds the model's scores?", "The comment above it says what else to do."),
     "models.*.scale": ("What scale are the scores on?", ""),
 }
@@ -73,6 +76,7 @@ def inconsistencies(settings: Settings, *, fitted: Collection[str]) -> Iterator[
             yield f"{key}: {quote_some(repeated)} is listed twice; remove one."
     yield from _groups(settings)
     yield from timeline_problems(settings)
+    yield from follow_up_problems(settings)
     yield from _remedies(settings)
     yield from _hidden_groups(settings)
     yield from _places(settings)

@@ -6,15 +6,17 @@ group, an outcome or a model is annotated with `NameOf`, which gets the name che
 
 import math
 import re
+from contextlib import suppress
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 
 from generator.core.metrics import COMPARED
 from generator.io.columns import Need
+from generator.study.follow_up import FollowUp
 from generator.study.settings import PRIVATE, Cells, Listed, Names, Section, Share, declared_settings, joined_names
 from generator.study.sources import Glucose, Mimic, SourceName, Synthea, Vitals
 from generator.study.timeline import Timeline
@@ -128,9 +130,20 @@ class Outcome(Section):
     event: Names = []
     within_hours: float | None = Field(default=None, gt=0)
     action: Names = []
+    follow_up: FollowUp | None = None
+    competing: Cells = []
     label: str | None = None
     phrase: str = "had the outcome"
     opposite: str = "did not have the outcome"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _word_the_horizon(cls, given: Any) -> Any:
+        """Patients may have the event after the horizon, so the usual phrases would be untrue without it."""
+        with suppress(ValidationError, KeyError, TypeError):
+            within = f" within {FollowUp.model_validate(given['follow_up']).at_horizon}"
+            return {name: cls.model_fields[name].default + within for name in ("phrase", "opposite")} | given
+        return given
 
 
 class Flag(Section):
@@ -342,7 +355,7 @@ class Study(Section):
     @property
     def is_weighted(self) -> bool:
         """Whether rates are weighted, so that they are estimates and plain counts need not match them."""
-        return bool(self.data.weight)
+        return bool(self.data.weight) or any(outcome.follow_up for outcome in self.outcomes.values())
 
     @property
     def timed_models(self) -> dict[str, Model]:
@@ -379,6 +392,9 @@ class Study(Section):
 
     def outcome_column(self, name: str) -> str:
         return self.outcomes[name].column or name
+
+    def follow_up(self, model: str) -> FollowUp | None:
+        return self.outcomes[self.models[model].outcome].follow_up
 
     def shows(self, page: str) -> bool:
         return self.site.pages is None or page in self.site.pages

@@ -42,6 +42,13 @@ def points(folder):
     return generator.audit(study(model, data={"sensitivity": "confidential"}), data=table, jobs=1)
 
 
+def followed_up(folder):
+    table = with_tiny_cells().assign(years=np.random.default_rng(0).exponential(8, 3000))
+    outcomes = {"event": {"follow_up": {"column": "years", "horizon": 5}}}
+    settings = study(data={"sensitivity": "confidential", "site": "hospital"}, outcomes=outcomes)
+    return generator.audit(settings, data=table, jobs=1)
+
+
 def sparse_charts(folder):
     settings = wards.write(folder, 50)
     stays, chart = wards.simulate(1500, 0, "short-staffed")
@@ -65,7 +72,7 @@ def likely_drivers(folder):
 def contexts(tmp_path_factory):
     """Yields each study in turn, and prepares none until it is needed."""
     prepared = cache(lambda make: make(tmp_path_factory.mktemp(make.__name__)).tables)
-    return lambda: map(prepared, (everything, points, sparse_charts, likely_drivers))
+    return lambda: map(prepared, (everything, points, followed_up, sparse_charts, likely_drivers))
 
 
 def holds(draft, condition):

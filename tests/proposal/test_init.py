@@ -399,8 +399,35 @@ def test_codes_that_do_not_say_which_is_the_event_are_left_open(name, values):
 )
 def test_codes_are_read_by_who_looks_ill_and_grades_from_0(columns):
     _, output = proposal(BASE.assign(**columns))
-    assert np.array_equal(assemble_cohort(load_study("audit.toml")).outcomes["outcome"].values, EVENT)
+    cohort = edit("follow_up =", "# follow_up =") if "time" in columns else assemble_cohort(load_study("audit.toml"))
+    assert np.array_equal(cohort.outcomes["outcome"].values, EVENT)
     assert "To confirm - outcome" in output
+
+
+def test_a_status_with_a_time_is_follow_up_whose_horizon_is_left_open():
+    months = (100 * COIN[2] / (1 + EVENT)).round(1)
+    study, _ = proposal(BASE.assign(followup_months=months, death=EVENT))
+    expected = {"column": "followup_months", "unit": "months", "horizon": {"choose": [6, 12, 24, 36, 60]}}
+    assert study["outcomes"]["death"]["follow_up"] == expected
+    assert "followup_months" not in study["models"]["baseline"]["features"]
+    assert "outcomes.death.follow_up.horizon: this is still open" in refusal()
+    outcome = edit("{ choose = [6, 12, 24, 36, 60] }", "24").outcomes["death"]
+    assert np.array_equal(outcome.censored, (months < 24) & (EVENT == 0))
+
+
+def test_follow_up_is_proposed_from_dates_and_a_third_status_may_compete():
+    start = pd.Timestamp("2015-01-01") + pd.to_timedelta(np.arange(len(EVENT)) % 300, "D")
+    end = start + pd.to_timedelta((2000 * COIN[2] / (1 + EVENT)).round(), "D")
+    status = np.select([EVENT == 1, SMOKER == 1], ["Relapsed", "Transplant"], "Censored")
+    study, _ = proposal(BASE.assign(index_date=start, last_contact=end, status=status))
+    outcome = study["outcomes"]["status"]
+    assert (outcome["follow_up"]["start"], outcome["follow_up"]["end"]) == ("index_date", "last_contact")
+    assert "Transplant" in outcome["competing"]["choose"]
+
+
+def test_an_outcome_that_names_its_period_needs_no_follow_up():
+    study, _ = proposal(BASE.assign(time=400 * COIN[2] / (1 + EVENT), death_30d=EVENT))
+    assert "follow_up" not in study["outcomes"]["death_30d"]
 
 
 def test_codes_whose_signs_disagree_are_left_open():

@@ -24,7 +24,7 @@ RULES = {
     CohortChange.EXCLUSIONS: ("data.exclude.*", "data.from", "data.until", "data.query"),
     CohortChange.OUTCOME: (
         "models.*.outcome",
-        *(f"outcomes.*.{key}" for key in ("column", "positive", "above", "top", "blank")),
+        *(f"outcomes.*.{key}" for key in ("column", "positive", "above", "top", "blank", "competing", "follow_up.*")),
     ),
     CohortChange.GROUPING: ("groups", *(f"groups.*.{key}" for key in ("reference", "bins", "labels.*", "boxes.*"))),
     CohortChange.SAMPLING: ("split.*", "data.weight", "data.patient", "drift.outcome_days"),

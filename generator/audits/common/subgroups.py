@@ -111,12 +111,12 @@ def scored_cells(model: Model, partition: Partition, cohort: Cohort | None = Non
     """Returns the partition's cells with the censored rows put back, and which of the cohort's rows are in them."""
     cohort, rows = cohort or model.cohort, model.scored.copy()
     attributes = tuple(cohort.attributes[name] for name in partition.attributes)
-    whole = _partition(attributes, rows, cohort.weights[rows], repeated_people(cohort, rows))
+    whole = _partition(attributes, rows, model.scored_weights[rows], repeated_people(cohort, rows))
     places = {member: place for place, member in enumerate(partition.members)}
     # A pair of groups in which every row is censored has no cell.
     codes = np.array([places.get(member, -1) for member in whole.members])[whole.cells.codes]
     rows[rows] = codes >= 0
-    return GroupedRows(codes[codes >= 0], len(places), cohort.weights[rows], repeated_people(cohort, rows)), rows
+    return GroupedRows(codes[codes >= 0], len(places), model.scored_weights[rows], repeated_people(cohort, rows)), rows
 
 
 def flag_rates(model: Model, partition: Partition, cohort: Cohort | None = None) -> Estimate:

@@ -13,12 +13,14 @@ from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.headcounts import confusion_cells
 from generator.audits.common.subgroups import Block, sample_of, tabulate
 from generator.audits.comparison.tables import DecisionCurve, Disagreement, FlaggedBy, ModelDifference
+from generator.cohort.cohort import Attribute
 from generator.core.decisions import ALPHA
 from generator.core.metrics import METRICS
 from generator.core.tables import stack
 from generator.models.flagging import Cut, find_cut
 from generator.models.model import Model
 from generator.stats import contrasts
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.rounding import significant_figures
@@ -34,11 +36,17 @@ class ModelPair:
 
     def __init__(self, model: Model, baseline: Model) -> None:
         self.model, self.baseline, self.rows = model, baseline, model.evaluated & baseline.evaluated
+        self.scored = model.scored & baseline.scored
         self.probabilities = model.probabilities and baseline.probabilities
 
     @cached_property
     def samples(self) -> tuple[Sample, Sample]:
         return self._sample(self.model), self._sample(self.baseline)
+
+    @cached_property
+    def scored_flags(self) -> list[np.ndarray]:
+        """Each model's flags for the rows that both score, censored ones included."""
+        return [self._flagged(model)[self.scored] for model in (self.model, self.baseline)]
 
     @cached_property
     def threshold(self) -> float:
@@ -48,12 +56,14 @@ class ModelPair:
 
     def _cut(self, model: Model) -> Cut:
         """Cuts again on the shared rows, so that two models that each take the top fifth have as many places."""
-        rows, cohort = self.model.scored & self.baseline.scored, model.cohort
-        return find_cut(model.settings.flag, model.scores[rows], cohort.tie_breaks[rows], cohort.weights[rows])
+        rows, cohort = self.scored, model.cohort
+        return find_cut(model.settings.flag, model.scores[rows], cohort.tie_breaks[rows], model.scored_weights[rows])
+
+    def _flagged(self, model: Model) -> np.ndarray:
+        return self._cut(model).flags(model.scores, model.cohort.tie_breaks)
 
     def _sample(self, model: Model) -> Sample:
-        flagged = self._cut(model).flags(model.scores, model.cohort.tie_breaks)
-        return replace(sample_of(model, self.rows), flagged=flagged[self.rows].astype(float))
+        return replace(sample_of(model, self.rows), flagged=self._flagged(model)[self.rows].astype(float))
 
 
 def model_pairs(context: AuditContext) -> Iterator[ModelPair]:
@@ -70,14 +80,17 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         raise CannotRun("It needs two models of one outcome.", "[models]")
     sites = sites_of(context)
     scored = [pair for pair in pairs if pair.rows.any()]
-    tables = [_compare(pair, breakdowns(context, pair.rows, sites, pair.model.outcome)) for pair in scored]
+    tables = [_compare(context, pair, sites) for pair in scored]
     if not tables:
         raise CannotRun("No held-out patient has a score from two models of one outcome.")
     return [stack(frames) for frames in zip(*tables, strict=True)]
 
 
-def _compare(pair: ModelPair, parts: list[Breakdown]) -> list[pd.DataFrame]:
-    differences = tabulate([block for part in parts for block in _differences(pair, part)])
+def _compare(context: AuditContext, pair: ModelPair, sites: Attribute | None) -> list[pd.DataFrame]:
+    parts = breakdowns(context, pair.rows, sites, pair.model.outcome)
+    scored = breakdowns(context, pair.scored, sites) if pair.model.outcome.censored.any() else parts
+    sides = zip(parts, scored, strict=True)
+    differences = tabulate([block for part, whole in sides for block in _differences(pair, part, whole.cells)])
     p, whole = differences.pop("p"), is_whole(differences)
     # The few tests on everyone are one family, and the many on groups and sites another.
     differences["p_adjusted"] = np.fmin(holm(p.where(whole).to_numpy()), holm(p.mask(whole).to_numpy()))
@@ -88,7 +101,7 @@ def _compare(pair: ModelPair, parts: list[Breakdown]) -> list[pd.DataFrame]:
     return [table.assign(**names)[[*names, *table]] for table in tables]
 
 
-def _differences(pair: ModelPair, part: Breakdown) -> Iterator[Block]:
+def _differences(pair: ModelPair, part: Breakdown, scored: GroupedRows) -> Iterator[Block]:
     cells = part.cells
     own, other = (Measures(sample, cells) for sample in pair.samples)
     event, everyone = own.sample.outcome == 1, np.ones(len(cells.codes), dtype=bool)
@@ -119,11 +132,18 @@ def _differences(pair: ModelPair, part: Breakdown) -> Iterator[Block]:
         return fewest_people(cells, among & flags[0] & ~flags[1], among & flags[1] & ~flags[0])
 
     yield on_scores("auroc", contrasts.auroc_contrast(own, other), rarer)
-    for metric, among in {"flag_rate": everyone, "sensitivity": event, "false_positive_rate": ~event}.items():
-        fewest = fewest_people(cells, *flags, ~flags[0], ~flags[1]) if metric == "flag_rate" else by_flag
+    yield block(
+        "flag_rate",
+        contrasts.paired_difference(scored, *pair.scored_flags),
+        *(scored.rate(flagged * 1.0) for flagged in pair.scored_flags),
+        rests_on=cells.rows(),
+        fewest_people=fewest_people(cells, *flags, ~flags[0], ~flags[1]),
+        fewest_in_gap=fewest_moved(everyone),
+    )
+    for metric, among in {"sensitivity": event, "false_positive_rate": ~event}.items():
         contrast = contrasts.paired_difference(cells.of(among), flags[0][among], flags[1][among])
         moved = fewest_moved(among)
-        yield block(metric, contrast, rests_on=cells.rows(among), fewest_people=fewest, fewest_in_gap=moved)
+        yield block(metric, contrast, rests_on=cells.rows(among), fewest_people=by_flag, fewest_in_gap=moved)
     if pair.probabilities:
         yield on_scores("brier", contrasts.brier_contrast(own, other), cells.rows())
         ratios, p = contrasts.calibration_contrast(own, other)

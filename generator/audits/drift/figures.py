@@ -91,7 +91,7 @@ def result_blocks(context: AuditContext, calendar: Calendar, sites: Attribute | 
     """Yields the series of every model's scores and results. An outcome's rate is listed under its first model."""
     materiality, outcomes = context.study.materiality, set()
     held_out = context.cohort.held_out & (calendar.codes >= 0)
-    for model in context.models.values():
+    for model in map(calendar.by_period, context.models.values()):
         if np.isnan(model.scores[held_out]).all():
             continue
         of_scores = list(_score_series(model, held_out, calendar, materiality))

@@ -1,6 +1,6 @@
 """Divides time into periods, chooses the reference, and decides whose outcome can be known yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import pandas as pd
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import AuditContext, CannotRun
 from generator.audits.drift.tables import DriftAlert
+from generator.cohort.follow_up import reweighted
 from generator.cohort.outcomes import too_recent, without_placeholders
 from generator.core.tables import EVERYONE
 from generator.errors import InputError
@@ -44,6 +45,15 @@ class Calendar:
         """Each period has a label such as `2025Q1` or `2025-01`. A week's is its first day."""
         periods = self.periods.asfreq("D", "start") if self.length == "week" else self.periods
         return periods.astype(str).to_numpy(object)
+
+    def by_period(self, model: Model) -> Model:
+        """Returns the model with any censoring estimated in each period, since later patients are followed for less."""
+        if model.outcome.follow_up is None:
+            return model
+        cohort, places = model.cohort, range(len(self.periods))
+        parts = [cohort.held_out & (self.codes == place) for place in places]
+        outcome = reweighted(model.outcome, cohort.weights, parts, keep_thin=False)
+        return replace(model, cohort=replace(cohort, outcomes={model.settings.outcome: outcome}))
 
     def settled(self, model: Model) -> np.ndarray:
         """Returns the rows whose outcome can be relied on.
@@ -125,7 +135,7 @@ def period_table(context: AuditContext, calendar: Calendar) -> pd.DataFrame:
     cohort, periods, count = context.cohort, calendar.periods, len(calendar.periods)
     cells = GroupedRows(np.where(calendar.codes < 0, count, calendar.codes), count + 1, cohort.weights, cohort.people)
     scored = cohort.held_out & ~np.isnan(context.primary.scores)
-    judged = scored & calendar.settled(context.primary)
+    judged = scored & calendar.settled(calendar.by_period(context.primary))
     slack = (periods.end_time - periods.start_time) / 5
     first, last = calendar.times.min(), calendar.times.max() + pd.Timedelta(days=1)
     partial = (periods.start_time + slack < first) | (periods.end_time - slack > last)

@@ -1,6 +1,7 @@
 """What a remedy changes in each group, against the model as it is on the same rows, and which remedy works best."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -33,13 +34,13 @@ def standards(experiment: Experiment) -> dict[Standard, Outcome]:
     outcomes = {Standard.OWN: model.outcome}
     if study.label_choice and model.name in study.label_choice.models:
         need = cohort.table[study.label_choice.need].to_numpy(float)
-        if (known := model.evaluated & ~np.isnan(need)).any():
+        if (known := model.scored & ~np.isnan(need)).any():
             sickest = need >= top_cut(need[known], cohort.weights[known], study.label_choice.top)
             outcomes[Standard.NEED] = Outcome(np.where(known, sickest, np.nan), cohort.weights)
     label, partner = other_label(model, study)
     if label and not partner:
         outcomes[Standard.OTHER] = cohort.outcomes[label]
-    return {name: outcome for name, outcome in outcomes.items() if (model.evaluated & outcome.known).any()}
+    return {name: outcome for name, outcome in outcomes.items() if (model.scored & outcome.known).any()}
 
 
 class Evaluation:
@@ -50,18 +51,22 @@ class Evaluation:
 
     def __init__(self, experiment: Experiment, standard: Standard, outcome: Outcome, elsewhere: bool = False) -> None:
         context, model, by = experiment.context, experiment.model, experiment.attribute.name
-        self.experiment, self.standard, self.rows = experiment, standard, model.evaluated & outcome.known
+        self.experiment, self.standard, self.rows = experiment, standard, model.scored & outcome.known
         self.event, self.weights = outcome.event[self.rows], outcome.weights[self.rows]
         self.before = model.flagged[self.rows]
         self.labels = {"by": by, "yardstick": standard.value}
+        cohort = context.cohort
         if elsewhere:
             sites = context.once(sites_of)
-            attributes = context.cohort.attributes | ({sites.name: sites} if sites else {})
-            others = replace(context.cohort, attributes={name: own for name, own in attributes.items() if name != by})
-            self.partitions = list(partitions(others, self.rows, outcome=outcome))[1:]
-        else:
-            self.partitions = list(partitions(context.cohort, self.rows, outcome=outcome, only=by))
-        self.among = {"flag_rate": self.event | True, "sensitivity": self.event, "false_positive_rate": ~self.event}
+            attributes = cohort.attributes | ({sites.name: sites} if sites else {})
+            cohort = replace(cohort, attributes={name: own for name, own in attributes.items() if name != by})
+        divided, kept = partial(partitions, cohort, only="" if elsewhere else by), slice(1 if elsewhere else 0, None)
+        self.partitions = list(divided(self.rows, outcome=outcome))[kept]
+        # A flag rate needs no outcome, so censored rows count in it.
+        self.scored = model.scored & (outcome.known | outcome.censored)
+        scored = divided(self.scored) if outcome.censored.any() else self.partitions
+        self.scored_cells = {part.name: part.cells for part in scored}
+        self.among = {"sensitivity": self.event, "false_positive_rate": ~self.event}
         self.cells = {
             (part.name, rate): part.cells.of(rows) for part in self.partitions for rate, rows in self.among.items()
         }
@@ -87,7 +92,9 @@ class Evaluation:
             risk = remedy.risk[self.rows]
             curve = calibrated_risk(risk, outcome, self.weights, probabilities=True)
         for partition in self.partitions:
-            figures = {}
+            cells, flags = self.scored_cells[partition.name], remedy.flagged[self.scored]
+            change = paired_difference(cells, flags, self.experiment.model.flagged[self.scored])[0]
+            figures = {"flag_rate": (cells.rate(flags.astype(float)), change)}
             for metric, among in self.among.items():
                 rate = partition.cells.rate(after.astype(float), among.astype(float))
                 pairs = self.cells[partition.name, metric], after.compress(among), self.before.compress(among)

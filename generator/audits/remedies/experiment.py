@@ -108,8 +108,8 @@ class Experiment:
         values = np.nan_to_num(values, nan=-np.inf)
         if model.settings.flag.top or (same_meaning and model.probabilities):
             return model.cut_for(values)
-        places = np.average(model.flagged[rows], weights=cohort.weights[rows])
-        return top_cuts([places], values[rows], cohort.tie_breaks[rows], cohort.weights[rows])[0]
+        places = np.average(model.flagged[rows], weights=model.scored_weights[rows])
+        return top_cuts([places], values[rows], cohort.tie_breaks[rows], model.scored_weights[rows])[0]
 
 
 def _folds_and_draws(context: AuditContext) -> tuple[np.ndarray, np.ndarray]:

@@ -52,7 +52,9 @@ def conclusions(draft: Draft) -> None:
     # A period, or a problem of everyone's recent or flagged outcomes, is about only some of those who are named.
     is_about_everyone = (exact["attribute"] == EVERYONE) & (exact["period"] == "") & ~follows_flag
     is_judged = draft.where(JUDGED & judged("other_side")) & (is_large | is_about_everyone)
-    is_about_blanks = exact["direction"].isin([Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES])
+    is_about_blanks = exact["direction"].isin(
+        [Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES, Direction.THIN_FOLLOW_UP]
+    )
 
     for name in ("period", "until"):
         draft[name] = exact[name].map(quarter_of).astype(TEXT)

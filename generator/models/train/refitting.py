@@ -116,7 +116,7 @@ def bootstrap_refits(model: Model, count: int, seed: int, workers: Workers) -> R
     original = Retraining(model.learner, model.matrix, model.outcome.values, model.outcome.weights, rows, None, seed)
     people, scored = pd.factorize(cohort.people[rows])[0], np.flatnonzero(model.scored)
     cut_for = partial(
-        find_cut, model.settings.flag, tie_breaks=cohort.tie_breaks[scored], weights=cohort.weights[scored]
+        find_cut, model.settings.flag, tie_breaks=cohort.tie_breaks[scored], weights=model.scored_weights[scored]
     )
     refit = partial(_refit, original, people, cut_for, scored)
     streams = np.random.SeedSequence(seed).spawn(count)

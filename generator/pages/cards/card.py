@@ -13,6 +13,7 @@ from generator.pages.cards import conclusions, results
 from generator.pages.cards.parts import Fact, Part, Section, Statement
 from generator.pages.changes import change_lines, changes_summary
 from generator.pages.evidence import evidence_maps
+from generator.pages.follow_up import follow_up_of
 from generator.pages.hidden_groups import HiddenGroups
 from generator.pages.plain_text import plain_text
 from generator.pages.policy import policy_lines, policy_summary
@@ -94,6 +95,7 @@ class ModelCard:
             *(inputs or [self._fact("Inputs", "many_inputs" if is_long else "inputs")]),
             self._fact("Flags", "flags"),
             self._fact("Evaluated on", "evaluated"),
+            *self._follow_up,
             *self.excerpt("developer", 2),
             *self.excerpt("version", 2),
             *self.excerpt("sign-off", 2),
@@ -149,6 +151,7 @@ class ModelCard:
             ],
             ("5. Evaluation data", "evaluation-data"): [
                 fact("Evaluated on", "evaluated"),
+                *self._follow_up,
                 fact("Validation", "held_out"),
                 Fact("Left out", [f"{upper_first(reason)}." for reason in site.edition.origin.left_out]),
                 *stated("data origin", "external validation"),
@@ -176,6 +179,11 @@ class ModelCard:
             ],
         }
         return [Section(*heading, kept) for heading, parts in contents.items() if (kept := self._tidy(parts))]
+
+    @property
+    def _follow_up(self) -> list[Fact]:
+        view, say = follow_up_of(self.site, self.model), self.site.sentences("follow_up")
+        return [Fact("Follow-up", [plain_text(say.on_card(view))])] if view else []
 
     def _fact(self, term: str, sentence: str, place: str = "") -> Fact:
         """`sentence` names a macro of templates/sentences/cards.html, which may have nothing to say."""

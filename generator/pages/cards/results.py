@@ -29,6 +29,7 @@ STEPS = {
     "excluded": "Excluded by the study",
     "immature": "Too recent for an outcome",
     "no_outcome": "No known outcome",
+    "censored": "Censored, and allowed for by weights",
     "trained": "Not held out",
     "no_score": "No score",
     "evaluated": "Evaluated",
