@@ -76,13 +76,17 @@ def _rates(model: Model, edges: np.ndarray, **labels: Any) -> Iterator[pd.DataFr
     bands, event = bands_of(model.scores[model.evaluated], edges), model.outcome.event[model.evaluated]
     for partition in evaluation_partitions(model):
         cells = partition.cells.split(bands, len(edges) + 1)
+        inside = np.array([cells.persons(event), cells.persons(~event)])
+        whole = np.array([partition.cells.persons(event), partition.cells.persons(~event)])
+        # A band and the rest of its group make a two-by-two table, in which three cells would give away the fourth.
+        outside = whole.repeat(len(edges) + 1, axis=1) - inside
         yield partition.frame(
             model.name,
             **{name: np.tile(values, partition.cells.count) for name, values in labels.items()},
             n=cells.rows(),
             events=cells.rows(event),
             **cells.rate(event.astype(float)).columns("rate"),
-            fewest_people=np.minimum(cells.persons(event), cells.persons(~event)),
+            fewest_people=np.minimum(inside, outside).min(axis=0),
         )
 
 

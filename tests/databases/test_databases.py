@@ -260,3 +260,24 @@ def test_init_takes_an_sqlite_file_and_keeps_it_out_of_git(tmp_path):
     assert run("init", tmp_path / "stays.db", "--query", "select id, race, score, event from stays")[0] == 0
     assert 'database = "sqlite:///stays.db"' in Path("audit.toml").read_text()
     assert "stays.db" in Path(".gitignore").read_text().split()
+
+
+def test_the_encounters_of_a_timeline_may_come_from_a_query(tmp_path):
+    ids = stays()["id"].astype(str)
+    early, late = (pd.DataFrame({"id": ids, "at": f"2024-01-01 {hour}:00"}) for hour in ("08", "20"))
+    worst = 10 + ids.index % 9
+    pd.concat([early.assign(braden=worst), late.assign(braden=23)]).to_csv("scores.csv", index=False)
+    late[::3].assign(at="2024-01-02 09:00", what="Ulcer").to_csv("events.csv", index=False)
+    settings = {
+        "data": {"database": write_sqlite(tmp_path / "a.db"), "query": "select id, race from stays", "id": "id"},
+        "timeline": {
+            "scores": {"path": "scores.csv", "time": "at"},
+            "events": {"path": "events.csv", "time": "at", "type": "what"},
+        },
+        "groups": {"race": {}},
+        "outcomes": {"ulcer": {"event": "Ulcer"}},
+        "models": {"m": {"outcome": "ulcer", "scores": "braden", "scale": "rank", "direction": "lower", "tiers": [12]}},
+    }
+    predictions = generator.audit(settings, jobs=1).tables["predictions"]
+    assert predictions.risk.tolist() == worst.tolist()
+    assert predictions.flagged.tolist() == (worst <= 12).tolist()

@@ -39,3 +39,10 @@ def test_a_point_is_listed_only_if_enough_people_had_each_outcome():
     public = public_tables(table, "points", model=MODEL, data={"patient": "person"})["points"].query("group == 'all'")
     fewest = table.groupby(["points", "event"]).person.nunique().unstack(fill_value=0).min(axis=1)
     assert {7, 9} <= set(fewest.index[fewest > 13]) <= set(public.score) <= set(fewest.index[fewest >= 13]) - {8}
+
+
+def test_a_tier_is_hidden_if_it_would_give_away_the_few_cases_outside_it():
+    table = scored()
+    table.loc[table.query("race == 'Black' and points < 6 and event == 1").index[4:], "event"] = 0
+    public = public_tables(table, "tiers", model=MODEL | {"tiers": [6]})["tiers"]
+    assert public.groupby("group").events.count()[["White", "Black"]].tolist() == [2, 0]
