@@ -16,7 +16,7 @@ from generator.sources.catalogue import FILE_SOURCES, SOURCES, TABLE
 
 def init(
     place: Annotated[
-        str, typer.Argument(metavar="DATA", help="Your table, such as a CSV or Parquet file, or a source's folder.")
+        str, typer.Argument(metavar="DATA", help="Your table, a folder of related tables, or seismometer's config.yml.")
     ],
     source: Annotated[str, typer.Option(metavar="NAME", help=f"For raw records: {', '.join(FILE_SOURCES)}.")] = TABLE,
     query: Annotated[
@@ -30,9 +30,11 @@ def init(
         data = _file_or_database(place, source, query)
         with redacted_errors(None):
             found = _query_proposal(data, query) if query else _proposal(Path(data), source)
-        from generator.proposal.files import is_in_working_folder, write_files
+        from generator.proposal.files import TIMELINE, is_in_working_folder, write_files
+        from generator.proposal.timeline import TimelineProposal
 
-        written = ", ".join(write_files(DEFAULT_STUDY, data, source, found, query))
+        kind = TIMELINE if isinstance(found, TimelineProposal) else source
+        written = ", ".join(write_files(DEFAULT_STUDY, data, kind, found, query))
     rows, problems = _trial()
     if source == TABLE:
         console.print(f"Read {found.rows:,} rows, and wrote {written}.")
@@ -41,6 +43,7 @@ def init(
         console.print(f"Wrote {written}. Rows to audit: {rows:,}." if rows else f"Wrote {written}.")
     if isinstance(data, Path) and not is_in_working_folder(data):
         console.print("\nThe data lies outside this folder and its .gitignore: keep it out of git yourself.")
+    print_list("Not carried over", redact_problems(getattr(found, "not_carried", [])))
     print_list("To confirm", redact_problems(getattr(found, "doubts", [])))
     print_list("To settle before building", redact_problems(problems))
     doubts = "guesses" if source == TABLE else "settings"
@@ -63,24 +66,35 @@ def _file_or_database(place: str, source: str, query: str) -> Path | str:
 
 def _query_proposal(data: Path | str, query: str) -> Any:
     from generator.io.database import read_query
-    from generator.proposal.roles import propose
+    from generator.proposal.long_table import from_one_table
+    from generator.proposal.profile import profile_table
 
-    return propose(Path(), read_query(f"sqlite:///{data}" if isinstance(data, Path) else data, query))
+    rows = read_query(f"sqlite:///{data}" if isinstance(data, Path) else data, query)
+    return from_one_table(profile_table(Path(), rows), None)
 
 
 def _proposal(data: Path, source: str) -> Any:
+    from generator.io.seismometer import config_file
     from generator.io.typed_files import parquet_parts
-    from generator.proposal.roles import propose
+    from generator.proposal.long_table import from_one_table
+    from generator.proposal.profile import profile_table
+    from generator.proposal.seismometer import translate
+    from generator.proposal.timed_tables import from_tables, related_tables
 
     if source in FILE_SOURCES:
         return SOURCES[source].reader.propose(data)
     if source != TABLE:
         raise InputError(f"--source: there is no source {quote(source)}; {likely_fix(source, [TABLE, *FILE_SOURCES])}")
+    if config := config_file(data):
+        return translate(config)
+    if data.is_dir() and (tables := related_tables(data)):
+        return from_tables(tables)
     if data.is_dir() and not parquet_parts(data):
         raise InputError(
-            f"{data} is a folder. Name a table in it, or add `--source` with one of {', '.join(FILE_SOURCES)}."
+            f"{data} is a folder. Name a table in it, or add `--source` with one of {', '.join(FILE_SOURCES)}. For "
+            "scores over time, it should hold only the tables of scores, of events and of encounters."
         )
-    return propose(data)
+    return from_one_table(profile_table(data), data)
 
 
 def _trial() -> tuple[int, list[str]]:

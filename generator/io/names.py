@@ -54,6 +54,10 @@ PRIVATE = _words(
 )
 NOT_THE_TIME = _words(r"\w*birth\w*|dob|dod|death\w*|readmi\w*|next|follow\w*|export\w*|updated")
 THE_TIME = _words(r"predict\w*|scored|index|disch\w*|admi\w*|encounter|visit")
+ENCOUNTER = _words(r"(enc|encounter|(icu|unit|hosp)?stay|visit|h?adm|admission|episode|spell)(id)?|csn")
+# Time as a number, counted from some moment such as the admission.
+ELAPSED = _words(r"time|t|offset|\w+offset|(hour|hr|minute|min|second|sec|day)s?|iculos")
+EVENT_TYPE = _words("event|type|kind")
 SITE = re.compile(r"^(hospital|site|facility|cent(re|er|ro)|clinic|klinik|campus|care setting)( ?(id|name|code))?$")
 WEIGHT = _words(r"(survey|sampl\w*|person|design) ?(weight|wt)s?|wt(mec|int)\w*|perwt\w*|pweight|ipw")
 

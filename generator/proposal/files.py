@@ -14,6 +14,7 @@ from generator.resources import TEMPLATES
 
 CARD = Path("content/card.md")
 IGNORE_FILE = Path(".gitignore")
+TIMELINE = "timeline"
 OUTPUTS = ("/site/", "/site-restricted/")
 
 
@@ -24,9 +25,9 @@ def write_files(study: Path, data: Path | str, source: str, found: Any, query: s
     """
     path, patterns = str(data), []
     if isinstance(data, Path):
-        here, place = Path.cwd().resolve(), _location(data)
-        path = (place.relative_to(here) if is_in_working_folder(data) else data).as_posix()
-        path, patterns = f"sqlite:///{path}" if query else path, _data_patterns(source, place, here)
+        path = f"sqlite:///{_path_text(data)}" if query else _path_text(data)
+        places = found.files if source == TIMELINE else [data]
+        patterns = [pattern for place in places for pattern in _data_patterns(source, _location(place))]
     written = _ignore(patterns)
     written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
     written += _create(study, _study_text(source, found, path, query))
@@ -35,6 +36,10 @@ def write_files(study: Path, data: Path | str, source: str, found: Any, query: s
 
 def is_in_working_folder(data: Path) -> bool:
     return _location(data).is_relative_to(Path.cwd().resolve())
+
+
+def _path_text(data: Path) -> str:
+    return (_location(data).relative_to(Path.cwd().resolve()) if is_in_working_folder(data) else data).as_posix()
 
 
 def _location(data: Path) -> Path:
@@ -58,6 +63,7 @@ def _toml(value: object) -> str:
     """A value as TOML, which writes text, numbers and lists as JSON does."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_key(name)} = {_toml(item)}" for name, item in value.items()) + " }"
+    value = _path_text(value) if isinstance(value, Path) else value
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -69,8 +75,8 @@ def _create(path: Path, text: str) -> list[str]:
     return [path.as_posix()]
 
 
-def _data_patterns(source: str, place: Path, here: Path) -> list[str]:
-    if not here.is_relative_to(place):
+def _data_patterns(source: str, place: Path) -> list[str]:
+    if not Path.cwd().resolve().is_relative_to(place):
         return [_literal(own.name) for own in private_places(source, place)]
     # The study's own folder cannot be ignored whole. Its files go by their endings, since a name may be a patient's.
     endings = (*RECORD_ENDINGS, *(file.suffix for file in stored_records(place)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,7 +29,7 @@ from generator.proposal.outcomes import (
     is_named_in,
     outcome_wording,
 )
-from generator.proposal.profile import MIXED, TableProfile, profile_table
+from generator.proposal.profile import MIXED, TableProfile
 from generator.proposal.scores import Score, choose_scores, is_derived_from, named_scores, presumed_scores
 from generator.stats.leaks import find_leaks
 from generator.values import Cell, is_among
@@ -68,6 +67,7 @@ class Proposal:
     columns: dict[str, dict[str, str]]
     left_out: dict[str, str]
     doubts: list[str]  # what to confirm, and why
+    caution: str = ""  # why an audit of rows may be the wrong one
 
     def summary(self) -> list[str]:
         """One line for each role, for the terminal."""
@@ -99,9 +99,8 @@ def _outcome_summary(outcome: Candidate) -> str:
     return f"{outcome.column} is {values}, in {np.nanmean(outcome.labels):.0%} of rows"
 
 
-def propose(path: Path, rows: pd.DataFrame | None = None) -> Proposal:
-    """Reads a table, and gives its columns their roles: identifiers, groups, the outcome, scores and then inputs."""
-    profile = profile_table(path, rows)
+def propose(profile: TableProfile) -> Proposal:
+    """Gives a table's columns their roles: identifiers, groups, the outcome, scores and then inputs."""
     data = _data_roles(profile)
     repeats = _repeats(profile, [name for name in data.values() if name])
     patient = repeats[0] if repeats and repeats[0].is_sure else None

@@ -71,23 +71,23 @@ def choose_scores(profile: TableProfile, table: pd.DataFrame, outcomes: OutcomeC
     maybe = [name for name in _possible_scores(profile, table) if profile.says(names.MAYBE_PREDICTION, name)]
     links = {name: somers_d(table[name], outcome.labels) for name in maybe if outcome and name not in called}
     linked = sorted((name for name in links if links[name] > 0), key=lambda name: -links[name])
-    guessed = [_score(profile, table[name], outcome).with_doubt(GUESSED) for name in linked]
+    guessed = [read_score(profile, table[name], outcome).with_doubt(GUESSED) for name in linked]
     read = [_scores_by_contents(profile, table, candidate) for candidate in ([outcome] if outcome else outcomes.others)]
     sure, possible = [name for each, _ in read for name in each], read[0][1] if read else []
-    unnamed = [_score(profile, table[name], outcome) for name in sure if name not in called + linked]
+    unnamed = [read_score(profile, table[name], outcome) for name in sure if name not in called + linked]
     unnamed = [score.with_doubt(UNNAMED) for score in unnamed]
     if called and outcome:
         judged = _checked_scores(profile, table[called], outcome, outcomes.named)
         return replace(judged, chosen=unnamed + judged.chosen + guessed) if judged.chosen else judged
     if called:
-        return ScoreChoice([_score(profile, table[name], None) for name in called], [], {})
+        return ScoreChoice([read_score(profile, table[name], None) for name in called], [], {})
     if unread := _unparsed_scores(profile):
         return ScoreChoice([], unread, {})
     # Many columns that end in `score` are a questionnaire's answers.
     if outcome and not outcome.is_open and (sure or 0 < len(linked) == len(maybe) < 3):
         return ScoreChoice(unnamed + (guessed if len(maybe) < 3 else [s for s in guessed if s.column in sure]), [], {})
     undecided = dict.fromkeys(sure + possible + maybe)
-    return ScoreChoice([], [_score(profile, table[name], outcome) for name in undecided], {})
+    return ScoreChoice([], [read_score(profile, table[name], outcome) for name in undecided], {})
 
 
 def is_derived_from(score: pd.Series, column: pd.Series) -> bool:
@@ -139,7 +139,7 @@ def _unparsed_scores(profile: TableProfile) -> list[Score]:
 
 def _checked_scores(profile: TableProfile, called: pd.DataFrame, outcome: Candidate, rivals: list[str]) -> ScoreChoice:
     """Sets aside risks that run backwards and scores named after another outcome, and doubts those that say little."""
-    scores, left_out = {name: _score(profile, called[name], outcome) for name in called}, {}
+    scores, left_out = {name: read_score(profile, called[name], outcome) for name in called}, {}
     for name, score in scores.items():
         link, pair = somers_d(called[name], outcome.labels), (name, outcome.column)
         both_events = all(profile.says(names.EVENT, each) for each in pair)
@@ -172,7 +172,7 @@ def _is_measurement(profile: TableProfile, name: str) -> bool:
     return any(profile.says(pattern, name) for pattern in patterns)
 
 
-def _score(profile: TableProfile, column: pd.Series, outcome: Candidate | None) -> Score:
+def read_score(profile: TableProfile, column: pd.Series, outcome: Candidate | None) -> Score:
     """The column as a score. A rank's direction is the one that the outcomes show, or else that of its name."""
     score = _scaled_score(profile, column, outcome)
     if score.scale != "rank":

@@ -45,6 +45,13 @@ QUESTIONS = {
     "outcomes.*.competing": ("Which values are events that rule the outcome out?", "If none is, remove the setting."),
     "models.*.scores": ("Which column holds the model's scores?", "The comment above it says what else to do."),
     "models.*.scale": ("What scale are the scores on?", ""),
+    "timeline.scores.time": ("Which column says when each score was made?", ""),
+    "timeline.events.time": ("Which column says when the event came?", "If none does, export one."),
+    "timeline.events.type": ("Which column names each row's event?", ""),
+    "timeline.start": ("Which column says when the encounter began?", ""),
+    "timeline.end": ("Which column says when the encounter ended?", ""),
+    "timeline.time_unit": ("What do the times count?", ""),
+    "outcomes.*.event": ("Which event does the model predict?", ""),
 }
 
 
