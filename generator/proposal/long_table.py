@@ -19,7 +19,8 @@ from generator.study.checks import CHOOSE
 from generator.study.schema import Data
 
 # A table is long if it has this many rows for each key, and they are usually no further apart than this.
-MANY_ROWS, LONGEST_GAP = 2, pd.Timedelta(hours=25)
+ROWS_OF_AN_ENCOUNTER, ROWS_OF_ANOTHER_KEY, LONGEST_GAP = 1.5, 4, pd.Timedelta(hours=25)
+FEWEST_KEYS = 20
 
 
 def from_one_table(profile: TableProfile, path: Path | None) -> Proposal | TimelineProposal:
@@ -45,9 +46,13 @@ def from_one_table(profile: TableProfile, path: Path | None) -> Proposal | Timel
 def _repeated_encounter(profile: TableProfile) -> tuple[str, str] | None:
     """Returns the columns of the encounter and of the time, if each encounter has many rows in a short time."""
     cells = profile.raw.cells
-    called = [name for name in cells if any(profile.says(each, name) for each in (names.ENCOUNTER, names.PERSON_KEY))]
-    counts = {name: cells[name].nunique() for name in dict.fromkeys([*called, *profile.keys])}
-    keys = [name for name, count in counts.items() if 20 <= count <= len(cells) / MANY_ROWS]
+    encounters = [name for name in cells if profile.says(names.ENCOUNTER, name) and name not in profile.dates]
+    if any(name in profile.keys and cells[name].is_unique for name in encounters):
+        return None
+    people = [name for name in cells if profile.says(names.PERSON_KEY, name)]
+    counts = {name: cells[name].nunique() for name in (*encounters, *people, *profile.keys)}
+    most = {name: len(cells) / (ROWS_OF_AN_ENCOUNTER if name in encounters else ROWS_OF_ANOTHER_KEY) for name in counts}
+    keys = [name for name, count in counts.items() if FEWEST_KEYS <= count <= most[name]]
     clocks = {name: profile.dates[name] for name in profile.dates}
     clocks |= {str(column.name): column for column in profile.numbers_called(names.ELAPSED)}
     for key in sorted(keys, key=lambda name: -counts[name]):

@@ -58,9 +58,14 @@ def from_tables(paths: list[Path]) -> TimelineProposal:
     # A table of one kind of event has a column that never varies.
     texts = [name for name in events.cells if name != event_key and name not in of_events.dates]
     texts = [name for name in texts if events.column(name).dtype.kind not in "fM"]
-    kind = one_of([name for name in texts if names.says(names.EVENT_TYPE, name)] or texts)
-    if not texts:
-        raise InputError(f"init: {events.path.name} was taken for the events, but no column names each row's event.")
+    called = [name for name in texts if names.says(names.EVENT_TYPE, name)]
+    # Of only two tables, the shorter may as well be the stays that go with a chart of readings.
+    if not (called or (texts and len(others) > 1)):
+        raise InputError(
+            f"init: {events.path.name} has no column, such as `event`, that names each row's event. For scores over "
+            "time, add one. For a chart of readings and its stays, add `--source vitals`."
+        )
+    kind = one_of(called or texts)
     values = [name for name in events.cells if header_key(name) == "value"]
     event_columns = {"time": _time(of_events, event_key), "type": kind} | ({"value": values[0]} if values else {})
     found = TimelineProposal(

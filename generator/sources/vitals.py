@@ -20,6 +20,7 @@ from generator.io.numbers import plain_numbers
 from generator.io.tables import first_rows, read_file
 from generator.problems import Problems, counted, quote, quote_some
 from generator.proposal import roles
+from generator.proposal.profile import profile_table
 from generator.sources.tables import TABLE_ENDING, Tables
 from generator.study.schema import Data, Study
 from generator.study.sources import Variable, Vitals
@@ -224,7 +225,7 @@ class Proposal:
 def propose(path: Path) -> Proposal:
     (readings, chart), stays_file = _two_tables(path)
     stays = read_file(Data(path=stays_file), [], every_column=True).cells
-    found = roles.propose(stays_file)
+    found = roles.propose(profile_table(stays_file))
     settings: dict[str, Any] = {"readings": readings, "stays": stays_file.name}
     settings |= _chart_columns(chart, list(stays), readings)
     settings |= _time_settings(stays, found, settings["time"], chart)

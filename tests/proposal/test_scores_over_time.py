@@ -183,8 +183,10 @@ def test_seismometers_own_auroc_on_the_sepsis_data():
     names = {"entity_id": "stay", "context_id": None, "predict_time": "scored_at", "primary_output": "score"}
     seismometer(scores, events.rename(columns={"at": "EventTime"}), [0.03], **names)
     init()
-    # Its figure when each event is put a second earlier, and then as the events are.
+    # Its figure when each event is put a second earlier; the same with `window_hr: 12`; and as the events are.
     assert overall() == pytest.approx(0.8149117, abs=1e-6)
+    outcome = {"event": "Sepsis", "within_hours": 12}
+    assert overall(outcomes={"Sepsis": outcome}) == pytest.approx(0.7899350, abs=1e-6)
     events.assign(EventTime=events["at"] + pd.Timedelta(seconds=1)).to_parquet("export/data/events.parquet")
     assert overall() == pytest.approx(0.8273071, abs=1e-6)
 
@@ -231,6 +233,12 @@ def test_two_tables_imply_their_encounters():
 def test_unrelated_tables_are_refused():
     three_tables(scores=LONG[["at", "risk"]])
     assert "these are not scores over time" in init(code=2)[1]
+
+
+def test_a_chart_and_its_stays_are_not_taken_for_scores_and_events():
+    SCORES.to_csv("export/chart.csv", index=False)
+    ENCOUNTERS.to_csv("export/stays.csv", index=False)
+    assert "`--source vitals`" in init(code=2)[1]
 
 
 def test_the_sepsis_tables_give_a_study_that_builds():
