@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from mmap import ACCESS_READ, mmap
@@ -41,6 +41,7 @@ class TypedFile:
     read: Callable[..., "pd.DataFrame"]
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     variable_labels: dict[str, str] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)  # those that `read` gives as categories, if they are `coded`
 
     def values(self, position: int) -> list[Any]:
         """A column's recorded cells, and its value labels."""
@@ -61,18 +62,24 @@ def open_parquet(path: Path | zipfile.Path, records: bool) -> TypedFile:
         header = source.physical_schema.names
     check_size(rows=source.count_rows(), records=records)
 
-    def column(name: str, rows: int | None) -> pd.Series:
+    texts, coding = [], source
+    if isinstance(path, Path) and path.is_file():
+        texts = [own.name for own in source.schema if own.type in (pa.string(), pa.large_string())]
+        coding = dataset.dataset(path, format=dataset.ParquetFileFormat(dictionary_columns=texts))
+
+    def column(name: str, rows: int | None, is_coded: bool) -> pd.Series:
         """Reads one column at a time, so that a wide table is never held twice."""
-        scanner = source.scanner(columns={name: dataset.field(name)}, use_threads=False)
+        scanner = (coding if is_coded else source).scanner(columns={name: dataset.field(name)}, use_threads=False)
         table = scanner.head(rows) if rows else scanner.to_table()
         if pa.types.is_dictionary(kind := table[name].type):
             # Polars numbers its categories without a sign, which older versions of Arrow cannot give to pandas.
             table = table.cast(pa.schema([(name, pa.dictionary(pa.int32(), kind.value_type))]))
         return table.to_pandas(ignore_metadata=True, types_mapper={pa.int64(): pd.Int64Dtype()}.get)[name]
 
-    return TypedFile(
-        header, lambda names, rows=None: pd.DataFrame({own: column(own, rows) for own in names}, copy=False)
-    )
+    def read(names: list[str], rows: int | None = None, coded: Collection[str] = ()) -> pd.DataFrame:
+        return pd.DataFrame({own: column(own, rows, own in coded) for own in names}, copy=False)
+
+    return TypedFile(header, read, texts=texts)
 
 
 def parquet_parts(folder: Path) -> list[Path]:

@@ -80,7 +80,8 @@ class Clock:
             offsets[local] = (times[local] - placed.dt.tz_convert(None)).dt.total_seconds()
         elif not self.settings.time_zone:
             self._check_style(use.column, has_local=local.any(), has_zoned=local.sum() < len(known))
-        return (times - pd.Timestamp(0).as_unit("s")).dt.total_seconds().to_numpy() - np.nan_to_num(offsets)
+        offsets[np.isnan(offsets)] = 0
+        return (times.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s") - offsets
 
     def _wall_clock(self, text: pd.Series, use: Use, of_readings: bool) -> tuple[pd.Series, np.ndarray]:
         """Returns the times as the wall clock showed them, and each one's seconds ahead of UTC, where it says."""

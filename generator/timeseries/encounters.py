@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from generator.cohort.outcomes import NO
 from generator.cohort.rows import check_precision, check_unrounded
 from generator.core.timelines import DAY, Scores, Timeline
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use
@@ -21,7 +23,7 @@ from generator.problems import Problems, counted, likely_fix, missing_file, quot
 from generator.study.schema import Study
 from generator.study.timeline import TimedTable
 from generator.timeseries.clock import HOUR, Clock
-from generator.values import is_among
+from generator.values import is_among, names_match
 
 # With more of its scores outside their encounters than this, a table is on another clock.
 MOST_OUTSIDE = 0.5
@@ -77,7 +79,7 @@ class TimelineReader:
         assert study.timeline is not None
         self.study, self.settings, self.made, self.notes = study, study.timeline, made, list[str]()
         self.clock = Clock(self.settings, Tidier(study.data), section="timeline")
-        self.implied = bool(context)
+        self.implied, self.coded = bool(context), list[str]()
         events = self.settings.events
         columns = [
             Use(f"models.{name}.scores", own.scores or "", Need.NUMBER) for name, own in study.timed_models.items()
@@ -115,6 +117,11 @@ class TimelineReader:
             opened = open_file(table.path, settings, [use.column for use in uses], records=True)
             if not isinstance(opened, TypedFile):
                 check_has_header(opened.header, opened.body(SAMPLE_ROWS), f"data.path: {table.path.name}")
+            elif name == "scores" and opened.texts:
+                # Text that repeats on every score is much quicker to read as categories.
+                parsed = [table.time, *(model.scores or "" for model in self.study.timed_models.values())]
+                self.coded = [own for own in opened.texts if not any(names_match(own, other) for other in parsed)]
+                opened = replace(opened, read=partial(opened.read, coded=self.coded))
             raw = read_opened(opened, table.path, uses, every_column=whole, records=True)
         if raw.cells.empty:
             raise InputError(f"timeline.{name}.path: {table.path.name} has a header but no rows.")
@@ -136,7 +143,9 @@ class TimelineReader:
         tidier = Tidier(self.study.data, raw.decimal, self.notes)
         rows = TimedRows(name, raw.cells, tidier, pd.Series(keys), codes, times)
         if column.dtype.kind == "O":
-            check_unrounded(rows.keys.set_axis(column.index[np.unique(codes, return_index=True)[1]]), setting)
+            # Keys are numbered as they are met, so each first appears where the highest number so far goes up.
+            firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(keys)))
+            check_unrounded(rows.keys.set_axis(column.index[firsts]), setting)
         return rows
 
     def _seconds(self, column: pd.Series, key: str, *, timed: bool) -> np.ndarray:
@@ -145,8 +154,12 @@ class TimelineReader:
 
     def implied_encounters(self) -> pd.DataFrame:
         """Returns the row of each encounter's earliest score, since what rides on a later one may follow the event."""
-        times = pd.Series(np.nan_to_num(self.scores.times, nan=np.inf))
-        return self.scores.cells.iloc[times.groupby(self.scores.codes).idxmin().to_numpy()].reset_index(drop=True)
+        codes, times = self.scores.codes, np.nan_to_num(self.scores.times, nan=np.inf)
+        earliest = np.full(len(self.scores.keys), np.inf)
+        np.minimum.at(earliest, codes, times)
+        firsts = np.flatnonzero(times == earliest[codes])
+        rows = self.scores.cells.iloc[firsts[np.unique(codes[firsts], return_index=True)[1]]].reset_index(drop=True)
+        return rows.astype({name: TEXT for name in rows if any(names_match(name, own) for own in self.coded)})
 
     def timelines(self, encounters: pd.DataFrame) -> tuple[dict[str, np.ndarray], dict[str, Timeline]]:
         """Returns which of the encounters had each outcome that is an event, and each model's timeline."""
@@ -274,7 +287,7 @@ class TimelineReader:
 
     def _once_each(self, scores: Scores, name: str, ids: pd.Series) -> Scores:
         """Keeps one score for each moment, since a copy would be a second alert."""
-        again = np.append(False, (np.diff(scores.rows) == 0) & (np.diff(scores.times) == 0))
+        again = np.append(False, (scores.rows[1:] == scores.rows[:-1]) & (scores.times[1:] == scores.times[:-1]))
         if not again.any():
             return scores
         differs = again & np.append(False, np.diff(scores.values) != 0)
