@@ -158,7 +158,16 @@ class TimelineReader:
         earliest = np.full(len(self.scores.keys), np.inf)
         np.minimum.at(earliest, codes, times)
         firsts = np.flatnonzero(times == earliest[codes])
-        rows = self.scores.cells.iloc[firsts[np.unique(codes[firsts], return_index=True)[1]]].reset_index(drop=True)
+        firsts = firsts[np.unique(codes[firsts], return_index=True)[1]]
+        if patient := self.study.data.patient:
+            people = pd.factorize(self.scores.cells[patient])[0]
+            own = people[firsts][codes]
+            if (another := (people != own) & (people >= 0) & (own >= 0)).any():
+                raise InputError(
+                    f"data.id: one encounter has scores of several patients, in {self.scores.which(another)}. If each "
+                    f"patient's encounters are numbered afresh, join that number with {quote(patient)} in a new column."
+                )
+        rows = self.scores.cells.iloc[firsts].reset_index(drop=True)
         return rows.astype({name: TEXT for name in rows if any(names_match(name, own) for own in self.coded)})
 
     def timelines(self, encounters: pd.DataFrame) -> tuple[dict[str, np.ndarray], dict[str, Timeline]]:

@@ -175,6 +175,14 @@ def test_other_yaml_is_refused(text, message):
     assert message in init("config.yml", code=2)[1]
 
 
+def test_a_later_export_in_which_patients_share_an_encounter_is_refused():
+    seismometer()
+    init()
+    SCORES.assign(visit=SCORES.visit.replace(5002, 5000)).to_parquet("export/data/scores.parquet")
+    with pytest.raises(InputError, match="one encounter has scores of several patients, in 8 rows"):
+        overall()
+
+
 def test_seismometers_own_auroc_on_the_sepsis_data():
     """Seismometer 0.5.0 gave these, in its ROC plot by encounter. It counts a score made at the moment of the event."""
     scores = pd.read_csv(reference_data("sepsis/scores.csv.gz"), parse_dates=["scored_at"])
