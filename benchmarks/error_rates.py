@@ -19,8 +19,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import generator
+from benchmarks import care, follow_up
 from benchmarks import error_rates_scoring as scoring
-from benchmarks import follow_up
 from benchmarks import planted_cohorts as plants
 from benchmarks import planted_scoring as judged
 from benchmarks.error_rates_cohorts import Population
@@ -156,7 +156,8 @@ POINTS = (
     Scenario("Lower is worse; a shift at the margin", LowerIsWorse(MIDDLING, MARGIN), 5000, SHIFTED),
     Scenario("Lower is worse; a shift of 0.5", LowerIsWorse(plant=Shift(0.5)), 2000, LARGE_SHIFT),
 )
-SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS, *(Scenario(*own) for own in follow_up.SCENARIOS))
+CARE = tuple(Scenario(*settings) for settings in care.SCENARIOS)
+SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS, *CARE, *(Scenario(*own) for own in follow_up.SCENARIOS))
 
 
 def audits(scenario: Scenario, cohorts: int, seed: int) -> Iterator[tuple[scoring.Tables, Any]]:

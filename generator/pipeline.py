@@ -54,7 +54,7 @@ def prepare(
     study, cohort, supplied = load_inputs(study, data, fitted)
     progress("Preparing the models")
     models = assemble_models(study, cohort, supplied)
-    return AuditContext(study, cohort, models, AUDITS, workers, progress)
+    return AuditContext(study, models[study.primary_model].cohort, models, AUDITS, workers, progress)
 
 
 def write(context: AuditContext, out: Path) -> BuildResult:

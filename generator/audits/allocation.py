@@ -240,4 +240,5 @@ AUDIT = Audit(
     needs=(Contribution,),
     page="remedies",
     for_public={Allocation: _with_headcounts},
+    flagged_outcomes=True,
 )

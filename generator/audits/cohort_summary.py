@@ -33,6 +33,8 @@ class GroupSize(GroupRow, table="groups", public=True):
     immature: Annotated[float | None, Count(enough("immature_people"))] = None
     no_outcome: Annotated[float, Count(enough("no_outcome_people"))]
     censored: Annotated[float | None, Count(enough("censored_people"))] = None
+    treated: Annotated[float | None, Count(enough("treated_people"))] = None
+    set_aside: Annotated[float | None, Count(enough("set_aside_people"))] = None
     trained: Annotated[float, Count(enough("trained_people") | holds("trained_is_zero_by_design"))]
     no_score: Annotated[float, Count(enough("no_score_people") | holds("no_score_is_zero_by_design"))]
     evaluated: Annotated[float, Count(enough("evaluated_people"))]
@@ -68,14 +70,23 @@ def _dispositions(model: Model) -> dict[str, np.ndarray]:
     follow_up = model.outcome.follow_up
     censored = follow_up.lost & ~follow_up.set_aside if follow_up else np.zeros_like(known)
     has_follow_up = any(outcome.follow_up for outcome in model.cohort.outcomes.values())
+    by_care = _left_out_by_care(model)
     return {
         **({"immature": immature} if immature.any() else {}),
-        "no_outcome": ~known & ~immature & ~censored,
+        "no_outcome": ~known & ~immature & ~np.any([censored, *by_care.values()], axis=0),
         **({"censored": censored} if has_follow_up else {}),
+        **by_care,
         "trained": known & ~held_out,
         "no_score": known & held_out & np.isnan(model.scores),
         "evaluated": model.evaluated,
     }
+
+
+def _left_out_by_care(model: Model) -> dict[str, np.ndarray]:
+    care, censored = model.cohort.care, model.outcome.censored
+    if care is None:
+        return {}
+    return {"treated": censored & care.treated} | ({"set_aside": censored & ~care.treated} if care.saturations else {})
 
 
 def _row_counts(model: Model) -> pd.DataFrame:

@@ -151,4 +151,5 @@ AUDIT = Audit(
     (CalibrationBin, AtThreshold),
     run,
     for_public={CalibrationBin: _curves_of_equal_events, AtThreshold: _with_confusion_cells},
+    flagged_outcomes=True,
 )

@@ -173,4 +173,5 @@ AUDIT = Audit(
     run,
     page="remedies",
     for_public={DriverAccuracy: _with_guessed_people},
+    flagged_outcomes=True,
 )

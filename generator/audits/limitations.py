@@ -44,6 +44,13 @@ def _evaluation(model: Model, context: AuditContext) -> Limits:
             f"The outcome takes {counted(days, 'day')} to be known. So it counts as unknown in every record dated that "
             "close to the end of the data, or with no usable date, and no result rests on those records.",
         )
+    if context.study.data.treated:
+        yield (
+            "Outcomes without care",
+            "The model is judged on untreated patients, weighted to stand for the treated. This assumes that nothing "
+            "decides who is treated but the score, the flag, the groups, the site and the date. If staff pick the "
+            "sicker patients, a sound model will seem to overestimate risk.",
+        )
     if model.learner is None:
         yield (
             "Independent test",

@@ -268,4 +268,5 @@ AUDIT = Audit(
         ThinnedCharts: _thinned_headcounts,
         SparsestSetting: _setting_headcounts,
     },
+    flagged_outcomes=True,
 )

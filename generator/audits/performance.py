@@ -52,6 +52,16 @@ from generator.study.schema import Materiality
 SHARE_FOR_PAIRS = 0.25
 # A pair is listed only if someone in it was evaluated, so a public row for a small one would be news.
 LISTED = GROUP_SIZE | holds("group.is_single")
+# These need no outcome, or judge the calibration of the unflagged alone.
+OF_THE_UNFLAGGED = (
+    "flag_rate",
+    "prevalence",
+    "mean_risk",
+    "npv",
+    "observed_to_expected",
+    "calibration_intercept",
+    "calibration_slope",
+)
 NOBODY_AMONG = {
     Patients.WITH_OUTCOME: NoEstimate.NO_EVENTS,
     Patients.WITHOUT_OUTCOME: NoEstimate.ALL_EVENTS,
@@ -154,9 +164,9 @@ def measure_model(model: Model, margins: Materiality, by_group: Sequence[str] = 
         if len(partition.attributes) < 2:
             checks.append(_calibration_checks(model.name, partition, measures))
     return [
-        tabulate(metrics),
+        tabulate([_knowable(model, joined(metrics))]),
         tabulate(confusion),
-        _judge_gaps(joined(gaps), margins, len(sample.outcome)),
+        _judge_gaps(_knowable(model, joined(gaps)), margins, len(sample.outcome)),
         _judge_calibration(joined(checks), margins),
     ]
 
@@ -182,6 +192,19 @@ def _metrics(model: str, partition: Partition, measures: Measures, names: Sequen
         standard_error=np.where(defined, np.sqrt(variance), np.nan),
         reason=np.where(defined, "", reasons.ravel()),
     )
+
+
+def _knowable(model: Model, block: Block) -> Block:
+    """Blanks the figures that need flagged patients' outcomes, where care has left only those of the others."""
+    if not model.cohort.only_unflagged:
+        return block
+    unknown = ~np.isin(block["metric"], OF_THE_UNFLAGGED)
+    block = {name: np.where(unknown, np.nan, own) if own.dtype.kind == "f" else own for name, own in block.items()}
+    if "reason" in block:
+        block["reason"] = np.where(
+            unknown & (block["reason"] != NoEstimate.RANKS), NoEstimate.ALL_TREATED, block["reason"]
+        )
+    return block
 
 
 def _why_undefined(metric: Metric, measures: Measures) -> np.ndarray:
@@ -297,4 +320,4 @@ def _whole_cohort(context: AuditContext) -> list[pd.DataFrame]:
         everyone = next(evaluation_partitions(model))
         measures = with_censored(model, everyone, Measures(evaluation_sample(model), everyone.cells))
         blocks.append(_metrics(model.name, everyone, measures, list(METRICS)))
-    return [tabulate(blocks)]
+    return [tabulate([_knowable(context.primary, joined(blocks))])]

@@ -104,5 +104,5 @@ def _labels(model: Model) -> list[str]:
     return [f"under {text(edges[0])}", *(f"{text(a)} to under {text(b)}" for a, b in pairwise(edges)), last]
 
 
-BY_POINT = Audit("Counting outcomes at each point", (PointRate,), rates_by_point)
-BY_TIER = Audit("Counting outcomes in each tier", (TierRate,), rates_by_tier)
+BY_POINT = Audit("Counting outcomes at each point", (PointRate,), rates_by_point, flagged_outcomes=True)
+BY_TIER = Audit("Counting outcomes in each tier", (TierRate,), rates_by_tier, flagged_outcomes=True)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.care import CareRate, care_gaps
 from generator.audits.common.breakdowns import is_whole
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.drift.tables import INPUT_MEASURES, DriftAlert, DriftRow
@@ -41,6 +42,8 @@ class PolicyReason(StrEnum):
 
     LEADS = "it is beyond chance, and lies behind an unexplained disparity"
     ALL_FLAGGED_ALIKE = "the model flags nobody, or everybody"
+    UNEQUAL_CARE = "care after a flag is unequal"
+    ALL_TREATED = "nearly all of the patients flagged lately were treated"
     NO_LATER_PERIOD = "no period after the reference has enough known outcomes to test"
 
 
@@ -128,13 +131,17 @@ def _no_disparity(context: AuditContext, model: str, attribute: str) -> Fields:
     row = {"limit": "no_disparity", "subject": attribute, **counts}
     if counts["disparities"]:
         return row | {"status": Status.NOT_MET}
+    if context.cohort.care and CareRate in context:
+        gaps = care_gaps(CareRate.read(_where(context[CareRate], model=model, attribute=attribute)))
+        if gaps:
+            return row | {"status": Status.NOT_MET, "reason": PolicyReason.UNEQUAL_CARE}
     answers = _where(context[GroupAnswer], model=model, attribute=attribute)
     is_small = (answers["share"] < LARGE_SHARE) & (answers["answer"] == Answer.UNKNOWN)
     excused = is_small & ~answers["reason"].isin([Reason.TOLD_ELSEWHERE, Reason.DOUBTFUL_DATA])
     clear = answers["answer"] == Answer.CLEAR
     if not (clear.any() and (clear | excused).all()):
         return row | {"status": Status.UNDETERMINED}
-    flags = context.models[model].flagged[context.models[model].evaluated]
+    flags = context.models[model].flagged[context.models[model].scored]
     if flags.all() == flags.any():
         return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.ALL_FLAGGED_ALIKE}
     return row | {"status": Status.MET}
@@ -204,6 +211,9 @@ def _no_drift(context: AuditContext, name: str) -> Fields:
     shared_outcome = (alerts["measure"] == "prevalence") & alerts["model"].isin(alike)
     if (alerts["ongoing"] & ((alerts["model"] == name) | shared_input | shared_outcome)).any():
         return row | {"status": Status.NOT_MET}
+    care = context.cohort.care
+    if care and (care.only_unflagged or any(own.since for own in care.saturations)):
+        return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.ALL_TREATED}
     if (is_whole(tracks) & tracks["measure"].isin(ON_OUTCOMES) & tracks["p_adjusted"].notna()).any():
         return row | {"status": Status.MET}
     return row | {"status": Status.UNDETERMINED, "reason": PolicyReason.NO_LATER_PERIOD}
@@ -213,4 +223,6 @@ def _where(table: pd.DataFrame, **values: str) -> pd.DataFrame:
     return table[np.logical_and.reduce([table[column] == value for column, value in values.items()])]
 
 
-AUDIT = Audit("Applying the limits", (PolicyRow,), run, needs=(MetricRow, Finding, GroupAnswer, DriftRow, DriftAlert))
+AUDIT = Audit(
+    "Applying the limits", (PolicyRow,), run, needs=(MetricRow, Finding, GroupAnswer, CareRate, DriftRow, DriftAlert)
+)

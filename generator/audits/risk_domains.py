@@ -265,4 +265,5 @@ MODELS_AUDIT = Audit(
     compare_domains,
     page="remedies",
     for_public={DomainModel: _model_headcounts},
+    flagged_outcomes=True,
 )

@@ -39,4 +39,4 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     return [stack(frames)]
 
 
-AUDIT = Audit("Comparing sites", (SitePerformance,), run)
+AUDIT = Audit("Comparing sites", (SitePerformance,), run, flagged_outcomes=True)

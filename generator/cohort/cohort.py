@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.originals import Original
+from generator.core.care import Care
 from generator.core.outcomes import Outcome
 from generator.core.timelines import Timeline
 
@@ -64,6 +65,12 @@ class Cohort:
     originals: dict[str, Original] = field(default_factory=dict)
     # For each model whose scores arrive over time, those that came before the event.
     timelines: dict[str, Timeline] = field(default_factory=dict)
+    care: Care | None = None  # known only once there are flags, so the models' assembly adds it
+
+    @property
+    def only_unflagged(self) -> bool:
+        """Whether so many flagged patients were treated that only the outcomes of the others are left."""
+        return self.care is not None and self.care.only_unflagged
 
     def __len__(self) -> int:
         return len(self.table)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from generator.cohort.cohort import Attribute
+from generator.cohort.cohort import Attribute, Cohort
 from generator.cohort.outcomes import NO, UNKNOWN, YES
 from generator.core.tables import MISSING
 from generator.dtypes import TEXT
@@ -19,6 +19,8 @@ from generator.problems import counted, likely_fix, quote, quote_some
 from generator.study.schema import Group, Study
 from generator.values import Cell, cell_text, is_among, match_key, value_key
 
+MOST_SITES = 30
+OTHER_SITES = "Other sites"
 # What programs write for an empty cell, bare or in brackets.
 NULL_WORDS = (*NOT_RECORDED, "n.a", "blank", "empty", "missing", "nil", "undefined")
 # Everyone has one of these, so `None` is no answer. Under insurance or a test's result it is one.
@@ -187,3 +189,19 @@ def from_boxes(cells: pd.DataFrame, name: str, group: Group, tidier: Tidier) -> 
     for label in sorted(ticked):
         answers = answers.mask(ticked[label], answers + f" + {label}")
     return answers.str.removeprefix(" + ")
+
+
+def site_attribute(cohort: Cohort, name: str | None) -> Attribute | None:
+    """Returns the sites from the largest down, with the smallest pooled, or None unless there are two or more."""
+    if name is None:
+        return None
+    sites = cohort.attributes.get(name)
+    if sites is None:
+        codes, values = pd.factorize(cohort.table[name], sort=True)
+        largest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SITES]
+        labels = np.array([OTHER_SITES] * len(values) + [MISSING], dtype=object)
+        labels[largest] = [cell_text(value) for value in values[largest].tolist()]
+        order = pd.Index(dict.fromkeys([*labels[largest], OTHER_SITES, MISSING]).keys())
+        used, codes = np.unique(order.get_indexer(labels)[codes], return_inverse=True)
+        sites = Attribute(name, order[used].tolist(), codes, 0, [])
+    return sites if len(sites.groups) > 1 else None

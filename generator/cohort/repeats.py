@@ -277,7 +277,7 @@ def check_repeats(study: Study, frame: pd.DataFrame | None, table: pd.DataFrame,
     """Looks at every column of the study's file, or of `frame`, in the rows that the cohort's `table` keeps."""
     data = study.data
     scores = (model.scores for model in study.models.values())
-    settled = (data.id, data.patient, data.site, data.time, data.weight, *data.not_patient, *scores)
+    settled = (data.id, data.patient, data.site, data.time, data.weight, data.treated, *data.not_patient, *scores)
     keys = {header_key(name) for name in settled if name}
     cells, candidates = _candidate_columns(study, frame, keys)
     if not candidates:

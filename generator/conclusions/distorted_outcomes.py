@@ -93,7 +93,7 @@ class DistortedOutcomes:
                 Cause.DATA,
                 Severity.WATCH,
                 estimate=float(np.exp(jump.value)),
-                setting="data.exclude",
+                setting="data.treated",
                 **self._sizes(scope.inside & (self.evidence.sample.flagged == 1)),
             )
 

@@ -54,7 +54,7 @@ class Evidence:
     def missed_at_most(self, scope: Scope) -> float:
         """The most cases in 100 that the scope may be losing to a shift, with the threshold where it is."""
         highest = np.nan_to_num(self._shift_limits(scope)[1], nan=np.inf)
-        bound = self.missed(scope, highest) if scope.people else 100.0
+        bound = self.missed(scope, highest) if scope.people and not self.model.cohort.only_unflagged else 100.0
         if self.is_coarse and scope.family != Family.EVERYONE:
             bound = np.fmax(bound, -100 * Term.between(self.measures(scope.inside)["sensitivity"]).limits(Z95)[0])
         return float(min(np.ceil(round(bound, 6)), 100))

@@ -78,6 +78,7 @@ class Judgement:
         lacks_shift = needs_shift and np.isnan(shift.value)
         is_ruled_out = evidence.rules_out(shift) and self._is_bounded(scope)
         reasons = {
+            Reason.FEW_UNTREATED: errors.care.touches(scope),
             Reason.NOBODY_EVALUATED: not scope.people,
             Reason.RANKING_NOT_SHOWN: is_everyone and not ranks,
             Reason.DOUBTFUL_DATA: errors.has_doubtful_data(scope),
@@ -128,7 +129,7 @@ class Judgement:
 
     def _is_cleared(self, scope: Scope) -> bool:
         errors = self._errors
-        doubted = errors.has_doubtful_data(scope) or errors.is_confounded(scope)
+        doubted = errors.has_doubtful_data(scope) or errors.is_confounded(scope) or errors.care.touches(scope)
         return not doubted and self._is_bounded(scope)
 
     def _is_bounded(self, scope: Scope) -> bool:
@@ -138,7 +139,8 @@ class Judgement:
 
     def _doubted_cause(self, scope: Scope) -> Cause:
         by_blanks = self._errors.unknown_outcomes.could_cause(scope, self.evidence.shift(scope))
-        return Cause.DATA if by_blanks or self._errors.thin.touches(scope) else Cause.UNKNOWN
+        is_thin = self._errors.thin.touches(scope) or self._errors.care.touches(scope)
+        return Cause.DATA if by_blanks or is_thin else Cause.UNKNOWN
 
     @cached_property
     def _suspected_shifts(self) -> dict[Scope, Conclusion]:

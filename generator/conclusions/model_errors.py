@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from generator.conclusions.care import CareFindings
 from generator.conclusions.distorted_outcomes import DistortedOutcomes
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.faults import (
@@ -65,6 +66,7 @@ class ModelErrors:
             *unrecorded,
             *self.distorted.conclusions(),
             *self.thin.conclusions(),
+            *self.care.conclusions(),
             *reported.values(),
         ]
 
@@ -107,6 +109,10 @@ class ModelErrors:
     @cached_property
     def thin(self) -> ThinFollowUp:
         return ThinFollowUp(self.everyone, self.named)
+
+    @cached_property
+    def care(self) -> CareFindings:
+        return CareFindings(self.evidence.context, self.everyone, self.named)
 
     @cached_property
     def _missing_scores(self) -> Missingness:
@@ -184,9 +190,11 @@ class ModelErrors:
         """Returns a conclusion for each fault. One that a problem in the data could have caused is only watched."""
         reported = {}
         for fault in faults:
-            trusted = self.distorted.trusted & self.thin.trusted
+            trusted = self.distorted.trusted & self.thin.trusted & self.care.trusted
             doubted = self._missingness_could_cause(fault) or not (trusted.all() or self._holds_among(fault, trusted))
             doubted |= self._has_no_cases(fault)
+            # The unflagged alone are harder to rank than everyone.
+            doubted |= fault.kind == Kind.POOR_RANKING and self.evidence.model.cohort.only_unflagged
             cause = Cause.UNKNOWN if fault.direction in (Direction.HIGHER, Direction.LOWER) else Cause.MODEL
             cause, severity = (Cause.DATA, Severity.WATCH) if doubted else (cause, fault.severity)
             if not doubted and self._tiers_could_cause(fault):

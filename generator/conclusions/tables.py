@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.care import CareRate
 from generator.audits.cautions import Caution
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import headcounts
@@ -36,6 +37,7 @@ from generator.core.decisions import ALPHA
 from generator.core.metrics import DIRECTNESS
 from generator.core.tables import NOT_SHOWN, stack
 from generator.dtypes import TEXT
+from generator.stats.intervals import CellEstimate
 
 
 def judgements(context: AuditContext) -> dict[str, Judgement]:
@@ -64,6 +66,8 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         alike, slope = evidence.contrast(scope).rate_at(), evidence.contrast(scope).slope.value
 
     is_too_low = own and (own.kind, own.direction) == (Kind.MISCALIBRATED, Direction.TOO_LOW)
+    if model.cohort.only_unflagged:
+        is_too_low, area = False, CellEstimate(*[math.nan] * 4)
     return {
         "model": model.name,
         "attribute": scope.attribute,
@@ -71,7 +75,9 @@ def _answer(judged: Judgement, scope: Scope) -> dict[str, Any]:
         "answer": str(answer),
         **dict(zip(("shift", "low", "high"), (shift.value, *shift.limits()), strict=True)),
         "missed_at_most": evidence.missed_at_most(scope),
-        "cause": str(own.cause if own else Cause.DATA if reason == Reason.DOUBTFUL_DATA else ""),
+        "cause": str(
+            own.cause if own else Cause.DATA if reason in (Reason.DOUBTFUL_DATA, Reason.FEW_UNTREATED) else ""
+        ),
         "reason": str(reason),
         "n": len(weights),
         "people": scope.people,
@@ -157,7 +163,7 @@ def _with_sides(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
 
 # A group's answer can turn on any of these.
 EVIDENCE = (GapTest, MetricRow, Slice, SliceCondition, DriftAlert, Enrolment, MatchedRatio)
-OTHER_AUDITS = (Caution, SparseCharts, ThinnedCharts, SparsestSetting, Reliance, Proxy)
+OTHER_AUDITS = (CareRate, Caution, SparseCharts, ThinnedCharts, SparsestSetting, Reliance, Proxy)
 FINDINGS_AUDIT = Audit("Weighing the gaps between groups", (Finding,), run_findings, needs=EVIDENCE)
 ANSWERS_AUDIT = Audit(
     "Answering for each group",

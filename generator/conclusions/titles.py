@@ -7,7 +7,7 @@ import pandas as pd
 
 from generator.audits.cautions import CautionKind
 from generator.audits.slices import SliceCondition
-from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.conclusions import HIGHEST_SCORES, SATURATED, Cause, Conclusion, Direction, Kind, Severity
 from generator.core.formats import lower_first, period_name
 from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE
@@ -77,7 +77,17 @@ def _title_key(row: Conclusion) -> Hashable:
     """Returns what conclusions must have in common to share one title."""
     if row.cause == Cause.RISK:
         return row.model, row.cause, row.attribute
-    return row.model, row.kind, row.attribute, row.direction, row.cause, row.severity, row.subject, row.source
+    return (
+        row.model,
+        row.kind,
+        row.attribute,
+        row.direction,
+        row.cause,
+        row.severity,
+        row.subject,
+        row.source,
+        row.against,
+    )
 
 
 def _title(rows: list[Conclusion], words: Vocabulary, conditions: list[SliceCondition]) -> str:
@@ -125,11 +135,27 @@ def _statement(row: Conclusion, words: Vocabulary, parts: dict[str, str]) -> str
             return f"{words.attribute(row.attribute)} is not an input, but the inputs reveal it"
         case Kind.RELIANCE:
             return f"{words.attribute(row.attribute)} itself {'raises' if up else 'lowers'} the scores of {who}"
+        case Kind.UNEQUAL_CARE:
+            return f"After a flag, {who} get care less often than {words.patients(row.attribute, row.against)}"
+        case Kind.DATA_PROBLEM if row.direction in SATURATED:
+            return _saturated(row, who)
         case Kind.SPARSE_CHARTS:
             return SPARSE_CHARTS[row.direction]
     if row.direction == Direction.UNKNOWN_OUTCOMES:
         return "Many outcomes are unknown" if is_everyone else f"Outcomes are unknown more often for {who}"
     return DATA_PROBLEMS[row.direction].format(**parts)
+
+
+def _saturated(row: Conclusion, who: str) -> str:
+    if row.subject == HIGHEST_SCORES:
+        return "Nearly all patients at the highest risk were treated, so the model cannot be fully judged"
+    if row.subject:
+        return (
+            f"Nearly all patients flagged since {period_name(row.subject)} were treated, so that time cannot be judged"
+        )
+    if row.attribute == EVERYONE:
+        return "Nearly all flagged patients were treated, so the model cannot be fully judged"
+    return f"Nearly all {who} were treated once flagged, so the model cannot be cleared for them"
 
 
 def _change(row: Conclusion, words: Vocabulary, where: str) -> str:

@@ -65,16 +65,21 @@ class Kind(StrEnum):
     LABEL_CHOICE = "label_choice"
     HIDDEN_GROUP = "hidden_group"
     UNEQUAL_ERRORS = "unequal_errors"
+    UNEQUAL_CARE = "unequal_care"
     SPARSE_CHARTS = "sparse_charts"
     RELIANCE = "reliance"
     INPUT_SHIFT = "input_shift"
 
 
 class Cause(StrEnum):
-    """`risk` means that the groups differ in risk, and that a fault of the model's is ruled out."""
+    """`risk` means that the groups differ in risk, and that a fault of the model's is ruled out.
+
+    `care` means that the gap is in what staff do after a flag, and not in the scores.
+    """
 
     MODEL = "model"
     DATA = "data"
+    CARE = "care"
     UNKNOWN = "unknown"
     RISK = "risk"
 
@@ -103,6 +108,7 @@ class Reason(StrEnum):
     RANKING_NOT_SHOWN = "ranking_not_shown"
     NOBODY_TO_COMPARE = "nobody_to_compare"  # no other patients have the group's scores
     TOLD_ELSEWHERE = "told_elsewhere"  # another conclusion accounts for its gap
+    FEW_UNTREATED = "few_untreated"  # care leaves too little to judge by
     DOUBTFUL_DATA = "doubtful_data"  # a data problem touches it
 
 
@@ -125,6 +131,13 @@ class Direction(StrEnum):
     NO_CASES = "no_cases"
     IMMATURE_OUTCOMES = "immature_outcomes"
     FLAG_CHANGES_OUTCOMES = "flag_changes_outcomes"
+    FEW_UNTREATED = "few_untreated"
+    TOO_FEW_UNTREATED = "too_few_untreated"
+
+
+# Nearly all flagged patients were treated. The `subject` is the quarter since when, or `HIGHEST_SCORES`, or nothing.
+SATURATED = (Direction.FEW_UNTREATED, Direction.TOO_FEW_UNTREATED)
+HIGHEST_SCORES = "highest_scores"
 
 
 class Conclusion(ModelRow, table="conclusions", public=True):

@@ -41,6 +41,7 @@ class NoEstimate(StrEnum):
     NO_FIT = "the scores vary too little, or are too extreme, to fit it"
     ZERO_RISKS = "every predicted risk is 0"
     ZERO_RATE = "it is 1 divided by a rate of 0"
+    ALL_TREATED = "nearly all flagged patients were treated"
     NO_GAP = "it cannot be estimated for the group or its reference"
     UNTESTED = "too few cases to test"
     SUPPRESSED = HIDDEN

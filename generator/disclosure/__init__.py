@@ -99,7 +99,9 @@ def _unnamed(context: AuditContext) -> list[str]:
 
 def _without_values(study: Study, nameable: set[tuple[str, str]]) -> Study:
     """Returns the study without the settings that can quote the data: excluded ids, rare labels, a file's name."""
-    data = Data(**{name: getattr(study.data, name) for name in ("source", "patient", "weight", "time", "site")})
+    data = Data(
+        **{name: getattr(study.data, name) for name in ("source", "patient", "weight", "treated", "time", "site")}
+    )
     groups = {
         name: group.model_copy(
             update={

@@ -22,7 +22,7 @@ RESTRICTED_SUFFIX = "-restricted"
 PUBLIC_SETTINGS = (
     *("title", "seed", "groups", "outcomes", "models", "data.source", "split.holdout", "materiality.*"),
     *(f"models.*.{name}" for name in ("outcome", "label", "train", "scale", "features", "flag.top", "flag.threshold")),
-    *("models.*.direction", "models.*.tiers"),
+    *("models.*.direction", "models.*.tiers", "data.treated"),
     *(f"models.*.params.{name}" for name in ("n_estimators", "max_depth", "learning_rate", "C")),
     *("outcomes.*.top", "drift.period", "drift.outcome_days", "trust.uncertainty", "trust.refits", "site.pages"),
     *("outcomes.*.follow_up.horizon", "outcomes.*.follow_up.unit"),

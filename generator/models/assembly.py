@@ -3,7 +3,7 @@
 The modules for supplied models import slow libraries, which a study of scores never needs, so they are imported late.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.errors import InputError
+from generator.models.care import without_care
 from generator.models.errors import first_line
 from generator.models.inputs import Input
 from generator.models.load.scores import check_threshold, model_from_scores
@@ -51,9 +52,28 @@ def open_models(study: Study, fitted: Mapping[str, Any]) -> tuple[Study, dict[st
 
 
 def assemble_models(study: Study, cohort: Cohort, supplied: Mapping[str, Any]) -> dict[str, Model]:
-    """Trains the models that need it, and scores the cohort with each."""
+    """Trains the models that need it, and scores the cohort with each.
+
+    Care follows the flags of the models that exist already, so the others are trained once it is allowed for.
+    """
+    if not study.data.treated:
+        return _assembled(study.models, study, cohort, supplied)
+    existing = [name for name, settings in study.models.items() if name in supplied or settings.scores]
+    made = _assembled(existing, study, cohort, supplied)
+    cohort = without_care(study, cohort, made)
+    trained = _assembled((name for name in study.models if name not in made), study, cohort, supplied)
+    models = {name: trained.get(name) or replace(made[name], cohort=cohort) for name in study.models}
+    if unjudged := [name for name, model in models.items() if not model.evaluated.any()]:
+        raise InputError(
+            f"models.{unjudged[0]}: every held-out patient with a score was treated, so it cannot be judged."
+        )
+    return models
+
+
+def _assembled(names: Iterable[str], study: Study, cohort: Cohort, supplied: Mapping[str, Any]) -> dict[str, Model]:
     problems, models = Problems(), {}
-    for name, settings in study.models.items():
+    for name in names:
+        settings = study.models[name]
         with problems.gathered():
             if name in supplied:
                 from generator.models.load.adapter import supplied_model

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from generator.audits.cohort_summary import GroupSize, ModelFacts
 from generator.audits.performance import MetricRow
 from generator.audits.site_performance import SitePerformance
-from generator.core.conclusions import Answer, Cause, Conclusion, GroupAnswer, Kind, Reason, Severity
+from generator.core.conclusions import Answer, Cause, Conclusion, Direction, GroupAnswer, Kind, Reason, Severity
 from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.pictures import Gauge
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # These say nothing of whether the scores can be relied on for a group.
 ASIDES = (Kind.RELIANCE, Kind.INPUT_SHIFT)
-UNTESTED = (Reason.NOBODY_EVALUATED, Reason.FEW_CASES, Reason.RANKING_NOT_SHOWN)
+UNTESTED = (Reason.NOBODY_EVALUATED, Reason.FEW_CASES, Reason.RANKING_NOT_SHOWN, Reason.FEW_UNTREATED)
 
 
 class Standing(StrEnum):
@@ -28,6 +28,7 @@ class Standing(StrEnum):
 
     PROBLEM = "problem"
     DATA_PROBLEM = "data_problem"  # its only problems lie in the data
+    CARE_PROBLEM = "care_problem"  # its only problems lie in the care that follows its flag
     WATCH = "watch"
     CANNOT_TELL = "cannot_tell"  # nothing was found, and nothing is cleared
     NONE_SHOWN = "none_shown"  # a public edition leaves out some verdicts
@@ -49,6 +50,12 @@ class GroupLine:
     @property
     def found(self) -> Gauge | None:
         return Gauge.linear(*self.sensitivity)
+
+    @property
+    def lacks_untreated(self) -> bool:
+        """Whether care left too few of its patients for the share of its cases that are found."""
+        is_named = any(own.direction == Direction.TOO_FEW_UNTREATED for own in self.conclusions)
+        return self.found is None and (is_named or self.row.reason == Reason.FEW_UNTREATED)
 
     @property
     def loses_cases(self) -> bool:
@@ -125,7 +132,10 @@ class Answers:
     @cached_property
     def standing(self) -> Standing:
         if problems := [row for row in self.conclusions if row.severity == Severity.PROBLEM]:
-            return Standing.DATA_PROBLEM if all(row.cause == Cause.DATA for row in problems) else Standing.PROBLEM
+            causes = {row.cause for row in problems} - {Cause.CARE}
+            if not causes:
+                return Standing.CARE_PROBLEM
+            return Standing.DATA_PROBLEM if causes == {Cause.DATA} else Standing.PROBLEM
         if self.conclusions:
             return Standing.WATCH
         is_untested = self.overall is None or self.overall.answer == Answer.WITHHELD or self.overall.reason in UNTESTED

@@ -3,6 +3,7 @@
 from generator.disclosure import Edition
 from generator.pages import (
     allocation,
+    care,
     charting,
     comparison,
     drift,
@@ -35,6 +36,7 @@ KINDS = (
     points.KIND,
     threshold.KIND,
     follow_up.KIND,
+    care.KIND,
     hidden_groups.KIND,
     charting.KIND,
     drift.KIND,

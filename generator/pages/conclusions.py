@@ -7,10 +7,10 @@ from markupsafe import Markup, escape
 
 from generator.audits.counterfactuals import Reliance
 from generator.audits.performance import CalibrationCheck
-from generator.core.conclusions import Cause, Conclusion, Direction, Finding, GroupAnswer, Kind
+from generator.core.conclusions import SATURATED, Cause, Conclusion, Direction, Finding, GroupAnswer, Kind
 from generator.core.metrics import METRICS, Rate
 from generator.core.tables import EVERYONE, PAIR
-from generator.pages import charting, drift, hidden_groups, label_choice
+from generator.pages import care, charting, drift, hidden_groups, label_choice
 from generator.pages.next_steps import next_step
 from generator.pages.pictures import SideBySide
 from generator.pages.population import population_path
@@ -65,6 +65,8 @@ def _detail(site: Site, row: Conclusion) -> Detail:
     """A conclusion that comes from another audit is told by that audit's page."""
     if row.kind == Kind.HIDDEN_GROUP or row.direction == Direction.PROXY:
         return hidden_groups.detail(site, row)
+    if row.kind == Kind.UNEQUAL_CARE or row.direction in SATURATED:
+        return care.detail(site, row)
     if row.period:
         return drift.detail(site, row)
     if row.kind == Kind.LABEL_CHOICE:

@@ -299,7 +299,8 @@ def _periods_table(history: History) -> Table:
             "reference for results": row.result_reference,
             "no records": row.n == 0,
             "incomplete": row.partial,
-            "outcomes not yet known": row.scored > 0 and row.with_outcome == 0,
+            "no outcome to judge by" if history.site.study.data.treated else "outcomes not yet known": row.scored > 0
+            and row.with_outcome == 0,
         }
         note = formats.upper_first(", ".join(text for text, applies in notes.items() if applies))
         rows.append([period_name(row.period), *map(formats.count, (row.n, row.scored, row.with_outcome)), note])
@@ -344,6 +345,7 @@ def files(site: Site) -> Iterator[File]:
             model=model,
             history=history,
             immature=site.row(Conclusion, model=model, direction=Direction.IMMATURE_OUTCOMES),
+            unjudged=site.row(Conclusion, model=model, attribute=EVERYONE, direction=Direction.TOO_FEW_UNTREATED),
             change_charts=_change_charts(history),
             other_alerts=_alerts_table(history),
             accuracy=[

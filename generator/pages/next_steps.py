@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from generator.audits.remedies.tables import RULES_BY_GROUP
 from generator.core import formats
-from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.conclusions import SATURATED, Cause, Conclusion, Direction, Kind, Severity
 from generator.core.tables import EVERYONE
 from generator.pages.remedy_results import Change, Results, advice_for
 from generator.pages.site import NextStep, Site
@@ -47,6 +47,8 @@ FOR_A_FAULT = {
 
 def next_step(site: Site, conclusion: Conclusion) -> NextStep:
     """A step names everyone who would lose by it, and leaves their figures to the page of remedies."""
+    if conclusion.kind == Kind.UNEQUAL_CARE or conclusion.direction in SATURATED:
+        return NextStep(site.sentences("care").step(conclusion), "")
     say, advice = site.sentences("steps"), advice_for(site, conclusion)
     text, path = say.plain(_plain_step(site, conclusion), conclusion), ""
     if advice:

@@ -23,7 +23,8 @@ def population_path(site: Site, model: str, attribute: str = EVERYONE) -> str:
 def files(site: Site) -> Iterator[File]:
     for model, attribute in product(site.study.models, site.study.groups):
         answers, findings = Answers(site, model, attribute), site.findings(model)
-        faults = [line for line in findings if attribute in line.attributes and line.kind not in ASIDES]
+        of_model = [line for line in findings if line.kind != Kind.UNEQUAL_CARE]
+        faults = [line for line in of_model if attribute in line.attributes and line.kind not in ASIDES]
         errors = [line for line in findings if line.kind == Kind.MISCALIBRATED]
         explained = [line for line in site.headlines if (line.model, line.tone) == (model, EXPLAINED)]
         yield site.page(
@@ -36,7 +37,8 @@ def files(site: Site) -> Iterator[File]:
             cleared=answers.having(Answer.CLEAR) if len(answers.rows) > 1 else [],
             faults=faults,
             explained=[line for line in explained if attribute in line.attributes],
-            elsewhere=[line for line in findings if line.tone == Severity.PROBLEM and line not in faults],
+            care=[line for line in findings if line.kind == Kind.UNEQUAL_CARE and attribute in line.attributes],
+            elsewhere=[line for line in of_model if line.tone == Severity.PROBLEM and line not in faults],
             own_error=next((line for line in errors if attribute in line.attributes), None),
             shared_error=next((line for line in errors if line.attributes == (EVERYONE,)), None),
             verdicts=Verdicts.of(site, model, attribute),

@@ -12,6 +12,7 @@ from generator.dtypes import TEXT
 from generator.io import names
 from generator.problems import counted, quote, quote_some
 from generator.proposal.associations import implies_outcome, somers_d
+from generator.proposal.care import CARE_DOUBT, care_column
 from generator.proposal.follow_up import with_follow_up
 from generator.proposal.groups import (
     column_label,
@@ -113,6 +114,9 @@ def propose(profile: TableProfile) -> Proposal:
     table = profile.table[[name for name in profile.table if name not in (data["weight"], split, *left_out)]]
 
     scored = named_scores(profile, table)
+    data["treated"] = care_column(profile, table, scored)
+    table = table[[name for name in table if name != data["treated"]]]
+    scored = [name for name in scored if name in table]
     race, boxes = race_boxes(profile)
     attributes: dict[str, list[float]] = {race: []} if boxes else {}
     attributes |= find_attributes(profile, table.drop(columns=[*scored, *boxes], errors="ignore"), people)
@@ -133,10 +137,13 @@ def propose(profile: TableProfile) -> Proposal:
     chosen = list(groups)[:MOST_ATTRIBUTES]
     outcome, follow_up = with_follow_up(profile, outcome, data["time"], people) if outcome else (None, "")
     features = [name for name in features if not outcome or name != outcome.rule.get("follow_up", {}).get("column")]
+    if data["treated"] and outcome and "follow_up" in outcome.rule:
+        left_out[data["treated"]], data["treated"] = "may be care that follows the flag", None
     worded = [] if scores.chosen else _worded_scores(profile, table[features])
     doubts = {
         "id": data["id"] and not profile.says(names.KEY, data["id"]) and "it was chosen for differing in every row",
         "patient": patient and _patient_doubt(patient),
+        "treated": data["treated"] and CARE_DOUBT,
         "outcome": outcome and "; ".join(filter(None, (outcomes.doubt, outcome.doubt))),
         "follow-up": follow_up,
         **{f"score {quote(score.column)}": score.doubt for score in scores.chosen[:MOST_MODELS] or scores.possible[:1]},

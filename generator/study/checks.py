@@ -84,6 +84,7 @@ def inconsistencies(settings: Settings, *, fitted: Collection[str]) -> Iterator[
     yield from _groups(settings)
     yield from timeline_problems(settings)
     yield from follow_up_problems(settings)
+    yield from _care(settings)
     yield from _remedies(settings)
     yield from _hidden_groups(settings)
     yield from _places(settings)
@@ -216,8 +217,25 @@ def _leaked_inputs(key: str, model: Settings, settings: Settings) -> Iterator[st
                 yield f"{key}.{setting}: {quote(column)} is `{identifiers[header_key(column)]}`; remove it."
 
 
+def _care(settings: Settings) -> Iterator[str]:
+    for _, treated in names_at(settings, "data.treated"):
+        if settings.get("timeline"):
+            yield (
+                "data.treated: this cannot be combined with [timeline], since care also changes the later scores. "
+                "Remove it, and name the care as an outcome's `action` to see who was flagged before it."
+            )
+        for name, outcome in sections(settings, "outcomes"):
+            if header_key(treated) in map(header_key, names_in(outcome.get("column") or name)):
+                yield f"data.treated: {quote(treated)} is the outcome. Name the column that says who got the care."
+            if outcome.get("follow_up"):
+                yield (
+                    f"data.treated: this cannot be combined with `outcomes.{name}.follow_up`, since care may begin at "
+                    "any time during follow-up. Remove one of them."
+                )
+
+
 def drivers_as_inputs(settings: Settings) -> Iterator[str]:
-    """Yields a problem for each setting that would let a model or a search see a network's driver column."""
+    """Yields a problem for each setting that would let a model or a search see a driver column, or the care given."""
     drivers = {header_key(name) for _, name in names_at(settings, "models.*.driver.column")}
     for key, column in names_at(settings, *READ_BEFORE_THE_OUTCOME):
         if header_key(column) in drivers:
@@ -225,6 +243,10 @@ def drivers_as_inputs(settings: Settings) -> Iterator[str]:
                 f"{key}: {quote(column)} is the driver, which is recorded only after the outcome and so gives it "
                 "away; remove it."
             )
+    for _, treated in names_at(settings, "data.treated"):
+        for key, column in names_at(settings, *READ_BEFORE_THE_OUTCOME):
+            if header_key(column) == header_key(treated):
+                yield f"{key}: {quote(column)} is `data.treated`, which comes after the flag; remove it."
 
 
 def _network_params(key: str, kind: str, params: Any) -> Iterator[str]:

@@ -42,6 +42,7 @@ PageName = Literal[
     "comparison",
     "drift",
     "charting",
+    "care",
 ]
 
 AREA_CODE_NAME = re.compile(
@@ -69,6 +70,7 @@ class Data(Section):
     time: Annotated[str | None, Need.DATE] = None
     site: Annotated[str | None, Need.CATEGORY] = None
     weight: Annotated[str | None, Need.NUMBER] = None
+    treated: Annotated[str | None, Need.CATEGORY] = None
     missing: Cells = []
     exclude: Annotated[dict[str, Cells], Need.NOTHING] = {}
     keep_duplicates: bool = False
@@ -355,7 +357,9 @@ class Study(Section):
     @property
     def is_weighted(self) -> bool:
         """Whether rates are weighted, so that they are estimates and plain counts need not match them."""
-        return bool(self.data.weight) or any(outcome.follow_up for outcome in self.outcomes.values())
+        return bool(self.data.weight or self.data.treated) or any(
+            outcome.follow_up for outcome in self.outcomes.values()
+        )
 
     @property
     def timed_models(self) -> dict[str, Model]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from generator.audits import drift, label_choice, performance, policy, slices
+from generator.audits import care, drift, label_choice, performance, policy, slices
 from generator.audits.common.context import AuditContext
 from generator.audits.common.preparing import load_inputs
 from generator.conclusions.tables import ANSWERS_AUDIT, FINDINGS_AUDIT
@@ -60,14 +60,17 @@ def check(
         )
     by_group = bool(limits.no_disparity or limits.rule_out_gaps)
     measures = performance.audit_for_check(by_group=by_group)
-    audits = (measures, drift.AUDIT, slices.AUDIT, label_choice.AUDIT, FINDINGS_AUDIT, ANSWERS_AUDIT, policy.AUDIT)
+    evidence = (measures, care.AUDIT, drift.AUDIT, slices.AUDIT, label_choice.AUDIT)
+    audits = (*evidence, FINDINGS_AUDIT, ANSWERS_AUDIT, policy.AUDIT)
     progress("Preparing the cohort")
     settings, cohort, supplied = load_inputs(settings, data, models or {})
     progress("Preparing the models")
     # The cohort and its split are still those of the whole study.
     settings = _with_needed_models(settings)
     assembled = assemble_models(settings, cohort, supplied)
-    tables = AuditContext(settings, cohort, assembled, audits, available_workers(jobs), progress)
+    tables = AuditContext(
+        settings, assembled[settings.primary_model].cohort, assembled, audits, available_workers(jobs), progress
+    )
     return Checked(tables[policy.PolicyRow], *_publishable_result(tables))
 
 
@@ -76,7 +79,8 @@ def _with_needed_models(study: Study) -> Study:
     limits = study.policy
     # Drift's alerts are adjusted over every model, and they and the other labels can change a group's answer.
     reads_others = (limits.no_disparity or limits.rule_out_gaps) and (study.data.time or study.label_choice)
-    if limits.no_drift or reads_others:
+    # Who is treated may follow any model's score.
+    if limits.no_drift or reads_others or study.data.treated:
         return study
     bound = bound_models(study)
     return study.model_copy(update={"models": {name: own for name, own in study.models.items() if name in bound}})

@@ -208,7 +208,7 @@ def test_two_models_that_decay_in_turn_get_one_finding_each():
         (Planted(plant=plants.lost_to_follow_up), "unknown_outcomes", "outcomes.event.blank"),
         (Planted(plant=plants.Immature(), days=91), "immature_outcomes", "drift.outcome_days"),
         (Planted(plant=plants.Immature(blank=True), days=183), "immature_outcomes", "drift.outcome_days"),
-        (Planted(plant=plants.Care(0.95, 0.15)), "flag_changes_outcomes", "data.exclude"),
+        (Planted(plant=plants.Care(0.95, 0.15)), "flag_changes_outcomes", "data.treated"),
     ],
 )
 def test_a_fault_in_the_data_is_named_and_the_model_is_neither_blamed_nor_recalibrated(

@@ -49,6 +49,12 @@ def followed_up(folder):
     return generator.audit(settings, data=table, jobs=1)
 
 
+def care(folder):
+    table = with_tiny_cells()
+    table["called"] = (table.score > table.score.quantile(0.7)) & (np.arange(len(table)) % 2 == 0)
+    return generator.audit(study(data={"sensitivity": "confidential", "treated": "called"}), data=table, jobs=1)
+
+
 def sparse_charts(folder):
     settings = wards.write(folder, 50)
     stays, chart = wards.simulate(1500, 0, "short-staffed")
@@ -72,7 +78,7 @@ def likely_drivers(folder):
 def contexts(tmp_path_factory):
     """Yields each study in turn, and prepares none until it is needed."""
     prepared = cache(lambda make: make(tmp_path_factory.mktemp(make.__name__)).tables)
-    return lambda: map(prepared, (everything, points, followed_up, sparse_charts, likely_drivers))
+    return lambda: map(prepared, (everything, points, followed_up, care, sparse_charts, likely_drivers))
 
 
 def holds(draft, condition):

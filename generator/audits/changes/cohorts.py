@@ -27,7 +27,7 @@ RULES = {
         *(f"outcomes.*.{key}" for key in ("column", "positive", "above", "top", "blank", "competing", "follow_up.*")),
     ),
     CohortChange.GROUPING: ("groups", *(f"groups.*.{key}" for key in ("reference", "bins", "labels.*", "boxes.*"))),
-    CohortChange.SAMPLING: ("split.*", "data.weight", "data.patient", "drift.outcome_days"),
+    CohortChange.SAMPLING: ("split.*", "data.weight", "data.treated", "data.patient", "drift.outcome_days"),
 }
 # A group's share is told if it moved by the first, or by the second and to half or double.
 LARGE_MOVE, SMALL_MOVE = 0.03, 0.01

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from generator.audits.care import CareRate
 from generator.audits.changes.measures import Side, interval_test
 from generator.audits.changes.snapshot import Snapshot, rows_by_key, shared_models
 from generator.audits.changes.tables import (
@@ -23,6 +24,7 @@ from generator.core.conclusions import (
     GroupAnswer,
     Kind,
     Severity,
+    Verdict,
 )
 from generator.core.decisions import ALPHA
 from generator.stats.bands import Z90
@@ -30,8 +32,8 @@ from generator.stats.intervals import Z95
 from generator.stats.significance import holm
 
 GROUP = ("model", "attribute", "group")
-# An answer is about what a score means and how it ranks, so it can rule out only these.
-ANSWERED = (Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.UNEQUAL_ERRORS, Kind.WORSENED)
+# An answer is about what a score means and how it ranks, so it can rule out only these. Care has its own test.
+ANSWERED = (Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.UNEQUAL_ERRORS, Kind.WORSENED, Kind.UNEQUAL_CARE)
 ROUNDED_SHIFT = 0.05
 
 
@@ -51,6 +53,8 @@ def changed_conclusions(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
         # A gap that risk now explains is told by what was wrong.
         told: Any = then if then and (not now or now.cause == Cause.RISK) else now
         states = [_state(row, side.get(group)) for row, side in zip((then, now), answers, strict=True)]
+        if told.kind == Kind.UNEQUAL_CARE:
+            states = [row.severity if row else _care_state(side, group) for row, side in ((then, old), (now, new))]
         grew = group in wider and told.kind == Kind.MISCALIBRATED and told.direction == wider[group]
         if change := _change(then, now, states[1], grew=grew):
             about = {"model": told.model, "subject": told.attribute, "level": told.group, "metric": told.kind}
@@ -85,6 +89,15 @@ def _state(conclusion: Any, answer: Any) -> str:
     if conclusion is None:
         return answer.answer if answer else ""
     return str(Cause.RISK) if conclusion.cause == Cause.RISK else conclusion.severity
+
+
+def _care_state(side: Snapshot, group: tuple[str, ...]) -> str:
+    """An answer is about scores, so a gap in care is ruled out only by the group's own comparisons of care."""
+    rows = rows_by_key(side, CareRate, GROUP, [group[0]]).values()
+    own = [
+        row for row in rows if row.attribute == group[1] and row.reference and group[2] in (row.group, row.reference)
+    ]
+    return Answer.CLEAR if own and all(row.verdict == Verdict.NO_MATERIAL_GAP for row in own) else Answer.UNKNOWN
 
 
 def _change(then: Any, now: Any, after: str, *, grew: bool) -> str:

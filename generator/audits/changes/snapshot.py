@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
+from generator.audits.care import CareRate
 from generator.audits.cohort_summary import GroupSize, ModelFacts, RowCount
 from generator.audits.common.context import AuditContext
 from generator.audits.dates import DateRange
@@ -37,11 +38,12 @@ COLUMNS: dict[type[Row], str] = {
     RowCount: "step n",
     Conclusion: "model kind attribute group direction cause severity subject title",
     GroupAnswer: "model attribute group answer shift low high missed_at_most",
+    CareRate: "model attribute group reference verdict",
     DateRange: "first last",
     DriftPeriod: "period length",
 }
 # A site has these only if its study, and the version that built it, gave them.
-OPTIONAL = (PolicyRow, Conclusion, GroupAnswer, DateRange, DriftPeriod)
+OPTIONAL = (CareRate, PolicyRow, Conclusion, GroupAnswer, DateRange, DriftPeriod)
 # The periods of drift serve only to date a site of version 0.1.0.
 COMPARED_TABLES = tuple(table for table in COLUMNS if table is not DriftPeriod)
 DATE_COLUMNS: dict[type[Row], list[str]] = {DateRange: ["first", "last"], DriftPeriod: ["period"]}

@@ -4,20 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from generator.audits.common.context import AuditContext
 from generator.audits.common.subgroups import Block, block_of, partitions
 from generator.cohort.cohort import Attribute
+from generator.cohort.groups import site_attribute
 from generator.core.columns import SiteLabel
 from generator.core.outcomes import Outcome
-from generator.core.tables import EVERYONE, MISSING, GroupRow
+from generator.core.tables import EVERYONE, GroupRow
 from generator.stats.grouped_rows import GroupedRows
-from generator.values import cell_text
 
 SCOPE = ["attribute", "group", "site"]
-MOST_SITES = 30
-OTHER_SITES = "Other sites"
 
 
 class ScopeRow(GroupRow):
@@ -43,20 +40,7 @@ class Breakdown:
 
 
 def sites_of(context: AuditContext) -> Attribute | None:
-    """Returns the sites from the largest down, with the smallest pooled, or None unless there are two or more."""
-    name = context.study.data.site
-    if name is None:
-        return None
-    sites = context.cohort.attributes.get(name)
-    if sites is None:
-        codes, values = pd.factorize(context.cohort.table[name], sort=True)
-        largest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SITES]
-        labels = np.array([OTHER_SITES] * len(values) + [MISSING], dtype=object)
-        labels[largest] = [cell_text(value) for value in values[largest].tolist()]
-        order = pd.Index(dict.fromkeys([*labels[largest], OTHER_SITES, MISSING]).keys())
-        used, codes = np.unique(order.get_indexer(labels)[codes], return_inverse=True)
-        sites = Attribute(name, order[used].tolist(), codes, 0, [])
-    return sites if len(sites.groups) > 1 else None
+    return site_attribute(context.cohort, context.study.data.site)
 
 
 def breakdowns(

@@ -32,7 +32,8 @@ class Audit:
 
     For a public edition, `for_public` may give a table the head-counts that its declaration names, or put a coarser
     table in its place. An audit that serves one `page` alone is not run for a site that leaves that page out.
-    `warm_up` is called before any audit of a site, to start in the background whatever is slow to start.
+    `warm_up` is called before any audit of a site, to start in the background whatever is slow to start. One that
+    rests on `flagged_outcomes` cannot run where care has left only those of the unflagged.
     """
 
     activity: str
@@ -42,6 +43,7 @@ class Audit:
     page: str | None = None
     for_public: Mapping[type[Row], Callable[["AuditContext", pd.DataFrame], pd.DataFrame]] = field(default_factory=dict)
     warm_up: Callable[["AuditContext"], None] | None = None
+    flagged_outcomes: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -131,6 +133,8 @@ class AuditContext:
         self.progress(audit.activity)
         declarations = [table.declaration for table in audit.tables]
         try:
+            if audit.flagged_outcomes and self.cohort.only_unflagged:
+                raise CannotRun("Nearly all flagged patients were treated, so their outcomes without care are unknown.")
             with self._within(audit):
                 frames = audit.run(self)
             for declaration, frame in zip(declarations, frames, strict=True):

@@ -18,7 +18,7 @@ from generator.audits.common.subgroups import Partition, partitions, tabulate
 from generator.audits.provenance import provenance
 from generator.cohort.cohort import Cohort
 from generator.core.columns import CONFUSION_CELLS
-from generator.core.tables import EVERYONE, stack
+from generator.core.tables import EVERYONE, left_join, stack
 from generator.models.model import Model
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.measures import has_few_scores
@@ -108,6 +108,10 @@ class Headcounts:
         event, flagged = model.outcome.event[rows], model.flagged[rows]
         masks = {"events": event, "others": ~event, "flagged": flagged, "unflagged": ~flagged}
         table = self._counted(model.name, self._partitions(rows), masks | confusion_cells(event, flagged))
+        if model.cohort.only_unflagged:
+            # No flagged row is evaluated, but the flag rate is still given, and rests on them.
+            scored = self._counted(model.name, self._partitions(model.scored), {"flagged": model.flagged[model.scored]})
+            table["flagged_people"] = left_join(table, scored)["flagged_people"].to_numpy()
         rest = [table[name][0] - table[name] for name in ("events_people", "others_people")]
         return table.assign(
             rarer_rows=np.minimum(table["events_rows"], table["others_rows"]),

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.breakdowns import OTHER_SITES, breakdowns, fewest_people, sites_of
+from generator.audits.common.breakdowns import breakdowns, fewest_people, sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.person_draws import at_most
 from generator.audits.common.subgroups import Block, tabulate
 from generator.audits.comparison.tables import CrossSiteResult
 from generator.cohort.cohort import Attribute
+from generator.cohort.groups import OTHER_SITES
 from generator.core.decisions import ALPHA
 from generator.core.metrics import METRICS
 from generator.core.tables import MISSING
@@ -101,4 +102,5 @@ AUDIT = Audit(
     run,
     page="comparison",
     for_public={CrossSiteResult: _for_public},
+    flagged_outcomes=True,
 )

@@ -224,4 +224,5 @@ AUDIT = Audit(
         Disagreement: _disagreements_for_public,
         DecisionCurve: lambda context, table: table.assign(influence=_benefit_influence(table)),
     },
+    flagged_outcomes=True,
 )

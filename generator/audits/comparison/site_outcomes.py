@@ -88,4 +88,6 @@ def _least_important(context: AuditContext, names: list[str], events: int) -> se
     return set(own.sort_values(["importance", "feature"], ascending=False)["feature"].iloc[most:])
 
 
-AUDIT = Audit("Comparing sites", (SiteOutcome, SiteAdjuster), run, needs=(Importance,), page="comparison")
+AUDIT = Audit(
+    "Comparing sites", (SiteOutcome, SiteAdjuster), run, needs=(Importance,), page="comparison", flagged_outcomes=True
+)

@@ -99,7 +99,7 @@ def result_blocks(context: AuditContext, calendar: Calendar, sites: Attribute | 
             monitor = Monitor(part, calendar, held_out, calendar.result_reference)
             yield from (series.block(monitor) for series in of_scores)
         rows = model.evaluated & calendar.settled(model)
-        if rows.any():
+        if rows.any() and not context.cohort.only_unflagged:
             sample, is_first = sample_of(model, rows), model.settings.outcome not in outcomes
             outcomes.add(model.settings.outcome)
             for part in breakdowns(context, rows, sites, model.outcome):

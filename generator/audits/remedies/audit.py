@@ -164,4 +164,5 @@ AUDIT = Audit(
         RemedyMeasure: _public_measures,
         ThresholdChoice: _with_standing,
     },
+    flagged_outcomes=True,
 )

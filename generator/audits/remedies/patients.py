@@ -199,4 +199,5 @@ AUDIT = Audit(
     run,
     needs=(Prediction, TrustSignals, Slice, SliceCondition, Conclusion, GroupAnswer),
     page="patients",
+    flagged_outcomes=True,
 )

@@ -244,4 +244,5 @@ AUDIT = Audit(
         tables.TrainingStability: _with_fewest_in_either,
     },
     warm_up=start_processes,
+    flagged_outcomes=True,
 )

@@ -6,9 +6,10 @@ from generator.audits.drift.periods import quarter_of
 from generator.audits.performance import MetricRow
 from generator.audits.slices import Slice, SliceCondition
 from generator.conclusions.titles import TITLE_COLUMNS, titles
-from generator.core.columns import JUDGED, judged, large
+from generator.core.columns import JUDGED, judged, large, nameable
 from generator.core.conclusions import (
     FIGURES_OF_ANSWER,
+    SATURATED,
     Cause,
     Conclusion,
     Direction,
@@ -55,6 +56,10 @@ def conclusions(draft: Draft) -> None:
     is_about_blanks = exact["direction"].isin(
         [Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES, Direction.THIN_FOLLOW_UP]
     )
+    # Treated patients are not among the evaluated, so these go by the flagged people on each side.
+    is_about_care = (exact["kind"] == Kind.UNEQUAL_CARE) | exact["direction"].isin(SATURATED)
+    may_tell_of_care = (is_large | is_about_everyone) & draft.where(nameable("group") & nameable("other_side"))
+    is_judged = np.where(is_about_care, may_tell_of_care, is_judged)
 
     for name in ("period", "until"):
         draft[name] = exact[name].map(quarter_of).astype(TEXT)

@@ -34,7 +34,8 @@ def metrics(draft: Draft) -> None:
         figures[:, rows] = np.clip(_rounded(draft, METRICS[name]), *METRICS[name].bounds)
     draft.set_interval("estimate", figures)
     # Any other reason, such as "nobody had the outcome", would tell a hidden 0 from a hidden 3.
-    causes = {NoEstimate.RANKS: draft.exact["reason"] == NoEstimate.RANKS, NoEstimate.SUPPRESSED: np.isnan(figures[0])}
+    causes = {own: draft.exact["reason"] == own for own in (NoEstimate.RANKS, NoEstimate.ALL_TREATED)}
+    causes[NoEstimate.SUPPRESSED] = pd.Series(np.isnan(figures[0]))
     draft["reason"] = np.select(list(causes.values()), list(causes), "")
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from generator.audits.care import FEWEST_FLAGGED, CareRate
 from generator.audits.performance import MetricRow
 from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, PolicyReason, PolicyRow, Status, disparity_counts
 from generator.conclusions.scopes import FEWEST_PEOPLE
@@ -43,6 +44,11 @@ def policy(draft: Draft) -> None:
             )
             public.loc[at, COUNTS] = [counts[name] for name in COUNTS]
             withheld[at] = not counts["disparities"] and _withholds_any(suppressor, row.model, row.subject)
+            if suppressor.study.data.treated and not counts["disparities"]:
+                is_told, may_be_hidden = _care_verdicts(suppressor, row.model, row.subject)
+                withheld[at] = not is_told and (withheld[at] or may_be_hidden)
+                if is_told:
+                    public.loc[at, ["status", "reason"]] = Status.NOT_MET.value, PolicyReason.UNEQUAL_CARE.value
     public.loc[withheld, ["status", "reason"]] = Status.WITHHELD.value, NoEstimate.SUPPRESSED.value
     for name in public:
         draft[str(name)] = public[name]
@@ -58,6 +64,16 @@ def _withholds_any(suppressor: Suppressor, model: str, attribute: str) -> bool:
     pairs = findings[(findings["model"] == model) & involved & is_large_pair]
     public_pairs = left_join(pairs, suppressor.public(Finding), METRIC_KEYS)
     return not suppressor.may_judge(groups).all() or bool(_has_no_verdict(public_pairs).any())
+
+
+def _care_verdicts(suppressor: Suppressor, model: str, attribute: str) -> tuple[bool, bool]:
+    """Whether the public edition shows unequal care by this attribute, and whether it withholds any test of that."""
+    if not suppressor.tables.wants(CareRate):
+        return False, False
+    exact = suppressor.tables[CareRate].query("model == @model and attribute == @attribute and reference != ''")
+    public = left_join(exact, suppressor.public(CareRate))
+    is_told = (public["verdict"] == Verdict.DISPARITY) & (public["explained_by"] == "")
+    return bool(is_told.any()), bool((_has_no_verdict(public) & (exact["people"] >= FEWEST_FLAGGED).to_numpy()).any())
 
 
 def _has_no_verdict(findings: pd.DataFrame) -> pd.Series:

@@ -30,6 +30,8 @@ STEPS = {
     "immature": "Too recent for an outcome",
     "no_outcome": "No known outcome",
     "censored": "Censored, and allowed for by weights",
+    "treated": "Treated, so not judged",
+    "set_aside": "Set aside, as too few like them went untreated",
     "trained": "Not held out",
     "no_score": "No score",
     "evaluated": "Evaluated",
