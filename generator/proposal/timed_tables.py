@@ -15,7 +15,7 @@ from generator.io.record_files import records_within
 from generator.problems import quote, quote_some
 from generator.proposal.groups import column_label, fallback_attributes, find_attributes, value_labels
 from generator.proposal.outcomes import common_values
-from generator.proposal.profile import TableProfile
+from generator.proposal.profile import MIXED, TableProfile
 from generator.proposal.roles import MOST_ATTRIBUTES, MOST_MODELS
 from generator.proposal.scores import named_scores, read_score
 from generator.proposal.timeline import (
@@ -29,6 +29,7 @@ from generator.proposal.timeline import (
     is_open,
     one_of,
 )
+from generator.study.checks import CHOOSE
 from generator.study.schema import Data
 from generator.values import header_key
 
@@ -77,7 +78,7 @@ def from_tables(paths: list[Path]) -> TimelineProposal:
             "events": {"path": events.path, **event_columns} | ({"key": event_key} if event_key != own_key else {}),
         },
     )
-    _add_event(found, [] if is_open(kind) else common_values(events.column(kind), _codes(events, event_key)))
+    _add_event(found, events, kind, event_key)
     add_scores(found, scores, profile, [key, time])
     described = encounters.profile()
     add_encounters(found, encounters, described)
@@ -89,12 +90,13 @@ def from_tables(paths: list[Path]) -> TimelineProposal:
     return found
 
 
-def _codes(table: RecordTable, key: str) -> np.ndarray:
-    return pd.factorize(table.cells[key])[0]
+def _ids(column: pd.Series) -> pd.Series:
+    """One export may have written 1042 as 1042.0."""
+    return as_text(column).str.removesuffix(".0")
 
 
 def _distinct(column: pd.Series) -> pd.Index:
-    return pd.Index(as_text(column.dropna().drop_duplicates()).str.removesuffix(".0").unique())
+    return pd.Index(_ids(column.dropna().drop_duplicates()).unique())
 
 
 def _shared_key(scores: RecordTable, profile: TableProfile, others: list[RecordTable]) -> tuple[str, list[str]]:
@@ -139,11 +141,15 @@ def _time(profile: TableProfile, key: str) -> Any:
     return one_of(changing or dates or elapsed or [name for name in profile.raw.cells if name != key])
 
 
-def _add_event(found: TimelineProposal, kinds: list[str]) -> None:
-    harms = [kind for kind in kinds if names.says(names.EVENT, kind) or names.says(names.CONDITION, kind)]
-    event = one_of(harms if len(harms) == 1 else kinds[::-1])
+def _add_event(found: TimelineProposal, events: RecordTable, kind: Any, key: str) -> None:
+    """Adds the only kind of event, or the only one that is named like a harm. Otherwise the choice is left open."""
+    column = pd.Series(dtype=object) if is_open(kind) else events.column(kind)
+    kinds = [] if column.empty else common_values(column, pd.factorize(events.cells[key])[0])[::-1]
+    harms = [name for name in kinds if names.says(names.EVENT, name) or names.says(names.CONDITION, name)]
+    sure = kinds if column.nunique() == 1 else harms
+    event = sure[0] if len(sure) == 1 else {CHOOSE: kinds}
     found.outcomes["outcome" if is_open(event) else event] = {"event": event}
-    if not is_open(event) and (others := [kind for kind in kinds if kind != event]):
+    if not is_open(event) and (others := [name for name in kinds if name != event]):
         found.doubts.append(
             f"outcome: {quote(event)} was chosen by its name, over {quote_some(others)}. If one of those is what an "
             "alert should prompt, name it in `action`"
@@ -154,7 +160,10 @@ def add_scores(found: TimelineProposal, scores: RecordTable, profile: TableProfi
     numbers = profile.table.select_dtypes("number")
     numbers = numbers[[name for name in numbers if name not in taken]]
     outcome, called = next(iter(found.outcomes)), named_scores(profile, numbers)
-    for name in called[:MOST_MODELS] or [one_of(list(numbers))]:
+    unread = [name for name, reason in profile.unusable.items() if reason == MIXED and name not in taken]
+    if unread and not called:
+        found.doubts.append(f"score: {quote_some(unread)} holds {MIXED}")
+    for name in called[:MOST_MODELS] or [{CHOOSE: [*numbers, *unread]} if unread else one_of(list(numbers))]:
         if is_open(name):
             found.models["main"] = {"outcome": outcome, "scores": name, "scale": "rank", "flag": TOP_FIFTH}
             continue
@@ -194,8 +203,8 @@ def _add_span(
     times = sample.column(found.timeline["scores"]["time"], Need.DATE)
     bounds: dict[str, list[str]] = {"start": [], "end": []}
     for name in (name for name in dates if not names.says(names.NOT_THE_TIME, name)):
-        own = encounters.column(name, Need.DATE).set_axis(as_text(encounters.cells[found.data["id"]]))
-        bound = own.reindex(as_text(sample.cells[key])).to_numpy()
+        own = encounters.column(name, Need.DATE).set_axis(_ids(encounters.cells[found.data["id"]]))
+        bound = own[~own.index.duplicated()].reindex(_ids(sample.cells[key])).to_numpy()
         for side, within in {"start": times >= bound, "end": times <= bound}.items():
             if within.mean() >= MOSTLY:
                 bounds[side].append(name)

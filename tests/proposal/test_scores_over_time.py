@@ -206,7 +206,7 @@ def three_tables(events=EVENTS, scores=LONG[["visit", "at", "risk"]]):
 
 
 def test_three_tables_are_told_apart_by_their_contents():
-    three_tables()
+    three_tables(scores=LONG[["visit", "at", "risk"]].astype({"visit": float}))
     study, said = init()
     assert [study["data"][key] for key in ("path", "id", "patient")] == ["export/a.csv", "visit", "patient_id"]
     assert study["timeline"] == {
@@ -228,6 +228,11 @@ def test_an_event_or_a_score_that_no_name_points_to_is_left_open():
     choose(["first", "second"], "first")
     choose(["Transfer", "Antibiotics"], "Transfer")
     assert overall() == pytest.approx(AUROC)
+
+
+def test_a_common_action_is_not_taken_for_an_outcome_that_is_too_rare_to_name():
+    three_tables(pd.concat([EVENTS[EVENTS.Type == "Antibiotics"], EVENTS.head(3)]))
+    assert init()[0]["outcomes"] == {"outcome": {"event": {"choose": ["Antibiotics"]}}}
 
 
 def test_two_tables_imply_their_encounters():
