@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.censored import with_censored
+from generator.audits.common.censored import rests_on_a_handful, with_censored
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import confusion_cells
 from generator.audits.common.subgroups import (
@@ -156,17 +156,18 @@ def measure_model(model: Model, margins: Materiality, by_group: Sequence[str] = 
     for partition in evaluation_partitions(model, pairs=True):
         measures = Measures.sorted_by_cell(sample, partition.cells.codes.take(by_score), partition.cells.count)
         measures = with_censored(model, partition, measures)
-        metrics.append(_metrics(model.name, partition, measures, by_group if partition.attributes else list(METRICS)))
+        names = by_group if partition.attributes else list(METRICS)
+        metrics.append(_knowable(model, partition, _metrics(model.name, partition, measures, names)))
         cells = confusion_cells(measures.sample.outcome == 1, measures.sample.flagged == 1)
         confusion.append(partition.block(model.name, **{name: measures.cells.rows(own) for name, own in cells.items()}))
         if partition.attributes:
-            gaps.append(_gaps(model.name, partition, measures))
+            gaps.append(_knowable(model, partition, _gaps(model.name, partition, measures)))
         if len(partition.attributes) < 2:
             checks.append(_calibration_checks(model.name, partition, measures))
     return [
-        tabulate([_knowable(model, joined(metrics))]),
+        tabulate(metrics),
         tabulate(confusion),
-        _judge_gaps(_knowable(model, joined(gaps)), margins, len(sample.outcome)),
+        _judge_gaps(joined(gaps), margins, len(sample.outcome)),
         _judge_calibration(joined(checks), margins),
     ]
 
@@ -194,16 +195,19 @@ def _metrics(model: str, partition: Partition, measures: Measures, names: Sequen
     )
 
 
-def _knowable(model: Model, block: Block) -> Block:
-    """Blanks the figures that need flagged patients' outcomes, where care has left only those of the others."""
-    if not model.cohort.only_unflagged:
+def _knowable(model: Model, partition: Partition, block: Block) -> Block:
+    """Blanks the figures, or the gaps, that need flagged patients' outcomes, where care has left too few of those."""
+    if model.cohort.care is None:
         return block
-    unknown = ~np.isin(block["metric"], OF_THE_UNFLAGGED)
+    if model.cohort.only_unflagged:
+        unknown, reason = ~np.isin(block["metric"], OF_THE_UNFLAGGED), NoEstimate.ALL_TREATED
+    else:
+        groups = np.array(partition.groups, dtype=object)[rests_on_a_handful(model, partition)]
+        unknown = np.isin(block["group"], groups) | np.isin(block.get("reference", block["group"]), groups)
+        unknown, reason = unknown & ~np.isin(block["metric"], ("flag_rate", "npv")), NoEstimate.FEW_UNTREATED
     block = {name: np.where(unknown, np.nan, own) if own.dtype.kind == "f" else own for name, own in block.items()}
     if "reason" in block:
-        block["reason"] = np.where(
-            unknown & (block["reason"] != NoEstimate.RANKS), NoEstimate.ALL_TREATED, block["reason"]
-        )
+        block["reason"] = np.where(unknown & (block["reason"] != NoEstimate.RANKS), reason, block["reason"])
     return block
 
 
@@ -319,5 +323,5 @@ def _whole_cohort(context: AuditContext) -> list[pd.DataFrame]:
     for model in context.models.values():
         everyone = next(evaluation_partitions(model))
         measures = with_censored(model, everyone, Measures(evaluation_sample(model), everyone.cells))
-        blocks.append(_metrics(model.name, everyone, measures, list(METRICS)))
-    return [tabulate([_knowable(context.primary, joined(blocks))])]
+        blocks.append(_knowable(model, everyone, _metrics(model.name, everyone, measures, list(METRICS))))
+    return [tabulate(blocks)]

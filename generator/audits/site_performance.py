@@ -6,6 +6,7 @@ from typing import Annotated
 import pandas as pd
 
 from generator.audits.common.breakdowns import sites_of
+from generator.audits.common.censored import rests_on_a_handful
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.subgroups import evaluation_sample, flag_rates, partitions
 from generator.core.columns import GROUP_CONFUSION, GROUP_FLAGS, GROUP_SIZE, Count, Limit, Rate
@@ -34,7 +35,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         _, by_site = partitions(cohort, model.evaluated, outcome=model.outcome)
         measures = Measures(evaluation_sample(model), by_site.cells)
         flagged = flag_rates(model, by_site, cohort).columns("flag_rate", "flag_rate_")
-        found = measures["sensitivity"].columns("sensitivity", "sensitivity_")
+        sensitivity = measures["sensitivity"].where(~rests_on_a_handful(model, by_site, cohort))
+        found = sensitivity.columns("sensitivity", "sensitivity_")
         frames.append(by_site.frame(model.name, n=by_site.cells.rows(), **flagged, **found))
     return [stack(frames)]
 

@@ -16,6 +16,8 @@ from generator.stats.maturity import immature_days
 
 # A drop at the threshold needs less proof where it would account for an error that only flagged patients show.
 FLAG_LEVEL, LEVEL_FOR_SUSPECTS = 0.01, 0.04
+# Once care is recorded and allowed for, a drop that accounts for no error needs far more proof.
+SHARE_IF_RECORDED = 0.1
 # A group's drop at the threshold is told in place of everyone's only if it has this much more chi-square.
 NARROWER_SCOPE_COST = 4.0
 
@@ -65,6 +67,8 @@ class DistortedOutcomes:
         for scope in (self.everyone, *scopes):
             level = FLAG_LEVEL / (2 if scope is self.everyone else 2 * len(scopes))
             level = LEVEL_FOR_SUSPECTS if scope in self.suspects else level
+            if self.evidence.model.cohort.care and scope not in self.suspects:
+                level *= SHARE_IF_RECORDED
             jump = self.evidence.same_score.jump(scope.inside & self._mature, [own.inside for own in self.others])
             if jump.p / 2 < level and jump.value <= -np.log(self.evidence.margins.ratio) and self._falls(scope):
                 drops.append((jump.chi_square + NARROWER_SCOPE_COST * (scope is self.everyone), scope, jump))

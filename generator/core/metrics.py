@@ -42,6 +42,7 @@ class NoEstimate(StrEnum):
     ZERO_RISKS = "every predicted risk is 0"
     ZERO_RATE = "it is 1 divided by a rate of 0"
     ALL_TREATED = "nearly all flagged patients were treated"
+    FEW_UNTREATED = "too few flagged patients went untreated"
     NO_GAP = "it cannot be estimated for the group or its reference"
     UNTESTED = "too few cases to test"
     SUPPRESSED = HIDDEN

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from generator.cohort.cohort import Attribute, Cohort
 from generator.cohort.groups import site_attribute
@@ -20,7 +21,7 @@ from generator.study.schema import Study
 from generator.values import is_among
 
 # "Nearly all" is more than this share of the flagged.
-NEARLY_ALL = 0.9
+NEARLY_ALL, LEVEL = 0.9, 0.001
 # Beyond that, the untreated stand for the rest only if they are this many people, and this share of the flagged.
 FEWEST_UNTREATED, LEAST_UNTREATED = 30, 0.04
 # Groups, sites and periods are set aside only while this share of the patients is left.
@@ -84,17 +85,16 @@ class Programme:
         return inverse
 
     def _saturations(self) -> list[Saturation]:
-        """Finds the fewest sets of patients that hold the saturated rows: the fullest first, and then the largest."""
+        """Finds the fewest sets that hold the saturated rows, starting with the one most in excess of "nearly all"."""
         found, left = list[Saturation](), self.cohort.held_out & self._flagged
         candidates = [own for own in self._candidates() if (own.members & left).any()]
         while True:
             sizes = [(own, int((own.members & left).sum())) for own in candidates]
             shares = [(self._treated[own.members & left].mean(), size, own) for own, size in sizes if size]
-            shares = [each for each in shares if each[0] > NEARLY_ALL]
+            shares = [each for each in shares if each[0] > NEARLY_ALL and self._stands_out(each[2].members, left)]
             shares = [each for each in shares if each[1] >= FEWEST_UNTREATED or not each[2].highest_scores]
             if not shares:
                 return found
-            # A set of patients is fuller than a larger one by chance alone, unless it leaves that one unsaturated.
             share, _, best = max(shares, key=lambda each: (each[1] * (each[0] - NEARLY_ALL), each[1]))
             untreated = len(np.unique(self.cohort.people[best.members & left & ~self._treated]))
             # Results are followed period by period, which would part even many untreated patients into handfuls.
@@ -104,6 +104,11 @@ class Programme:
                 found[-1] = replace(found[-1], members=np.ones_like(left))
                 return found
             left = left & ~best.members
+
+    def _stands_out(self, members: np.ndarray, flagged: np.ndarray) -> bool:
+        """Whether more of these were treated than of the rest, beyond chance. A small group is often full by luck."""
+        own, rest = self._treated[members & flagged], self._treated[~members & flagged]
+        return not len(rest) or bool(bdtrc(own.sum() - 1, len(own), rest.mean()) < LEVEL)
 
     def _candidates(self) -> Iterator[Saturation]:
         everyone = Saturation(EVERYONE, EVERYONE, np.ones(len(self.cohort), dtype=bool), unknowable=False)

@@ -12,6 +12,7 @@ from generator.audits.cohort_summary import GroupSize, ModelFacts
 from generator.audits.performance import MetricRow
 from generator.audits.site_performance import SitePerformance
 from generator.core.conclusions import Answer, Cause, Conclusion, Direction, GroupAnswer, Kind, Reason, Severity
+from generator.core.metrics import NoEstimate
 from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.pictures import Gauge
 
@@ -46,16 +47,11 @@ class GroupLine:
     sensitivity: tuple[float, float, float]
     flag_rate: float
     conclusions: list[Conclusion]
+    lacks_untreated: bool = False  # care left too few flagged patients for a share of cases found
 
     @property
     def found(self) -> Gauge | None:
         return Gauge.linear(*self.sensitivity)
-
-    @property
-    def lacks_untreated(self) -> bool:
-        """Whether care left too few of its patients for the share of its cases that are found."""
-        is_named = any(own.direction == Direction.TOO_FEW_UNTREATED for own in self.conclusions)
-        return self.found is None and (is_named or self.row.reason == Reason.FEW_UNTREATED)
 
     @property
     def loses_cases(self) -> bool:
@@ -179,4 +175,10 @@ class Answers:
             sensitivity = there.sensitivity, there.sensitivity_low, there.sensitivity_high
             name, flag_rate = site.words.site(row.group), there.flag_rate
         is_reference = row.attribute != EVERYONE and site.references.get(row.attribute) == row.group
-        return GroupLine(row, name, is_reference, sensitivity, flag_rate, self.about(row))
+        about = self.about(row)
+        lacks_untreated = (
+            row.reason == Reason.FEW_UNTREATED
+            or any(own.direction == Direction.TOO_FEW_UNTREATED for own in about)
+            or (found is not None and found.reason in (NoEstimate.FEW_UNTREATED, NoEstimate.ALL_TREATED))
+        )
+        return GroupLine(row, name, is_reference, sensitivity, flag_rate, about, lacks_untreated)

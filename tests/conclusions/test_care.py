@@ -108,6 +108,14 @@ def test_a_group_that_is_nearly_all_treated_is_not_cleared(share, direction, eva
     assert own.answer["Black"] == "clear"
 
 
+def test_a_small_group_gets_no_figure_from_a_handful_of_untreated_patients():
+    report = audit(Programme(Planted(), 0.8, 0.8))
+    found = report.tables["metrics"].query("metric == 'sensitivity'").set_index("group")
+    assert (found.reason["Other"], found.reason["Black"]) == ("too few flagged patients went untreated", "")
+    assert report.tables["findings"].query("group == 'Other'").gap.isna().all()
+    assert answers(report).answer["Other"] == "unknown"
+
+
 def test_where_nearly_all_are_treated_no_figure_rests_on_the_rest(tmp_path):
     report = audit(
         Programme(EVERYWHERE, 0.99, 0.99), site={"pages": None, "patients": 2}, data={"sensitivity": "confidential"}

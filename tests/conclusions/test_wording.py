@@ -96,6 +96,18 @@ TITLES = [
     ("reliance", "lower", BLACK, "Race itself lowers the scores of Black patients"),
     ("reliance", "proxy", BLACK, "Race is not an input, but the inputs reveal it"),
     ("label_choice", "lower", BLACK, "The model enrols fewer Black patients than the Need model does"),
+    (
+        "unequal_care",
+        "lower",
+        BLACK | {"against": "White", "cause": "care"},
+        "After a flag, Black patients get care less often than White patients",
+    ),
+    (
+        "data_problem",
+        "few_untreated",
+        {},
+        "Nearly all flagged patients were treated, so the model cannot be fully judged",
+    ),
     ("sparse_charts", "yes", {}, "The model takes sparse charting for low risk"),
     ("sparse_charts", "understates", {}, "Sparsely observed patients are scored too low"),
     ("sparse_charts", "leans", {}, "Scores fall when a patient is observed less often"),

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from generator.audits.common.subgroups import Partition, flag_rates, sample_of, scored_cells
+from generator.cohort.cohort import Cohort
 from generator.models.model import Model
 from generator.stats.intervals import divide
 from generator.stats.measures import Measures
+
+HANDFUL, MOST_FOR_EACH = 15, 3
 
 
 def with_censored(model: Model, partition: Partition, measures: Measures) -> Measures:
@@ -29,3 +32,12 @@ def with_censored(model: Model, partition: Partition, measures: Measures) -> Mea
     risk = risk.where(~np.isnan(measures["prevalence"].value))
     ratio = measures.observed_to_expected.over(divide(risk.value, measures.cells.average(measures.sample.risks)))
     return measures.given(mean_risk=risk, observed_to_expected=ratio)
+
+
+def rests_on_a_handful(model: Model, partition: Partition, cohort: Cohort | None = None) -> np.ndarray:
+    """Returns the cells in which a handful of untreated patients must stand for most of the flagged ones."""
+    if model.cohort.care is None:
+        return np.zeros(partition.cells.count, dtype=bool)
+    cells, rows = scored_cells(model, partition, cohort)
+    flagged, untreated = (cells.persons(own[rows]) for own in (model.flagged, model.flagged & model.evaluated))
+    return (untreated < HANDFUL) & (flagged > MOST_FOR_EACH * untreated)
