@@ -57,7 +57,13 @@ def _evaluation(model: Model, context: AuditContext) -> Limits:
             "The model was built elsewhere, and may have been trained on these very patients. If so, it looks better "
             "here than it will on new patients.",
         )
-    if not model.probabilities:
+    if (timeline := context.cohort.timelines.get(model.name)) and timeline.is_repeated:
+        yield (
+            "Calibration",
+            "Each encounter is judged by its worst score before the event. The worst of many scores grows with their "
+            "number, so it is not a risk, even if each of them is one.",
+        )
+    elif not model.probabilities:
         yield (
             "Calibration",
             "The scores only put patients in order. They are not risks, so they cannot be compared with how often the "

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.alerts.workload import AlertRow
 from generator.audits.care import CareRate, care_gaps
 from generator.audits.common.breakdowns import is_whole
 from generator.audits.common.context import Audit, AuditContext, CannotRun
@@ -17,6 +18,7 @@ from generator.core.columns import Derived, Label, Limit, Recomputed
 from generator.core.conclusions import Answer, Cause, Finding, GroupAnswer, Reason, Verdict
 from generator.core.metrics import METRICS, NoEstimate
 from generator.core.tables import EVERYONE, ModelRow
+from generator.core.timelines import ALERT_LIMITS
 from generator.problems import Problems, quote
 from generator.prose.card_text import unwritten_sections
 from generator.study.schema import Policy, bound_models
@@ -44,6 +46,7 @@ class PolicyReason(StrEnum):
     ALL_FLAGGED_ALIKE = "the model flags nobody, or everybody"
     UNEQUAL_CARE = "care after a flag is unequal"
     ALL_TREATED = "nearly all of the patients flagged lately were treated"
+    NOTHING_TO_COUNT = "no case was caught, or no time passed between scores"
     NO_LATER_PERIOD = "no period after the reference has enough known outcomes to test"
 
 
@@ -84,7 +87,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     policy, gaps, unwritten = context.study.policy, _gaps_to_rule_out(context), unwritten_sections(context.study)
     rows = []
     for model in bound_models(context.study):
-        own = [_in_range(context, model, *limit) for limit in _ranges(policy)]
+        ranges = [own for own in _ranges(policy) if own[1] not in ALERT_LIMITS or model in context.cohort.timelines]
+        own = [_in_range(context, model, *limit) for limit in ranges]
         own += [_no_disparity(context, model, attribute) for attribute in dict.fromkeys(policy.no_disparity)]
         own += [_ruled_out(context[Finding], model, *gap) for gap in gaps]
         if policy.no_drift:
@@ -110,7 +114,10 @@ def _ranges(policy: Policy) -> Iterator[tuple[str, str, float, float]]:
 
 
 def _in_range(context: AuditContext, model: str, limit: str, metric: str, minimum: float, maximum: float) -> Fields:
-    found = _where(context[MetricRow], model=model, attribute=EVERYONE, metric=metric).iloc[0]
+    table = context[AlertRow if metric in ALERT_LIMITS else MetricRow]
+    found = _where(table, model=model, attribute=EVERYONE, metric=metric).iloc[0]
+    if metric in ALERT_LIMITS:
+        found["reason"] = PolicyReason.NOTHING_TO_COUNT if np.isnan(found["estimate"]) else ""
     figures = found[["estimate", "low", "high", "reason"]].to_dict()
     status = range_status(found["estimate"], found["low"], found["high"], minimum, maximum)
     return {"limit": limit, "metric": metric, "minimum": minimum, "maximum": maximum, "status": status, **figures}
@@ -224,5 +231,8 @@ def _where(table: pd.DataFrame, **values: str) -> pd.DataFrame:
 
 
 AUDIT = Audit(
-    "Applying the limits", (PolicyRow,), run, needs=(MetricRow, Finding, GroupAnswer, CareRate, DriftRow, DriftAlert)
+    "Applying the limits",
+    (PolicyRow,),
+    run,
+    needs=(MetricRow, AlertRow, Finding, GroupAnswer, CareRate, DriftRow, DriftAlert),
 )

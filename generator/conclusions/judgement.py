@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from generator.audits.alerts.lateness import Lateness, LateWarning
 from generator.audits.label_choice import Enrolment, MatchedRatio
 from generator.conclusions import scopes
 from generator.conclusions.evidence import Evidence
@@ -52,7 +53,8 @@ class Judgement:
     def conclusions(self) -> list[Conclusion]:
         gaps = [attribution.conclusion for scope, attribution in self.attributions.items() if self.is_reported(scope)]
         unequal = [own for own in gaps if own.kind == Kind.UNEQUAL_ERRORS]
-        return [*self._errors.conclusions(), *self._label_choice.values(), *self._suspected_shifts.values(), *unequal]
+        by_scope = (self._label_choice, self._late_warnings, self._suspected_shifts)
+        return [*self._errors.conclusions(), *(own for found in by_scope for own in found.values()), *unequal]
 
     def about(self, scope: Scope) -> Conclusion | None:
         """The conclusion that makes the scope's answer a problem, or one to watch."""
@@ -64,7 +66,8 @@ class Judgement:
         )
         lasting = [own for own in self._errors.reported.values() if own.period and not own.until]
         since = [own for own in lasting if (own.attribute, own.group) == scope.key]
-        found = filter(None, [self._faulty.get(scope), *since, own_gap, self._suspected_shifts.get(scope)])
+        late = self._late_warnings.get(scope)
+        found = filter(None, [self._faulty.get(scope), *since, late, own_gap, self._suspected_shifts.get(scope)])
         return min(found, key=lambda own: own.severity != Severity.PROBLEM, default=None)
 
     def answer(self, scope: Scope) -> tuple[Answer, str]:
@@ -77,17 +80,20 @@ class Judgement:
         needs_shift = not is_everyone or evidence.sample.probabilities
         lacks_shift = needs_shift and np.isnan(shift.value)
         is_ruled_out = evidence.rules_out(shift) and self._is_bounded(scope)
+        lateness = self._lateness.get(scope)
+        is_told = errors.is_confounded(scope) or lateness == Lateness.TOLD_ELSEWHERE
         reasons = {
             Reason.FEW_UNTREATED: errors.care.touches(scope),
             Reason.NOBODY_EVALUATED: not scope.people,
             Reason.RANKING_NOT_SHOWN: is_everyone and not ranks,
             Reason.DOUBTFUL_DATA: errors.has_doubtful_data(scope),
-            Reason.TOLD_ELSEWHERE: errors.is_confounded(scope) or bool(attribution and attribution.cause != Cause.RISK),
+            Reason.TOLD_ELSEWHERE: is_told or bool(attribution and attribution.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: lacks_shift
             and not is_everyone
             and (scope.inside.all() or scope.fewest_people >= PLENTY),
             Reason.FEW_CASES: lacks_shift or not scope.is_judged,
             Reason.WIDE_INTERVAL: needs_shift and not is_ruled_out,
+            Reason.MAY_BE_LATE: ranks and lateness == Lateness.OPEN,
         }
         reason = next((reason for reason, holds in reasons.items() if holds), "" if ranks else Reason.RANKING_NOT_SHOWN)
         return Answer.UNKNOWN if reason else Answer.CLEAR, reason
@@ -183,6 +189,23 @@ class Judgement:
             if scope.is_judged:
                 found[scope] = scope.conclusion(Kind.LABEL_CHOICE, Direction.LOWER, *verdict)
         return found
+
+    @cached_property
+    def _lateness(self) -> dict[Scope, Lateness]:
+        rows = audit_rows(self.evidence.context, LateWarning, self.evidence.model)
+        return {self.named[row.attribute, row.group]: row.verdict for row in rows}
+
+    @cached_property
+    def _late_warnings(self) -> dict[Scope, Conclusion]:
+        verdicts = {
+            Lateness.LATER: (Cause.MODEL, Severity.PROBLEM),
+            Lateness.MAYBE_LATER: (Cause.UNKNOWN, Severity.WATCH),
+        }
+        return {
+            scope: scope.conclusion(Kind.LATE_WARNING, Direction.LATER, *verdicts[lateness])
+            for scope, lateness in self._lateness.items()
+            if lateness in verdicts and scope.is_judged
+        }
 
     @cached_property
     def _faulty(self) -> dict[Scope, Conclusion]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.alerts.lateness import LateWarning
 from generator.audits.care import CareRate
 from generator.audits.cautions import Caution
 from generator.audits.common.context import Audit, AuditContext
@@ -162,8 +163,8 @@ def _with_sides(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
 
 
 # A group's answer can turn on any of these.
-EVIDENCE = (GapTest, MetricRow, Slice, SliceCondition, DriftAlert, Enrolment, MatchedRatio)
 OTHER_AUDITS = (CareRate, Caution, SparseCharts, ThinnedCharts, SparsestSetting, Reliance, Proxy)
+EVIDENCE = (GapTest, LateWarning, MetricRow, Slice, SliceCondition, DriftAlert, Enrolment, MatchedRatio)
 FINDINGS_AUDIT = Audit("Weighing the gaps between groups", (Finding,), run_findings, needs=EVIDENCE)
 ANSWERS_AUDIT = Audit(
     "Answering for each group",

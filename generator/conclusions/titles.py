@@ -139,6 +139,10 @@ def _statement(row: Conclusion, words: Vocabulary, parts: dict[str, str]) -> str
             return f"After a flag, {who} get care less often than {words.patients(row.attribute, row.against)}"
         case Kind.DATA_PROBLEM if row.direction in SATURATED:
             return _saturated(row, who)
+        case Kind.LATE_WARNING if row.cause == Cause.MODEL:
+            return f"The model warns later for {who} than for others"
+        case Kind.LATE_WARNING:
+            return f"Warnings come closer to the event for {who} than for others"
         case Kind.SPARSE_CHARTS:
             return SPARSE_CHARTS[row.direction]
     if row.direction == Direction.UNKNOWN_OUTCOMES:

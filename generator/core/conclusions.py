@@ -64,6 +64,7 @@ class Kind(StrEnum):
     WORSENED = "worsened"
     LABEL_CHOICE = "label_choice"
     HIDDEN_GROUP = "hidden_group"
+    LATE_WARNING = "late_warning"
     UNEQUAL_ERRORS = "unequal_errors"
     UNEQUAL_CARE = "unequal_care"
     SPARSE_CHARTS = "sparse_charts"
@@ -106,6 +107,7 @@ class Reason(StrEnum):
     FEW_CASES = "few_cases"  # a shift cannot be estimated
     WIDE_INTERVAL = "wide_interval"  # a shift is neither shown nor ruled out
     RANKING_NOT_SHOWN = "ranking_not_shown"
+    MAY_BE_LATE = "may_be_late"  # it is not ruled out that its cases are warned later
     NOBODY_TO_COMPARE = "nobody_to_compare"  # no other patients have the group's scores
     TOLD_ELSEWHERE = "told_elsewhere"  # another conclusion accounts for its gap
     FEW_UNTREATED = "few_untreated"  # care leaves too little to judge by
@@ -124,6 +126,7 @@ class Direction(StrEnum):
     BACKWARDS = "backwards"
     HIGHER = "higher"
     LOWER = "lower"
+    LATER = "later"
     PROXY = "proxy"
     UNKNOWN_OUTCOMES = "unknown_outcomes"
     MISSING_SCORES = "missing_scores"

@@ -74,6 +74,11 @@ def number(value: float) -> str:
     return fixed(value, 1 if size >= 10 else 2 if size >= 0.1 else 3 if size >= 0.01 else 5)
 
 
+def roughly(value: float) -> str:
+    """A whole number, with a decimal under ten."""
+    return fixed(value, 1 if abs(value) < 9.95 else 0).removesuffix(".0")
+
+
 def as_recorded(value: float, figures: int = 6) -> str:
     """Returns an input's value to so many significant figures. Four digits take no comma, since they may be a year."""
     if abs(value) >= 10 ** (figures - 1):

@@ -1,9 +1,12 @@
 """Scores and events in time. Every time is in seconds from the start of its encounter."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+
+from generator.core.metrics import Metric
 
 HOUR, DAY = 3600, 24 * 3600
 
@@ -54,6 +57,11 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.event)
 
+    @property
+    def is_repeated(self) -> bool:
+        """Whether any encounter has more than one score."""
+        return len(self.scores.firsts) < len(self.scores.rows)
+
     def in_time(self, scores: Scores) -> np.ndarray:
         """Marks the scores that are not too early to catch their encounter's event."""
         return ~(self.event[scores.rows] - scores.times > self.within)
@@ -71,3 +79,28 @@ class Timeline:
             order = np.argsort(scores.rows, kind="stable")
             scores = scores[order[np.count_nonzero(scores.rows < 0) :]]
         return Timeline(scores, self.watched[encounters], self.event[encounters], self.action[encounters], self.within)
+
+
+class AlertMetric(StrEnum):
+    """These are the figures about a model's alerts. docs/early-warning.md defines each."""
+
+    ALERTS = "alerts"
+    LOAD = "alerts_per_100_days"
+    LEAD = "median_lead_hours"
+    PER_CASE = "alerts_per_case_caught"
+    ALERTED = "encounters_alerted"
+    CAUGHT = "cases_caught"
+    SHARE_CAUGHT = "share_caught"
+    BEFORE_ACTION = "cases_caught_before_action"
+    SHARE_BEFORE_ACTION = "share_caught_before_action"
+    UNSCORED = "cases_without_score"
+
+
+# Those on which a policy may set a limit.
+ALERT_LIMITS = {
+    name: Metric(name, label, label, label, bounds=(0, np.inf))
+    for name, label in (
+        (AlertMetric.LOAD.value, "Alerts for 100 patient-days"),
+        (AlertMetric.LEAD.value, "Median hours of warning"),
+    )
+}

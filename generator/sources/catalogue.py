@@ -69,6 +69,7 @@ class Source:
 
 SOURCES = {
     "synthetic": Source("synthetic", ("data.size", "data.access_gap"), simulated=True),
+    "early-warning": Source("early_warning", ("data.size",), simulated=True, timed=True),
     "mimic-iv": Source("mimic", ("mimic",), packages=("pycomorb",)),
     "synthea": Source("synthea", ("synthea", "data.access_gap")),
     "vitals": Source("vitals", ("vitals",)),

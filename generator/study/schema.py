@@ -43,6 +43,7 @@ PageName = Literal[
     "drift",
     "charting",
     "care",
+    "alerts",
 ]
 
 AREA_CODE_NAME = re.compile(
@@ -282,6 +283,8 @@ class Policy(Section):
     min_sensitivity: Share | None = None
     min_ppv: Share | None = None
     max_false_positive_rate: Share | None = None
+    max_alerts_per_100_days: Annotated[float, Field(gt=0)] | None = None
+    min_median_lead_hours: Annotated[float, Field(gt=0)] | None = None
     observed_to_expected: Range | None = None
     calibration_slope: Range | None = None
     no_disparity: Annotated[Names, NameOf.GROUP] = []

@@ -53,6 +53,8 @@ def timeline_problems(settings: Settings) -> Iterator[str]:
     for name, own in outcomes.items():
         yield from _outcome(f"outcomes.{name}", own, has_timeline(settings))
     if not has_timeline(settings):
+        for key, _ in settings_at(settings, "policy.max_alerts_per_100_days", "policy.min_median_lead_hours"):
+            yield f"{key}: this applies only with [timeline]; remove it."
         return
     source = next((name for _, name in names_at(settings, "data.source")), TABLE)
     if source in SOURCES and not SOURCES[source].timed:

@@ -33,7 +33,10 @@ from generator.stats.significance import holm
 
 GROUP = ("model", "attribute", "group")
 # An answer is about what a score means and how it ranks, so it can rule out only these. Care has its own test.
-ANSWERED = (Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.UNEQUAL_ERRORS, Kind.WORSENED, Kind.UNEQUAL_CARE)
+ANSWERED = (
+    *(Kind.MISCALIBRATED, Kind.POOR_RANKING, Kind.UNEQUAL_ERRORS, Kind.WORSENED),
+    *(Kind.LATE_WARNING, Kind.UNEQUAL_CARE),
+)
 ROUNDED_SHIFT = 0.05
 
 

@@ -19,6 +19,7 @@ from generator.audits.policy import PolicyRow
 from generator.core.conclusions import Conclusion, Finding, GroupAnswer
 from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE, Row
+from generator.core.timelines import ALERT_LIMITS
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import EditionKind, Provenance
@@ -135,7 +136,9 @@ def _familiar(table: type[Row], frame: pd.DataFrame) -> pd.DataFrame:
     for column in DATE_COLUMNS.get(table, []):
         frame[column].map(pd.Period)  # It raises ValueError for what is no date.
     if table is PolicyRow:
-        return frame[frame["limit"].isin(list(Policy.model_fields)) & frame["metric"].isin(["", *METRICS])]
+        return frame[
+            frame["limit"].isin(list(Policy.model_fields)) & frame["metric"].isin(["", *METRICS, *ALERT_LIMITS])
+        ]
     return frame[frame["metric"].isin(list(COMPARED))] if table is Finding else frame
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from generator.audits.alerts.workload import AlertChoice, AlertRow
 from generator.audits.cohort_summary import GroupSize
 from generator.audits.comparison.tables import CrossSiteResult, DecisionCurve, ModelDifference, SiteOutcome
 from generator.audits.curves import AtThreshold
@@ -17,6 +18,7 @@ from generator.audits.training_data.tables import TrainingDesign, TrainingPerfor
 from generator.core.conclusions import Conclusion, Finding, GroupAnswer
 from generator.core.tables import Row
 from generator.disclosure.exceptions import (
+    alerts,
     comparison,
     conclusions,
     drift,
@@ -34,6 +36,8 @@ EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
     MetricRow: performance.metrics,
     Finding: performance.findings,
     AtThreshold: performance.thresholds,
+    AlertRow: alerts.alert_figures,
+    AlertChoice: alerts.alert_figures,
     GroupAnswer: conclusions.answers,
     Conclusion: conclusions.conclusions,
     PolicyRow: policy.policy,

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from generator.audits.alerts.workload import AlertRow
 from generator.audits.care import FEWEST_FLAGGED, CareRate
 from generator.audits.performance import MetricRow
 from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, PolicyReason, PolicyRow, Status, disparity_counts
@@ -10,6 +11,7 @@ from generator.conclusions.scopes import FEWEST_PEOPLE
 from generator.core.conclusions import Finding, GroupAnswer, Verdict
 from generator.core.metrics import NoEstimate
 from generator.core.tables import EVERYONE, NOT_SHOWN, left_join
+from generator.core.timelines import ALERT_LIMITS
 from generator.disclosure.exceptions.performance import INTERVAL, METRIC_KEYS
 from generator.disclosure.suppression import Draft, Suppressor
 
@@ -30,7 +32,12 @@ def policy(draft: Draft) -> None:
     draft["level"] = exact["level"].where(suppressor.may_name(keys["attribute"], keys["group"]), NOT_SHOWN)
     public = exact[["status", "reason"]].assign(**dict.fromkeys(INTERVAL + COUNTS, np.nan))
     withheld = pd.Series(False, exact.index)
-    has_figure = (exact["metric"] != "") & (exact["reason"] != NoEstimate.RANKS)
+    of_alerts = exact["metric"].isin(list(ALERT_LIMITS))
+    has_figure = (exact["metric"] != "") & (exact["reason"] != NoEstimate.RANKS) & ~of_alerts
+    if of_alerts.any():
+        found = left_join(keys, suppressor.public(AlertRow), METRIC_KEYS)
+        public.loc[of_alerts, INTERVAL] = found.loc[of_alerts, INTERVAL].to_numpy()
+        withheld |= of_alerts & found["estimate"].isna()
     for rows, table, figure in ((has_figure & ~is_gap, MetricRow, "estimate"), (has_figure & is_gap, Finding, "gap")):
         if rows.any():
             found = left_join(keys, suppressor.public(table), METRIC_KEYS)

@@ -31,7 +31,7 @@ def with_worst_scores_as_ranks(study: schema.Study, cohort: Cohort) -> schema.St
     ranked = {
         name: study.models[name].model_copy(update={"scale": "rank"})
         for name, timeline in cohort.timelines.items()
-        if len(timeline.scores.firsts) < len(timeline.scores.rows)
+        if timeline.is_repeated
     }
     for name in ranked:
         if study.models[name].scale == "percent":
