@@ -75,8 +75,8 @@ def number(value: float) -> str:
 
 
 def roughly(value: float) -> str:
-    """A whole number, with a decimal under ten."""
-    return fixed(value, 1 if abs(value) < 9.95 else 0).removesuffix(".0")
+    """A whole number, with a decimal under twenty."""
+    return fixed(value, 1 if abs(value) < 19.95 else 0).removesuffix(".0")
 
 
 def as_recorded(value: float, figures: int = 6) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from generator.core.tables import EVERYONE
 from generator.core.timelines import AlertMetric
 from generator.pages.figures import Table
 from generator.pages.navigation import Section
-from generator.pages.pictures import Gauge
+from generator.pages.pictures import Gauge, SideBySide
 from generator.pages.site import Detail, File, PageKind, Site
 
 Key = tuple[str, str]
@@ -212,6 +212,11 @@ class AlertsView:
         return Table(["Threshold", "Snooze", *group_table(self.site, self.in_use).headers[1:5]], rows, naming=2)
 
     @property
+    def margin(self) -> float:
+        """The chance of less warning that is large enough to matter."""
+        return 1 / (1 + math.exp(-self.site.study.materiality.shift))
+
+    @property
     def lateness(self) -> list[LateWarning]:
         return self.site.rows(LateWarning, model=self.in_use.model)
 
@@ -239,14 +244,17 @@ def detail(site: Site, row: Conclusion) -> Detail:
     assert in_use is not None
     own = in_use.groups.get((row.attribute, row.group), Alerts())
     test = site.row(LateWarning, model=row.model, attribute=row.attribute, group=row.group)
-    text = site.sentences("alerts").late(row, own.lead, in_use.whole.lead, test)
-    return Detail(text, in_use.path and f"{in_use.path}#late")
+    say, later = site.sentences("alerts"), test.later if test else math.nan
+    hours = say.hours_of_warning(row, own.lead, in_use.whole.lead)
+    captions = "of their cases get less warning than another patient’s case", "would, with no gap"
+    picture = SideBySide.of(later, 0.5, captions, hours)
+    return Detail(say.late(row, hours, later), in_use.path and f"{in_use.path}#late", picture)
 
 
 def files(site: Site) -> Iterator[File]:
     for model in site.study.timed_models:
         if in_use := alerts_in_use(site, model):
-            late = [line for line in site.findings(model) if line.kind == Kind.LATE_WARNING]
+            late = [replace(line, path="") for line in site.findings(model) if line.kind == Kind.LATE_WARNING]
             view, groups = AlertsView(site, in_use), group_table(site, in_use)
             yield site.page("alerts.html", in_use.path, model=model, view=view, groups=groups, late=late)
 

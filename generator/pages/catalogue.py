@@ -2,6 +2,7 @@
 
 from generator.disclosure import Edition
 from generator.pages import (
+    alerts,
     allocation,
     care,
     charting,
@@ -35,6 +36,7 @@ KINDS = (
     population.KIND,
     points.KIND,
     threshold.KIND,
+    alerts.KIND,
     follow_up.KIND,
     care.KIND,
     hidden_groups.KIND,

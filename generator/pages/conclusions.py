@@ -10,7 +10,7 @@ from generator.audits.performance import CalibrationCheck
 from generator.core.conclusions import SATURATED, Cause, Conclusion, Direction, Finding, GroupAnswer, Kind
 from generator.core.metrics import METRICS, Rate
 from generator.core.tables import EVERYONE, PAIR
-from generator.pages import care, charting, drift, hidden_groups, label_choice
+from generator.pages import alerts, care, charting, drift, hidden_groups, label_choice
 from generator.pages.next_steps import next_step
 from generator.pages.pictures import SideBySide
 from generator.pages.population import population_path
@@ -71,6 +71,8 @@ def _detail(site: Site, row: Conclusion) -> Detail:
         return drift.detail(site, row)
     if row.kind == Kind.LABEL_CHOICE:
         return label_choice.detail(site, row)
+    if row.kind == Kind.LATE_WARNING:
+        return alerts.detail(site, row)
     if row.kind == Kind.SPARSE_CHARTS:
         return charting.detail(site, row)
     attribute, path = row.attribute.split(PAIR)[0], ""

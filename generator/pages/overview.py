@@ -7,6 +7,7 @@ from generator.audits.cohort_summary import GroupSize
 from generator.audits.limitations import Limitation
 from generator.core.conclusions import Severity
 from generator.core.tables import EVERYONE
+from generator.pages.alerts import alerts_in_use
 from generator.pages.conclusions import across_models
 from generator.pages.follow_up import follow_up_of
 from generator.pages.navigation import Section
@@ -26,6 +27,7 @@ def files(site: Site) -> Iterator[File]:
         cohort=site.one(GroupSize, model=primary.model, attribute=EVERYONE),
         attributes=list(dict.fromkeys([*site.study.groups, *primary.by_attribute])),
         follow_up=follow_up_of(site, primary.model),
+        alerts=alerts_in_use(site, primary.model) if len(scores) == 1 else None,
         unnamed=primary.unnamed,
         several_outcomes=len({model.outcome for model in site.study.models.values()}) > 1,
         problems=[line for line in findings if line.tone == Severity.PROBLEM],

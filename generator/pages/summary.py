@@ -10,6 +10,7 @@ from generator.audits.performance import MetricRow
 from generator.audits.trust import TrustRecord
 from generator.core import formats
 from generator.core.tables import EVERYONE
+from generator.pages.alerts import alerts_in_use
 from generator.pages.answers import Answers, GroupLine
 from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.follow_up import follow_up_of
@@ -34,6 +35,7 @@ def files(site: Site) -> Iterator[File]:
             follow_up=follow_up_of(site, model),
             findings=site.findings(model),
             workload=workload_in_use(site, model),
+            alerts=alerts_in_use(site, model),
             explained=[line for line in site.headlines if (line.model, line.tone) == (model, EXPLAINED)],
             attribute_paths={name: population_path(site, model, name) for name in attributes},
             cohort=cohort_table(site, site.answers(model)),

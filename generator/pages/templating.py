@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 
 from generator.core import formats
 from generator.core.metrics import METRICS, why_absent
+from generator.core.timelines import ALERT_LIMITS
 from generator.errors import InputError
 from generator.problems import likely_fix
 from generator.prose.markdown import template_html
@@ -22,7 +23,7 @@ from generator.words.vocabulary import Vocabulary, rising
 
 NUMBER_FILTERS = (
     *("fixed", "count", "percent", "precise_percent", "short_percent", "number", "with_unit"),
-    *("spelled", "long_date", "upper_first", "lower_first"),
+    *("roughly", "spelled", "long_date", "upper_first", "lower_first"),
 )
 # Only the first kind can be replaced.
 JINJA, COPIED = (".html", ".md", ".xml"), (".css", ".js", ".typ", ".svg")
@@ -89,6 +90,7 @@ def make_environment(words: Vocabulary, own: Path, **shared: Any) -> Environment
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals.update(shared, study=words.study, words=words, METRICS=METRICS, why_absent=why_absent)
     environment.globals.update(with_interval=formats.with_interval, span=formats.span, formats=formats)
+    environment.globals.update(ALERT_LIMITS=ALERT_LIMITS)
     return environment
 
 

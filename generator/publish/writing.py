@@ -24,7 +24,7 @@ from generator.publish.hosts.release import size_notes
 from generator.resources import TEMPLATES
 from generator.workers import Workers
 
-STYLE_SHEETS = ("colours", "base", "parts", "pictures", "scorecard", "patient", "remedies", "cards", "print")
+STYLE_SHEETS = ("colours", "base", "parts", "pictures", "scorecard", "patient", "remedies", "alerts", "cards", "print")
 CHART_SCRIPTS = ("vendor/vega.js", "vendor/vega-interpreter.js", "assets/charts.js", "assets/switch.js")
 PATIENT_SCRIPTS = ("assets/what-if.js", "assets/search.js", "assets/remedy-switch.js")
 WHAT_IF_SCRIPTS = ("assets/run-model.js", "vendor/onnxruntime.js", "vendor/onnxruntime-wasm.js")
@@ -119,6 +119,8 @@ def _assets(site: Site) -> Iterator[File]:
     if logo := site.study.site.logo:
         yield File(site.logo_path, logo_bytes(logo))
     copied = ["assets/icon.svg", "assets/threshold.js", "vendor/LICENSES.txt"]
+    if site.has("alerts"):
+        copied.append("assets/alerts.js")
     if site.has("patients"):
         copied += PATIENT_SCRIPTS
         if site.edition.what_if is not None:

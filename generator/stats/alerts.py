@@ -83,8 +83,10 @@ def count_rate(cells: GroupedRows, counts: np.ndarray, exposure: np.ndarray) -> 
     pooled = max(variance.sum() / total.sum(), cells.weights.mean()) if total.sum() else 1.0
     clump = np.fmax(divide(variance, total), pooled)
     size = total / clump
-    low = np.nan_to_num(gammaincinv(size, 0.025))
-    return Estimate(value, *divide(clump * np.array([low, gammaincinv(size + 1.5, 0.975)]), whole), clump, size)
+    # Half a clump more than Poisson's upper limit allows for clumps of unequal size.
+    low, high = np.nan_to_num(gammaincinv(size, 0.025)), gammaincinv(size + 1.5, 0.975)
+    unit = divide(clump, whole)
+    return Estimate(value, unit * low, unit * high, unit**2 * size, size)
 
 
 def per_case(cells: GroupedRows, counts: np.ndarray, caught: np.ndarray) -> Estimate:

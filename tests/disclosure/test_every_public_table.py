@@ -8,6 +8,7 @@ import pytest
 
 import generator
 from benchmarks import wards
+from benchmarks.early_warning import ward_study, write_wards
 from generator.conclusions.catalogue import AUDITS
 from generator.core import columns as kinds
 from generator.core.columns import Check
@@ -55,6 +56,12 @@ def care(folder):
     return generator.audit(study(data={"sensitivity": "confidential", "treated": "called"}), data=table, jobs=1)
 
 
+def timeline(folder):
+    stays = write_wards(folder, 3000)
+    stays.loc[:5, "language"], stays.loc[10:69, "language"] = "Zanzibari", "Few"
+    return generator.audit(ward_study(folder, sensitivity="confidential"), data=stays, jobs=1)
+
+
 def sparse_charts(folder):
     settings = wards.write(folder, 50)
     stays, chart = wards.simulate(1500, 0, "short-staffed")
@@ -78,7 +85,7 @@ def likely_drivers(folder):
 def contexts(tmp_path_factory):
     """Yields each study in turn, and prepares none until it is needed."""
     prepared = cache(lambda make: make(tmp_path_factory.mktemp(make.__name__)).tables)
-    return lambda: map(prepared, (everything, points, followed_up, care, sparse_charts, likely_drivers))
+    return lambda: map(prepared, (everything, points, followed_up, care, timeline, sparse_charts, likely_drivers))
 
 
 def holds(draft, condition):

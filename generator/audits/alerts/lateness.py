@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -80,7 +80,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     return [LateWarning.frame(row for watch in repeated for row in _of_model(watch))]
 
 
-def _of_model(watch: Watch) -> Iterator[LateWarning]:
+def _of_model(watch: Watch) -> Iterator[dict[str, Any]]:
     rows = watch.rows & watch.in_use.caught
     whole, *others = watch.partitions(rows)
     caught, margin = Caught(whole.cells, watch.in_use.lead_hours[rows]), expit(watch.context.study.materiality.shift)
@@ -111,7 +111,7 @@ def _of_model(watch: Watch) -> Iterator[LateWarning]:
     for (attribute, group), inside in members.items():
         keys = {"model": watch.model.name, "attribute": attribute, "group": group}
         counts = {"caught": inside.sum(), "fewest_people": people[attribute, group]}
-        yield LateWarning(**keys, **found.get((attribute, group), {"verdict": Lateness.OPEN.value}), **counts)
+        yield {**keys, **found.get((attribute, group), {"verdict": Lateness.OPEN.value}), **counts}
 
 
 AUDIT = Audit("Comparing how early groups are warned", (LateWarning,), run)

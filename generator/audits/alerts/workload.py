@@ -25,6 +25,8 @@ SHARES_ALERTED = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0
 SNOOZE_HOURS = (0, 4, 8, 12, 24)
 # A figure is not published if one person has more than this share of the alerts behind it.
 MOST_OF_ONE = 0.25
+# A median adds up to no total, but may be one patient's hours. It is rounded by this share of itself, or by an hour.
+MEDIAN_STEP = 0.1
 
 
 class AlertFigure(GroupRow):
@@ -93,7 +95,7 @@ def _blocks(watch: Watch, firing: Firing, **choice: float) -> Iterator[Block]:
 def _figures(
     watch: Watch, firing: Firing, cells: GroupedRows
 ) -> Iterator[tuple[AlertMetric, Estimate, np.ndarray, np.ndarray | float]]:
-    """Yields each figure, the fewest people behind it, and about how far five of them move it."""
+    """Yields each figure, the fewest people behind it, and the least step by which a public edition rounds it."""
     rows = watch.rows
     counts, caught, cases = firing.counts[rows], firing.caught[rows], watch.model.outcome.event[rows]
     alerted, total, most = counts > 0, cells.sum(counts), _most_of_one(cells, counts)
@@ -109,7 +111,7 @@ def _figures(
     load = count_rate(cells, counts, watch.timeline.watched[rows] / (100 * DAY))
     yield AlertMetric.LOAD, load, by_alert * spread_out, moved * load.value
     lead = median(cells.of(caught), firing.lead_hours[rows][caught])
-    yield AlertMetric.LEAD, lead, by_catch, np.fmax(divide(2.5 * (lead.high - lead.low), np.sqrt(lead.size)), 1)
+    yield AlertMetric.LEAD, lead, by_catch, np.fmax(MEDIAN_STEP * lead.value, 1)
     effort = per_case(cells, counts, caught.astype(float))
     moved = np.fmax(moved, divide(STEP, cells.rows(caught)))
     yield AlertMetric.PER_CASE, effort, by_catch * spread_out, moved * effort.value

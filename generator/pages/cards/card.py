@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 from generator.audits.explanations import Importance
 from generator.audits.policy import PolicyRow
 from generator.core.formats import upper_first
+from generator.pages.alerts import alerts_in_use
 from generator.pages.authored import anchor, card_sections
 from generator.pages.cards import conclusions, results
 from generator.pages.cards.parts import Fact, Part, Section, Statement
@@ -53,6 +54,7 @@ class ModelCard:
         # A sequence model also takes readings, which only its explanations name.
         explained = sorted(row.feature for row in site.rows(Importance, model=model))
         self.inputs = list(dict.fromkeys([*self.hidden.inputs, *explained]))
+        self.alerts = alerts_in_use(site, model)
         self.hundreds = results.hundreds(site, self.answers)
         self.key_figures = results.key_figures(site, self.answers)
 
@@ -94,6 +96,7 @@ class ModelCard:
             *(method or [self._fact("Method", "method")]),
             *(inputs or [self._fact("Inputs", "many_inputs" if is_long else "inputs")]),
             self._fact("Flags", "flags"),
+            *([self._fact("Alerts", "alerts")] if self.alerts else []),
             self._fact("Evaluated on", "evaluated"),
             *self._follow_up,
             *self.excerpt("developer", 2),
@@ -114,6 +117,8 @@ class ModelCard:
             Section("Does it work for each group?", "answers", groups, plain_text(say.groups_opening(self))),
             Section("Are its limits met?", "policy", limits, self.limits_summary or no_limits),
         ]
+        if self.alerts:
+            sections.insert(2, results.alerts(site, self.alerts))
         if self.changes:
             changes = conclusions.changes(site, self.changes)
             sections.append(Section("What has changed since approval?", "changes", changes, self.changes_summary))

@@ -13,9 +13,10 @@ from generator.core.conclusions import Finding
 from generator.core.formats import is_absent
 from generator.core.metrics import COMPARED, METRICS, NoEstimate
 from generator.core.tables import EVERYONE
+from generator.pages.alerts import InUse, group_table
 from generator.pages.answers import Answers
 from generator.pages.cards.conclusions import mark
-from generator.pages.cards.parts import Cell, Chart, Fact, Table
+from generator.pages.cards.parts import Cell, Chart, Fact, Section, Table
 from generator.pages.evidence import EvidenceMap
 from generator.pages.figures import ACCENT, Axis, Line, diagonal, line_figure
 from generator.pages.importance import importance_figure
@@ -117,6 +118,14 @@ def by_group(site: Site, model: str, verdicts: Verdicts) -> list[Table | Fact]:
     header, note = ["Group", *(METRICS[name].label for name in names)], plain_text(say.groups_note(_hides(rows)))
     key = [mark(site, tone) for tone in verdicts.singles.marks]
     return [Table("Each group, and its gap from the reference", header, bands, "by-group", note, "findings", key)]
+
+
+def alerts(site: Site, in_use: InUse) -> Section:
+    say, own = site.sentences("alerts"), group_table(site, in_use)
+    parted = [(name, [text.partition(" ") for text in texts]) for name, *texts in own.rows]
+    figures = [[Cell(name), *(Cell(value, interval) for value, _, interval in texts)] for name, texts in parted]
+    table = Table("Alerts in each group", own.headers, {"": figures}, "", plain_text(say.table_note()), "alerts")
+    return Section("How early does it warn, and at what cost?", "alerts", [table], plain_text(say.in_full(in_use)))
 
 
 def _estimate(row: MetricRow) -> Cell:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import repeat
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from generator.audits.trust import Prediction
 from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.patients.answer import Answer, Scale, answers
+from generator.pages.patients.course import course_sections
 from generator.pages.patients.inputs import (
     FormValues,
     Waterfall,
@@ -98,7 +100,7 @@ def patient_files(patients: Patients, scale: Scale, frame: list[str]) -> Iterato
         steps,
         _help(patients),
         _drivers(patients),
-        reading_sections(site, ids),
+        map(add, course_sections(patients), reading_sections(site, ids)),
         _swaps(patients),
         form_values(patients),
         _remedies(patients),
