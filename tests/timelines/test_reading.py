@@ -109,7 +109,7 @@ def test_the_scores_may_imply_the_encounters(tmp_path):
 
 def test_a_case_with_no_score_before_its_event_is_counted_and_told(tmp_path):
     files = tables()
-    files["scores"] = files["scores"].query("stay != 4 or time >= @START + @pd.Timedelta('10h')")
+    files["scores"] = files["scores"][(files["scores"].stay != 4) | (files["scores"].time >= at(10))]
     report = audited(tmp_path, files)
     assert (overall(report)["cases_without_score"], overall(report)["share_caught"]) == (1, pytest.approx(2 / 3))
     assert any("1 encounter had the event with no score before it, such as `4`" in own for own in report.cohort.notes)
@@ -144,7 +144,7 @@ def test_the_worst_of_many_risks_is_not_judged_as_a_risk(tmp_path):
 )
 def test_a_bad_cell_is_named(tmp_path, table, column, value, message):
     files = tables()
-    files[table][column] = [value, *files[table][column][1:]]
+    files[table][column] = pd.Series([value, *files[table][column][1:]], dtype=object)
     with pytest.raises(InputError, match=message):
         audited(tmp_path, files)
 

@@ -1,6 +1,6 @@
 """What a threshold and a snooze make of each encounter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,9 +56,13 @@ class Watch:
     context: AuditContext
     model: Model
 
-    @property
+    @cached_property
     def timeline(self) -> Timeline:
-        return self.model.cohort.timelines[self.model.name]
+        """Its scores are on the scale of the model's, on which a percentage has become a risk."""
+        own = self.model.cohort.timelines[self.model.name]
+        if self.model.settings.scale != "percent":
+            return own
+        return replace(own, scores=replace(own.scores, values=own.scores.values / 100))
 
     @cached_property
     def first_scored(self) -> np.ndarray:
