@@ -151,7 +151,7 @@ SCENARIOS = (
         300,
     ),
     (
-        "Scores over time; one group’s score climbs half as long",
+        "Scores over time; a climb half as long",
         WardStays(Wards(late=0.5)),
         3000,
         (FOUND, CLEARED),
@@ -159,7 +159,7 @@ SCENARIOS = (
     ),
     ("Scores over time; a late warning at the margin", WardStays(Wards(late=AT_THE_MARGIN)), 6000, (CLEARED,), 300),
     (
-        "Scores over time; one group’s stays are a fifth as long",
+        "Scores over time; events five times as soon",
         WardStays(Wards(late=1, sooner=0.2)),
         4000,
         (BLAMED,),

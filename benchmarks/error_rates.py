@@ -19,7 +19,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import generator
-from benchmarks import care, follow_up
+from benchmarks import care, early_warning, follow_up
 from benchmarks import error_rates_scoring as scoring
 from benchmarks import planted_cohorts as plants
 from benchmarks import planted_scoring as judged
@@ -38,7 +38,7 @@ Row = dict[str, Any]
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    population: Population | Planted | follow_up.Censored
+    population: Population | Planted | follow_up.Censored | early_warning.WardStays
     patients: int
     measures: tuple[scoring.Measure, ...]
     cohorts: int = 400
@@ -157,7 +157,8 @@ POINTS = (
     Scenario("Lower is worse; a shift of 0.5", LowerIsWorse(plant=Shift(0.5)), 2000, LARGE_SHIFT),
 )
 CARE = tuple(Scenario(*settings) for settings in care.SCENARIOS)
-SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS, *CARE, *(Scenario(*own) for own in follow_up.SCENARIOS))
+OVER_TIME = tuple(Scenario(*own) for own in early_warning.SCENARIOS)
+SCENARIOS = (*CONCLUSIONS, *INTERVALS, *POINTS, *CARE, *OVER_TIME, *(Scenario(*own) for own in follow_up.SCENARIOS))
 
 
 def audits(scenario: Scenario, cohorts: int, seed: int) -> Iterator[tuple[scoring.Tables, Any]]:

@@ -166,6 +166,8 @@ class Allocator:
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     allocator = context.once(Allocator)
+    if (timeline := context.cohort.timelines.get(allocator.model.name)) and timeline.is_repeated:
+        raise CannotRun("An encounter’s worst score is known only once it is over, too late to give out places by.")
     if allocator.by_risk.all() or not allocator.by_risk.any():
         who = "everybody" if allocator.by_risk.any() else "nobody"
         raise CannotRun(f"There are places for {who}, so every rule would choose alike.", "places.capacity")

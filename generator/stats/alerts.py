@@ -90,9 +90,14 @@ def count_rate(cells: GroupedRows, counts: np.ndarray, exposure: np.ndarray) -> 
 
 
 def per_case(cells: GroupedRows, counts: np.ndarray, caught: np.ndarray) -> Estimate:
-    """Returns each cell's count for each case caught, with an interval on the log scale."""
+    """Returns each cell's count for each case caught, with an interval on the log scale.
+
+    As in `count_rate`, no cell is taken to vary less, for its cases, than all cells together do.
+    """
     ratio, people = cells.ratio(counts, caught), cells.persons(caught > 0).astype(float)
-    error = np.sqrt(ratio.variance * divide(people, people - 1)) / ratio.value
+    whole = cells.merged().ratio(counts, caught)
+    pooled = whole.variance / whole.value**2 * divide(people.sum(), people)
+    error = np.sqrt(np.maximum(ratio.variance / ratio.value**2, pooled) * divide(people, people - 1))
     reach = np.exp(np.minimum(student_quantile(people) * error, 20))
     return Estimate(ratio.value, np.maximum(ratio.value / reach, 1), ratio.value * reach, ratio.variance, people)
 

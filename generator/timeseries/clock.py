@@ -22,7 +22,7 @@ SECONDS = {"seconds": 1, "minutes": 60, "hours": HOUR, "days": 24 * HOUR}
 TIME_OF_DAY = r"\d:\d\d"
 # What may follow a time of day: an offset such as +01:00, or the name of a zone.
 ZONE = (
-    r"^.*\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AaPp]\.?[Mm]\.?)? ?"
+    r"^.*?\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AaPp]\.?[Mm]\.?)? ?"
     r"((?:Z|UTC|GMT)?(?: ?[-+]\d\d?(?::?\d\d)?)?|[A-Z]{3,5})$"
 )
 OFFSET = r"(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?$"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from generator.audits.alerts.firing import Watch, watches
 from generator.audits.common.context import Audit, AuditContext
@@ -32,7 +32,6 @@ from generator.stats.significance import holm
 LEVEL = 0.02
 # Each side needs this many people among the cases caught.
 FEWEST_CAUGHT = 10
-Z90 = float(ndtri(0.95))
 FIGURES = JUDGED & GROUP_CONFUSION & enough("fewest_people")
 
 
@@ -95,7 +94,7 @@ def _of_model(watch: Watch) -> Iterator[dict[str, Any]]:
     for key in sorted(tested, key=lambda key: np.nan_to_num(above_half(*tested[key]), nan=1)):
         (chance, error), inside = tested[key], members[key]
         adjusted = caught.chance(inside, equal_strata(available), *told)
-        if chance + Z90 * error < margin:
+        if chance + Z95 * error < margin:
             verdict = Lateness.RULED_OUT
         elif not p_values[key] < LEVEL:
             verdict = Lateness.OPEN

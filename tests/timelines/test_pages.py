@@ -1,0 +1,65 @@
+"""What a reader is told of scores over time, in both editions."""
+
+import pandas as pd
+import pytest
+
+import generator
+from benchmarks.early_warning import ward_study, write_wards
+from generator.sources.early_warning import LATE_GROUP
+from tests.pages.reading import broken_links, read_pages, slips
+
+TITLE = "The model warns later for patients whose language is “Interpreter needed” than for others"
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Lower is worse on this score, one group is tiny, the action's name is markup, and some cases have no score."""
+    folder = tmp_path_factory.mktemp("wards")
+    stays = write_wards(folder, 2500)
+    scores, events = (pd.read_parquet(folder / f"{name}.parquet") for name in ("scores", "events"))
+    unscored = events.query("event == 'Deterioration'").stay[:20]
+    scores[~scores.stay.isin(unscored)].eval("score = 20 - score").to_parquet(folder / "scores.parquet")
+    events.replace("Senior review", "<i>Review</i>").to_parquet(folder / "events.parquet")
+    stays.loc[:5, "ward"] = "Quokka"
+    study = ward_study(folder, sensitivity="confidential")
+    study["outcomes"]["event"]["action"] = "<i>Review</i>"
+    (model,) = study["models"].values()
+    model |= {"direction": "lower", "flag": {"threshold": 14.5}}
+    study["models"] = {"m": model}
+    study["policy"] |= {"max_alerts_per_100_days": 30, "min_median_lead_hours": 24}
+    study["site"] = {"pages": ["alerts", "patients", "model-cards"], "patients": 150}
+    report = generator.audit(study, data=stays, jobs=1)
+    report.write(folder / "site")
+    folders = folder / "site", folder / "site-restricted"
+    return report.tables, folders, [read_pages(own) for own in folders]
+
+
+def test_both_editions_are_whole_and_tell_the_late_warning(built):
+    _, folders, editions = built
+    for folder, pages in zip(folders, editions, strict=True):
+        assert (broken_links(folder, pages), slips(pages)) == ([], [])
+        assert not [path for path, page in pages.items() if "i" in page.tags]
+        for path in ("index.html", "summary/m.html", "alerts/m.html", "models/m.html"):
+            assert TITLE in pages[path].text
+            assert "alerts for every 100 patient-days" in pages[path].text
+            assert "more cases had no score before the event" in pages[path].text
+        assert "It alerts on a score of 14.5 or less" in pages["alerts/m.html"].text
+        assert "Median hours of warning: at least 24" in pages["models/m.html"].text
+
+
+def test_the_public_edition_has_no_encounter_no_tiny_group_and_no_path(built):
+    _, (public, restricted), _ = built
+    texts = [path.read_text("utf-8") for path in public.rglob("*") if path.suffix in (".html", ".csv", ".json", ".md")]
+    assert not [text for text in texts if "Quokka" in text or ".parquet" in text]
+    assert [(own / "data/encounter_scores.csv").exists() for own in (public, restricted)] == [False, True]
+
+
+def test_an_encounters_page_says_what_its_timeline_shows(built):
+    tables, _, (_, pages) = built
+    times = tables["encounter_times"].merge(tables["predictions"]).merge(tables["records"])
+    for row, language in zip(times.itertuples(), times["group: language"], strict=True):
+        text = pages[row.page].text
+        assert ("The event was caught" in text) == (row.warned >= 0)
+        assert ("The event did not happen" in text) == pd.isna(row.event)
+        assert ("known to warn later" in text) == (language == LATE_GROUP)
+    assert 0 < times.warned.count() < times.event.count()
