@@ -10,6 +10,7 @@ from generator.ages import check_ages, holds_years_of_age, uncapped
 from generator.cohort.areas import join_areas, read_areas
 from generator.cohort.cohort import Attribute, Cohort, Origin
 from generator.cohort.duplicates import check_duplicates
+from generator.cohort.encounters import TimelineReader
 from generator.cohort.follow_up import at_horizon
 from generator.cohort.groups import check_needs_no_bins, from_boxes, make_attribute, tidy_groups, unmatched_labels
 from generator.cohort.originals import Original, original_of
@@ -40,7 +41,6 @@ from generator.sources.catalogue import TABLE
 from generator.study.column_uses import column_uses
 from generator.study.data_checks import misspelt_values
 from generator.study.schema import Study
-from generator.timeseries.encounters import TimelineReader
 
 
 def assemble_cohort(study: Study, data: pd.DataFrame | None = None, records: Records | None = None) -> Cohort:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from generator.cohort.encounters import TimelineReader
 from generator.cohort.records import Records
 from generator.core.timelines import Timeline
 from generator.errors import InputError
@@ -13,7 +14,6 @@ from generator.io.columns import Need, Use
 from generator.io.tables import RawTable, read_frame
 from generator.problems import counted, quote
 from generator.study.schema import Study
-from generator.timeseries.encounters import TimelineReader
 
 
 def implies_encounters(study: Study) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from generator.core.timelines import HOUR
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.columns import Need, locate
@@ -16,7 +17,6 @@ from generator.io.files import DelimitedFile, TableFile
 from generator.problems import counted, likely_fix, quote
 from generator.sources.tables import Table, Tables, table_name
 from generator.study.sources import Glucose
-from generator.timeseries.clock import HOUR
 from generator.values import header_key
 
 # What each column is usually called, the likeliest first.

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from generator.cohort.records import Records
+from generator.core.timelines import HOUR
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.columns import Need
@@ -25,7 +26,6 @@ from generator.sources.catalogue import PHYSIONET_SET
 from generator.sources.tables import Tables, table_name
 from generator.study.schema import Column, Data, Study
 from generator.study.sources import Vitals
-from generator.timeseries.clock import HOUR
 from generator.timeseries.signs import BEDSIDE, Sign
 from generator.timeseries.windows import Entries, with_summaries
 

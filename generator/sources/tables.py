@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from generator.cohort.clock import iso_times
 from generator.cohort.rows import first_repeat
 from generator.dtypes import TEXT
 from generator.errors import InputError
@@ -21,7 +22,6 @@ from generator.io.tables import read_opened
 from generator.io.typed_files import TypedFile
 from generator.problems import Problems, counted, missing_file, quote, quote_some
 from generator.study.schema import Data
-from generator.timeseries.clock import iso_times
 
 TABLE_ENDING = re.compile(r"\.((csv|tsv|txt|psv)(\.gz)?|parquet|xlsx)$", re.IGNORECASE)
 

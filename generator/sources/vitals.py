@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from generator.cohort.clock import Clock
 from generator.cohort.records import Records, kept_rows
 from generator.cohort.rows import check_unrounded, first_repeat
+from generator.core.timelines import HOUR
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io import names
@@ -24,7 +26,6 @@ from generator.proposal.profile import profile_table
 from generator.sources.tables import TABLE_ENDING, Tables
 from generator.study.schema import Data, Study
 from generator.study.sources import Variable, Vitals
-from generator.timeseries.clock import HOUR, Clock
 from generator.timeseries.readings import NegativeReadings
 from generator.timeseries.summaries import OBSERVATIONS
 from generator.timeseries.windows import Entries, with_summaries

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.records import Records
+from generator.core.timelines import HOUR
 from generator.errors import InputError
 from generator.io.cells import as_text
 from generator.problems import quote, quote_some
 from generator.study.schema import Study
-from generator.timeseries.clock import HOUR
 from generator.timeseries.readings import tidy_readings
 from generator.timeseries.signs import signs_of
 from generator.timeseries.summaries import describe, summarise

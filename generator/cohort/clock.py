@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype
 
+from generator.core.timelines import HOUR
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
@@ -17,7 +18,6 @@ from generator.problems import likely_fix, quote
 from generator.study.sources import Vitals
 from generator.study.timeline import Timeline
 
-HOUR = 3600
 SECONDS = {"seconds": 1, "minutes": 60, "hours": HOUR, "days": 24 * HOUR}
 TIME_OF_DAY = r"\d:\d\d"
 # What may follow a time of day: an offset such as +01:00, or the name of a zone.

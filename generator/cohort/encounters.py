@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from generator.cohort.clock import Clock
 from generator.cohort.outcomes import NO
 from generator.cohort.rows import check_precision, check_unrounded
-from generator.core.timelines import DAY, Scores, Timeline
+from generator.core.timelines import DAY, HOUR, Scores, Timeline
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
@@ -22,7 +23,6 @@ from generator.io.typed_files import TypedFile, parquet_parts
 from generator.problems import Problems, counted, likely_fix, missing_file, quote
 from generator.study.schema import Study
 from generator.study.timeline import TimedTable
-from generator.timeseries.clock import HOUR, Clock
 from generator.values import is_among, names_match
 
 # With more of its scores outside their encounters than this, a table is on another clock.
