@@ -29,6 +29,7 @@ from generator.core.decisions import interval_side
 from generator.core.tables import ModelRow, Row
 from generator.models.model import Model
 from generator.stats.calibration import observed_to_expected
+from generator.stats.slice_search import MOST_CELLS
 from generator.stats.slices import Candidate, SliceSample, distinct_slices, findable_rates, propose
 from generator.stats.sorting import distinct
 from generator.words.slices import Test
@@ -103,6 +104,11 @@ class SliceSearch(ModelRow, table="slice_search", public=True):
     candidates: Label[int]
     confirmed: Label[int]
     searched: Label[bool]
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether a half of the patients had so many cells that only the most promising columns were combined."""
+        return self.n * self.columns > 2 * MOST_CELLS
 
 
 class SliceReach(ModelRow, table="slice_reach", public=True):

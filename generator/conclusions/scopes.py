@@ -22,7 +22,7 @@ from generator.stats.sorting import distinct
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
-# Nothing is concluded about fewer people than this, however many rows they have.
+# Nothing is concluded about fewer people than this, however many rows they have. It is no rule of privacy.
 FEWEST_PEOPLE = 13
 BLANK: dict[str, Any] = {
     **dict.fromkeys(("against", "period", "until", "subject", "setting", "title"), ""),

@@ -113,8 +113,9 @@ def _statement(row: Conclusion, words: Vocabulary, parts: dict[str, str]) -> str
         case Kind.UNEQUAL_ERRORS if row.cause == Cause.RISK:
             return f"Error rates differ by {lower_first(words.attribute(row.attribute))}, in line with risk"
         case Kind.UNEQUAL_ERRORS:
-            gap = COMPARED[row.subject].higher if up else COMPARED[row.subject].lower
-            return f"{gap} among {who} than among {words.patients(row.attribute, row.against)}"
+            compared, others = COMPARED[row.subject], words.patients(row.attribute, row.against)
+            gap, opposite = (compared.higher, compared.lower) if up else (compared.lower, compared.higher)
+            return f"{gap} among {who} than among {others}" if gap else f"{opposite} among {others} than among {who}"
         case Kind.WORSENED | Kind.INPUT_SHIFT:
             return _change(row, words, "" if is_everyone else f" for {who}")
         case Kind.LABEL_CHOICE:

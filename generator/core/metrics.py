@@ -56,12 +56,13 @@ class Comparison:
     """A metric that has a comparison is tested in each group against the reference, and a gap in it is judged.
 
     Where several gaps have one cause, that of the lowest `directness` names it. `higher` and `lower` are the titles
-    of a gap either way, which go on with "among" and the group.
+    of a gap either way, which go on with "among" and the group. A gap in the group's favour needs no title: it is told
+    from the side of those who fare worse.
     """
 
     directness: int
-    higher: str
-    lower: str
+    higher: str = ""
+    lower: str = ""
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ _DECLARED = (
         hit=Patients.FLAGGED,
         among=Patients.WITH_OUTCOME,
         ideal=1,
-        comparison=Comparison(2, "The model misses fewer cases", "The model misses more cases"),
+        comparison=Comparison(2, lower="The model misses more cases"),
     ),
     Rate(
         "specificity",
@@ -166,7 +167,7 @@ _DECLARED = (
         hit=Patients.FLAGGED,
         among=Patients.WITHOUT_OUTCOME,
         ideal=0,
-        comparison=Comparison(3, "False alarms are more common", "False alarms are less common"),
+        comparison=Comparison(3, higher="False alarms are more common"),
     ),
     Rate(
         "ppv",
@@ -176,7 +177,7 @@ _DECLARED = (
         hit=Patients.WITH_OUTCOME,
         among=Patients.FLAGGED,
         ideal=1,
-        comparison=Comparison(4, "A flag is right more often", "A flag is right less often"),
+        comparison=Comparison(4, lower="A flag is right less often"),
     ),
     Reciprocal(
         "number_needed_to_evaluate",
@@ -204,7 +205,7 @@ _DECLARED = (
         ideal=1,
         needs_both_outcomes=True,
         influence=0.5,
-        comparison=Comparison(5, "The model ranks better", "The model ranks less well"),
+        comparison=Comparison(5, lower="The model ranks less well"),
     ),
     Metric(
         "auprc",

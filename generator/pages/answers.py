@@ -117,6 +117,10 @@ class Answers:
         """The model's problems and things to watch, worst first."""
         return [row for row in self.site.rows(Conclusion, model=self.model) if row.cause != Cause.RISK]
 
+    @property
+    def hidden_subgroups(self) -> list[Conclusion]:
+        return [row for row in self.conclusions if row.kind == Kind.HIDDEN_GROUP]
+
     def about(self, row: GroupAnswer) -> list[Conclusion]:
         """Returns the conclusions that name this group and bear on its scores."""
         named = [own for own in self.conclusions if (own.attribute, own.group) == (row.attribute, row.group)]

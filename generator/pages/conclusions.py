@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 from generator.audits.counterfactuals import Reliance
 from generator.audits.performance import CalibrationCheck
 from generator.core.conclusions import Cause, Conclusion, Direction, Finding, GroupAnswer, Kind
+from generator.core.formats import is_absent
 from generator.core.metrics import METRICS, Rate
 from generator.core.tables import EVERYONE, PAIR
 from generator.pages import charting, drift, hidden_groups, label_choice
@@ -44,20 +45,29 @@ def across_models(lines: list[Headline]) -> list[Headline]:
 
 def _headline(site: Site, rows: list[Conclusion]) -> Headline:
     row, is_explained = rows[0], rows[0].cause == Cause.RISK
-    details = [_detail(site, own) for own in (rows[:1] if is_explained else rows)]
-    texts = dict.fromkeys(" ".join(detail.text.split()) for detail in details)
+    detail = _detail(site, row)
+    texts = [detail.text, *(_further_group(site, own, detail) for own in ([] if is_explained else rows[1:]))]
     return Headline(
         tone=EXPLAINED if is_explained else row.severity,
         kind=row.kind,
         title=escape(row.title),
-        text=Markup(" ".join(texts)),
-        path=details[0].path,
+        text=Markup(" ".join(dict.fromkeys(" ".join(text.split()) for text in texts))),
+        path=detail.path,
         model=row.model,
         attributes=tuple(row.attribute.split(PAIR)),
         step=next_step(site, row),
         number=row.finding,
-        picture=details[0].picture,
+        picture=detail.picture,
     )
+
+
+def _further_group(site: Site, row: Conclusion, first: Detail) -> Markup:
+    """Where the first group's figures have been spelt out, a shift in another is told in brief."""
+    answer = site.row(GroupAnswer, model=row.model, attribute=row.attribute, group=row.group)
+    is_shift = row.kind == Kind.MISCALIBRATED and row.direction in SHIFTS
+    if is_shift and first.picture and answer and not is_absent(answer.rate_at_same_score):
+        return site.sentences("conclusions").shift_in_brief(answer, answer.missed >= 1 and row.cause == Cause.MODEL)
+    return _detail(site, row).text
 
 
 def _detail(site: Site, row: Conclusion) -> Detail:

@@ -21,7 +21,6 @@ from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.navigation import Section
 from generator.pages.pictures import SideBySide
 from generator.pages.site import Detail, File, Headline, PageKind, Site
-from generator.stats.slice_search import MOST_CELLS
 from generator.words.slices import slice_patients
 
 MOST_INPUTS, MOST_NAMED = 6, 3
@@ -265,8 +264,6 @@ def files(site: Site) -> Iterator[File]:
             hidden=page,
             other_traits=[trait for trait in PATTERNS if trait not in page.protected],
             has_gaps=[line for line in page.lines if line.gaps.rows],
-            # Each half of the patients is searched by itself.
-            is_screened=page.search.n * page.search.columns > 2 * MOST_CELLS,
             sampled=site.limit_passed(2 * proxies.MOST_ROWS),
         )
 

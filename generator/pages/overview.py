@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from generator.audits.cohort_summary import GroupSize
 from generator.audits.limitations import Limitation
 from generator.core.conclusions import Severity
-from generator.core.tables import EVERYONE
+from generator.core.formats import is_absent
+from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.conclusions import across_models
 from generator.pages.navigation import Section
 from generator.pages.scorecard import scorecard
@@ -17,14 +18,15 @@ from generator.pages.threshold import workload_in_use
 def files(site: Site) -> Iterator[File]:
     scores, findings = scorecard(site), across_models(site.findings())
     primary = site.answers(site.study.primary_model)
+    sizes = [row.evaluated for row in site.rows(GroupSize, attribute=EVERYONE) if not is_absent(row.evaluated)]
     yield site.page(
         "overview.html",
         KIND.path,
         scores=scores,
         standings=Counter(score.answers.standing for score in scores),
-        cohort=site.one(GroupSize, model=primary.model, attribute=EVERYONE),
+        evaluated=sorted({min(sizes), max(sizes)}) if sizes else [],
         attributes=list(dict.fromkeys([*site.study.groups, *primary.by_attribute])),
-        unnamed=primary.unnamed,
+        unnamed=[*primary.unnamed, *(row.attribute for row in primary.rows if row.group == NOT_SHOWN)],
         several_outcomes=len({model.outcome for model in site.study.models.values()}) > 1,
         problems=[line for line in findings if line.tone == Severity.PROBLEM],
         watched=[line for line in findings if line.tone == Severity.WATCH],

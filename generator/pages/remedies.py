@@ -234,10 +234,10 @@ class RemediesView:
         if not keys:
             return None
         now, after = changes[target if target in keys else max(keys, key=sizes.__getitem__)]
-        captions = f"cases among {words.patients_of(after)} would be found", "are found now"
+        captions = f"cases among {words.patients_of(after)} are found now", "would be found"
         if metric == "flag_rate":
-            captions = f"{words.rows_of(words.patients_of(after))} would be flagged", "are flagged now"
-        return SideBySide.of(after.estimate, now.estimate, captions)
+            captions = f"{words.rows_of(words.patients_of(after))} are flagged now", "would be flagged"
+        return SideBySide.of(now.estimate, after.estimate, captions)
 
     def _account(self, results: Results, remedy: str) -> Account:
         moves, found = results.moves(remedy), results.overall(remedy)

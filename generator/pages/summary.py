@@ -62,7 +62,8 @@ def cohort_table(site: Site, answers: Answers) -> Table:
         ]
 
     lines = [line for line in (answers.overall_line, *answers.lines) if line]
-    return Table(["Group", "In the cohort", "Evaluated", "Had the outcome", "Flagged"], [cells(line) for line in lines])
+    evaluated = "Evaluated (weighted share)" if site.study.data.weight else "Evaluated"
+    return Table(["Group", "In the cohort", evaluated, "Had the outcome", "Flagged"], [cells(line) for line in lines])
 
 
 def trust_record(site: Site, model: str) -> list[tuple[TrustRecord, TrustRecord]]:

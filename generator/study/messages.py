@@ -6,6 +6,7 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
+from generator.core.metrics import METRICS
 from generator.problems import likely_fix, printable, quote
 from generator.study.schema import Study
 from generator.study.settings import Section, declared_settings, section_in
@@ -49,7 +50,7 @@ EXAMPLES = {
     "approved": 'approved = { path = "audits/2025" }',
     "outcome": 'outcome = "readmitted"',
 }
-SHARES = ("top", "holdout", "points", "min_auroc", "min_sensitivity", "min_ppv", "max_false_positive_rate")
+SHARES = ("top", "holdout", "points", *(f"{side}_{name}" for name in METRICS for side in ("min", "max")))
 
 
 def syntax_problem(path: Path, text: str, error: str) -> str:

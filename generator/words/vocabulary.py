@@ -63,6 +63,8 @@ class Vocabulary:
             Patients.FLAGGED: "were flagged",
             Patients.UNFLAGGED: "were not flagged",
         }
+        if rate.among == Patients.ALL:
+            return f"{self.rows_of(patients)} {phrases[rate.hit]}"
         if rate.among.is_by_flag:
             return f"{rate.among} {self.rows_of(patients)} {phrases[rate.hit]}"
         return f"{self.rows_of(patients)} who {phrases[rate.among]} {phrases[rate.hit]}"

@@ -40,7 +40,7 @@ def firebase(small_site, tmp_path_factory):
 def test_charts_draw_and_every_response_has_the_headers(firebase, visit):
     page, responses = visit(firebase), []
     page.on("response", lambda response: responses.append(response))
-    page.get_by_role("navigation", name="Site").locator("a[href*=population]").first.click()
+    page.get_by_role("navigation", name="Site").locator("a[href*=summary]").first.click()
     page.locator(".chart").first.scroll_into_view_if_needed()
     expect(page.locator(".chart[data-drawn]").first).to_be_visible()
     assert {"document", "script", "stylesheet"} <= {response.request.resource_type for response in responses}

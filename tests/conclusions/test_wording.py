@@ -28,6 +28,7 @@ BLACK, EAST = {"attribute": "race", "group": "Black"}, {"attribute": "ward", "gr
 GAP = BLACK | {"against": "White", "cause": "unknown", "severity": "watch"}
 SINCE, ENDED = {"period": "2025Q2"}, {"period": "2025-02", "until": "2025-04"}
 AMONG = "among Black patients than among White patients"
+REVERSED = "among White patients than among Black patients"
 TITLES = [
     ("miscalibrated", "too_low", {}, "The model underestimates risk overall"),
     ("miscalibrated", "too_high", {}, "The model overestimates risk overall"),
@@ -49,13 +50,13 @@ TITLES = [
     ("poor_ranking", "worse", BLACK, "The model ranks Black patients less well than others"),
     ("poor_ranking", "near_chance", EAST, "The model ranks patients at East little or no better than chance"),
     ("poor_ranking", "backwards", {}, "The score runs backwards overall"),
-    ("unequal_errors", "higher", GAP | {"subject": "sensitivity"}, f"The model misses fewer cases {AMONG}"),
+    ("unequal_errors", "higher", GAP | {"subject": "sensitivity"}, f"The model misses more cases {REVERSED}"),
     ("unequal_errors", "lower", GAP | {"subject": "sensitivity"}, f"The model misses more cases {AMONG}"),
     ("unequal_errors", "higher", GAP | {"subject": "false_positive_rate"}, f"False alarms are more common {AMONG}"),
-    ("unequal_errors", "lower", GAP | {"subject": "false_positive_rate"}, f"False alarms are less common {AMONG}"),
-    ("unequal_errors", "higher", GAP | {"subject": "ppv"}, f"A flag is right more often {AMONG}"),
+    ("unequal_errors", "lower", GAP | {"subject": "false_positive_rate"}, f"False alarms are more common {REVERSED}"),
+    ("unequal_errors", "higher", GAP | {"subject": "ppv"}, f"A flag is right less often {REVERSED}"),
     ("unequal_errors", "lower", GAP | {"subject": "ppv"}, f"A flag is right less often {AMONG}"),
-    ("unequal_errors", "higher", GAP | {"subject": "auroc"}, f"The model ranks better {AMONG}"),
+    ("unequal_errors", "higher", GAP | {"subject": "auroc"}, f"The model ranks less well {REVERSED}"),
     ("unequal_errors", "lower", GAP | {"subject": "auroc"}, f"The model ranks less well {AMONG}"),
     *(
         (

@@ -31,18 +31,18 @@ def test_a_planted_fault_leads_from_the_overview_to_its_remedy_in_both_editions(
     table = patients(4000, black_scores_lowered_by=1)
     table.loc[:39, "race"] = "Rare"
     written, editions = build(tmp_path, table, ["remedies", "patients"], data={"sensitivity": "confidential"})
-    assert "Recalibrate the risks by race." in " ".join(written.findings)
+    assert "Failing that, recalibrate the risks by race." in " ".join(written.findings)
     for pages in editions.values():
         assert "summary/m.html#finding-1" in pages["index.html"].links
-        assert "Recalibrate the risks by race." in pages["summary/m.html"].text
+        assert "Failing that, recalibrate the risks by race." in pages["summary/m.html"].text
         assert "../remedies.html" in pages["summary/m.html"].links
         text = pages["remedies.html"].text
-        assert "underestimates risk for Black patients, compared with others. Recalibrate the risks by race." in text
+        assert "underestimates risk for Black patients, compared with others. First look for an input" in text
         assert "gain and cost? The remedy that worked best is to recalibrate the risks by race." in text
-        gain = re.search(r"Who would gain (\d+) in 100 (?:cases among )?Black patients would be \w+ (\d+) in 100", text)
-        loss = re.search(r"Who would lose (\d+) in 100 cases among (?!Black)\w+ patients would be found (\d+) in", text)
+        gain = re.search(r"Who would gain (\d+) in 100 (?:cases among )?Black patients are \w+ now (\d+) in 100", text)
+        loss = re.search(r"Who would lose (\d+) in 100 cases among (?!Black)\w+ patients are found now (\d+) in", text)
         assert "Remedy Cases found among Black patients" in text
-        assert int(gain[1]) > int(gain[2]) and int(loss[1]) < int(loss[2])
+        assert int(gain[1]) < int(gain[2]) and int(loss[1]) > int(loss[2])
         assert "miss more cases among White" in text and "may be unlawful" in text
         assert "too few cases among Rare patients for a rule of their own" in text
         assert "No threshold meets both aims. The nearest is" in text

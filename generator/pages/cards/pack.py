@@ -104,7 +104,7 @@ def _summary(site: Site, cards: list[ModelCard]) -> dict[str, Any]:
     say, findings = site.sentences("cards"), across_models(site.findings())
     unmet: dict[str, list[str]] = {}
     for line in (line for card in cards for line in card.limits if line.status == Status.NOT_MET):
-        unmet.setdefault(line.limit, []).append(line.model)
+        unmet.setdefault(f"The limit “{line.limit}”", []).append(line.model)
     standings = Counter(card.answers.standing for card in cards)
     unwritten = [key for key in SECTIONS if any(key in card.not_provided for card in cards)]
     asked = (

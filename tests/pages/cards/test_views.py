@@ -220,7 +220,7 @@ def test_the_packs_first_page_stands_alone_and_its_second_is_signed(views):
         "The audit found one problem",
         f"{100 * found:.0f} of every 100",
         "Problem The model underestimates risk for Black patients",
-        "Not met No unexplained disparity by race",
+        "Not met The limit “No unexplained disparity by race”",
         "Before approving it, agree who will act on each problem",
     ]
     places = [views.pages[0].index(words) for words in told]
