@@ -229,5 +229,5 @@ def test_unknown_outcomes_give_the_groups_share_and_then_the_others():
 @pytest.mark.parametrize(("effect", "word"), [(0.1, "lower"), (-0.1, "raise")])
 def test_reliance_says_which_way_the_reference_would_move_the_risk(say, effect, word):
     row = SimpleNamespace(**BLACK, effect=effect, share_reversed=0.2)
-    assert f"recording Black patients as White would {word} their risk by 10 points" in say.reliance_text(row)
+    assert f"recording Black patients as White would {word} their predicted risk by 10 points" in say.reliance_text(row)
     assert ("raises" in say.reliance_title(row)) == (effect > 0)
