@@ -54,7 +54,10 @@ PRIVATE = _words(
 )
 NOT_THE_TIME = _words(r"\w*birth\w*|dob|dod|death\w*|readmi\w*|next|follow\w*|export\w*|updated")
 THE_TIME = _words(r"predict\w*|scored|index|disch\w*|admi\w*|encounter|visit")
-ENCOUNTER = _words(r"(enc|encounter|(icu|unit|hosp)?stay|visit|h?adm|admission|episode|spell)(id)?|csn")
+_ENCOUNTER = "(enc|encounter|(icu|unit|hosp)?stay|visit|h?adm|admission|episode|spell)(id)?|csn"
+ENCOUNTER = _words(_ENCOUNTER)
+# The name of an encounter's identifier and of nothing else, unlike `length_of_stay`.
+ENCOUNTER_KEY = _only(_ENCOUNTER, f"{_KEY}|pat|patient|icu|hospital")
 # Time as a number, counted from some moment such as the admission.
 ELAPSED = _words(r"time|t|offset|\w+offset|(hour|hr|minute|min|second|sec|day)s?|iculos")
 EVENT_TYPE = _words("event|type|kind")

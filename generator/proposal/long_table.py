@@ -13,7 +13,7 @@ from generator.problems import quote
 from generator.proposal.outcomes import Candidate, common_values
 from generator.proposal.profile import TableProfile
 from generator.proposal.roles import Proposal, propose
-from generator.proposal.timed_tables import MOSTLY, add_clock, add_encounters, add_scores
+from generator.proposal.timed_tables import MOSTLY, add_clock, add_encounters, add_scores, add_span
 from generator.proposal.timeline import RecordTable, TimelineProposal, changing_groups, first_rows, one_of
 from generator.study.checks import CHOOSE
 from generator.study.schema import Data
@@ -29,11 +29,12 @@ def from_one_table(profile: TableProfile, path: Path | None) -> Proposal | Timel
     if not (repeated := _repeated_encounter(profile)):
         return found
     key, time = repeated
+    when = f", close together in {quote(time)}" if time else ""
     caution = (
-        f"rows: each {quote(key)} has many, close together in {quote(time)}. An audit of rows counts a long stay many "
-        "times, and scores made after the event too, so it is wrong for an early-warning score"
+        f"rows: each {quote(key)} has many{when}. An audit of rows counts a long stay many times, "
+        "and scores made after the event too, so it is wrong for an early-warning score"
     )
-    if path and (found.scores or found.possible_scores):
+    if path and time and (found.scores or found.possible_scores):
         by_encounter = _by_encounter(path, profile, found, key, time)
         by_encounter.doubts.insert(0, f"{caution}. So this study is by encounter, and needs the time of each event")
         return by_encounter
@@ -44,7 +45,7 @@ def from_one_table(profile: TableProfile, path: Path | None) -> Proposal | Timel
 
 
 def _repeated_encounter(profile: TableProfile) -> tuple[str, str] | None:
-    """Returns the columns of the encounter and of the time, if each encounter has many rows in a short time."""
+    """Returns the columns of the encounter and of any time, if each encounter has many rows in a short time."""
     cells = profile.raw.cells
     encounters = [name for name in cells if profile.says(names.ENCOUNTER, name) and name not in profile.dates]
     if any(name in profile.keys and cells[name].is_unique for name in encounters):
@@ -65,7 +66,8 @@ def _repeated_encounter(profile: TableProfile) -> tuple[str, str] | None:
                 is_clock = times.groupby(cells[key], observed=True).diff().dropna().gt(0).mean() >= MOSTLY
             if name != key and len(gaps) and is_clock:
                 return key, name
-    return None
+    untimed = [name for name in keys if names.says(names.ENCOUNTER_KEY, name)]
+    return next(((name, "") for name in untimed if counts[name] <= len(cells) / ROWS_OF_ANOTHER_KEY), None)
 
 
 def _by_encounter(path: Path, profile: TableProfile, row_by_row: Proposal, key: str, time: str) -> TimelineProposal:
@@ -92,6 +94,8 @@ def _by_encounter(path: Path, profile: TableProfile, row_by_row: Proposal, key: 
     encounters = first_rows(table, key)
     add_encounters(found, encounters, encounters.profile())
     found.doubts += changing_groups(table, key, list(found.groups))
+    if is_dated:
+        add_span(found, encounters, clocks, table, key)
     add_clock(found, profile)
     return found
 

@@ -83,8 +83,8 @@ def from_tables(paths: list[Path]) -> TimelineProposal:
     add_encounters(found, encounters, described)
     if encounters.path == scores.path:
         found.doubts += changing_groups(scores, key, list(found.groups))
-    elif not is_open(time) and time in profile.dates:
-        _add_span(found, encounters, list(described.dates), scores, key)
+    if not is_open(time) and time in profile.dates:
+        add_span(found, encounters, list(described.dates), scores, key)
     add_clock(found, profile)
     return found
 
@@ -194,14 +194,13 @@ def add_encounters(found: TimelineProposal, encounters: RecordTable, profile: Ta
             found.columns[name] = {"label": label}
 
 
-def _add_span(
-    found: TimelineProposal, encounters: RecordTable, dates: list[str], scores: RecordTable, key: str
-) -> None:
+def add_span(found: TimelineProposal, encounters: RecordTable, dates: list[str], scores: RecordTable, key: str) -> None:
     """Adds as the start and the end those columns of times between which the scores lie."""
     sample = RecordTable(scores.path, scores.cells.sample(min(len(scores.cells), 5000), random_state=0), scores.tidier)
     times = sample.column(found.timeline["scores"]["time"], Need.DATE)
     bounds: dict[str, list[str]] = {"start": [], "end": []}
-    for name in (name for name in dates if not names.says(names.NOT_THE_TIME, name)):
+    own_time = found.timeline["scores"]["time"] if encounters.path == scores.path else None
+    for name in (name for name in dates if name != own_time and not names.says(names.NOT_THE_TIME, name)):
         own = encounters.column(name, Need.DATE).set_axis(_ids(encounters.cells[found.data["id"]]))
         bound = own[~own.index.duplicated()].reindex(_ids(sample.cells[key])).to_numpy()
         for side, within in {"start": times >= bound, "end": times <= bound}.items():

@@ -50,7 +50,7 @@ class TimelineProposal:
 
     def summary(self) -> list[str]:
         """One line for each role, for the terminal."""
-        outcomes = [own.get("event") or own["column"] for own in self.outcomes.values()]
+        outcomes = [own["event"] if is_open(own.get("event")) else name for name, own in self.outcomes.items()]
         scores = [own["scores"] for own in self.models.values()]
         parts = {
             "encounters": f"{self.data['path'].name}, by {self.data['id']}",
@@ -64,8 +64,7 @@ class TimelineProposal:
 
 
 def _listed(choices: list[Any]) -> str:
-    worded = ("left open" if is_open(one) else " or ".join(one) if isinstance(one, list) else one for one in choices)
-    return ", ".join(dict.fromkeys(worded))
+    return ", ".join(dict.fromkeys("left open" if is_open(choice) else choice for choice in choices))
 
 
 def one_of(candidates: list[Any]) -> Any:

@@ -276,8 +276,9 @@ def test_a_label_that_turns_on_may_date_the_event_in_a_table_of_hours():
     assert overall() == pytest.approx(AUROC)
 
 
-def test_a_long_table_with_no_score_gets_a_caution():
-    LONG[["visit", "at", "sex", "age"]].assign(died=LONG.septic).to_csv("long.csv", index=False)
+@pytest.mark.parametrize("column", ["at", "risk"])
+def test_a_long_table_with_no_score_or_no_time_gets_a_caution(column):
+    LONG[["visit", column, "sex", "age"]].assign(died=LONG.septic).to_csv("long.csv", index=False)
     assert "each `visit` has many" in init("long.csv")[1]
     assert "each `visit` has many" in Path("audit.toml").read_text("utf-8")
 
