@@ -146,7 +146,7 @@ def _add_event(found: TimelineProposal, events: RecordTable, kind: Any, key: str
     kinds = [] if column.empty else common_values(column, pd.factorize(events.cells[key])[0])[::-1]
     harms = [name for name in kinds if names.says(names.EVENT, name) or names.says(names.CONDITION, name)]
     sure = kinds if column.nunique() == 1 else harms
-    event = sure[0] if len(sure) == 1 else {CHOOSE: kinds}
+    event: Any = sure[0] if len(sure) == 1 else {CHOOSE: kinds}
     found.outcomes["outcome" if is_open(event) else event] = {"event": event}
     if not is_open(event) and (others := [name for name in kinds if name != event]):
         found.doubts.append(
@@ -162,7 +162,8 @@ def add_scores(found: TimelineProposal, scores: RecordTable, profile: TableProfi
     unread = [name for name, reason in profile.unusable.items() if reason == MIXED and name not in taken]
     if unread and not called:
         found.doubts.append(f"score: {quote_some(unread)} holds {MIXED}")
-    for name in called[:MOST_MODELS] or [{CHOOSE: [*numbers, *unread]} if unread else one_of(list(numbers))]:
+    unnamed: Any = {CHOOSE: [*numbers, *unread]} if unread else one_of(list(numbers))
+    for name in called[:MOST_MODELS] or [unnamed]:
         if is_open(name):
             found.models["main"] = {"outcome": outcome, "scores": name, "scale": "rank", "flag": TOP_FIFTH}
             continue
