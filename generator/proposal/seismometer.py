@@ -148,7 +148,7 @@ def _differences(event: Event) -> Iterator[str]:
     """Yields each way in which a target is defined that the study cannot follow."""
     if event.window_hr and event.offset_hr > 0:
         yield (
-            f"`offset_hr`. Scores in the last {event.offset_hr:g} hours before it count here, so the model may look "
+            f"`offset_hr`. Scores less than {event.offset_hr:g} h before it count here, so the model may look "
             "better than in seismometer. The report's AUROC by horizon leaves late scores out"
         )
     if event.window_hr and event.offset_hr < 0:
