@@ -20,7 +20,7 @@ from generator.io.files import open_file
 from generator.io.header import SAMPLE_ROWS, check_has_header
 from generator.io.tables import RawTable, read_frame, read_opened
 from generator.io.typed_files import TypedFile, parquet_parts
-from generator.problems import Problems, counted, likely_fix, missing_file, quote
+from generator.problems import Problems, counted, likely_fix, missing_file, quote, quote_some
 from generator.study.schema import Study
 from generator.study.timeline import TimedTable
 from generator.values import is_among, names_match
@@ -241,11 +241,15 @@ class TimelineReader:
         first = np.full(len(start), np.nan)
         if not names:
             return first
-        kinds = as_text(table.cells[settings.type])
+        use = Use("timeline.events.type", settings.type, Need.CATEGORY)
+        kinds = as_text(table.tidier.tidy(table.cells[settings.type], use, category=True))
         held = kinds.dropna().drop_duplicates()
         if absent := [name for name in names if not is_among(held, [name]).any()]:
             raise InputError(*(f"{key}: no event is called {quote(name)}; {likely_fix(name, held)}" for name in absent))
-        named = kinds.isin(held[is_among(held, names)]).to_numpy(bool)
+        is_named = is_among(held, names)
+        if alike := [other for other in held[~is_named] if any(own.casefold() in other.casefold() for own in names)]:
+            self.notes.append(f"{key}: events called {quote_some(alike, 4)} do not count. List any that should.")
+        named = kinds.isin(held[is_named]).to_numpy(bool)
         if settings.value:
             named = named & ~is_among(table.cells[settings.value], NO).to_numpy(bool)
         if (unscored := named & (rows < 0)).any():

@@ -97,7 +97,7 @@ class DistortedOutcomes:
                 Cause.DATA,
                 Severity.WATCH,
                 estimate=float(np.exp(jump.value)),
-                setting="data.treated",
+                setting="" if self.evidence.context.study.timeline else "data.treated",
                 **self._sizes(scope.inside & (self.evidence.sample.flagged == 1)),
             )
 

@@ -158,7 +158,9 @@ class AlertsView:
 
     @cached_property
     def snoozes(self) -> list[str]:
-        return [formats.with_unit(formats.as_recorded(hours, 4), "hours") if hours else "none" for hours in self._rows[None]]
+        return [
+            formats.with_unit(formats.as_recorded(hours, 4), "hours") if hours else "none" for hours in self._rows[None]
+        ]
 
     @property
     def start(self) -> tuple[int, int]:

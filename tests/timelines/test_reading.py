@@ -98,6 +98,15 @@ def test_order_copies_zones_and_excluded_stays_change_nothing(tmp_path):
     assert overall(audited(tmp_path, files, {"time_zone": "America/Chicago"}, data=data)) == clean
 
 
+def test_an_events_name_is_read_in_any_case_and_one_that_is_only_alike_is_told(tmp_path):
+    files = tables()
+    files["events"].loc[[0, 2, 4], "event"] = ["SEPSIS", "Sepsis.", "Suspected sepsis"]
+    report = audited(tmp_path, files)
+    assert report.cohort.outcomes["sepsis"].values[:5].tolist() == [1, 1, 0, 1, 0]
+    assert overall(report)["median_lead_hours"] == 6
+    assert any("events called `Suspected sepsis` do not count" in note for note in report.cohort.notes)
+
+
 def test_the_scores_may_imply_the_encounters(tmp_path):
     files = tables()
     files["scores"] = files["scores"].merge(files["stays"]).iloc[::-1]
