@@ -20,6 +20,7 @@ FORMAT = 1
 RESTRICTED_SUFFIX = "-restricted"
 # The settings that a public edition records. Any other could quote the data, so the list is closed.
 PUBLIC_SETTINGS = (
+    *("timeline.snooze_hours", "outcomes.*.within_hours"),
     *("title", "seed", "groups", "outcomes", "models", "data.source", "split.holdout", "materiality.*"),
     *(f"models.*.{name}" for name in ("outcome", "label", "train", "scale", "features", "flag.top", "flag.threshold")),
     *("models.*.direction", "models.*.tiers", "data.treated"),

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from generator.audits import care, drift, label_choice, performance, policy, slices
+from generator.audits.alerts import lateness, workload
 from generator.audits.common.context import AuditContext
 from generator.audits.common.preparing import load_inputs
 from generator.conclusions.tables import ANSWERS_AUDIT, FINDINGS_AUDIT
@@ -61,7 +62,7 @@ def check(
     by_group = bool(limits.no_disparity or limits.rule_out_gaps)
     measures = performance.audit_for_check(by_group=by_group)
     evidence = (measures, care.AUDIT, drift.AUDIT, slices.AUDIT, label_choice.AUDIT)
-    audits = (*evidence, FINDINGS_AUDIT, ANSWERS_AUDIT, policy.AUDIT)
+    audits = (*evidence, lateness.AUDIT, workload.AUDIT, FINDINGS_AUDIT, ANSWERS_AUDIT, policy.AUDIT)
     progress("Preparing the cohort")
     settings, cohort, supplied = load_inputs(settings, data, models or {})
     progress("Preparing the models")

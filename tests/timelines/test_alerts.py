@@ -124,6 +124,18 @@ def test_limits_on_load_and_lead_time(folder, stays, tables):
         assert report.tables["policy"].status.tolist() == [status] * 2
 
 
+def test_check_applies_them_all_to_the_one_model_that_is_bound(folder, stays, tables):
+    """The other model reads the same column up to another event."""
+    study = ward_study(folder)
+    (name, model), policy = *study["models"].items(), {"max_alerts_per_100_days": 100, "min_auroc": 0.5}
+    study["outcomes"]["review"] = {"event": "Senior review"}
+    study["models"] = {"first": model | {"outcome": "review"}, name: model}
+    study["policy"] |= policy | {"models": [name]}
+    limits = generator.check(study, data=stays, jobs=1).table.set_index("limit")
+    assert limits.status.to_dict() == dict.fromkeys(policy, "met") | {"no_disparity": "not_met"}
+    assert limits.estimate["min_auroc"] == overall(tables["metrics"]).estimate["auroc"]
+
+
 def test_the_public_edition_hides_few_people_and_rounds_the_rest(folder, stays):
     few = stays.assign(ward=stays.ward.mask(stays.patient < 60, "Small"))
     tables = audit(folder, few, sensitivity="confidential")

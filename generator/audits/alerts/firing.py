@@ -114,10 +114,10 @@ def at_least(scores: Scores, threshold: float) -> Scores:
 
 
 def watches(context: AuditContext) -> list[Watch]:
-    if not context.cohort.timelines:
+    if not context.once(_watches):
         raise NO_TIMELINE
     return context.once(_watches)
 
 
 def _watches(context: AuditContext) -> list[Watch]:
-    return [Watch(context, context.models[name]) for name in context.cohort.timelines]
+    return [Watch(context, model) for name, model in context.models.items() if name in context.cohort.timelines]

@@ -41,7 +41,9 @@ def with_worst_scores_as_ranks(study: schema.Study, cohort: Cohort) -> schema.St
 
 def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
     settings = study.models[name]
-    scores = written = _restore_rounding(cohort.table[study.score_column(name)].to_numpy(float))
+    timeline = cohort.timelines.get(name)
+    column = cohort.table[settings.scores].to_numpy(float) if timeline is None else settings.sign * timeline.worst()
+    scores = written = _restore_rounding(column)
     if np.unique(scores[~np.isnan(scores)]).tolist() == [0, 1] and settings.scale == "probability":
         cohort.notes.append(
             f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "
