@@ -89,38 +89,36 @@ CLEARED_BLIND = _measure(
 )
 SOUND, EVERYWHERE = (judged.ANY_PROBLEM, judged.ANY_CONCLUSION), Planted(sites=True, days=731)
 USUAL = Programme(Planted(), 0.6, 0.6)
-# Each has a name, a population, its patients, its measures and its cohorts.
+# Each has a name, a population, its patients and its measures.
 SCENARIOS: tuple[tuple[Any, ...], ...] = (
-    ("Treated: 60% of the flagged; sites and dates", replace(USUAL, planted=EVERYWHERE), 5000, (*SOUND, COVERED), 200),
-    ("Treated: 80% of the flagged", Programme(Planted(), 0.8, 0.8), 5000, (*SOUND, COVERED), 200),
+    ("Treated: 60% of the flagged; sites and dates", replace(USUAL, planted=EVERYWHERE), 5000, (*SOUND, COVERED)),
+    ("Treated: 80% of the flagged", Programme(Planted(), 0.8, 0.8), 5000, (*SOUND, COVERED)),
     (
         "Treated: 80% of flagged White patients, and 40% of others",
         Programme(Planted(), 0.8, 0.4),
         5000,
         (CARE_FOUND, MODEL_BLAMED, COVERED),
-        200,
     ),
     (
         "Treated: 70% of the flagged, from half-way",
         Programme(EVERYWHERE, 0.7, 0.7, since="2025-02-10"),
         5000,
         (*SOUND, DRIFT),
-        200,
     ),
-    ("Treated: 97% of the flagged", Programme(Planted(), 0.97, 0.97), 5000, (MODEL_BLAMED, CLEARED_BLIND), 200),
+    ("Treated: 97% of the flagged", Programme(Planted(), 0.97, 0.97), 5000, (MODEL_BLAMED, CLEARED_BLIND)),
     (
         "Treated: 60% of the flagged; a shift at the margin",
         replace(USUAL, planted=Planted(plant=Shift(np.log(1.5)))),
         5000,
         (judged.CLEARED, judged.BOUND_HOLDS),
-        200,
+        # Its rate lies near the target, so it has more cohorts.
+        1200,
     ),
     (
         "Treated: 60% of the flagged; a shift of 0.5",
         replace(USUAL, planted=Planted(plant=Shift(0.5))),
         4000,
         (judged.FOUND, judged.BOUND_HOLDS),
-        200,
     ),
 )
 

@@ -142,27 +142,24 @@ BLAMED = Measure("The model is blamed for warning late, where a group’s events
 SOUND, EVEN = (ANY_PROBLEM, ANY_CONCLUSION, COVERAGE), Wards(late=1)
 # The fields of each `Scenario`.
 SCENARIOS = (
-    ("Scores over time; nothing", WardStays(EVEN), 1500, SOUND, 300),
+    ("Scores over time; nothing", WardStays(EVEN), 1500, SOUND),
     (
         "Scores over time; nothing, weights and 2.5 stays a patient",
         WardStays(Wards(late=1, stays_a_patient=2.5), weight_spread=0.8),
         4000,
         SOUND,
-        300,
     ),
     (
         "Scores over time; a climb half as long",
         WardStays(Wards(late=0.5)),
         3000,
         (FOUND, CLEARED),
-        200,
     ),
-    ("Scores over time; a late warning at the margin", WardStays(Wards(late=AT_THE_MARGIN)), 6000, (CLEARED,), 300),
+    ("Scores over time; a late warning at the margin", WardStays(Wards(late=AT_THE_MARGIN)), 6000, (CLEARED,)),
     (
         "Scores over time; events five times as soon",
         WardStays(Wards(late=1, sooner=0.2)),
         4000,
         (BLAMED,),
-        200,
     ),
 )

@@ -59,24 +59,22 @@ class Censored:
 
 SOUND = (judged.ANY_PROBLEM, judged.ANY_CONCLUSION)
 SHIFTED = (judged.CLEARED, judged.BOUND_HOLDS)
-# Each is the arguments of a `Scenario`: its name, population, patients, measures and cohorts.
+# Each is the arguments of a `Scenario`: its name, population, patients and measures.
 SCENARIOS = (
     (
         "Follow-up: nothing; unequal loss, sites, and an extract that cuts later patients short",
         Censored(Planted(sites=True, days=1096), extract=3.5),
         4000,
         SOUND,
-        300,
     ),
-    ("Follow-up: nothing; sicker patients are lost sooner", Censored(Planted(), by_risk=1.6), 4000, SOUND, 300),
-    ("Follow-up: a shift at the margin", Censored(Planted(plant=Shift(np.log(1.5)))), 5000, SHIFTED, 400),
-    ("Follow-up: a shift of 0.5", Censored(Planted(plant=Shift(0.5))), 6000, (judged.FOUND, *SHIFTED), 200),
+    ("Follow-up: nothing; sicker patients are lost sooner", Censored(Planted(), by_risk=1.6), 4000, SOUND),
+    ("Follow-up: a shift at the margin", Censored(Planted(plant=Shift(np.log(1.5)))), 5000, SHIFTED),
+    ("Follow-up: a shift of 0.5", Censored(Planted(plant=Shift(0.5))), 6000, (judged.FOUND, *SHIFTED)),
     (
         "Follow-up: one site follows nobody to the horizon",
         Censored(Planted(sites=True), short_site=3),
         4000,
         (judged.MODEL_BLAMED, judged.names_data_problem("thin_follow_up")),
-        200,
     ),
-    ("Follow-up: no bias, unequal loss and competing events", Censored(Population()), 2000, scoring.COVERAGE, 200),
+    ("Follow-up: no bias, unequal loss and competing events", Censored(Population()), 2000, scoring.COVERAGE),
 )

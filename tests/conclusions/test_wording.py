@@ -109,6 +109,7 @@ TITLES = [
         {},
         "Nearly all flagged patients were treated, so the model cannot be fully judged",
     ),
+    ("late_warning", "lower", BLACK, "The model warns later for Black patients than for others"),
     ("sparse_charts", "yes", {}, "The model takes sparse charting for low risk"),
     ("sparse_charts", "understates", {}, "Sparsely observed patients are scored too low"),
     ("sparse_charts", "leans", {}, "Scores fall when a patient is observed less often"),
