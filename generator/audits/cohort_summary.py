@@ -148,9 +148,9 @@ def _with_people(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
     """A step that `groups` also counts is shown just where it is shown there."""
     sizes = context.once(_pooled_sizes)
     overall = sizes[sizes["attribute"] == EVERYONE].set_index("model").to_dict("index")
-    people, by_design = [], []
+    people, by_design, data = [], [], context.study.data
     for row in RowCount.read(table):
-        none_excluded = row.step == "excluded" and not context.study.data.exclude and row.n == 0
+        none_excluded = row.step == "excluded" and not (data.exclude or data.has_period) and row.n == 0
         people.append(overall[row.model].get(f"{row.step}_people", row.n))
         by_design.append(overall[row.model].get(f"{row.step}_is_zero_by_design", none_excluded))
     return table.assign(people=people, is_zero_by_design=by_design)

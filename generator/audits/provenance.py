@@ -47,7 +47,7 @@ def provenance(context: AuditContext) -> Provenance:
 def _flat_settings(study: Study) -> dict[str, str]:
     """Each setting that is not at its default, as text. Paths are left out, so a study can move."""
     names = {section: list(getattr(study, section)) for section in ("groups", "outcomes", "models")}
-    chosen = study.model_dump(exclude_defaults=True, exclude={"approved"})
+    chosen = study.model_dump(by_alias=True, exclude_defaults=True, exclude={"approved"})
     return dict(sorted([*_flattened(names), *_flattened(chosen)]))
 
 

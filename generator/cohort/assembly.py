@@ -24,6 +24,7 @@ from generator.cohort.rows import (
     id_order,
     lottery,
     patients_of,
+    rows_in_period,
     weightless_rows,
 )
 from generator.cohort.scores import check_scores
@@ -88,11 +89,15 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     del reader
     written = cells[list(dict.fromkeys(map(study.outcome_column, study.outcomes)))]
     table, ids, originals = _tidy_table(cells, study, uses, tidier, typed=data is not None)
+    times = table[study.data.time] if study.data.time else None
+    if times is not None and study.data.has_period:
+        table = table[rows_in_period(times, study.data, notes)]
+        ids = ids[table.index]
     if study.data.weight:
         table = table[~weightless_rows(table[study.data.weight], notes)]
         ids = ids[table.index]
     patients = patients_of(table[study.data.patient], ids, study.data, notes) if study.data.patient else ids
-    recent = immature_rows(table, study, notes)
+    recent = immature_rows(table, times if study.data.has_period else None, study, notes)
 
     held_out = np.ones(len(table), dtype=bool)
     with problems.gathered():

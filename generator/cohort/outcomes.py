@@ -160,8 +160,11 @@ def too_recent(times: pd.Series, days: int) -> np.ndarray:
     return ~(times.to_numpy("datetime64[D]") <= np.datetime64(last_date(times), "D") - np.timedelta64(days, "D"))
 
 
-def immature_rows(table: pd.DataFrame, study: Study, notes: list[str]) -> pd.Series:
-    """Returns the rows whose outcomes are unknown because of `drift.outcome_days`, if the study sets it."""
+def immature_rows(table: pd.DataFrame, extract: pd.Series | None, study: Study, notes: list[str]) -> pd.Series:
+    """Returns the rows whose outcomes are unknown because of `drift.outcome_days`, if the study sets it.
+
+    `extract` has every row's date, where the study keeps only a period: later rows show that follow-up went on.
+    """
     days = study.drift.outcome_days
     if not days:
         return pd.Series(False, table.index)
@@ -170,13 +173,15 @@ def immature_rows(table: pd.DataFrame, study: Study, notes: list[str]) -> pd.Ser
         raise InputError(
             "drift.outcome_days: no row has a date in `data.time`, so no outcome can be shown to be known."
         )
-    immature, undated = too_recent(times, days), without_placeholders(times).isna().sum()
+    extract = times if extract is None else extract
+    immature = pd.Series(too_recent(extract, days), extract.index)[table.index]
+    undated = without_placeholders(extract)[table.index].isna().sum()
     notes.append(
         f"drift.outcome_days: the outcome counts as unknown in {counted(immature.sum() - undated)} dated within "
-        f"{counted(days, 'day')} of the last date, {last_date(times):%Y-%m-%d}, or after it"
+        f"{counted(days, 'day')} of the last date, {last_date(extract):%Y-%m-%d}, or after it"
         + (f", and in {counted(undated)} with no usable date." if undated else ".")
     )
-    return pd.Series(immature, table.index)
+    return immature
 
 
 def require_mature_rows(immature: np.ndarray, held_out: np.ndarray, study: Study) -> None:

@@ -38,6 +38,20 @@ def excluded_rows(cells: pd.DataFrame, exclude: Mapping[str, list[Cell]], tidier
     return excluded
 
 
+def rows_in_period(times: pd.Series, settings: Data, notes: list[str]) -> pd.Series:
+    """Returns the rows dated from `data.from` until `data.until`. Both days count, whatever the time of day."""
+    days, key = times.dt.normalize(), "data.from" if settings.from_ else "data.until"
+    inside = days.between(pd.Timestamp(settings.from_ or days.min()), pd.Timestamp(settings.until or days.max()))
+    if not inside.any():
+        held = f"runs from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}" if days.notna().any() else "has no dates"
+        raise InputError(f"{key}: no row is dated within the study's period. The data {held}.")
+    if outside := (~inside & days.notna()).sum():
+        notes.append(f"Excluded {counted(outside)} dated outside the study's period.")
+    if undated := days.isna().sum():
+        notes.append(f"Excluded {counted(undated)} with no date, which cannot be placed in the study's period.")
+    return inside
+
+
 def _unmatched(values: list[Cell], *columns: pd.Series) -> list[Cell]:
     """Returns the values that no row has, since one misspelt value among several would leave its rows in, unnoticed."""
     held = [column.drop_duplicates() for column in columns]

@@ -108,6 +108,14 @@ def long_date(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
+def date_span(first: date | None, last: date | None) -> str:
+    """Words the days from one date to another, either of which may be open."""
+    if first and last:
+        start = long_date(first).removesuffix(f" {last.year}")
+        return long_date(last) if first == last else f"{start} to {long_date(last)}"
+    return f"From {long_date(first)}" if first else f"Until {long_date(last)}" if last else ""
+
+
 def period_name(period: str) -> str:
     if re.fullmatch(r"\d{4}-\d\d(-\d\d)?", period):
         day = date.fromisoformat(f"{period}-01"[:10])

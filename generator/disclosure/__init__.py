@@ -99,9 +99,8 @@ def _unnamed(context: AuditContext) -> list[str]:
 
 def _without_values(study: Study, nameable: set[tuple[str, str]]) -> Study:
     """Returns the study without the settings that can quote the data: excluded ids, rare labels, a file's name."""
-    data = Data(
-        **{name: getattr(study.data, name) for name in ("source", "patient", "weight", "treated", "time", "site")}
-    )
+    kept = ("source", "patient", "weight", "treated", "time", "from_", "until", "site")
+    data = Data().model_copy(update={name: getattr(study.data, name) for name in kept})
     groups = {
         name: group.model_copy(
             update={

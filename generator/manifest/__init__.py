@@ -23,7 +23,7 @@ PUBLIC_SETTINGS = (
     *("timeline.snooze_hours", "outcomes.*.within_hours"),
     *("title", "seed", "groups", "outcomes", "models", "data.source", "split.holdout", "materiality.*"),
     *(f"models.*.{name}" for name in ("outcome", "label", "train", "scale", "features", "flag.top", "flag.threshold")),
-    *("models.*.direction", "models.*.tiers", "data.treated"),
+    *("models.*.direction", "models.*.tiers", "data.treated", "organisation", "data.from", "data.until"),
     *(f"models.*.params.{name}" for name in ("n_estimators", "max_depth", "learning_rate", "C")),
     *("outcomes.*.top", "drift.period", "drift.outcome_days", "trust.uncertainty", "trust.refits", "site.pages"),
     *("outcomes.*.follow_up.horizon", "outcomes.*.follow_up.unit"),

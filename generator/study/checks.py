@@ -6,6 +6,7 @@ These checks work on the settings as typed, so that they can be reported with th
 import codecs
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,7 +17,7 @@ from generator.problems import likely_fix, quote, quote_some
 from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS, section_key
 from generator.study.column_uses import column_uses
 from generator.study.follow_up import follow_up_problems
-from generator.study.schema import ALL, NETWORKS, NameOf, annotated_settings
+from generator.study.schema import ALL, NETWORKS, Data, NameOf, annotated_settings
 from generator.study.settings import Settings, joined_names, names_at, names_in, sections, settings_at
 from generator.study.timeline import timeline_problems
 from generator.values import header_key, names_match
@@ -133,6 +134,13 @@ def _times(settings: Settings) -> Iterator[str]:
             yield f"{use.key}: {quote(use.column)} is `data.time`, so it is read as dates. Name a column of numbers."
     if _given(settings, ["split.after"]) and not _given(settings, ["data.time"]):
         yield "split.after: this needs `data.time`, the column that holds each row's date."
+    for key in _given(settings, ["data.from", "data.until"]):
+        if not _given(settings, ["data.time"]):
+            yield f"{key}: this needs `data.time`, the column that holds each row's date."
+    with suppress(ValidationError):
+        period = Data.model_validate(dict(settings_at(settings.get("data"), "from", "until")))
+        if period.from_ and period.until and period.until < period.from_:
+            yield f"data.until: {period.until} comes before `data.from`, which is {period.from_}. Change one of them."
     if any(days for _, days in settings_at(settings, "drift.outcome_days")) and not _given(settings, ["data.time"]):
         yield "drift.outcome_days: this needs `data.time`, the column that holds each row's date."
 

@@ -14,17 +14,17 @@ from generator.errors import InputError
 from generator.io.columns import as_pandas, column_problems, frame_header
 from generator.io.files import open_data
 from generator.io.limits import MAX_STUDY_BYTES
-from generator.io.queries import sqlite_file
 from generator.io.text import decoded
 from generator.problems import Problems, missing_file
 from generator.sources.catalogue import TABLE
 from generator.study.checks import inconsistencies, open_choices
 from generator.study.column_uses import area_uses, column_uses, with_one_spelling
 from generator.study.data_checks import area_errors, header_problems, misspelt_values
-from generator.study.databases import misplaced_urls, query_inconsistencies
+from generator.study.databases import query_inconsistencies
 from generator.study.messages import schema_problems, syntax_problem
 from generator.study.schema import Data, Study
 from generator.study.settings import Settings, sections, settings_at
+from generator.study.sharing import anchored_path, anchored_url, with_shared
 from generator.study.sources import source_inconsistencies
 
 if TYPE_CHECKING:
@@ -43,13 +43,7 @@ def load_study(
     """
     if isinstance(source, Study):
         return source
-    if isinstance(source, Mapping):
-        settings, folder = source, Path.cwd()
-    elif isinstance(source, str | PathLike):
-        settings, folder = read_toml(Path(source)), Path(source).absolute().parent
-    else:
-        raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
-    Problems(misplaced_urls(settings)).report()
+    settings, folder = typed_settings(source)
     Problems(open_choices(settings)).report()
 
     problems = Problems()
@@ -69,6 +63,16 @@ def load_study(
     problems.report()
     settings = with_one_spelling(settings, lambda: _header(settings, table, folder))
     return _anchored(Study.model_validate(settings), folder)
+
+
+def typed_settings(source: StudySource) -> tuple[Settings, Path]:
+    """Returns the settings as typed, with those of any shared files, and the folder that its own paths start from."""
+    if isinstance(source, Mapping):
+        return with_shared(source, Path.cwd(), read_toml), Path.cwd()
+    if isinstance(source, str | PathLike):
+        folder = Path(source).absolute().parent
+        return with_shared(read_toml(Path(source)), folder, read_toml, (Path(source),)), folder
+    raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -129,10 +133,9 @@ def _file_settings(section: Any, folder: Path) -> Data:
 def _anchored(value: Any, folder: Path) -> Any:
     """The value with every path in it made relative to the folder."""
     if isinstance(value, Path):
-        path = Path(str(value).strip().replace("\\", "/"))
-        return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
-    if isinstance(value, SecretStr) and (file := sqlite_file(value.get_secret_value())):
-        return SecretStr(f"sqlite:///{_anchored(file, folder)}")
+        return anchored_path(value, folder)
+    if isinstance(value, SecretStr):
+        return SecretStr(anchored_url(value.get_secret_value(), folder))
     if isinstance(value, BaseModel):
         # Any other field must stay as it is, or a default would count as a value that the study had set.
         moved = {name: new for name, field in value if (new := _anchored(field, folder)) is not field and new != field}

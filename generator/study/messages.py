@@ -115,7 +115,8 @@ def _explained(key: str, section: type[Section], item: Any, root: type[Section])
     example = next((f", as in `{EXAMPLES[part]}`" for part in (name, key.split(".")[0]) if part in EXAMPLES), "")
     if kind == "extra_forbidden":
         homes = [full.replace("*", "NAME") for full, _ in declared_settings(root) if full.split(".")[-1] == name]
-        fix = f"did you mean {' or '.join(map(quote, homes))}?" if homes else likely_fix(name, section.model_fields)
+        known = [field.alias or own for own, field in section.model_fields.items()]
+        fix = f"did you mean {' or '.join(map(quote, homes))}?" if homes else likely_fix(name, known)
         return f"no such setting; {fix}"
     if kind == "value_error":
         return f"{quote(value)} {context['error']}"

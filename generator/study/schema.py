@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 
+from generator.core.formats import date_span
 from generator.core.metrics import COMPARED
 from generator.io.columns import Need
 from generator.study.follow_up import FollowUp
@@ -24,6 +25,7 @@ from generator.values import Cell, names_match
 
 Mark = TypeVar("Mark")
 ALL = "all"
+POOLED = "pooled"
 DRIVERS = ("clinical", "social", "both")
 Compared: TypeAlias = Literal[tuple(COMPARED)]  # type: ignore[valid-type]
 Range = Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=2, max_length=2)]
@@ -69,6 +71,8 @@ class Data(Section):
     patient: Annotated[str | None, Need.IDENTIFIER] = None
     not_patient: Annotated[Names, Need.NOTHING] = []
     time: Annotated[str | None, Need.DATE] = None
+    from_: date | None = Field(default=None, alias="from")
+    until: date | None = None
     site: Annotated[str | None, Need.CATEGORY] = None
     weight: Annotated[str | None, Need.NUMBER] = None
     treated: Annotated[str | None, Need.CATEGORY] = None
@@ -81,6 +85,10 @@ class Data(Section):
     encoding: str | None = None
     size: int = Field(default=10_000, ge=50, le=5_000_000)
     access_gap: Path | None = None
+
+    @property
+    def has_period(self) -> bool:
+        return bool(self.from_ or self.until)
 
 
 class AreaIndex(Section):
@@ -323,10 +331,22 @@ class Site(Section):
     colour: Annotated[str, AfterValidator(_six_digits)] | None = None
 
 
+def _organisation(name: str) -> str:
+    name = " ".join(name.split())
+    if not name or name.casefold() == POOLED:
+        raise ValueError(
+            f"should name a hospital. It cannot be empty, nor `{POOLED}`, which a register keeps for itself."
+        )
+    return name
+
+
 class Study(Section):
     """A study says what to audit, on which data."""
 
+    # A study names one file. Once it is loaded, this lists that one and all that it extends in turn.
+    extend: Annotated[list[Path], PRIVATE] = []
     title: str = "Risk model audit"
+    organisation: Annotated[str, AfterValidator(_organisation)] | None = None
     seed: int = Field(default=0, ge=0, lt=2**31)
     data: Data = Data()
     mimic: Mimic = Mimic()
@@ -356,6 +376,11 @@ class Study(Section):
     @property
     def primary_model(self) -> str:
         return next(iter(self.models))
+
+    @property
+    def subtitle(self) -> list[str]:
+        """The organisation and the period, as far as the study names them."""
+        return [part for part in (self.organisation, date_span(self.data.from_, self.data.until)) if part]
 
     @property
     def is_weighted(self) -> bool:

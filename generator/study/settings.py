@@ -53,7 +53,7 @@ def declared_settings(section: type[Section], prefix: str = "") -> Iterator[tupl
             is_named = get_origin(field.annotation) is dict
             yield from declared_settings(inner, f"{prefix}{name}.*." if is_named else f"{prefix}{name}.")
         else:
-            yield prefix + name, [*field.metadata, *_type_parts(field.annotation)]
+            yield prefix + (field.alias or name), [*field.metadata, field.annotation, *_type_parts(field.annotation)]
 
 
 def section_in(annotation: Any) -> type[Section] | None:

@@ -11,7 +11,7 @@ from generator.manifest.built_site import read_site, walk_site
 from generator.publish.folder import stored_manifest
 from generator.publish.hosts.git import check_unexposed
 from generator.resources import DEMO_STUDY
-from generator.study.loading import load_study, read_toml
+from generator.study.loading import load_study, typed_settings
 from generator.study.schema import Study
 from generator.study.settings import sections
 
@@ -38,7 +38,7 @@ class Release:
 def checked_release(study_file: Path, folder: Path, *, built: bool = True) -> Release:
     """Refuses a site that may not be published. With `built` false, one that is yet to be built passes."""
     # The site may have been built through the Python API, which supplies the data and the models itself.
-    models = [name for name, _ in sections(read_toml(study_file), "models")]
+    models = [name for name, _ in sections(typed_settings(study_file)[0], "models")]
     study = load_study(study_file, has_data=True, fitted=models)
     check_unexposed(study, folder)
     if not folder.exists() or (folder.is_dir() and all(name == ".nojekyll" for name, _ in walk_site(folder))):
