@@ -18,6 +18,8 @@ GENERATOR = "clinaudit"
 FORMAT = 1
 # What the restricted edition adds to the name of the public one's folder.
 RESTRICTED_SUFFIX = "-restricted"
+# A register's manifest lists the digests of its audits under this setting.
+REGISTERED = "register.audits"
 # The settings that a public edition records. Any other could quote the data, so the list is closed.
 PUBLIC_SETTINGS = (
     *("timeline.snooze_hours", "outcomes.*.within_hours"),
@@ -75,6 +77,10 @@ class Manifest:
     edition: EditionKind
     provenance: Provenance
     files: dict[str, str]
+
+    @property
+    def is_register(self) -> bool:
+        return REGISTERED in self.provenance.settings
 
     def to_bytes(self) -> bytes:
         """The file as a build writes it. No other file can hold its hash, so it ends with its own."""

@@ -1,0 +1,63 @@
+"""Rendering a register's pages, with the templates, filters and styles of a report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment
+
+from generator.io.file_names import file_stems
+from generator.manifest import EditionKind
+from generator.pages.site import File
+from generator.pages.templating import make_environment
+from generator.register.audits import OpenedAudit
+from generator.resources import TEMPLATES
+from generator.study.schema import Column, Study
+from generator.words.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class RegisterPages:
+    """What every page of a register knows. `audits` are oldest first, so that the latest label of anything wins."""
+
+    title: str
+    kind: EditionKind
+    made_on: date
+    audits: list[OpenedAudit]
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Each model's label, in alphabetical order."""
+        labels = {model: audit.label(model) for audit in self.audits for model in audit.models}
+        return dict(sorted(labels.items(), key=lambda item: item[1].casefold()))
+
+    @cached_property
+    def stems(self) -> dict[str, str]:
+        return dict(zip(self.labels, file_stems(pd.Series(list(self.labels))), strict=True))
+
+    def model_path(self, model: str) -> str:
+        return f"models/{self.stems[model]}.html"
+
+    @property
+    def menu(self) -> Mapping[str, str]:
+        """The label of each page, by its path."""
+        return {self.model_path(model): label for model, label in self.labels.items()}
+
+    @cached_property
+    def _environment(self) -> Environment:
+        """The report's shared sentences take their words from a study, so one stands in with the audits' labels."""
+        columns = {
+            key.removeprefix("columns.").removesuffix(".label"): Column(label=label)
+            for audit in self.audits
+            for key, label in audit.provenance.settings.items()
+            if key.startswith("columns.") and key.endswith(".label")
+        }
+        study = Study.model_construct(title=self.title, columns=columns, groups={}, outcomes={}, models={})
+        return make_environment(Vocabulary(study), TEMPLATES, pages=self)
+
+    def page(self, path: str, template: str, **view: Any) -> File:
+        page = self._environment.get_template(template).render(view, path=path, root="../" * path.count("/"))
+        return File(path, page.encode())
