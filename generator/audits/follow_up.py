@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -19,6 +19,7 @@ from generator.core.tables import GroupRow
 from generator.models.model import Model
 from generator.stats.censoring import Stratum
 from generator.stats.grouped_rows import GroupedRows
+from generator.stats.rounding import FEWEST_PEOPLE
 
 STEPS = 10
 # These two add up to the evaluated patients without the outcome, so either would give the other away.
@@ -46,7 +47,7 @@ class GroupFollowUp(GroupRow, table="follow_up", public=True):
     censored: Annotated[float, Count(enough("censored_people", "uncensored_people"))]
     set_aside: Annotated[float, Count(enough("set_aside_people"))]
     remaining: Annotated[float, Rate("n", SOME_LOST)]
-    median_follow_up: Annotated[float, Magnitude(SOME_LOST)]
+    median_follow_up: Annotated[float, Magnitude(SOME_LOST & enough("at_median_people"))]
     largest_weight: Restricted[float]
 
 
@@ -107,7 +108,11 @@ def _follow_up(context: AuditContext) -> pd.DataFrame:
 
 
 def _lengths(model: Model, follow_up: FollowUp, rows: np.ndarray, partition: Partition) -> Block:
-    """Reads each cell's reverse Kaplan-Meier curve, which treats the end of follow-up as the event."""
+    """Reads each cell's reverse Kaplan-Meier curve, which treats the end of follow-up as the event.
+
+    Where most follow-up ends in an event, the curve may fall to a half only at the time of the last patient of all. So
+    `at_median_people` counts those who were followed for at least that long.
+    """
     whole = Stratum.of(rows, follow_up.times, ~follow_up.had_any_event, np.inf)
     codes, figures = np.zeros(len(rows), dtype=np.intp), np.full((3, partition.cells.count), np.nan)
     codes[rows] = partition.cells.codes
@@ -120,7 +125,9 @@ def _lengths(model: Model, follow_up: FollowUp, rows: np.ndarray, partition: Par
             halved[0] if len(halved) else np.nan,
             follow_up.inverse_probabilities[known].max() if len(known) else np.nan,
         )
-    return dict(zip(("remaining", "median_follow_up", "largest_weight"), figures, strict=True))
+    lengths = dict(zip(("remaining", "median_follow_up", "largest_weight"), figures, strict=True))
+    lasted = follow_up.times[rows] >= partition.cells.spread(lengths["median_follow_up"])
+    return lengths | {"at_median_people": partition.cells.persons(lasted)}
 
 
 def _curves(context: AuditContext, model: Model, follow_up: FollowUp) -> Iterator[Block]:
@@ -128,37 +135,51 @@ def _curves(context: AuditContext, model: Model, follow_up: FollowUp) -> Iterato
     rows, flagged = model.evaluated, model.flagged[model.evaluated]
     times, endings = follow_up.times[rows], follow_up.endings[rows]
     for partition in _by_group_and_site(context, model, rows, weighted=True):
-        for time in follow_up.horizon * (np.arange(1, STEPS + 1) / STEPS):
-            curve = partial(_at_time, model.name, partition, endings, times <= time, float(f"{time:.12g}"))
-            yield curve(partition.cells, [Among.ALL])
-            if not partition.attributes:
-                yield curve(partition.cells.split(flagged, 2), [Among.UNFLAGGED, Among.FLAGGED])
+        sides = [(partition.cells, [Among.ALL])]
+        if not partition.attributes:
+            sides.append((partition.cells.split(flagged, 2), [Among.UNFLAGGED, Among.FLAGGED]))
+        curves = [_curve(model.name, partition, endings, times, follow_up.horizon, *side) for side in sides]
+        yield from chain.from_iterable(zip(*curves, strict=True))
 
 
-def _at_time(
+def _curve(
     model: str,
     partition: Partition,
     endings: np.ndarray,
-    has_ended: np.ndarray,
-    time: float,
+    times: np.ndarray,
+    horizon: float,
     cells: GroupedRows,
     among: list[Among],
-) -> Block:
-    event, rival = (has_ended & (endings == kind) for kind in (Ending.EVENT, Ending.COMPETING))
-    people = {
-        "fewest_people": fewest_people(cells, event, endings != Ending.EVENT),
-        "competing_people": fewest_people(cells, rival, endings == Ending.FOLLOWED),
-    }
-    return partition.block(
-        model,
-        among=np.tile(np.array([own.value for own in among], dtype=object), partition.cells.count),
-        time=time,
-        n=cells.rows(),
-        **cells.rate(event * 1.0).columns("incidence"),
-        competing=cells.average(rival * 1.0),
+) -> list[Block]:
+    """Works back from the horizon, since a point is public only if enough people come between it and the next that is.
+
+    Rounding alone would not hide a small step, because every point of every curve adds to what a reader can solve.
+    """
+
+    def fewest(*masks: np.ndarray) -> np.ndarray:
         # The flagged and the rest add up to everyone, so they are shown together or not at all.
-        **{name: own.reshape(-1, len(among)).min(axis=1).repeat(len(among)) for name, own in people.items()},
-    )
+        return fewest_people(cells, *masks).reshape(-1, len(among)).min(axis=1).repeat(len(among))
+
+    blocks, next_public = [], np.full((2, cells.count), np.inf)
+    for time in horizon * (np.arange(STEPS, 0, -1) / STEPS):
+        event, rival = ((times <= time) & (endings == kind) for kind in (Ending.EVENT, Ending.COMPETING))
+        people = np.array([fewest(event, endings != Ending.EVENT), fewest(rival, endings == Ending.FOLLOWED)])
+        if time < horizon:
+            for own, kind, until in zip(people, (Ending.EVENT, Ending.COMPETING), next_public, strict=True):
+                own[:] = np.minimum(own, fewest((endings == kind) & (times > time) & (times <= cells.spread(until))))
+        next_public[np.logical_and.accumulate(people >= FEWEST_PEOPLE)] = time
+        block = partition.block(
+            model,
+            among=np.tile(np.array([own.value for own in among], dtype=object), partition.cells.count),
+            time=float(f"{time:.12g}"),
+            n=cells.rows(),
+            **cells.rate(event * 1.0).columns("incidence"),
+            competing=cells.average(rival * 1.0),
+            fewest_people=people[0],
+            competing_people=people[1],
+        )
+        blocks.append(block)
+    return blocks[::-1]
 
 
 def _with_people(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:

@@ -157,7 +157,7 @@ def measure_model(model: Model, margins: Materiality, by_group: Sequence[str] = 
         measures = Measures.sorted_by_cell(sample, partition.cells.codes.take(by_score), partition.cells.count)
         measures = with_censored(model, partition, measures)
         names = by_group if partition.attributes else list(METRICS)
-        metrics.append(_knowable(model, partition, _metrics(model.name, partition, measures, names)))
+        metrics.append(_knowable(model, partition, _metrics(model, partition, measures, names)))
         cells = confusion_cells(measures.sample.outcome == 1, measures.sample.flagged == 1)
         confusion.append(partition.block(model.name, **{name: measures.cells.rows(own) for name, own in cells.items()}))
         if partition.attributes:
@@ -172,7 +172,7 @@ def measure_model(model: Model, margins: Materiality, by_group: Sequence[str] = 
     ]
 
 
-def _metrics(model: str, partition: Partition, measures: Measures, names: Sequence[str]) -> Block:
+def _metrics(model: Model, partition: Partition, measures: Measures, names: Sequence[str]) -> Block:
     cells = measures.cells
     value, low, high, variance = (
         np.column_stack([getattr(measures[name], part) for name in names]).ravel()
@@ -181,9 +181,9 @@ def _metrics(model: str, partition: Partition, measures: Measures, names: Sequen
     defined = np.isfinite(value)
     reasons = np.full((cells.count, len(names)), "", dtype=object)
     for place in np.flatnonzero(~defined.reshape(reasons.shape).all(axis=0)).tolist():
-        reasons[:, place] = _why_undefined(METRICS[names[place]], measures)
+        reasons[:, place] = _why_undefined(METRICS[names[place]], measures, model.why_not_risks)
     return partition.block(
-        model,
+        model.name,
         metric=np.tile(np.array(names, dtype=object), cells.count),
         estimate=np.where(defined, value, np.nan),
         low=np.where(defined, low, np.nan),
@@ -207,18 +207,18 @@ def _knowable(model: Model, partition: Partition, block: Block) -> Block:
         unknown, reason = unknown & ~np.isin(block["metric"], ("flag_rate", "npv")), NoEstimate.FEW_UNTREATED
     block = {name: np.where(unknown, np.nan, own) if own.dtype.kind == "f" else own for name, own in block.items()}
     if "reason" in block:
-        block["reason"] = np.where(unknown & (block["reason"] != NoEstimate.RANKS), reason, block["reason"])
+        block["reason"] = np.where(unknown & (block["reason"] != model.why_not_risks), reason, block["reason"])
     return block
 
 
-def _why_undefined(metric: Metric, measures: Measures) -> np.ndarray:
+def _why_undefined(metric: Metric, measures: Measures, not_risks: NoEstimate) -> np.ndarray:
     """Returns, for each cell, the first reason that would leave the metric without a figure there."""
     if isinstance(metric, Reciprocal):
         rate_is_zero = measures[metric.of].value == 0
-        return np.where(rate_is_zero, NoEstimate.ZERO_RATE, _why_undefined(METRICS[metric.of], measures))
+        return np.where(rate_is_zero, NoEstimate.ZERO_RATE, _why_undefined(METRICS[metric.of], measures, not_risks))
     prevalence = measures["prevalence"].value
     causes = {
-        NoEstimate.RANKS: metric.needs_probabilities and not measures.sample.probabilities,
+        not_risks: metric.needs_probabilities and not measures.sample.probabilities,
         NoEstimate.NOBODY_EVALUATED: np.isnan(prevalence),
         NoEstimate.NO_EVENTS: (prevalence == 0) & metric.needs_both_outcomes,
         NoEstimate.ALL_EVENTS: (prevalence == 1) & metric.needs_both_outcomes,
@@ -323,5 +323,5 @@ def _whole_cohort(context: AuditContext) -> list[pd.DataFrame]:
     for model in context.models.values():
         everyone = next(evaluation_partitions(model))
         measures = with_censored(model, everyone, Measures(evaluation_sample(model), everyone.cells))
-        blocks.append(_knowable(model, everyone, _metrics(model.name, everyone, measures, list(METRICS))))
+        blocks.append(_knowable(model, everyone, _metrics(model, everyone, measures, list(METRICS))))
     return [tabulate(blocks)]

@@ -16,9 +16,10 @@ from generator.audits.performance import MetricRow
 from generator.cohort.groups import group_named
 from generator.core.columns import Derived, Label, Limit, Recomputed
 from generator.core.conclusions import Answer, Cause, Finding, GroupAnswer, Reason, Verdict
-from generator.core.metrics import METRICS, NoEstimate
+from generator.core.metrics import METRICS
 from generator.core.tables import EVERYONE, ModelRow
 from generator.core.timelines import ALERT_LIMITS
+from generator.models.model import Model
 from generator.problems import Problems, quote
 from generator.prose.card_text import unwritten_sections
 from generator.study.schema import Policy, bound_models
@@ -90,7 +91,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         ranges = [own for own in _ranges(policy) if own[1] not in ALERT_LIMITS or model in context.cohort.timelines]
         own = [_in_range(context, model, *limit) for limit in ranges]
         own += [_no_disparity(context, model, attribute) for attribute in dict.fromkeys(policy.no_disparity)]
-        own += [_ruled_out(context[Finding], model, *gap) for gap in gaps]
+        own += [_ruled_out(context[Finding], context.models[model], *gap) for gap in gaps]
         if policy.no_drift:
             own.append(_no_drift(context, model))
         if unwritten:
@@ -191,9 +192,9 @@ def _gaps_to_rule_out(context: AuditContext) -> list[tuple[str, str, str]]:
     return list(dict.fromkeys(gaps))
 
 
-def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, metric: str) -> Fields:
+def _ruled_out(findings: pd.DataFrame, model: Model, attribute: str, group: str, metric: str) -> Fields:
     row = {"limit": "rule_out_gaps", "subject": attribute, "level": group, "metric": metric}
-    for found in Finding.read(_where(findings, model=model, attribute=attribute, group=group, metric=metric)):
+    for found in Finding.read(_where(findings, model=model.name, attribute=attribute, group=group, metric=metric)):
         status = {Verdict.NO_MATERIAL_GAP: Status.MET, Verdict.DISPARITY: Status.NOT_MET}.get(
             found.verdict, Status.UNDETERMINED
         )
@@ -202,7 +203,7 @@ def _ruled_out(findings: pd.DataFrame, model: str, attribute: str, group: str, m
         if found.leads and status == Status.UNDETERMINED:
             return row | figures | {"status": Status.NOT_MET, "reason": PolicyReason.LEADS}
         return row | {"status": status} | figures
-    return row | {"status": Status.UNDETERMINED, "reason": NoEstimate.RANKS}
+    return row | {"status": Status.UNDETERMINED, "reason": model.why_not_risks}
 
 
 def _no_drift(context: AuditContext, name: str) -> Fields:

@@ -1,4 +1,4 @@
-"""Can this score be relied on? Each patient's grade is the worst of five signals."""
+"""Can this score be relied on? Each patient's grade is the worst of six signals."""
 
 import json
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from generator.models.train.refitting import Refits, bootstrap_refits
 from generator.stats import trust
 from generator.stats.sorting import places_among
 
-SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill")
+SIGNALS = ("reliance", "uncertainty", "familiarity", "calibration", "skill", "timeliness")
 PAGES_A_FOLDER = 1_000
 NO_ATTRIBUTES = "[]"  # as `relies_on` has it
 
@@ -95,6 +95,7 @@ class TrustSignals(Row, table="trust_signals"):
     calibration: Grade
     error: int  # the patient's worst known error, or 0
     skill: Grade
+    timeliness: Grade
 
 
 class TrustGrade(GroupRow, table="trust_grades", public=True):
@@ -154,7 +155,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         below, no_higher = _shares_up_to(model)
         known = known_errors(context, model)
         figures = _reliance(context, model) | _uncertainty(context, model, below, no_higher) | _familiarity(model)
-        figures |= _calibration(model, known) | _skill(context, model)
+        figures |= _calibration(model, known) | _skill(context, model) | _timeliness(context, model)
         figures |= {"share_below": below, "share_equal": no_higher - below}
         levels = {name: np.where(np.isnan(model.scores), -1, figures[name]) for name in SIGNALS}
         worst = np.max(list(levels.values()), axis=0)
@@ -349,6 +350,15 @@ def _skill(context: AuditContext, model: Model) -> dict[str, Any]:
         if row.direction != Direction.WORSE and members is not None:
             levels[members] = GRADES.index(Grade.RED)
     return {"skill": levels}
+
+
+def _timeliness(context: AuditContext, model: Model) -> dict[str, Any]:
+    """The signal is yellow in any group or site that the model is found to warn later."""
+    levels = np.zeros(len(model.cohort), dtype=np.int8)
+    for row in _faults(context, model, Kind.LATE_WARNING):
+        if (members := _members(context, model, row.attribute, row.group)) is not None:
+            levels[members] = GRADES.index(Grade.YELLOW)
+    return {"timeliness": levels}
 
 
 def _grades_by_group(model: Model, levels: np.ndarray) -> Iterator[pd.DataFrame]:

@@ -31,6 +31,7 @@ class NoEstimate(StrEnum):
     """These are the reasons why a metric, or a gap in one, has no figure."""
 
     RANKS = "the scores are ranks, not risks"
+    WORST_OF_MANY = "the worst of many scores is not a risk"
     NOBODY_EVALUATED = "no patient was evaluated"
     NO_EVENTS = "nobody had the outcome"
     ALL_EVENTS = "everybody had the outcome"
@@ -46,6 +47,9 @@ class NoEstimate(StrEnum):
     NO_GAP = "it cannot be estimated for the group or its reference"
     UNTESTED = "too few cases to test"
     SUPPRESSED = HIDDEN
+
+
+NOT_RISKS = (NoEstimate.RANKS, NoEstimate.WORST_OF_MANY)
 
 
 def why_absent(reason: str) -> str:

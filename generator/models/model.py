@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.cohort import Cohort
+from generator.core.metrics import NoEstimate
 from generator.core.outcomes import Outcome
 from generator.errors import InputError
 from generator.models.errors import NoOnnxCopy
@@ -51,6 +52,12 @@ class Model:
     @property
     def probabilities(self) -> bool:
         return self.settings.scale != "rank"
+
+    @property
+    def why_not_risks(self) -> NoEstimate:
+        """The reason that is given for a missing figure, if the scores are not `probabilities`."""
+        timeline = self.cohort.timelines.get(self.name)
+        return NoEstimate.WORST_OF_MANY if timeline and timeline.is_repeated else NoEstimate.RANKS
 
     def on_own_scale(self, scores: Scores) -> Scores:
         """Returns scores or thresholds as the score's users know them."""

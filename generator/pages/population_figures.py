@@ -13,7 +13,7 @@ from generator.audits.performance import MetricRow
 from generator.audits.trust import Grade, TrustGrade
 from generator.core import formats
 from generator.core.conclusions import GroupAnswer
-from generator.core.metrics import METRICS, NoEstimate, why_absent
+from generator.core.metrics import METRICS, NOT_RISKS, why_absent
 from generator.core.tables import GroupRow
 from generator.pages.figures import Axis, Dot, Figure, Line, Table, diagonal, dot_figure, line_figure
 from generator.pages.site import Site, TableRow
@@ -49,7 +49,7 @@ class PopulationFigures:
         return Table([self.heading, "Odds at an equal score (90% interval)", "AUROC (95% interval)"], cells)
 
     def every_measure(self) -> Table:
-        rows = [row for row in self.rows(MetricRow) if row.reason != NoEstimate.RANKS]
+        rows = [row for row in self.rows(MetricRow) if row.reason not in NOT_RISKS]
         cells = [[row.group, METRICS[row.metric].label, formats.count(row.n), _estimate(row)] for row in rows]
         return Table([self.heading, "Measure", "Patients", "Estimate (95% interval)"], cells, naming=2)
 

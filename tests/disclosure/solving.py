@@ -13,39 +13,18 @@ from tests.disclosure.public import PublicTables
 CORNERS = {"true_positives": (1, 1), "false_positives": (0, 1), "false_negatives": (1, 0), "true_negatives": (0, 0)}
 
 
-def public_tables(table, *names, model=None, data=None):
-    settings = study(model, data={"sensitivity": "confidential", **(data or {})})
+def public_tables(table, *names, model=None, data=None, **sections):
+    settings = study(model, data={"sensitivity": "confidential", **(data or {})}, **sections)
     gate = PublicTables(generator.audit(settings, data=table).tables)
     return {name: gate.public(name) for name in names}
 
 
-class Reader:
-    """The unknowns are the counts by race, sex, outcome and band of score. The reader even knows the exact total."""
+class Solver:
+    """The unknowns are the counts in every combination of the `levels`. The solver even knows the exact total."""
 
-    def __init__(self, tables, races, sexes, total, threshold, points=()):
-        cuts = sorted({*tables["thresholds"].threshold, threshold, *points})
-        self.atoms = pd.DataFrame(product(races, sexes, (0, 1), [0, *cuts]), columns=["race", "sex", "event", "floor"])
-        self.atoms["flagged"] = (self.atoms.floor >= threshold).astype(int)
+    def __init__(self, total, **levels):
+        self.atoms = pd.DataFrame(product(*levels.values()), columns=list(levels))
         self.constraints = [(np.ones(len(self.atoms)), total, total)]
-        event, flagged = self.atoms.event == 1, self.atoms.flagged == 1
-        for row in tables["confusion"].itertuples():
-            for name, (is_event, is_flagged) in CORNERS.items():
-                self.learn(self.cell(row) & (event == is_event) & (flagged == is_flagged), getattr(row, name))
-        for row in tables["metrics"].itertuples():
-            if row.metric == "prevalence":
-                self.learn(self.cell(row), row.n, hidden_is_small=True)
-                self.learn(self.cell(row) & event, row.events)
-            if row.metric in ("specificity", "false_positive_rate"):
-                hit = flagged == (row.metric == "false_positive_rate")
-                self.learn_rate(self.cell(row) & ~event, hit, row.estimate, row.n - row.events)
-            if row.metric in ("prevalence", "flag_rate"):
-                self.learn_rate(self.cell(row), event if row.metric == "prevalence" else flagged, row.estimate, row.n)
-        for row in tables["thresholds"].itertuples():
-            above = self.atoms.floor >= row.threshold
-            self.learn(self.cell(row) & above & event, row.true_positives)
-            self.learn(self.cell(row) & above & ~event, row.false_positives)
-            self.learn_rate(self.cell(row) & event, above, row.sensitivity, row.events)
-            self.learn_rate(self.cell(row) & ~event, above, row.false_positive_rate, row.n - row.events)
 
     def cell(self, row):
         chosen = pd.Series(True, index=self.atoms.index)
@@ -73,6 +52,44 @@ class Reader:
         rows, low, high = map(np.array, zip(*self.constraints, strict=True))
         rules = {"constraints": LinearConstraint(rows, low, high), "bounds": Bounds(0, np.inf), "integrality": 1}
         return tuple(round(sign * milp(sign * chosen.to_numpy(float), **rules).fun) for sign in (1, -1))
+
+    def widths(self, truth, cells):
+        """How wide a range is left for each of these cells that holds 1 to 10 of the rows in `truth`."""
+        found = []
+        for cell in cells:
+            if 1 <= (count := truth.eval(cell).sum()) <= 10:
+                low, high = self.bounds(self.atoms.eval(cell))
+                assert low <= count <= high
+                found.append(high - low)
+        return found
+
+
+class Reader(Solver):
+    """The unknowns are the counts by race, sex, outcome and band of score."""
+
+    def __init__(self, tables, races, sexes, total, threshold, points=()):
+        cuts = sorted({*tables["thresholds"].threshold, threshold, *points})
+        super().__init__(total, race=races, sex=sexes, event=(0, 1), floor=[0, *cuts])
+        self.atoms["flagged"] = (self.atoms.floor >= threshold).astype(int)
+        event, flagged = self.atoms.event == 1, self.atoms.flagged == 1
+        for row in tables["confusion"].itertuples():
+            for name, (is_event, is_flagged) in CORNERS.items():
+                self.learn(self.cell(row) & (event == is_event) & (flagged == is_flagged), getattr(row, name))
+        for row in tables["metrics"].itertuples():
+            if row.metric == "prevalence":
+                self.learn(self.cell(row), row.n, hidden_is_small=True)
+                self.learn(self.cell(row) & event, row.events)
+            if row.metric in ("specificity", "false_positive_rate"):
+                hit = flagged == (row.metric == "false_positive_rate")
+                self.learn_rate(self.cell(row) & ~event, hit, row.estimate, row.n - row.events)
+            if row.metric in ("prevalence", "flag_rate"):
+                self.learn_rate(self.cell(row), event if row.metric == "prevalence" else flagged, row.estimate, row.n)
+        for row in tables["thresholds"].itertuples():
+            above = self.atoms.floor >= row.threshold
+            self.learn(self.cell(row) & above & event, row.true_positives)
+            self.learn(self.cell(row) & above & ~event, row.false_positives)
+            self.learn_rate(self.cell(row) & event, above, row.sensitivity, row.events)
+            self.learn_rate(self.cell(row) & ~event, above, row.false_positive_rate, row.n - row.events)
 
 
 def fewest_who_left(before, after, chosen):

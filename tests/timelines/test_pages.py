@@ -27,7 +27,7 @@ def built(tmp_path_factory):
     model |= {"direction": "lower", "flag": {"threshold": 14.5}}
     study["models"] = {"m": model}
     study["policy"] |= {"max_alerts_per_100_days": 30, "min_median_lead_hours": 24}
-    study["site"] = {"pages": ["alerts", "patients", "model-cards"], "patients": 150}
+    study["site"] = {"pages": ["alerts", "patients", "model-cards", "remedies"], "patients": 150}
     report = generator.audit(study, data=stays, jobs=1)
     report.write(folder / "site")
     folders = folder / "site", folder / "site-restricted"
@@ -63,3 +63,27 @@ def test_an_encounters_page_says_what_its_timeline_shows(built):
         assert ("The event did not happen" in text) == pd.isna(row.event)
         assert ("known to warn later" in text) == (language == LATE_GROUP)
     assert 0 < times.warned.count() < times.event.count()
+
+
+def test_no_encounter_of_the_late_group_is_green_even_under_a_remedy(built):
+    tables, _, (_, pages) = built
+    rows = tables["predictions"].merge(tables["records"])
+    is_late = rows["group: language"] == LATE_GROUP
+    assert set(rows.trust[is_late].dropna()) == {"yellow", "red"}
+    assert "green" in set(rows.trust[~is_late])
+    assert "green" not in set(tables["remedy_predictions"].query("id in @rows.id[@is_late]").trust)
+    told = rows[(rows.page != "") & rows.trust.notna()]
+    assert ["had less warning than others" in pages[path].text for path in told.page] == is_late[told.index].tolist()
+
+
+def test_no_remedy_is_advised_for_a_late_warning(built):
+    tables, _, editions = built
+    assert "late_warning" not in set(tables["remedy_advice"].kind)
+    for pages in editions:
+        assert "No remedy on this page is advised" in pages["remedies.html"].text
+        assert "No remedy here is shown to warn anyone earlier" in pages["remedies.html"].text
+
+
+def test_calibration_is_missing_because_the_worst_of_many_scores_is_no_risk(built):
+    for pages in built[2]:
+        assert "No figure: the worst of many scores is not a risk" in pages["index.html"].text

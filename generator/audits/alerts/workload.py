@@ -23,7 +23,7 @@ from generator.stats.rounding import STEP, significant_figures
 # The other thresholds are round numbers that alert about these shares of the encounters.
 SHARES_ALERTED = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01)
 SNOOZE_HOURS = (0, 4, 8, 12, 24)
-# A figure is not published if one person has more than this share of the alerts behind it.
+# A figure is not published if one person has more than this share of the alerts, the days or the cases behind it.
 MOST_OF_ONE = 0.25
 # A median adds up to no total, but may be one patient's hours. It is rounded by this share of itself, or by an hour.
 MEDIAN_STEP = 0.1
@@ -98,20 +98,30 @@ def _figures(
     """Yields each figure, the fewest people behind it, and the least step by which a public edition rounds it."""
     rows = watch.rows
     counts, caught, cases = firing.counts[rows], firing.caught[rows], watch.model.outcome.event[rows]
-    alerted, total, most = counts > 0, cells.sum(counts), _most_of_one(cells, counts)
+    alerted, total, days = counts > 0, cells.sum(counts), watch.timeline.watched[rows] / DAY
     by_alert = fewest_people(cells, alerted, ~alerted)
     by_outcome = np.minimum(by_alert, fewest_people(cells, *confusion_cells(cases, alerted).values()))
     by_catch = np.minimum(by_outcome, fewest_people(cells, caught, cases & ~caught))
-    spread_out = most <= MOST_OF_ONE * total
-    moved = np.fmax(divide(STEP, cells.rows(alerted)), divide(most, total))
+    # Every cell's interval borrows from the spread of all, so it also shows the person with most alerts in any cell.
+    most = _most_of_one(cells, counts)
+    of_one = np.fmax(divide(most, total), divide(most.max(initial=0), np.sqrt(total * total.sum())))
+    spread_out, moved = of_one <= MOST_OF_ONE, np.fmax(divide(STEP, cells.rows(alerted)), of_one)
 
     plain = GroupedRows(cells.codes, cells.count, np.ones(len(counts)), cells.people)
     fired = replace(count_rate(plain, counts, plain.weights).over(divide(1.0, cells.rows())), value=total)
     yield AlertMetric.ALERTS, fired, by_alert * spread_out, moved * total
-    load = count_rate(cells, counts, watch.timeline.watched[rows] / (100 * DAY))
-    yield AlertMetric.LOAD, load, by_alert * spread_out, moved * load.value
+    load = count_rate(cells, counts, days / 100)
+    # The alerts over the load are the days, in which one long stay would stand out.
+    longest = divide(_most_of_one(cells, days), cells.sum(days))
+    yield (
+        AlertMetric.LOAD,
+        load,
+        by_alert * (spread_out & (longest <= MOST_OF_ONE)),
+        np.fmax(moved, longest) * load.value,
+    )
     lead = median(cells.of(caught), firing.lead_hours[rows][caught])
-    yield AlertMetric.LEAD, lead, by_catch, np.fmax(MEDIAN_STEP * lead.value, 1)
+    is_shared = _most_of_one(cells, caught * 1.0) <= MOST_OF_ONE * cells.rows(caught)
+    yield AlertMetric.LEAD, lead, by_catch * is_shared, np.fmax(MEDIAN_STEP * lead.value, 1)
     effort = per_case(cells, counts, caught.astype(float))
     moved = np.fmax(moved, divide(STEP, cells.rows(caught)))
     yield AlertMetric.PER_CASE, effort, by_catch * spread_out, moved * effort.value
@@ -126,7 +136,7 @@ def _figures(
 
 
 def _most_of_one(cells: GroupedRows, counts: np.ndarray) -> np.ndarray:
-    """Returns the most alerts that any one person in each cell has."""
+    """Returns the largest total of `counts` that any one person in each cell has."""
     own = counts if cells.people is None else np.bincount(cells.people, counts)[cells.people]
     most = np.zeros(cells.count)
     np.maximum.at(most, cells.codes, own)

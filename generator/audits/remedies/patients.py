@@ -149,8 +149,8 @@ class Grading:
 
     def grades(self) -> np.ndarray:
         signals = self.patients.own(TrustSignals)
-        # No rule applied to a score can mend these two.
-        kept = [pd.Index(GRADES).get_indexer(signals[name]) for name in ("familiarity", "skill")]
+        # No rule applied to a score is shown to mend these.
+        kept = [pd.Index(GRADES).get_indexer(signals[name]) for name in ("familiarity", "skill", "timeliness")]
         if self.remedy.cut:
             by_lot = trust.decided_by_lot(self.rule(self.patients.scores), self.flagged, self.remedy.cut.score)
             kept.append(np.where(by_lot, GRADES.index(Grade.RED), 0))

@@ -37,7 +37,7 @@ EXCEPTIONS: dict[type[Row], Callable[[Draft], None]] = {
     Finding: performance.findings,
     AtThreshold: performance.thresholds,
     AlertRow: alerts.alert_figures,
-    AlertChoice: alerts.alert_figures,
+    AlertChoice: alerts.alert_choices,
     GroupAnswer: conclusions.answers,
     Conclusion: conclusions.conclusions,
     PolicyRow: policy.policy,

@@ -1,7 +1,9 @@
 """The public figures on alerts. One patient can fire hundreds, so a multiple of 5 would not cover them."""
 
 import numpy as np
+import pandas as pd
 
+from generator.audits.alerts.workload import MEDIAN_STEP
 from generator.core.columns import enough
 from generator.core.timelines import AlertMetric
 from generator.disclosure.suppression import Draft
@@ -16,11 +18,26 @@ def alert_figures(draft: Draft) -> None:
     exact, rounder, shown = draft.exact, draft.suppressor.rounder, draft.where(enough("fewest_people"))
     figures = [exact[name].to_numpy() for name in ("estimate", "low", "high")]
     is_count, is_share = (exact["metric"].isin(names).to_numpy() for names in (COUNTS, SHARES))
-    step = STEPS[np.searchsorted(STEPS[:-1], exact["rounding"].fillna(1))]
+    step = _round_step(exact["rounding"])
     public = np.array(rounder.interval(*figures, shown=shown, step=step))
+    # A median's upper limit is one patient's hours too, and may be many times the median.
+    wider = np.fmax(step, _round_step(MEDIAN_STEP * exact["high"]))
+    is_median = exact["metric"] == AlertMetric.LEAD
+    public[2] = np.where(is_median, rounder.interval(*figures, shown=shown, step=wider)[2], public[2])
     # Rounded to nought, a figure would say that there were no alerts.
     public[:, public[0] == 0] = np.nan
     shares = rounder.rate(*(np.where(is_share, own, 0.5) for own in figures), rows=exact["cases"], shown=shown)
     public = np.where(is_share, shares, public)
     public[0] = np.where(is_count, rounder.count(np.where(is_count, figures[0], 0), shown), public[0])
     draft.set_interval("estimate", public)
+
+
+def alert_choices(draft: Draft) -> None:
+    """A threshold with no public figure is left out, since it may be the score of one of the very few who reach it."""
+    alert_figures(draft)
+    choices = draft.frame("model", "threshold", "estimate").groupby(["model", "threshold"], observed=True)
+    draft.keep(draft["threshold"].isna() | (choices["estimate"].transform("count") > 0))
+
+
+def _round_step(least: pd.Series) -> np.ndarray:
+    return STEPS[np.searchsorted(STEPS[:-1], least.fillna(1))]

@@ -7,7 +7,7 @@ from generator.audits.curves import ALL_CELLS
 from generator.audits.performance import MetricRow
 from generator.core.columns import GROUP_CONFUSION, GROUP_FLAGS, GROUP_OUTCOMES, VARIED_SCORES, enough
 from generator.core.conclusions import Verdict
-from generator.core.metrics import METRICS, Metric, NoEstimate, Patients, Rate, Reciprocal
+from generator.core.metrics import METRICS, NOT_RISKS, Metric, NoEstimate, Patients, Rate, Reciprocal
 from generator.core.tables import EVERYONE, GROUP_KEYS, left_join
 from generator.disclosure.suppression import Draft
 from generator.stats import rounding
@@ -34,7 +34,7 @@ def metrics(draft: Draft) -> None:
         figures[:, rows] = np.clip(_rounded(draft, METRICS[name]), *METRICS[name].bounds)
     draft.set_interval("estimate", figures)
     # Any other reason, such as "nobody had the outcome", would tell a hidden 0 from a hidden 3.
-    causes = {own: draft.exact["reason"] == own for own in (NoEstimate.RANKS, NoEstimate.ALL_TREATED)}
+    causes = {own: draft.exact["reason"] == own for own in (*NOT_RISKS, NoEstimate.ALL_TREATED)}
     causes[NoEstimate.SUPPRESSED] = pd.Series(np.isnan(figures[0]))
     draft["reason"] = np.select(list(causes.values()), list(causes), "")
 

@@ -9,7 +9,7 @@ from generator.audits.performance import MetricRow
 from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, PolicyReason, PolicyRow, Status, disparity_counts
 from generator.conclusions.scopes import FEWEST_PEOPLE
 from generator.core.conclusions import Finding, GroupAnswer, Verdict
-from generator.core.metrics import NoEstimate
+from generator.core.metrics import NOT_RISKS, NoEstimate
 from generator.core.tables import EVERYONE, NOT_SHOWN, left_join
 from generator.core.timelines import ALERT_LIMITS
 from generator.disclosure.exceptions.performance import INTERVAL, METRIC_KEYS
@@ -33,7 +33,7 @@ def policy(draft: Draft) -> None:
     public = exact[["status", "reason"]].assign(**dict.fromkeys(INTERVAL + COUNTS, np.nan))
     withheld = pd.Series(False, exact.index)
     of_alerts = exact["metric"].isin(list(ALERT_LIMITS))
-    has_figure = (exact["metric"] != "") & (exact["reason"] != NoEstimate.RANKS) & ~of_alerts
+    has_figure = (exact["metric"] != "") & ~exact["reason"].isin(NOT_RISKS) & ~of_alerts
     if of_alerts.any():
         found = left_join(keys, suppressor.public(AlertRow), METRIC_KEYS)
         public.loc[of_alerts, INTERVAL] = found.loc[of_alerts, INTERVAL].to_numpy()

@@ -33,6 +33,7 @@ class Check(StrEnum):
     NO_SKILL = auto()
     BY_LOT = auto()
     KNOWN_ERROR = auto()
+    WARNED_LATER = auto()
     ONE_SWAP = auto()
     ALL_SWAPS = auto()
     SLIGHT_SWAP = auto()
@@ -170,6 +171,8 @@ def _checks(signals: TrustSignals) -> Iterator[tuple[Grade, Check]]:
         yield signals.skill, Check.NO_SKILL
     if signals.error:
         yield signals.calibration, Check.KNOWN_ERROR
+    if signals.timeliness != Grade.GREEN:
+        yield signals.timeliness, Check.WARNED_LATER
     if signals.relies_on != NO_ATTRIBUTES:
         yield signals.reliance, Check.ONE_SWAP if signals.swap_group else Check.ALL_SWAPS
     elif not math.isnan(signals.swap_risk):
