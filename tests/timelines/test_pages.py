@@ -2,9 +2,11 @@
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import generator
 from benchmarks.early_warning import ward_study, write_wards
+from generator.cli import app
 from generator.sources.early_warning import LATE_GROUP
 from tests.pages.reading import broken_links, read_pages, slips
 
@@ -82,6 +84,12 @@ def test_no_remedy_is_advised_for_a_late_warning(built):
     for pages in editions:
         assert "No remedy on this page is advised" in pages["remedies.html"].text
         assert "No remedy here is shown to warn anyone earlier" in pages["remedies.html"].text
+
+
+def test_diff_does_not_deny_a_late_warning_that_remains(built):
+    text = CliRunner().invoke(app, ["diff", *[str(built[1][1])] * 2]).output
+    assert "Still a problem" in text
+    assert "No comparison with a reference group" in text
 
 
 def test_calibration_is_missing_because_the_worst_of_many_scores_is_no_risk(built):
