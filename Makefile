@@ -24,7 +24,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed
-	set -e; for name in peers side_by_side beside_seismometer explanations patient_page refits rebuild many_pages many_scores scaling; do \
+	set -e; for name in peers side_by_side beside_seismometer explanations patient_page refits rebuild many_pages many_scores scaling register; do \
 		$(BIN)/python -m benchmarks.$$name; done
 
 simulations: .venv/installed

@@ -8,13 +8,19 @@ from generator.resources import VERSION
 
 if TYPE_CHECKING:
     from generator.api import Report, audit
+    from generator.register.combining import combine
     from generator.verification.check import check
     from generator.verification.diff import diff
     from generator.verification.verify import verify
 
 __version__ = VERSION
-__all__ = ["InputError", "Report", "audit", "check", "diff", "verify"]
-_HOMES = {"check": "verification.check", "diff": "verification.diff", "verify": "verification.verify"}
+__all__ = ["InputError", "Report", "audit", "check", "combine", "diff", "verify"]
+_HOMES = {
+    "combine": "register.combining",
+    "check": "verification.check",
+    "diff": "verification.diff",
+    "verify": "verification.verify",
+}
 
 
 def __getattr__(name: str) -> Any:

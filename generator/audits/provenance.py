@@ -31,7 +31,7 @@ def provenance(context: AuditContext) -> Provenance:
         parts = (*vars(timeline.scores[:]).values(), timeline.watched, timeline.event, timeline.action)
         columns[f"{name} (timeline)"] = json_sha256([_hashed(pd.Series(part)) for part in parts])
     return Provenance(
-        built_on=_build_date(),
+        built_on=build_date(),
         seed=context.study.seed,
         cohort_sha256=json_sha256([rows, columns]),
         rows_sha256=rows,
@@ -47,7 +47,7 @@ def provenance(context: AuditContext) -> Provenance:
 def _flat_settings(study: Study) -> dict[str, str]:
     """Each setting that is not at its default, as text. Paths are left out, so a study can move."""
     names = {section: list(getattr(study, section)) for section in ("groups", "outcomes", "models")}
-    chosen = study.model_dump(by_alias=True, exclude_defaults=True, exclude={"approved"})
+    chosen = study.model_dump(by_alias=True, exclude_defaults=True, exclude={"approved", "extend"})
     return dict(sorted([*_flattened(names), *_flattened(chosen)]))
 
 
@@ -78,7 +78,7 @@ def _record(model: Model) -> ModelRecord:
     return ModelRecord("file", file_sha256(file), scores) if file else ModelRecord("object", "", scores)
 
 
-def _build_date() -> date:
+def build_date() -> date:
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     try:
         return (datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)).date()

@@ -14,6 +14,7 @@ import typer
 
 from generator import __version__
 from generator.cli.checks import check, diff, verify
+from generator.cli.combine import combine
 from generator.cli.host import host
 from generator.cli.init import init
 from generator.cli.redaction import in_ci, redacted_errors
@@ -115,6 +116,6 @@ def serve(
         server.serve_forever()
 
 
-for command in (init, build, serve, check, verify, diff):
+for command in (init, build, serve, check, verify, diff, combine):
     app.command()(command)
 app.add_typer(host, name="host")

@@ -115,7 +115,8 @@ def diff(
 def _about_files(site: "BuiltSite") -> Iterator[str]:
     if site.manifest:
         record = site.manifest.provenance
-        yield f"{site.path} is the {site.manifest.edition} edition of an audit made on {record.built_on}."
+        kind = "a register" if site.manifest.is_register else "an audit"
+        yield f"{site.path} is the {site.manifest.edition} edition of {kind} made on {record.built_on}."
     if site.manifest and not site.differences:
         yield f"All {len(site.manifest.files) - len(site.dropped):,} files match the manifest."
     if site.dropped:

@@ -103,6 +103,11 @@ def manifest_fields(content: bytes) -> dict[str, Any] | None:
     return fields if ours else None
 
 
+def lists_audits(fields: dict[str, Any]) -> bool:
+    """Whether these fields of a manifest are a register's."""
+    return isinstance(settings := fields.get("settings"), dict) and REGISTERED in settings
+
+
 def parse_manifest(content: bytes, site: Path) -> Manifest | None:
     """The manifest, or None if it is beyond reading. It is unchanged only if `to_bytes` gives back `content`."""
     fields = manifest_fields(content) or {}

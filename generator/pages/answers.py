@@ -131,20 +131,7 @@ class Answers:
 
     @cached_property
     def standing(self) -> Standing:
-        if problems := [row for row in self.conclusions if row.severity == Severity.PROBLEM]:
-            causes = {row.cause for row in problems} - {Cause.CARE}
-            if not causes:
-                return Standing.CARE_PROBLEM
-            return Standing.DATA_PROBLEM if causes == {Cause.DATA} else Standing.PROBLEM
-        if self.conclusions:
-            return Standing.WATCH
-        is_untested = self.overall is None or self.overall.answer == Answer.WITHHELD or self.overall.reason in UNTESTED
-        if is_untested or not self.counts[Answer.CLEAR]:
-            return Standing.CANNOT_TELL
-        if self.is_partial:
-            return Standing.NONE_SHOWN
-        is_clear = all(row and row.answer == Answer.CLEAR for row in (self.overall, *self.rows))
-        return Standing.CLEAR if is_clear else Standing.NONE_FOUND
+        return standing_of(self.conclusions, self.overall, self.rows, is_partial=self.is_partial)
 
     @cached_property
     def lines(self) -> list[GroupLine]:
@@ -186,3 +173,23 @@ class Answers:
             or (found is not None and found.reason in (NoEstimate.FEW_UNTREATED, NoEstimate.ALL_TREATED))
         )
         return GroupLine(row, name, is_reference, sensitivity, flag_rate, about, lacks_untreated)
+
+
+def standing_of(
+    conclusions: list[Conclusion], overall: GroupAnswer | None, rows: list[GroupAnswer], *, is_partial: bool
+) -> Standing:
+    """Returns a model's answer, from its problems and things to watch and the answers for everyone and each group."""
+    if problems := [row for row in conclusions if row.severity == Severity.PROBLEM]:
+        causes = {row.cause for row in problems} - {Cause.CARE}
+        if not causes:
+            return Standing.CARE_PROBLEM
+        return Standing.DATA_PROBLEM if causes == {Cause.DATA} else Standing.PROBLEM
+    if conclusions:
+        return Standing.WATCH
+    is_untested = overall is None or overall.answer == Answer.WITHHELD or overall.reason in UNTESTED
+    if is_untested or not any(row.answer == Answer.CLEAR for row in rows):
+        return Standing.CANNOT_TELL
+    if is_partial:
+        return Standing.NONE_SHOWN
+    is_clear = all(row and row.answer == Answer.CLEAR for row in (overall, *rows))
+    return Standing.CLEAR if is_clear else Standing.NONE_FOUND

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 from generator.pages.drawing import chart_specs
 from generator.pages.site import File, Site, data_script
@@ -10,11 +11,11 @@ from generator.resources import TEMPLATES
 
 
 def shared_files(site: Site) -> Iterator[File]:
-    yield _not_found(site)
+    yield site.page("404.html", "404.html", **not_found_parts())
     yield data_script("assets/chart-kinds.js", "chartKinds", chart_specs())
 
 
-def _not_found(site: Site) -> File:
+def not_found_parts() -> dict[str, Any]:
     """A host serves this page at any depth, where relative links break, so it carries its own style and script."""
     parts = {
         "style": (TEMPLATES / "assets" / "colours.css").read_text("utf-8")
@@ -22,4 +23,4 @@ def _not_found(site: Site) -> File:
         "script": (TEMPLATES / "not-found.js").read_text("utf-8"),
     }
     hashes = {name: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for name, text in parts.items()}
-    return site.page("404.html", "404.html", hashes=hashes, **parts)
+    return {"hashes": hashes, **parts}

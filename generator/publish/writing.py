@@ -11,7 +11,7 @@ import pyarrow
 from generator.audits.changes.approved import replacement_notes
 from generator.disclosure import Edition
 from generator.errors import InputError
-from generator.manifest import MANIFEST, EditionKind, Manifest, file_sha256
+from generator.manifest import MANIFEST, EditionKind, Manifest, Provenance, file_sha256
 from generator.pages.catalogue import site_of
 from generator.pages.logo import logo_bytes
 from generator.pages.look import own_style
@@ -57,7 +57,7 @@ def publish(editions: list[Edition], out: Path, notes: list[str], workers: Worke
     with ExitStack() as swaps:
         for edition in editions:
             site, staging = site_of(edition, workers), swaps.enter_context(staged(folders[edition.kind]))
-            write_edition(edition, render(site, progress), staging)
+            write_site(edition.kind, edition.provenance, render(site, progress), staging)
             findings.append(plain_findings(site))
             scorecards.append(plain_scorecard(site))
         progress("Putting the site in place")
@@ -87,9 +87,9 @@ def render(site: Site, progress: Progress) -> Iterator[File | LongFile]:
         yield File(path, site.drawing(path).encode())
 
 
-def write_edition(edition: Edition, files: Iterable[File | LongFile], folder: Path) -> None:
+def write_site(kind: EditionKind, provenance: Provenance, files: Iterable[File | LongFile], folder: Path) -> None:
     """Fills an empty folder, and ends with the manifest."""
-    if edition.kind == "restricted":
+    if kind == "restricted":
         make_private(folder)
     hashes, made = {}, {""}
     for path, content in files:
@@ -104,18 +104,16 @@ def write_edition(edition: Edition, files: Iterable[File | LongFile], folder: Pa
                 file.write(piece)
                 digest.update(piece)
         hashes[path] = digest.hexdigest()
-    (folder / MANIFEST).write_bytes(Manifest(edition.kind, edition.provenance, hashes).to_bytes())
+    (folder / MANIFEST).write_bytes(Manifest(kind, provenance, hashes).to_bytes())
 
 
 def _assets(site: Site) -> Iterator[File]:
     """The style sheets, scripts and libraries that a site carries with it."""
     if not (TEMPLATES / "vendor" / "vega.js").exists():
         raise InputError("The browser libraries are missing from this checkout. Run `pip install -e .` in it.")
-    yield File(".gitignore", b"*\n") if site.edition.kind == "restricted" else File(".nojekyll", b"")
-    # Git on Windows would otherwise change line ends, and the site would no longer verify.
-    yield File(".gitattributes", b"* -text\n")
-    yield File("assets/site.css", _joined(f"assets/{name}.css" for name in STYLE_SHEETS) + own_style(site.study))
-    yield File("assets/charts.js", _joined(CHART_SCRIPTS))
+    yield from host_files(site.edition.kind)
+    yield File("assets/site.css", joined(f"assets/{name}.css" for name in STYLE_SHEETS) + own_style(site.study))
+    yield File("assets/charts.js", joined(CHART_SCRIPTS))
     if logo := site.study.site.logo:
         yield File(site.logo_path, logo_bytes(logo))
     copied = ["assets/icon.svg", "assets/threshold.js", "vendor/LICENSES.txt"]
@@ -129,5 +127,11 @@ def _assets(site: Site) -> Iterator[File]:
         yield File(f"assets/{Path(name).name}", (TEMPLATES / name).read_bytes())
 
 
-def _joined(names: Iterable[str]) -> bytes:
+def host_files(kind: EditionKind) -> Iterator[File]:
+    yield File(".gitignore", b"*\n") if kind == "restricted" else File(".nojekyll", b"")
+    # Git on Windows would otherwise change line ends, and the site would no longer verify.
+    yield File(".gitattributes", b"* -text\n")
+
+
+def joined(names: Iterable[str]) -> bytes:
     return b"\n".join((TEMPLATES / name).read_bytes() for name in names)

@@ -14,23 +14,29 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from generator.audits.changes.snapshot import COLUMNS, OPTIONAL, Snapshot, snapshot_from
+from generator.audits.changes.snapshot import COLUMNS, OPTIONAL, Snapshot
+from generator.audits.cohort_summary import GroupSize, ModelFacts
 from generator.audits.dates import DateRange
 from generator.audits.drift.tables import DriftPeriod
-from generator.audits.policy import Status
+from generator.audits.performance import MetricRow
+from generator.audits.policy import PolicyRow, Status
 from generator.core.conclusions import Answer, Severity
 from generator.core.formats import date_span, period_name
+from generator.core.metrics import METRICS
 from generator.core.tables import TABLES, Row
+from generator.core.timelines import ALERT_LIMITS
 from generator.errors import InputError
+from generator.io.file_names import file_stems
 from generator.manifest import MANIFEST, EditionKind, Manifest, Provenance, sha256
 from generator.manifest.built_site import DOTFILES, SHORTEST_DIGEST, BuiltSite, open_site, read_site, table_path
 from generator.pages.site import File
 from generator.problems import quote
-from generator.study.schema import POOLED, Study, humanise
+from generator.study.schema import POOLED, Policy, Study, humanise
 
 R = TypeVar("R", bound=Row)
 UNNAMED = "Unnamed organisation"
 REPORTS = "reports"
+PERIOD = re.compile(r"[12]\d{3}(Q[1-4]|(-\d\d){0,2})")
 # A name that could lead out of a folder, on any system.
 UNSAFE_NAME = re.compile(r"(^|/)[. ]*(/|$)|[\\:\x00-\x1f]")
 
@@ -90,11 +96,13 @@ class OpenedAudit:
     @cached_property
     def _held_dates(self) -> list[pd.Period]:
         """The first and last day or quarter in the data. A site of 0.1.0 has them only in its periods of drift."""
+        labels = [label for row in self.rows(DateRange)[:1] for label in (row.first, row.last)]
+        if not self.has(DateRange):
+            labels = [row.period for row in self.rows(DriftPeriod) if row.period]
         with self._reading(table_path("dates")):
-            if self.has(DateRange):
-                return [pd.Period(label) for row in self.rows(DateRange)[:1] for label in (row.first, row.last)]
-            periods = [pd.Period(row.period) for row in self.rows(DriftPeriod) if row.period]
-            return periods[:1] + periods[-1:]
+            if not all(map(PERIOD.fullmatch, labels)):
+                raise ValueError("That is no date.")
+            return [pd.Period(label) for label in labels[:1] + labels[-1:]]
 
     @cached_property
     def last_patient(self) -> date | None:
@@ -133,7 +141,15 @@ class OpenedAudit:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return snapshot_from(self.site)
+        """As much as it takes to compare its measures with another audit's."""
+        tables: list[type[Row]] = [MetricRow, GroupSize, ModelFacts]
+        return Snapshot(self.kind, self.provenance, {table: self.frame(table) for table in tables}, self.digest)
+
+    @cached_property
+    def summaries(self) -> dict[str, str]:
+        """Where in the report each model's summary would be."""
+        names = list(dict.fromkeys([*self.models, *(row.attribute for row in self.rows(GroupSize))]))
+        return {name: f"summary/{stem}.html" for name, stem in zip(names, file_stems(pd.Series(names)), strict=True)}
 
     def files(self) -> Iterator[File]:
         """Yields a copy of the report for a register. Each file is checked again, since time has passed."""
@@ -170,7 +186,17 @@ def open_audit(path: Path, organisation: str | None = None) -> OpenedAudit:
     name = " ".join((manifest.provenance.settings.get("organisation") or organisation or "").split()) or UNNAMED
     if name.casefold() == POOLED:
         raise InputError(f"{path}: no organisation can be called `{POOLED}`, which marks a register's pooled rows.")
-    return OpenedAudit(site, manifest, name)
+    audit = OpenedAudit(site, manifest, name)
+    if not audit.models or sorted(row.model for row in audit.rows(ModelFacts)) != sorted(audit.models):
+        raise InputError(f"{path} has no {table_path('models')} that this clinaudit can read.")
+    if not all(_is_familiar(row) for row in audit.rows(PolicyRow)):
+        raise InputError(f"{path} has a kind of limit that this clinaudit does not know. Upgrade clinaudit.")
+    return audit
+
+
+def _is_familiar(row: PolicyRow) -> bool:
+    is_on_measure = row.limit not in ("no_disparity", "no_drift", "card_sections")
+    return row.limit in Policy.model_fields and (not is_on_measure or row.metric in (*METRICS, *ALERT_LIMITS))
 
 
 def _lines(content: bytes) -> Iterator[list[str]]:

@@ -58,6 +58,10 @@ class RegisterPages:
         study = Study.model_construct(title=self.title, columns=columns, groups={}, outcomes={}, models={})
         return make_environment(Vocabulary(study), TEMPLATES, pages=self)
 
+    @property
+    def sentences(self) -> Any:
+        return self._environment.get_template("register/sentences.html").module
+
     def page(self, path: str, template: str, **view: Any) -> File:
         page = self._environment.get_template(template).render(view, path=path, root="../" * path.count("/"))
         return File(path, page.encode())

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from generator.errors import InputError
 from generator.manifest.built_site import BuiltSite, matches_digest, read_site
 from generator.progress import Progress, silent
 
@@ -48,6 +49,8 @@ def verify(
     agrees = None if digest is None else matches_digest(built.digest, digest, "digest")
     if study is None or built.manifest is None:
         return Verified(built, agrees, None)
+    if built.manifest.is_register:
+        raise InputError(f"{site} is a register, which has no study. Verify one of the audits in its `reports` folder.")
     # Checking files alone needs none of the audit's libraries.
     from generator.study.loading import load_study
     from generator.verification.recompute import recompute

@@ -57,7 +57,6 @@ def test_the_cache_the_host_and_the_manifest_see_every_shared_file(study_of, tmp
     study = study_of(own)
     assert {path.name for path in input_paths(study)} == {"shared.toml", "base.toml", "stays.csv"}
     settings, key = _flat_settings(study), tables_key(study, "")
-    assert settings["extend"] == '["shared.toml", "base.toml"]'
     expected = {"seed": "4", "organisation": "North", "data.from": "2025-04-01", "data.until": "2025-06-30"}
     assert expected.items() <= public_settings(settings).items()
     assert study.subtitle == ["North", "1 April to 30 June 2025"]

@@ -23,7 +23,7 @@ from generator.core.timelines import ALERT_LIMITS
 from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import EditionKind, Provenance
-from generator.manifest.built_site import BuiltSite, read_site, table_path
+from generator.manifest.built_site import read_site, table_path
 from generator.manifest.cards import is_card, statements_of
 from generator.prose.card_text import card_text
 from generator.study.schema import Policy, Study
@@ -47,7 +47,6 @@ COLUMNS: dict[type[Row], str] = {
 OPTIONAL = (CareRate, PolicyRow, Conclusion, GroupAnswer, DateRange, DriftPeriod)
 # The periods of drift serve only to date a site of version 0.1.0.
 COMPARED_TABLES = tuple(table for table in COLUMNS if table is not DriftPeriod)
-PATHS = {table_path(table.declaration.name): table for table in COLUMNS}
 DATE_COLUMNS: dict[type[Row], list[str]] = {DateRange: ["first", "last"], DriftPeriod: ["period"]}
 
 
@@ -115,19 +114,17 @@ def written_cards(study: Study) -> dict[str, dict[str, str]]:
 
 def read_snapshot(path: Path) -> Snapshot:
     """Reads a built site, and refuses one that does not verify."""
-    return snapshot_from(read_site(path, wanted=lambda file: file in PATHS or is_card(file)))
-
-
-def snapshot_from(site: BuiltSite) -> Snapshot:
-    manifest, path, tables = site.verified_manifest(), site.path, {}
+    paths = {table_path(table.declaration.name): table for table in COLUMNS}
+    site = read_site(path, wanted=lambda file: file in paths or is_card(file))
+    manifest, tables = site.verified_manifest(), {}
     if manifest.is_register:
         raise InputError(f"{path} is a register, not an audit. The audits that it holds are in {path / 'reports'}.")
     cards: dict[str, dict[str, str]] = {}
-    for file in dict.fromkeys([*PATHS, *filter(is_card, site.contents)]):
+    for file in dict.fromkeys([*paths, *site.contents]):
         try:
-            if file not in PATHS:
+            if file not in paths:
                 cards |= statements_of(site.contents[file])
-            elif (table := PATHS[file]) not in OPTIONAL or file in site.contents:
+            elif (table := paths[file]) not in OPTIONAL or file in site.contents:
                 tables[table] = _familiar(table, _parsed(site.contents[file], table))
         except (KeyError, ValueError):
             raise InputError(f"{path} has no {file} that this clinaudit can read.") from None

@@ -38,7 +38,7 @@ def outdated_notes(release: Release, root: Path) -> list[str]:
 
 
 def _hosting(release: Release, root: Path) -> dict[str, Any]:
-    study = "" if release.is_demo else f' "{name_within(release.study_file, root)}"'
+    study = "" if release.is_demo or release.study_file is None else f' "{name_within(release.study_file, root)}"'
     headers = json.loads((TEMPLATES / "hosts" / "headers.json").read_text("utf-8"))
     headers = {"Content-Security-Policy": _policy(release.folder), **headers}
     return {

@@ -36,6 +36,10 @@ class Workflow:
 
 
 def workflow_for(release: Release, repository: Repository, install_from: str | None = None) -> Workflow:
+    if release.study is None or release.study_file is None:
+        if install_from is not None:
+            raise InputError("--install-from builds a study on a CI runner, and a register has none. Leave it out.")
+        return _branch_workflow("it is a register")
     if release.study.data.sensitivity != "open":
         if install_from is not None:
             raise InputError("--install-from builds on a CI runner, where confidential data cannot go. Leave it out.")
@@ -74,7 +78,7 @@ def write_workflow(workflow: Workflow, root: Path) -> Path:
 
 
 def _first_absent_input(release: Release, repository: Repository) -> Path | None:
-    if release.is_demo:
+    if release.is_demo or release.study is None or release.study_file is None:
         return None
     study = release.study
     approved = [study.approved.path] if study.approved else []

@@ -1,0 +1,77 @@
+"""What a page of the register says of its histories as a whole."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from generator.pages.answers import Standing
+from generator.register.audits import UNNAMED
+from generator.register.histories import History, Schedule
+
+UNANSWERED = (None, Standing.CANNOT_TELL)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The histories of every model, or of one, sorted into those that need each kind of attention."""
+
+    histories: list[History]
+    schedule: Schedule
+
+    @property
+    def by_model(self) -> dict[str, "Overview"]:
+        return {
+            name: Overview(list(own), self.schedule) for name, own in groupby(self.histories, lambda own: own.model)
+        }
+
+    @property
+    def organisations(self) -> list[str]:
+        return sorted({history.organisation.casefold(): history.organisation for history in self.histories}.values())
+
+    @property
+    def is_named(self) -> bool:
+        return self.organisations != [UNNAMED]
+
+    @property
+    def audits(self) -> int:
+        return len({entry.audit for history in self.histories for entry in history.entries})
+
+    @property
+    def with_problem(self) -> list[History]:
+        return [history for history in self.histories if history.latest.has_problem]
+
+    @property
+    def missing_limits(self) -> list[History]:
+        return [history for history in self.histories if history.latest.limits_missed]
+
+    @property
+    def watched(self) -> list[History]:
+        return [history for history in self.histories if history.latest.standing == Standing.WATCH]
+
+    @property
+    def unanswered(self) -> list[History]:
+        return [history for history in self.histories if history.latest.standing in UNANSWERED]
+
+    @property
+    def worse(self) -> list[History]:
+        return [history for history in self.histories if history.worse]
+
+    @property
+    def newly_found(self) -> list[History]:
+        """Those whose verdict is worse than before, though no measure is shown to be."""
+        return [own for own in self.histories if not own.worse and (own.has_new_problem or own.misses_more_limits)]
+
+    @property
+    def untested(self) -> list[History]:
+        return [history for history in self.histories if not history.is_tested]
+
+    @property
+    def overdue(self) -> list[History]:
+        return sorted((history for history in self.histories if history.is_overdue), key=lambda history: history.due)
+
+    @property
+    def next_due(self) -> History:
+        return min(self.histories, key=lambda history: history.due)
+
+    @property
+    def has_first_release(self) -> bool:
+        return any(entry.standing is None for history in self.histories for entry in history.entries)
