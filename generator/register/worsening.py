@@ -34,6 +34,16 @@ class Worsening:
         return self.after.attribute, self.after.group, self.after.metric
 
     @property
+    def is_above_ideal(self) -> bool:
+        """Whether a ratio is now above 1."""
+        return self.after.estimate > 1
+
+    @property
+    def erred_before(self) -> bool:
+        """Whether a ratio was already shown to lie on the side of 1 where it is now."""
+        return self.before.low > 1 if self.is_above_ideal else self.before.high < 1
+
+    @property
     def size(self) -> float:
         return abs(self.after.estimate - self.before.estimate)
 
