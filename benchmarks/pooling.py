@@ -64,7 +64,7 @@ def published(organisation: str, table: pd.DataFrame, **settings: Any) -> Hospit
 
 def measured(pooled: Pool, joined: pd.DataFrame, scenario: Scenario) -> dict[str, Any]:
     target, shift = ("race", scenario.group), scenario.shift
-    found = {key for key, own in pooled.answers.items() if own.answer in (Answer.PROBLEM, Answer.WATCH)}
+    found = {key for key, own in pooled.answers.items() if own.is_finding}
     planted = pooled.answers[target]
     low, high = planted.evidence.shift.limits()
     error = abs(pooled.metrics[ALL]["auroc"].estimate - roc_auc_score(joined["event"], joined["score"]))

@@ -28,7 +28,7 @@ PUBLIC_SETTINGS = (
     *("models.*.direction", "models.*.tiers", "data.treated", "organisation", "data.from", "data.until"),
     *(f"models.*.params.{name}" for name in ("n_estimators", "max_depth", "learning_rate", "C")),
     *("outcomes.*.top", "drift.period", "drift.outcome_days", "trust.uncertainty", "trust.refits", "site.pages"),
-    *("outcomes.*.follow_up.horizon", "outcomes.*.follow_up.unit"),
+    *("outcomes.*.follow_up.horizon", "outcomes.*.follow_up.unit", "outcomes.*.above", "outcomes.*.within_hours"),
     *("policy.models", "policy.min_*", "policy.max_*", "policy.no_*", "policy.card_sections"),
     *("policy.observed_to_expected", "policy.calibration_slope", "columns.*.label", "groups.*.phrase"),
 )

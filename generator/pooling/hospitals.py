@@ -112,7 +112,7 @@ class Hospital:
         ours, theirs = self.manifest.provenance, other.manifest.provenance
         if ours.published_sha256 and ours.published_sha256 == theirs.published_sha256:
             return True
-        if ours.rows_sha256 and ours.rows_sha256 == theirs.rows_sha256:
+        if ours.rows_sha256 and ours.cohort_sha256 == theirs.cohort_sha256:
             return True
         return repr(self.figures.get(ALL)) == repr(other.figures.get(ALL))
 

@@ -89,6 +89,10 @@ class PooledAnswer:
     direction: str = ""
     reason: str = ""
 
+    @property
+    def is_finding(self) -> bool:
+        return self.answer in (Answer.PROBLEM, Answer.WATCH)
+
 
 @dataclass(frozen=True)
 class PooledMetric:

@@ -1,0 +1,172 @@
+"""A model's pooled answers in a register, and their page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from generator.audits.cohort_summary import ModelFacts
+from generator.audits.performance import MetricRow
+from generator.core import formats
+from generator.core.conclusions import Answer, GroupAnswer
+from generator.core.metrics import METRICS
+from generator.errors import InputError
+from generator.pages.site import File
+from generator.pooling import Pool, pool
+from generator.pooling.hospitals import ALL, Hospital
+from generator.pooling.tables import Absence, HospitalShift, PooledAnswer, PooledMetric
+from generator.register.audits import UNNAMED, OpenedAudit
+from generator.register.rendering import RegisterPages
+from generator.study.schema import Column, Group, Study
+from generator.words.vocabulary import Vocabulary
+
+# The odds ratio at either end of a forest plot. An interval that runs past it ends in an arrow.
+REACH = 4.0
+TICKS = {0.25: "¼", 0.5: "½", 1.0: "1", 2.0: "2", 4.0: "4"}
+MEASURES = ("prevalence", "auroc", "sensitivity", "ppv", "observed_to_expected")
+
+
+def place(shift: float) -> float:
+    """A shift's place across a forest plot, in percent."""
+    return round(50 + 50 * max(min(shift / math.log(REACH), 1), -1), 1)
+
+
+@dataclass(frozen=True)
+class ForestLine:
+    """A shift with its 90% limits. Its square's area follows its `weight`."""
+
+    shift: float
+    low: float
+    high: float
+    weight: float = 1.0
+
+    @property
+    def places(self) -> tuple[float, float, float]:
+        return place(self.shift), place(self.low), place(self.high)
+
+    @property
+    def side(self) -> int:
+        return 2 * round(2 + 6 * math.sqrt(self.weight))
+
+
+@dataclass(frozen=True)
+class GroupView:
+    """One group's pooled answer. `patients` names it within a sentence."""
+
+    anchor: str
+    label: str
+    patients: str
+    pooled: PooledAnswer
+    metrics: dict[str, PooledMetric]
+
+    @property
+    def is_everyone(self) -> bool:
+        return self.pooled.evidence.key == ALL
+
+    @property
+    def line(self) -> ForestLine | None:
+        shift = self.pooled.evidence.shift
+        return None if math.isnan(shift.value) else ForestLine(shift.value, *shift.limits())
+
+    @property
+    def hospitals(self) -> list[tuple[HospitalShift, ForestLine | None]]:
+        rows = self.pooled.evidence.hospitals
+        return [(row, None if row.absence else ForestLine(*row.interval, row.weight)) for row in rows]
+
+    @property
+    def missing(self) -> list[str]:
+        """The hospitals that give no shift, or no AUROC where everyone's scores are ranks."""
+        if self.is_everyone and not self.line and "auroc" in self.metrics:
+            return self.metrics["auroc"].missing
+        return [row.organisation for row in self.pooled.evidence.missing]
+
+    @property
+    def may_be_biased(self) -> bool:
+        return bool(self.line) and any(row.absence == Absence.FEW_CASES for row in self.pooled.evidence.missing)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its plot is shown without being asked for."""
+        return self.pooled.is_finding or bool(self.pooled.evidence.own_findings) or self.pooled.hospitals_differ
+
+    def found_at(self, answer: Answer) -> list[str]:
+        return [row.organisation for row in self.pooled.evidence.own_findings if row.answer == answer]
+
+    @property
+    def rates(self) -> tuple[float, float, int] | None:
+        """Its outcome rate and that of others with the same scores, among so many patients."""
+        rates = self.pooled.evidence.observed, self.pooled.evidence.rate_at_same_score
+        if math.isnan(sum(rates)):
+            return None
+        per = formats.per(*rates)
+        return per * rates[0], per * rates[1], per
+
+
+@dataclass(frozen=True)
+class PooledModel:
+    """A model's latest audits at several organisations, with their `pool` or else the `refusal` to make one."""
+
+    model: str
+    audits: list[OpenedAudit]
+    pool: Pool | None
+    refusal: str = ""
+    has_unnamed: bool = False
+
+    @cached_property
+    def groups(self) -> list[GroupView]:
+        if not self.pool:
+            return []
+        words = self._vocabulary({attribute for attribute, _ in self.pool.answers})
+        return [
+            GroupView(f"group-{number}", words.group_with_attribute(*key), words.patients(*key), own, metrics)
+            for number, ((key, own), metrics) in enumerate(
+                zip(self.pool.answers.items(), self.pool.metrics.values(), strict=True)
+            )
+        ]
+
+    def answered(self, answer: Answer) -> list[GroupView]:
+        return [group for group in self.groups if group.pooled.answer == answer]
+
+    @property
+    def findings(self) -> list[GroupView]:
+        return [*self.answered(Answer.PROBLEM), *self.answered(Answer.WATCH)]
+
+    @property
+    def local_problems(self) -> list[GroupView]:
+        """The groups that are a problem at some hospital, though not in the pool."""
+        return [own for own in self.groups if own.found_at(Answer.PROBLEM) and own.pooled.answer != Answer.PROBLEM]
+
+    @property
+    def answer(self) -> Answer:
+        """The worst pooled answer."""
+        return min((group.pooled.answer for group in self.groups), key=list(Answer).index, default=Answer.UNKNOWN)
+
+    def page(self, pages: RegisterPages) -> File:
+        return pages.page(
+            pages.pooled_path(self.model),
+            "register/pooled.html",
+            title=f"{pages.labels[self.model]}, pooled",
+            pooled=self,
+            band=[place(side * self.pool.margin) for side in (-1, 1)] if self.pool else [],
+            ticks={place(math.log(ratio)): label for ratio, label in TICKS.items()},
+            measures=[METRICS[name] for name in MEASURES if any(name in own.metrics for own in self.groups)],
+        )
+
+    def _vocabulary(self, attributes: set[str]) -> Vocabulary:
+        settings = {key: text for audit in self.audits for key, text in audit.provenance.settings.items()}
+        columns = {name: Column(label=settings.get(f"columns.{name}.label")) for name in attributes}
+        groups = {name: Group.model_construct(phrase=settings.get(f"groups.{name}.phrase")) for name in attributes}
+        return Vocabulary(Study.model_construct(columns=columns, groups=groups, outcomes={}, models={}))
+
+
+def pooled_model(model: str, latest: Sequence[OpenedAudit]) -> PooledModel | None:
+    """Pools each organisation's latest audit, if several are named. An unnamed one could be any of the others."""
+    named = [audit for audit in latest if audit.organisation != UNNAMED]
+    if len(named) < 2:
+        return None
+    tables = (GroupAnswer, MetricRow, ModelFacts)
+    hospitals = [Hospital(own.organisation, model, own.manifest, *map(own.frame, tables)) for own in named]
+    try:
+        return PooledModel(model, named, pool(hospitals), has_unnamed=len(named) < len(latest))
+    except InputError as refusal:
+        return PooledModel(model, named, None, str(refusal))
