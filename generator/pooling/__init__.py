@@ -9,8 +9,9 @@ import pandas as pd
 from generator.pooling.answers import PooledJudgement
 from generator.pooling.estimates import group_evidence, pooled_metrics
 from generator.pooling.hospitals import ALL, Hospital, mismatches, refuse_unlike
-from generator.pooling.tables import POOLED, Key, Mismatch, PooledAnswer, PooledMetric
+from generator.pooling.tables import Key, Mismatch, PooledAnswer, PooledMetric
 from generator.stats.meta_analysis import Heterogeneity
+from generator.study.schema import POOLED
 
 MAY_BE_BIASED = "it leaves out hospitals that give no figure, and may be biased by that"
 DIGITS = 4

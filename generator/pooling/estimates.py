@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from generator.core.conclusions import SHIFT_INFLUENCE, Answer
-from generator.core.metrics import METRICS, Metric, NoEstimate, Rate, Reciprocal
+from generator.core.metrics import METRICS, Metric, Rate, Reciprocal
 from generator.pooling.hospitals import ALL, Figure, Hospital
 from generator.pooling.tables import Absence, GroupEvidence, HospitalShift, Key, PooledMetric
 from generator.stats.bands import Z90, Term
@@ -190,7 +190,6 @@ def _pooled_metric(hospitals: Sequence[Hospital], key: Key, metric: Metric) -> P
         variances = variance_from_limits(low, high, Z95, steps)
         mean = weighted_mean(values, variances, _weights(metric, values, n, events))
         estimate, error, limits = mean.value, mean.error, tuple(np.clip(mean.limits(Z95), *metric.bounds))
-    left_out = [row for own, row in given.items() if own not in shown]
     return PooledMetric(
         estimate,
         *limits,
@@ -199,7 +198,7 @@ def _pooled_metric(hospitals: Sequence[Hospital], key: Key, metric: Metric) -> P
         events=float(events.sum()),
         hospitals=len(shown),
         missing=[own.organisation for own in hospitals if own not in shown],
-        may_be_biased=any(row.reason != NoEstimate.RANKS for row in left_out),
+        may_be_biased=len(shown) < len(given),
         heterogeneity=Heterogeneity.of(values, variances),
     )
 

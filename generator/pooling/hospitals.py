@@ -37,7 +37,6 @@ class Figure(Row):
     high: float
     n: float
     events: float
-    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +52,7 @@ class Hospital:
 
     @cached_property
     def figures(self) -> dict[Key, dict[str, Figure]]:
-        rows = self._own(
-            self.metrics, ["attribute", "group", "metric", "reason"], ["estimate", "low", "high", "n", "events"]
-        )
+        rows = self._own(self.metrics, ["attribute", "group", "metric"], ["estimate", "low", "high", "n", "events"])
         figures: dict[Key, dict[str, Figure]] = {}
         for row in Figure.read(rows):
             figures.setdefault((row.attribute, row.group), {})[row.metric] = row

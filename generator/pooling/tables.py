@@ -7,7 +7,6 @@ from generator.core.conclusions import Answer
 from generator.stats.bands import Term
 from generator.stats.meta_analysis import Heterogeneity
 
-POOLED = "pooled"
 Key = tuple[str, str]
 
 

@@ -24,6 +24,7 @@ from generator.publish.writing import STYLE_SHEETS, host_files, joined, write_si
 from generator.register.audits import UNNAMED, OpenedAudit, open_audit
 from generator.register.histories import History, Schedule, histories_of, in_order
 from generator.register.overview import Overview
+from generator.register.pooled import PooledModel, pooled_models
 from generator.register.rendering import RegisterPages
 from generator.register.tables import register_tables
 from generator.resources import VERSION
@@ -70,13 +71,16 @@ def combine(
     progress("Comparing the audits")
     schedule = Schedule(every, build_date())
     histories = histories_of(audits, schedule)
-    tables = register_tables(histories)
+    pooled = pooled_models(histories)
+    tables = register_tables(histories, [own.pool for own in pooled if own.pool])
     pages, overview = RegisterPages(title, kind, schedule.today, in_order(audits)), Overview(histories, schedule)
     progress("Writing the register")
     with staged(folder) as staging:
-        write_site(kind, _provenance(pages, schedule), _files(pages, overview, tables), staging)
+        write_site(kind, _provenance(pages, schedule), _files(pages, overview, pooled, tables), staging)
     notes = [*_notes(histories), *size_notes(folder, "To shrink it, combine fewer audits, or ones with fewer pages.")]
-    summary = plain_text(pages.sentences.opening(overview))
+    notes += [own.refusal for own in pooled if own.refusal]
+    notes += [own.unmatched for own in pooled if own.unmatched]
+    summary = plain_text(pages.sentences.opening(overview) + pages.sentences.together(pooled))
     return Combined(folder, kind, file_sha256(folder / MANIFEST), tables, summary, notes)
 
 
@@ -127,14 +131,18 @@ def _provenance(pages: RegisterPages, schedule: Schedule) -> Provenance:
     return Provenance(schedule.today, 0, "", "", {}, json_sha256(settings), settings, {}, {"clinaudit": VERSION})
 
 
-def _files(pages: RegisterPages, overview: Overview, tables: dict[str, pd.DataFrame]) -> Iterator[File]:
+def _files(
+    pages: RegisterPages, overview: Overview, pooled: list[PooledModel], tables: dict[str, pd.DataFrame]
+) -> Iterator[File]:
     yield from host_files(pages.kind)
-    yield File("assets/site.css", joined(f"assets/{name}.css" for name in (*STYLE_SHEETS, "register")))
+    yield File("assets/site.css", joined(f"assets/{name}.css" for name in (*STYLE_SHEETS, "register", "forest")))
     yield File("assets/icon.svg", joined(["assets/icon.svg"]))
     yield pages.page("404.html", "404.html", **not_found_parts())
-    yield pages.page("index.html", "register/index.html", overview=overview, tables=list(tables))
+    yield pages.page("index.html", "register/index.html", overview=overview, pooled=pooled, tables=list(tables))
     for model, own in overview.by_model.items():
-        yield pages.page(pages.model_path(model), "register/model.html", model=model, overview=own)
+        together = [one for one in pooled if one.model == model]
+        yield pages.page(pages.model_path(model), "register/model.html", model=model, overview=own, pooled=together)
+    yield from (one.page(pages) for one in pooled)
     for name, table in tables.items():
         yield File(table_path(name), to_csv(table))
     for audit in pages.audits:

@@ -15,7 +15,10 @@ from generator.pages.site import File
 from generator.pooling import Pool, pool
 from generator.pooling.hospitals import ALL, Hospital
 from generator.pooling.tables import Absence, HospitalShift, PooledAnswer, PooledMetric
+from generator.problems import quote, quote_some
 from generator.register.audits import UNNAMED, OpenedAudit
+from generator.register.entries import Entry
+from generator.register.histories import History
 from generator.register.rendering import RegisterPages
 from generator.study.schema import Column, Group, Study
 from generator.words.vocabulary import Vocabulary
@@ -85,12 +88,9 @@ class GroupView:
         return bool(self.line) and any(row.absence == Absence.FEW_CASES for row in self.pooled.evidence.missing)
 
     @property
-    def is_open(self) -> bool:
-        """Whether its plot is shown without being asked for."""
-        return self.pooled.is_finding or bool(self.pooled.evidence.own_findings) or self.pooled.hospitals_differ
-
-    def found_at(self, answer: Answer) -> list[str]:
-        return [row.organisation for row in self.pooled.evidence.own_findings if row.answer == answer]
+    def has_sign(self) -> bool:
+        """Whether a hospital has a finding about it, or the hospitals differ."""
+        return bool(self.pooled.evidence.own_findings) or self.pooled.hospitals_differ
 
     @property
     def rates(self) -> tuple[float, float, int] | None:
@@ -107,10 +107,14 @@ class PooledModel:
     """A model's latest audits at several organisations, with their `pool` or else the `refusal` to make one."""
 
     model: str
-    audits: list[OpenedAudit]
+    entries: list[Entry]
     pool: Pool | None
     refusal: str = ""
     has_unnamed: bool = False
+
+    @property
+    def audits(self) -> list[OpenedAudit]:
+        return [entry.audit for entry in self.entries]
 
     @cached_property
     def groups(self) -> list[GroupView]:
@@ -132,14 +136,35 @@ class PooledModel:
         return [*self.answered(Answer.PROBLEM), *self.answered(Answer.WATCH)]
 
     @property
-    def local_problems(self) -> list[GroupView]:
-        """The groups that are a problem at some hospital, though not in the pool."""
-        return [own for own in self.groups if own.found_at(Answer.PROBLEM) and own.pooled.answer != Answer.PROBLEM]
+    def plotted(self) -> list[GroupView]:
+        """The groups whose plots are shown without being asked for, with the findings first."""
+        return self.findings + [own for own in self.groups if own.has_sign and not own.pooled.is_finding]
+
+    @property
+    def own_problems(self) -> dict[str, list[str]]:
+        """The title of each problem that a hospital's own audit found, with the hospitals that have it."""
+        found: dict[str, list[str]] = {}
+        for entry in self.entries:
+            for title in entry.problems:
+                found.setdefault(title, []).append(entry.audit.organisation)
+        return found
+
+    @property
+    def with_problem(self) -> list[str]:
+        return [entry.audit.organisation for entry in self.entries if entry.problems]
 
     @property
     def answer(self) -> Answer:
         """The worst pooled answer."""
         return min((group.pooled.answer for group in self.groups), key=list(Answer).index, default=Answer.UNKNOWN)
+
+    @property
+    def unmatched(self) -> str:
+        """A note of the names that only some hospitals have, if there are any."""
+        names = [own.group or own.attribute for own in self.pool.mismatches] if self.pool else []
+        if not names:
+            return ""
+        return f"Only some hospitals name {quote_some(names)}. The pooled page of {quote(self.model)} says which."
 
     def page(self, pages: RegisterPages) -> File:
         return pages.page(
@@ -159,13 +184,21 @@ class PooledModel:
         return Vocabulary(Study.model_construct(columns=columns, groups=groups, outcomes={}, models={}))
 
 
-def pooled_model(model: str, latest: Sequence[OpenedAudit]) -> PooledModel | None:
+def pooled_models(histories: Sequence[History]) -> list[PooledModel]:
+    latest: dict[str, list[Entry]] = {}
+    for history in histories:
+        latest.setdefault(history.model, []).append(history.latest)
+    return [pooled for model, entries in latest.items() if (pooled := _pooled_model(model, entries))]
+
+
+def _pooled_model(model: str, latest: Sequence[Entry]) -> PooledModel | None:
     """Pools each organisation's latest audit, if several are named. An unnamed one could be any of the others."""
-    named = [audit for audit in latest if audit.organisation != UNNAMED]
+    named = [entry for entry in latest if entry.audit.organisation != UNNAMED]
+    named.sort(key=lambda entry: entry.audit.organisation.casefold())
     if len(named) < 2:
         return None
-    tables = (GroupAnswer, MetricRow, ModelFacts)
-    hospitals = [Hospital(own.organisation, model, own.manifest, *map(own.frame, tables)) for own in named]
+    audits, tables = [entry.audit for entry in named], (GroupAnswer, MetricRow, ModelFacts)
+    hospitals = [Hospital(own.organisation, model, own.manifest, *map(own.frame, tables)) for own in audits]
     try:
         return PooledModel(model, named, pool(hospitals), has_unnamed=len(named) < len(latest))
     except InputError as refusal:

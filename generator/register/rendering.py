@@ -41,6 +41,9 @@ class RegisterPages:
     def model_path(self, model: str) -> str:
         return f"models/{self.stems[model]}.html"
 
+    def pooled_path(self, model: str) -> str:
+        return f"pooled/{self.stems[model]}.html"
+
     @property
     def menu(self) -> Mapping[str, str]:
         """The label of each page, by its path."""

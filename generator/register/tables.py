@@ -5,6 +5,7 @@ import pandas as pd
 from generator.audits.performance import MetricRow
 from generator.core.conclusions import GroupAnswer
 from generator.core.tables import Row, stack
+from generator.pooling import Pool
 from generator.register.entries import Entry
 from generator.register.histories import History
 
@@ -12,23 +13,23 @@ MEASURES = ("auroc", "observed_to_expected", "sensitivity", "ppv")
 WORSE = ["organisation", "model", "attribute", "group", "metric", "before", "after", "p_adjusted", "since"]
 
 
-def register_tables(histories: list[History]) -> dict[str, pd.DataFrame]:
+def register_tables(histories: list[History], pools: list[Pool]) -> dict[str, pd.DataFrame]:
     return {
-        "answers": _latest(histories, GroupAnswer),
-        "metrics": _latest(histories, MetricRow),
+        "answers": _latest(histories, GroupAnswer, [pool.answer_table() for pool in pools]),
+        "metrics": _latest(histories, MetricRow, [pool.metric_table() for pool in pools]),
         "history": pd.DataFrame([_line(history, entry) for history in histories for entry in history.entries]),
         "worse": _worse(histories),
     }
 
 
-def _latest(histories: list[History], table: type[Row]) -> pd.DataFrame:
-    """Each history's latest rows of one of its audit's tables."""
+def _latest(histories: list[History], table: type[Row], pooled: list[pd.DataFrame]) -> pd.DataFrame:
+    """Each history's latest rows of one of its audit's tables, and then the pooled rows."""
     frames = []
     for history in histories:
         if history.latest.audit.has(table):
             frame = history.latest.audit.frame(table)
             frames.append(frame[frame["model"] == history.model].assign(organisation=history.organisation))
-    whole = stack(frames or [table.frame().assign(organisation="")])
+    whole = stack(frames + pooled or [table.frame().assign(organisation="")])
     return whole[["organisation", *whole.columns.drop("organisation")]]
 
 

@@ -1,0 +1,249 @@
+"""Pooled figures agree with statsmodels and the joined rows, and pooled answers follow the rules of one audit."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from markupsafe import Markup
+from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
+from statsmodels.stats.meta_analysis import combine_effects
+
+import generator
+from benchmarks.planted_cohorts import MODEL
+from benchmarks.pooling import Scenario, published, study_of
+from generator import InputError
+from generator.manifest import Manifest
+from generator.pooling import pool
+from generator.pooling.hospitals import ALL
+from generator.pooling.tables import Absence
+from generator.stats.bands import Z90
+from generator.stats.meta_analysis import Heterogeneity, joint_shifts, variance_from_limits, wald, weighted_mean
+from generator.stats.rounding import Rounder
+
+BLACK, WHITE, ASIAN = (("race", name) for name in ("Black", "White", "Asian"))
+FEMALE, MALE = ("sex", "Female"), ("sex", "Male")
+
+
+@pytest.fixture(scope="module")
+def tables():
+    random = np.random.default_rng(3)
+    return [Scenario("", shift=0.6).draw(random) for _ in range(6)]
+
+
+@pytest.fixture(scope="module")
+def hospitals(tables):
+    return [published(name, table) for name, table in zip("ABCDEF", tables, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def pooled(hospitals):
+    return pool(hospitals)
+
+
+@pytest.fixture(scope="module")
+def sound(hospitals):
+    """The same hospitals, with every shift set to 0."""
+    clear = {"answer": "clear", "cause": "", "reason": "", "missed_at_most": 20, "shift": 0, "low": -0.3, "high": 0.3}
+    return [replace(own, answers=own.answers.assign(**clear)) for own in hospitals]
+
+
+def edited(hospital, key, table="answers", **values):
+    frame = getattr(hospital, table).copy()
+    if "shift" in values:
+        values |= {"low": values["shift"] - 0.3, "high": values["shift"] + 0.3}
+    for name, value in values.items():
+        frame[name] = frame[name].mask((frame.attribute == key[0]) & (frame.group == key[1]), value)
+    return replace(hospital, **{table: frame})
+
+
+def shifted(hospitals, shifts):
+    for key, shift in shifts.items():
+        hospitals = [edited(own, key, shift=shift) for own in hospitals]
+    return hospitals
+
+
+def findings(pooled):
+    return {key: (own.answer, own.direction) for key, own in pooled.answers.items() if own.is_finding}
+
+
+def test_the_meta_analysis_equals_statsmodels():
+    values, variances = np.array([0.1, 0.9, 0.4, -0.3, 0.6]), np.array([0.04, 0.09, 0.02, 0.06, 0.05])
+    theirs = combine_effects(values, variances, method_re="dl")
+    mean, spread = weighted_mean(values, variances), Heterogeneity.of(values, variances)
+    assert (mean.value, mean.error) == pytest.approx((theirs.mean_effect_fe, theirs.sd_eff_w_fe))
+    assert (spread.i_squared, spread.tau**2) == pytest.approx((theirs.i2, theirs.tau2))
+    assert spread.p == pytest.approx(theirs.test_homogeneity().pvalue)
+
+
+def test_unrounded_editions_pool_as_statsmodels_does(hospitals):
+    exact = [replace(own, manifest=replace(own.manifest, edition="open")) for own in hospitals]
+    rows = pd.concat([own.answers for own in exact]).query("group == 'Black'")
+    theirs = combine_effects(rows["shift"].to_numpy(), ((rows.high - rows.low).to_numpy() / (2 * Z90)) ** 2)
+    shift = pool(exact).answers[BLACK].evidence.shift
+    assert (shift.value, shift.error) == pytest.approx((theirs.mean_effect_fe, theirs.sd_eff_w_fe))
+
+
+def test_a_variance_from_rounded_limits_covers_the_rounding_and_is_nearer_than_the_plain_one():
+    error, step = 0.18, 0.115
+    truth = np.random.default_rng(0).normal(2, 1, 2000)
+    value, low, high = Rounder("0123456789abcdef").interval(
+        truth, truth - Z90 * error, truth + Z90 * error, shown=True, step=step
+    )
+    needed = error**2 + np.var(value - truth)
+    assert needed < variance_from_limits(low, high, Z90, step).mean() < np.mean(((high - low) / (2 * Z90)) ** 2) * 0.8
+
+
+def test_joint_shifts_are_those_of_a_regression_on_both_groups():
+    random = np.random.default_rng(0)
+    first = random.random(20_000) < 0.2
+    groups = np.array([first, random.random(20_000) < np.where(first, 0.6, 0.2)], dtype=float)
+    outcome = 0.5 * first + random.normal(size=20_000)
+    alone = [sm.OLS(outcome, sm.add_constant(group)).fit() for group in groups]
+    both = sm.OLS(outcome, sm.add_constant(groups.T)).fit()
+    ours = joint_shifts([wald(fit.params[1], fit.bse[1] ** 2) for fit in alone], groups @ groups.T / 20_000)
+    assert [term.value for term in ours] == pytest.approx(both.params[1:])
+    assert [term.error for term in ours] == pytest.approx(both.bse[1:], rel=0.03)
+
+
+@pytest.mark.parametrize("key", [BLACK, WHITE, ASIAN])
+def test_a_pooled_shift_is_that_of_the_joined_rows(pooled, tables, key):
+    joined = pd.concat(tables, ignore_index=True)
+    terms = np.column_stack([joined.race == key[1], logit(joined.score), np.ones(len(joined))]).astype(float)
+    fit, shift = sm.Logit(joined.event.to_numpy(), terms).fit(disp=0), pooled.answers[key].evidence.shift
+    assert shift.value == pytest.approx(fit.params[0], abs=0.75 * fit.bse[0])
+    assert fit.bse[0] < shift.error < 1.3 * fit.bse[0]
+
+
+def test_pooled_metrics_are_those_of_the_joined_rows(pooled, tables):
+    joined = pd.concat(table.assign(flag=table.score > table.score.quantile(0.8)) for table in tables)
+    for key, rows in ((ALL, joined), (WHITE, joined[joined.race == "White"])):
+        expected = {
+            "auroc": roc_auc_score(rows.event, rows.score),
+            "prevalence": rows.event.mean(),
+            "sensitivity": rows.flag[rows.event == 1].mean(),
+            "ppv": rows.event[rows.flag].mean(),
+            "brier": ((rows.event - rows.score) ** 2).mean(),
+            "observed_to_expected": rows.event.sum() / rows.score.sum(),
+        }
+        assert {name: pooled.metrics[key][name].estimate for name in expected} == pytest.approx(expected, abs=0.01)
+
+
+def test_one_groups_fault_is_no_finding_about_the_others(pooled):
+    assert findings(pooled) == {BLACK: ("problem", "too_low")}
+    assert pooled.answers[WHITE].evidence.shift.p < 0.001
+    assert pooled.answers[WHITE].reason == "told_elsewhere"
+
+
+@pytest.mark.parametrize(
+    ("shifts", "found"),
+    [
+        ({FEMALE: 0.5, MALE: -0.5, ALL: 0.25}, {FEMALE: ("problem", "too_low")}),
+        ({FEMALE: 0.5, MALE: -0.5, ALL: -0.25}, {MALE: ("problem", "too_high")}),
+        ({BLACK: 0.5, ("race", "Hispanic"): 0.5, WHITE: -0.5, ALL: 0.2}, {BLACK, ("race", "Hispanic")}),
+    ],
+)
+def test_the_fault_lies_with_the_side_whose_risks_are_off(sound, shifts, found):
+    ours = findings(pool(shifted(sound, shifts)))
+    assert (ours if isinstance(found, dict) else set(ours)) == found
+
+
+def test_clear_needs_equivalence_and_every_hospital(sound):
+    assert pool(sound).answers[BLACK].answer == "clear"
+    wide = [edited(own, BLACK, low=-1.5, high=1.5) for own in sound]
+    assert pool(wide).answers[BLACK].reason == "wide_interval"
+    lacking = pool([edited(sound[0], BLACK, shift=math.nan), *sound[1:]])
+    assert lacking.answers[BLACK].reason == "hospitals_missing"
+    assert lacking.answer_table().set_index("group").missing["Black"] == "A"
+    withheld = pool([edited(sound[0], BLACK, answer="withheld"), *sound[1:]])
+    assert withheld.answers[BLACK].answer == "unknown"
+
+
+def test_a_clear_average_hides_neither_a_hospitals_problem_nor_their_differences(sound):
+    own = pool([edited(sound[0], BLACK, answer="problem"), *sound[1:]]).answer_table().set_index("group").loc["Black"]
+    assert own[["answer", "reason", "own_findings"]].tolist() == ["unknown", "told_by_hospital", "A"]
+    opposed = [edited(own, BLACK, shift=0.5 * (-1) ** place) for place, own in enumerate(sound)]
+    assert pool(opposed).answers[BLACK].reason == "hospitals_differ"
+
+
+def test_a_fault_that_a_hospitals_data_could_cause_is_only_watched(hospitals):
+    own = pool([edited(hospitals[0], BLACK, cause="data"), *hospitals[1:]]).answers[BLACK]
+    assert (own.answer, own.cause) == ("watch", "data")
+
+
+def test_hospitals_that_hide_their_few_cases_cannot_make_a_finding(sound):
+    high = shifted(sound[:2], {BLACK: 0.7})
+    assert BLACK in findings(pool(high))
+    hidden = [
+        edited(edited(own, BLACK, shift=math.nan), BLACK, "metrics", events=math.nan, estimate=math.nan)
+        for own in sound[2:]
+    ]
+    whole = pool(high + hidden)
+    assert whole.answers[BLACK].reason == "hidden_figures"
+    assert [own.absence for own in whole.answers[BLACK].evidence.missing] == [Absence.FEW_CASES] * 4
+    area = whole.metric_table().query("group == 'Black' and metric == 'auroc'").iloc[0]
+    assert area.missing == "C; D; E; F"
+    assert "may be biased" in area.reason
+
+
+def with_settings(hospital, settings):
+    record = replace(hospital.manifest.provenance, settings=hospital.manifest.provenance.settings | settings)
+    return replace(hospital, manifest=Manifest("public", record, {}))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda own: replace(own, models=own.models.assign(outcome="died")), "its outcome is `event` at `A`"),
+        (lambda own: with_settings(own, {"outcomes.event.within_hours": "6"}), "`event` with within_hours = `6`"),
+        (lambda own: replace(own, models=own.models.assign(flag_top=0.1)), "the highest 10% at `B`"),
+        (lambda own: replace(own, models=own.models.assign(flag_top=math.nan)), "its flag rule is"),
+        (lambda own: replace(own, models=own.models.assign(probabilities=False)), "but ranks at `B`"),
+        (lambda own: with_settings(own, {"materiality.ratio": "much"}), "unreadable `materiality`"),
+    ],
+)
+def test_unlike_audits_are_refused(hospitals, change, message):
+    with pytest.raises(InputError, match=message):
+        pool([hospitals[0], change(hospitals[1])])
+
+
+def test_the_same_patients_under_another_name_are_refused(hospitals, tables):
+    with pytest.raises(InputError, match="are the same audit"):
+        pool([hospitals[0], published("Again", tables[0], title="Another title")])
+
+
+def test_figures_that_no_audit_writes_count_as_absent(hospitals):
+    absurd = edited(hospitals[0], BLACK, low=math.inf, high=-1e300, n=-5)
+    absurd = replace(absurd, metrics=absurd.metrics.assign(low=7.0, high=0.0, n=0.0))
+    assert pool([absurd, *hospitals[1:]]).answers[BLACK].evidence.missing[0].organisation == "A"
+
+
+def test_a_register_pools_what_it_can_and_says_what_it_cannot(tables, tmp_path):
+    names = ["<i>North</i>", "South", "West"]
+    for place, (name, table) in enumerate(zip(names, tables, strict=False)):
+        table = table.assign(rank=100 * expit(logit(table.score) / 2))
+        study = study_of(table) | {"organisation": name}
+        study["models"]["unlike"] = {"outcome": "event", "scores": "risk", "flag": {"top": 0.1 + place / 10}}
+        study["models"]["ranks"] = study["models"][MODEL] | {"scores": "rank", "scale": "rank"}
+        renamed = table.replace({"race": {"Hispanic": "Latino"}}) if name == "West" else table
+        generator.audit(study, data=renamed, jobs=1).write(tmp_path / str(place))
+    result = generator.combine([tmp_path / str(place) for place in range(3)], tmp_path / "register")
+
+    answers = pd.read_csv(result.folder / "data/answers.csv").query("organisation == 'pooled'")
+    found = answers[answers.answer.isin(["problem", "watch"])]
+    assert set(zip(found.model, found.group, strict=True)) == {(MODEL, "Black"), ("ranks", "Black")}
+    assert set(result.tables["metrics"].query("organisation == 'pooled'").model) == {MODEL, "ranks"}
+    assert "With the hospitals pooled, two models have a problem." in result.summary
+    assert any("Cannot pool the model `unlike`: its flag rule" in note for note in result.notes)
+
+    pages = {path.stem: path.read_text("utf-8") for path in (result.folder / "pooled").iterdir()}
+    assert not any("<i>" in page or "nan" in Markup(page).striptags().split() for page in pages.values())
+    assert "These audits cannot be pooled." in pages["unlike"]
+    text = Markup(pages[MODEL]).striptags()
+    assert "Across three hospitals, the model scores Black patients too low." in text
+    assert "Latino (Race) is named at West, but not at <i>North</i> and South." in text
+    assert f"×{math.exp(found.set_index('model')['shift'][MODEL]):.2f}" in text
+    assert f'href="pooled/{MODEL}.html"' in (result.folder / "index.html").read_text("utf-8")
