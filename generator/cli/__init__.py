@@ -15,6 +15,7 @@ import typer
 from generator import __version__
 from generator.cli.checks import check, diff, verify
 from generator.cli.combine import combine
+from generator.cli.federate import federate
 from generator.cli.host import host
 from generator.cli.init import init
 from generator.cli.redaction import in_ci, redacted_errors
@@ -119,3 +120,4 @@ def serve(
 for command in (init, build, serve, check, verify, diff, combine):
     app.command()(command)
 app.add_typer(host, name="host")
+app.add_typer(federate, name="federate")

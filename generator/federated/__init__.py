@@ -1,0 +1,1 @@
+"""Training one model across hospitals that share no rows. Only `flower.py` and `keys.py` need the optional extra."""

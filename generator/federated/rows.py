@@ -1,0 +1,207 @@
+"""A hospital's training rows, with every value that too few people share taken out before anything is summed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from generator.audits.common.context import AuditContext
+from generator.audits.common.identifiers import ColumnValues
+from generator.audits.common.preparing import load_inputs
+from generator.errors import InputError
+from generator.federated.messages import AgreedInput, Description, Summary, Terms
+from generator.models.inputs import Input
+from generator.models.model import training_rows
+from generator.models.train.learners import DEFAULTS
+from generator.problems import likely_fix, quote
+from generator.progress import silent
+from generator.resources import VERSION
+from generator.stats.rounding import FEWEST_PEOPLE, capped, significant_figures
+from generator.study.schema import Study
+from generator.values import cell_text, match_key
+from generator.workers import available_workers
+
+PARAMS: dict[str, dict[str, float]] = {
+    "logistic": {"C": 1},
+    "xgboost": DEFAULTS["xgboost"] | {"reg_lambda": 1, "min_child_weight": 1, "gamma": 0},
+}
+MOST_CUTS = 32
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`table` holds floats, and text for categories. `notes` say what was changed in it, and are never sent."""
+
+    terms: Terms
+    table: pd.DataFrame
+    outcome: np.ndarray
+    people: np.ndarray
+    cuts: dict[str, list[float]]
+    seed: int
+    notes: list[str]
+
+    def count(self, rows: np.ndarray) -> int:
+        """Counts the people who have these rows."""
+        return _count(self.people, rows)
+
+    def describe(self) -> Description:
+        inputs = {}
+        for name, column in self.table.items():
+            known, blanks = column.dropna(), bool(column.isna().any())
+            if known.empty or column.dtype.kind != "f":
+                inputs[name] = Summary(blanks=blanks, categories=sorted(known.unique()))
+            else:
+                figures = {"known": len(known), "mean": known.mean(), "variance": known.var(ddof=0)}
+                inputs[name] = Summary(blanks=blanks, cuts=self.cuts.get(name, []), **figures)
+        return Description(terms=self.terms, rows=len(self.table), cases=int(self.outcome.sum()), inputs=inputs)
+
+    def encode(self, inputs: list[AgreedInput]) -> np.ndarray:
+        """Returns the agreed columns. Categories match whatever their case or spacing."""
+        columns = []
+        for agreed in inputs:
+            column = self.table[agreed.name]
+            if agreed.categories:
+                keys = column.map({value: match_key(value) for value in column.dropna().unique()}).to_numpy(object)
+                columns += [keys == match_key(category) for category in agreed.categories]
+            else:
+                columns.append((column.astype(float).fillna(agreed.mean) - agreed.centre).to_numpy() / agreed.scale)
+            if agreed.blanks:
+                columns.append(column.isna().to_numpy())
+        return np.column_stack(columns).astype(float)
+
+    @cached_property
+    def sparse_pairs(self) -> set[frozenset[str]]:
+        """The pairs of inputs whose cross-table has a cell of too few people."""
+        parts = {name: _parts(column) for name, column in self.table.items()}
+        sparse, everyone = set(), int(self.people.max()) + 1
+        for one, other in combinations([name for name, codes in parts.items() if codes.any()], 2):
+            width = parts[other].max() + 1
+            cells = np.unique((parts[one] * width + parts[other]) * everyone + self.people) // everyone
+            if np.bincount(cells, minlength=(parts[one].max() + 1) * width).min() < FEWEST_PEOPLE:
+                sparse.add(frozenset((one, other)))
+        return sparse
+
+
+def load_rows(study: Study, name: str) -> Rows:
+    """Takes the very rows on which the study trains its own model of this name."""
+    terms = _terms(study, name)
+    study, cohort, _ = load_inputs(study, None, {})
+    context = AuditContext(study, cohort, {}, (), available_workers(1), silent)
+    rows = training_rows(cohort, study.models[name])
+    outcome, people = cohort.outcomes[terms.outcome].values[rows].astype(float), cohort.people[rows].astype(np.int64)
+    if min(_count(people, outcome == 1), _count(people, outcome == 0)) < FEWEST_PEOPLE:
+        raise InputError(
+            f"models.{name}: a hospital needs {FEWEST_PEOPLE} people with the outcome and {FEWEST_PEOPLE} without it "
+            "in its training rows, or its updates would give them away."
+        )
+    columns, cuts, notes = {}, {}, list[str]()
+    for feature in terms.features:
+        column, values = cohort.table[feature][rows].reset_index(drop=True), ColumnValues(context, feature)
+        if Input.of(column, study.column(feature).kind).categories is None:
+            column = _safe_numbers(column.astype(float), people, values, notes)
+            if terms.train == "xgboost":
+                found = _round_cuts(column, people)
+                cuts[feature] = found[values.may_give(found)].tolist()
+        else:
+            column = _safe_categories(column, people, values, notes)
+        columns[feature] = _without_rare_blanks(column, people, notes)
+    return Rows(terms, pd.DataFrame(columns), outcome, people, cuts, study.seed, notes)
+
+
+def _terms(study: Study, name: str) -> Terms:
+    if name not in study.models:
+        raise InputError(f"--model: the study has no model {quote(name)}; {likely_fix(name, study.models)}")
+    model = study.models[name]
+    outcome = study.outcomes[model.outcome]
+    if model.train not in ("logistic", "xgboost"):
+        raise InputError(f'models.{name}.train: federated training needs "logistic" or "xgboost".')
+    if study.is_weighted or outcome.event:
+        raise InputError("Federated training cannot yet use `data.weight`, `data.treated`, `follow_up` or `event`.")
+    if outcome.top:
+        raise InputError(f"outcomes.{model.outcome}.top: each hospital would have another cut. Use `above`.")
+    known = PARAMS[model.train]
+    for key, value in model.params.items():
+        if key not in known:
+            raise InputError(f"models.{name}.params.{key}: federated training takes only {', '.join(known)}.")
+        if not isinstance(value, int | float) or not 0 <= value < np.inf or (value == 0 and key in ("C", "max_depth")):
+            raise InputError(f"models.{name}.params.{key}: `{value}` should be a number above 0.")
+    return Terms(
+        clinaudit=VERSION,
+        train=model.train,
+        features=sorted(model.features),
+        outcome=model.outcome,
+        above=outcome.above,
+        params=known | model.params,
+    )
+
+
+def _safe_categories(column: pd.Series, people: np.ndarray, values: ColumnValues, notes: list[str]) -> pd.Series:
+    """Blanks the categories that are rare, or whose names could identify."""
+    column = column.astype(object).map(cell_text, na_action="ignore").astype(object)
+    counts = pd.Series(people).groupby(column, observed=True).nunique()
+    common = counts.index[counts >= FEWEST_PEOPLE]
+    named = [category for category in common if values.may_name(category)]
+    if len(common) and not named:
+        raise _could_identify(values.name)
+    if len(named) < len(counts):
+        notes.append(f"{values.name}: categories that are rare or could identify count as blank.")
+    return column.where(column.isin(named))
+
+
+def _safe_numbers(column: pd.Series, people: np.ndarray, values: ColumnValues, notes: list[str]) -> pd.Series:
+    """Caps a column in which a few people hold all of the variation, or one holds most of it."""
+    known = column.notna().to_numpy()
+    if _count(people, known) < FEWEST_PEOPLE:
+        notes.append(f"{values.name}: too few people have a value, so it counts as blank.")
+        return column * np.nan
+    numbers, owners = column.to_numpy()[known], people[known]
+    if not values.may_give(np.median(numbers)):
+        raise _could_identify(values.name)
+    squares = np.bincount(owners, (numbers - np.median(numbers)) ** 2)
+    if 0 < np.count_nonzero(squares) < FEWEST_PEOPLE:
+        notes.append(f"{values.name}: too few people differ from the usual value, so all are given it.")
+        return column.mask(known, np.median(numbers))
+    if squares.max() > squares.sum() / 2:
+        notes.append(f"{values.name}: one person's value would stand out, so the extremes are capped.")
+        column = column.copy()
+        column[known] = capped(numbers, owners)
+    return column
+
+
+def _without_rare_blanks(column: pd.Series, people: np.ndarray, notes: list[str]) -> pd.Series:
+    """Fills a few blanks with a usual value, since their own sums would be found by subtraction."""
+    if not 0 < _count(people, column.isna().to_numpy()) < FEWEST_PEOPLE:
+        return column
+    notes.append(f"{column.name}: too few people have a blank, so they are given the usual value.")
+    return column.mask(column.isna(), column.median() if column.dtype.kind == "f" else column.mode().iloc[0])
+
+
+def _round_cuts(column: pd.Series, people: np.ndarray) -> np.ndarray:
+    """Returns places to split a number: each is the rounded mean of the values of at least 13 people."""
+    known = column.notna().to_numpy()
+    if not known.any():
+        return np.empty(0)
+    own = np.sort(pd.Series(capped(column.to_numpy()[known], people[known])).groupby(people[known]).first())
+    blocks = np.array_split(own, min(MOST_CUTS, len(own) // FEWEST_PEOPLE))
+    return np.unique(significant_figures([block.mean() for block in blocks], 3))
+
+
+def _parts(column: pd.Series) -> np.ndarray:
+    """Numbers each row's category. A number is blank, or the value that most rows have, or another."""
+    if column.dtype.kind == "f":
+        is_usual = column == column.median()
+        column = column.isna() * 2 + (is_usual & (2 * is_usual.sum() >= column.count()))
+    return pd.factorize(column, use_na_sentinel=False)[0].astype(np.int64)
+
+
+def _count(people: np.ndarray, rows: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(people[rows])))
+
+
+def _could_identify(name: str) -> InputError:
+    return InputError(
+        f"The input {quote(name)} looks like a code, a place or a date, which may not leave the hospital. Leave it "
+        'out; or under [columns], give a measurement its `unit`, or a list of diagnoses `domain = "clinical"`.'
+    )
