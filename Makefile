@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-EXTRAS_TESTS := $(wildcard tests/neural tests/cluster)
+EXTRAS_TESTS := $(wildcard tests/neural tests/cluster tests/federated)
 
 .PHONY: site test test-extras lint bench simulations check-install check-versions
 
@@ -51,7 +51,7 @@ check-versions:
 	touch $@
 
 .venv/extras: .venv/installed
-	$(INSTALL) --editable '.[neural,cluster]'
+	$(INSTALL) --editable '.[neural,cluster,federated]'
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json | .venv/installed

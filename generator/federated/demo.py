@@ -11,6 +11,7 @@ from generator.federated.flower import Address
 from generator.federated.keys import known_hospitals, make_certificate, make_key
 from generator.federated.running import run_coordinator
 from generator.progress import Progress
+from generator.register.combining import combine
 from generator.resources import DEMO_STUDY
 from generator.sources.synthetic import read
 from generator.study.loading import load_study
@@ -18,10 +19,14 @@ from generator.study.loading import load_study
 SECONDS = 300
 FEATURES = ["age", "sex", "diagnosis", "prior_admissions", "length_of_stay", "comorbidity_score", "insurance"]
 STUDY = """title = "Readmission at {hospital} (simulated patients)"
+organisation = "{hospital}"
 
 [data]
 path = "patients.csv"
 id = "patient_id"
+
+[site]
+pages = ["population", "comparison"]
 
 [groups.race]
 reference = "White"
@@ -81,7 +86,9 @@ def run_demo(out: Path, train: str, size: int, progress: Progress) -> dict[str, 
             with (folder / "audit.toml").open("a", encoding="utf-8") as study:
                 study.write(SHARED)
             stack.enter_context(_command(folder, "build", "--jobs", "1"))
-    return {f"the comparison at {name}": folder / "site/comparison.html" for name, folder in folders.items()}
+    register = combine([folder / "site" for folder in folders.values()], out / "register", progress=progress)
+    pages = {f"the comparison at {name}": folder / "site/comparison.html" for name, folder in folders.items()}
+    return pages | {"the register": register.folder / "index.html"}
 
 
 def _hospitals(out: Path, train: str, size: int) -> dict[str, Path]:

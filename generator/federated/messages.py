@@ -69,7 +69,7 @@ class Tree(Message):
 
 
 class Trees(Message):
-    """Trees that were grown here, with agreed cuts and rounded counts."""
+    """Trees that were grown at the hospital, with agreed cuts and rounded counts."""
 
     trees: list[Tree]
 

@@ -59,7 +59,7 @@ def test_logistic_regression_is_the_fit_on_the_joined_rows_and_each_hospital_can
     risks = pd.Series(fit.predict_proba(design)[:, 1], table.patient_id.astype(str))
     for at in (1, 2):
         report = audited(tmp_path / f"h{at}")
-        scored = report["predictions"].query("model == 'shared'").set_index("id").score
+        scored = report["predictions"].query("model == 'shared'").set_index("id").risk
         assert scored.to_numpy() == pytest.approx(risks[scored.index].to_numpy(), abs=1e-4)
     gains = report["model_differences"].query("model == 'shared' and baseline == 'readmission' and attribute == 'sex'")
     assert set(gains.group) == {"Female", "Male"}
@@ -80,7 +80,7 @@ def test_xgboost_ranks_as_well_as_on_the_joined_rows(owns, tmp_path):
     rows = network.hospitals["h1"].rows
     design = rows.encode(model.inputs).astype(np.float32)
     margins = model.intercept + sum(boosting.predict(tree, design) for tree in model.trees)
-    scored = audited(tmp_path / "h1")["predictions"].query("model == 'shared'").set_index("id").score
+    scored = audited(tmp_path / "h1")["predictions"].query("model == 'shared'").set_index("id").risk
     ids = joined(owns[1:2], "train").patient_id.astype(str).sort_values()
     assert scored[ids].to_numpy() == pytest.approx(1 / (1 + np.exp(-margins)), abs=1e-4)
 
