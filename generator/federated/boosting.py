@@ -24,7 +24,7 @@ class Grower:
         self.cuts = [cuts for agreed in request.inputs for cuts in _column_cuts(agreed)]
         # The saved model compares in single precision.
         self.design = rows.encode(request.inputs).astype(np.float32)
-        bins = [np.searchsorted(np.float32(cuts), self.design[:, at], "right") for at, cuts in enumerate(self.cuts)]
+        bins = [np.digitize(self.design[:, at], np.array(cuts, np.float32)) for at, cuts in enumerate(self.cuts)]
         self.matrix = xgboost.DMatrix(np.column_stack(bins), rows.outcome, nthread=1)
         self.margin = np.full(len(self.design), request.intercept)
 

@@ -104,11 +104,11 @@ def _hospitals(out: Path, train: str, size: int) -> dict[str, Path]:
 
 
 @contextmanager
-def _command(folder: Path, *arguments: str | Path) -> Iterator[None]:
+def _command(folder: Path, *arguments: object) -> Iterator[None]:
     """Starts clinaudit in the folder, and waits for it at the end."""
     log = folder / "terminal.txt"
     with log.open("ab") as output:
-        command = [sys.executable, "-m", "generator", *arguments]
+        command = [sys.executable, "-m", "generator", *map(str, arguments)]
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
     try:
         yield

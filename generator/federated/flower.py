@@ -10,7 +10,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -273,7 +273,7 @@ def _register(link: Service, control: ControlHttpClient, key: bytes) -> int:
 
 
 @contextmanager
-def _service(name: str, address: Address, options: list[str | Path], certificate: bytes | None) -> Iterator[Service]:
+def _service(name: str, address: Address, options: Sequence[object], certificate: bytes | None) -> Iterator[Service]:
     with TemporaryDirectory() as folder:
         secret, secret_file, log = secrets.token_bytes(32), Path(folder, "secret"), Path(folder, "log")
         secret_file.write_bytes(secret)
@@ -285,7 +285,9 @@ def _service(name: str, address: Address, options: list[str | Path], certificate
         command = [sys.executable, "-P", "-c", start, "--host", address.host, "--port", str(address.port), *options]
         command += ["--isolation", "process", "--superexec-auth-secret-file", secret_file]
         with log.open("wb") as output:
-            process = subprocess.Popen(command, env=os.environ | {"FLWR_HOME": folder}, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                list(map(str, command)), env=os.environ | {"FLWR_HOME": folder}, stdout=output, stderr=output
+            )
         try:
             host = LOOPBACK if address.host in ("0.0.0.0", "::") else address.host
             yield Service(name, process, Address(host, address.port), certificate, secret, log)

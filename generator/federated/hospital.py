@@ -51,7 +51,7 @@ class Hospital:
             self._record("A refusal.", REFUSAL)
             if isinstance(error, InputError | OSError):
                 raise
-            raise InputError(f"The coordinator's request cannot be answered: {printable(repr(error))[:300]}") from None
+            raise InputError(f"The coordinator's request does not fit this study ({type(error).__name__}).") from None
         sent = reply.model_dump_json(exclude_defaults=True)
         self._record(str(reply.__doc__), sent)
         return sent

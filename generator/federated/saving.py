@@ -36,7 +36,7 @@ def pipeline_of(model: SharedModel) -> Pipeline:
             if agreed.blanks:
                 steps.append((MissingIndicator(features="all"), [agreed.name]))
     encode = ColumnTransformer([(f"input{at}", *step) for at, step in enumerate(steps)])
-    made_up = pd.DataFrame({agreed.name: (agreed.categories[:1] or [agreed.mean]) * 2 for agreed in model.inputs})
+    made_up = pd.DataFrame({agreed.name: [next(iter(agreed.categories), agreed.mean)] * 2 for agreed in model.inputs})
     design = encode.fit_transform(made_up)
     return Pipeline([("encode", encode), ("predict", (_boosted if model.trees else _linear)(model, design))])
 

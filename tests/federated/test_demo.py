@@ -1,11 +1,11 @@
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pandas as pd
 import pytest
 import skops.io
-from typer.testing import CliRunner
 
-from generator.cli import app
 from generator.federated.hospital import Hospital
 from generator.federated.rows import load_rows
 from generator.federated.saving import pipeline_of
@@ -16,8 +16,9 @@ from tests.federated.hospitals import Network
 @pytest.mark.skipif(not find_spec("flwr"), reason="needs Flower")
 def test_one_command_trains_audits_and_combines(tmp_path):
     out = tmp_path / "demo"
-    result = CliRunner().invoke(app, ["federate", "demo", "--out", str(out), "--size", "2000"])
-    assert result.exit_code == 0, result.output
+    command = [sys.executable, "-m", "generator", "federate", "demo", "--out", out, "--size", "2000"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
     folders = sorted(out.glob("example-*"))
     rows = [load_rows(load_study(folder / "audit.toml"), "readmission") for folder in folders]
