@@ -52,7 +52,7 @@ class Hospital:
             if isinstance(error, InputError | OSError):
                 raise
             raise InputError(f"The coordinator's request does not fit this study ({type(error).__name__}).") from None
-        sent = reply.model_dump_json(exclude_defaults=True)
+        sent = reply.model_dump_json(exclude_unset=True)
         self._record(str(reply.__doc__), sent)
         return sent
 
@@ -67,6 +67,10 @@ class Hospital:
             return self.rows.describe()
         if [agreed.name for agreed in request.inputs] != terms.features:
             raise InputError("The coordinator asked about other inputs than the model's.")
+        if self._answered == 2:
+            columns = enumerate(column for agreed in request.inputs for column in agreed.columns)
+            listed = "\n".join(f"{at}. {printable(column)}" for at, column in columns)
+            self._write(f"The agreed columns, which follow the intercept in a gradient:\n\n{listed}")
         if isinstance(request, SharedModel):
             save(request, self.out)
             self.result = request

@@ -52,9 +52,14 @@ class AgreedInput(Message):
     cuts: list[float] = []
 
     @property
-    def width(self) -> int:
+    def columns(self) -> list[str]:
         """It has a column for the number or for each category, and then one that marks blanks."""
-        return (len(self.categories) or 1) + self.blanks
+        own = [f"{self.name} is {category}" for category in self.categories] or [self.name]
+        return [*own, f"{self.name} is blank"] if self.blanks else own
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
 
 
 class Tree(Message):

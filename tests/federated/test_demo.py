@@ -33,4 +33,4 @@ def test_one_command_trains_audits_and_combines(tmp_path):
         assert "White" in set(gains.query("model == 'shared' and baseline == 'readmission'").group)
         assert (folder / "site/comparison.html").exists()
     answers = pd.read_csv(out / "register/data/answers.csv").query("model == 'shared'")
-    assert {"Example Central", "Example East", "Example North", "Example West"} <= set(answers.organisation)
+    assert {"Example Central", "Example East", "Example North", "Example West", "pooled"} == set(answers.organisation)

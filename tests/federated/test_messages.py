@@ -46,6 +46,7 @@ def test_no_message_depends_on_a_held_out_row_or_a_value_that_few_people_have(ow
     log = (tmp_path / "a/h0/sent.md").read_text()
     assert [line.strip() for line in log.splitlines() if line.startswith("    ")] == one
     assert "diagnosis: categories that are rare" in log
+    assert "\n0. age\n" in log
 
 
 def test_a_category_needs_thirteen_people_and_not_thirteen_rows(owns, tmp_path):
