@@ -105,7 +105,7 @@ def _rates(offers: Offers, partition: Partition) -> dict[str, np.ndarray]:
 def _explained(offers: Offers, gaps: pd.DataFrame) -> Iterator[tuple[Hashable, str]]:
     """Yields each gap that falls by half, or to chance, within the groups of an attribute with a clearer gap."""
     by_name, flagged, told = {own.name: own for own in offers.partitions}, offers.flagged * 1.0, list[str]()
-    for attribute, rows in gaps.groupby("attribute", sort=False):
+    for attribute, rows in gaps.groupby("attribute", sort=False, observed=True):
         partition, left = by_name[str(attribute)], list(rows.index)
         for earlier in told:
             cells = by_name[earlier].cells

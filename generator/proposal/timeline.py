@@ -103,7 +103,7 @@ class RecordTable:
     def varying(self, key: str, columns: list[str]) -> list[str]:
         """Returns the columns that take several values within some encounter."""
         encounters = pd.factorize(self.cells[key])[0]
-        return [name for name in columns if self.cells[name].groupby(encounters).nunique().gt(1).any()]
+        return [name for name in columns if self.cells[name].groupby(encounters, observed=True).nunique().gt(1).any()]
 
 
 def changing_groups(scores: RecordTable, key: str, columns: list[str]) -> list[str]:
