@@ -47,7 +47,7 @@ def test_the_cases_that_a_weak_score_loses_are_near_the_truth_and_come_with_thei
     assert row.missed == pytest.approx(truth, abs=10)
     assert row.missed_at_least < truth < row.missed_at_most
     report.write(tmp_path / "site")
-    assert f"between {row.missed_at_least:.0f} and {row.missed_at_most:.0f} in 100" in page(tmp_path / "site")
+    assert f"an extra {row.missed_at_least:.0f} to {row.missed_at_most:.0f} of every 100" in page(tmp_path / "site")
 
 
 def test_a_small_cohort_is_not_cleared_and_does_not_meet_the_limit():
