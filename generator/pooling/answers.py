@@ -26,6 +26,13 @@ LEVEL_FOR_GROUPS = 0.025
 LEVEL_TO_DIFFER = 0.01
 # More patients cure these. Any other reason of a hospital's holds for the pooled answer too.
 CURED_BY_POOLING = ("", Reason.WIDE_INTERVAL, Reason.FEW_CASES, Reason.RANKING_NOT_SHOWN)
+# A fault that is no shift has a measure of its own, on which the hospitals may differ.
+SHOWN_BY = {
+    Direction.TOO_SPREAD: "calibration_slope",
+    Direction.TOO_NARROW: "calibration_slope",
+    Direction.NEAR_CHANCE: "auroc",
+    Direction.BACKWARDS: "auroc",
+}
 
 Finding = tuple[Answer, Direction]
 
@@ -52,6 +59,8 @@ class PooledJudgement:
         differ = own.heterogeneity.p < LEVEL_TO_DIFFER
         finding = self._overall if key == ALL else self._faults.get(key)
         if finding:
+            if metric := SHOWN_BY.get(finding[1]):
+                differ = self.metrics[key][metric].heterogeneity.p < LEVEL_TO_DIFFER
             cause = self._cause(key)
             return PooledAnswer(own, finding[0] if cause == Cause.MODEL else Answer.WATCH, differ, cause, finding[1])
         reason = self._reason(own, differ)

@@ -49,6 +49,7 @@ class Hospital:
     answers: pd.DataFrame
     metrics: pd.DataFrame
     models: pd.DataFrame
+    outcome_label: str = ""
 
     @cached_property
     def figures(self) -> dict[Key, dict[str, Figure]]:
@@ -142,6 +143,12 @@ def refuse_unlike(hospitals: Sequence[Hospital]) -> None:
     for first, second in combinations(hospitals, 2):
         one, other = quote(first.organisation), quote(second.organisation)
         opening = f"Cannot pool the model {quote(first.model)}:"
+        labels = first.outcome_label, second.outcome_label
+        if all(labels) and labels[0].casefold() != labels[1].casefold():
+            raise InputError(
+                f"{opening} its outcome is {quote(labels[0])} at {one}, but {quote(labels[1])} at {other}. "
+                "If they are one outcome, give it the same `label`. If not, give the two models different names."
+            )
         for name, trait in traits.items():
             if trait(first) != trait(second):
                 raise InputError(

@@ -21,7 +21,7 @@ from generator.progress import Progress, silent
 from generator.publish.folder import check_replaceable, staged, stored_manifest
 from generator.publish.hosts.release import size_notes
 from generator.publish.writing import STYLE_SHEETS, host_files, joined, write_site
-from generator.register.audits import UNNAMED, OpenedAudit, open_audit
+from generator.register.audits import REPORTS, UNNAMED, OpenedAudit, open_audit
 from generator.register.histories import History, Schedule, histories_of, in_order
 from generator.register.overview import Overview
 from generator.register.pooled import PooledModel, pooled_models
@@ -61,7 +61,7 @@ def combine(
         raise InputError(f"`every` should be a whole number of months, from 1 to {LONGEST_INTERVAL}, not {every!r}.")
     if not paths:
         raise InputError("There is nothing to combine. Name the folders that `clinaudit build` wrote, or zips of them.")
-    _check_output(folder, paths)
+    _check_output(folder, restricted)
     progress("Verifying the audits")
     audits = [open_audit(path, organisation) for path in paths]
     _check_audits(audits, restricted)
@@ -74,24 +74,41 @@ def combine(
     pooled = pooled_models(histories)
     tables = register_tables(histories, [own.pool for own in pooled if own.pool])
     pages, overview = RegisterPages(title, kind, schedule.today, in_order(audits)), Overview(histories, schedule)
+    notes = [*_left_out(folder, audits), *_notes(histories)]
     progress("Writing the register")
     with staged(folder) as staging:
         write_site(kind, _provenance(pages, schedule), _files(pages, overview, pooled, tables), staging)
-    notes = [*_notes(histories), *size_notes(folder, "To shrink it, combine fewer audits, or ones with fewer pages.")]
+    notes += size_notes(folder, "To shrink it, combine fewer audits, or ones with fewer pages.")
     notes += [own.refusal for own in pooled if own.refusal]
     notes += [own.unmatched for own in pooled if own.unmatched]
     summary = plain_text(pages.sentences.opening(overview) + pages.sentences.together(pooled))
     return Combined(folder, kind, file_sha256(folder / MANIFEST), tables, summary, notes)
 
 
-def _check_output(out: Path, paths: list[Path]) -> None:
+def _check_output(out: Path, restricted: bool) -> None:
     check_replaceable(out)
     previous = stored_manifest(out)
     if previous and not lists_audits(previous):
         raise InputError(f"{out} holds an audit, which the register would replace. Choose another folder with --out.")
-    for path in paths:
-        if path.resolve() in out.resolve().parents and stored_manifest(path):
-            raise InputError(f"{out} is inside the audit {path}, which would no longer verify. Choose another --out.")
+    if previous and restricted and previous.get("edition") != "restricted":
+        raise InputError(f"{out} holds a register that may be published. Give the restricted one another --out.")
+    for parent in out.resolve().parents:
+        if fields := stored_manifest(parent):
+            site = "register" if lists_audits(fields) else "audit"
+            raise InputError(
+                f"{out} is inside the {site} {parent}, which would no longer verify. Choose another --out."
+            )
+
+
+def _left_out(out: Path, audits: list[OpenedAudit]) -> list[str]:
+    """A note of the audits that are in the register at `out`, and would not be in the next."""
+    held = str((stored_manifest(out) or {}).get("settings", {}).get(REGISTERED, ""))
+    if not (lost := set(held.split()) - {audit.digest for audit in audits}):
+        return []
+    return [
+        f"This register leaves out {counted(len(lost), 'audit')} of the one that it replaced. "
+        f"To keep a register's audits, name {out / REPORTS}/* with the new ones."
+    ]
 
 
 def _check_audits(audits: list[OpenedAudit], restricted: bool) -> None:

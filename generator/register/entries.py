@@ -23,6 +23,10 @@ class Entry:
     audit: OpenedAudit
     model: str
 
+    @property
+    def outcome_label(self) -> str:
+        return self.audit.outcome_labels[self.model]
+
     @cached_property
     def conclusions(self) -> list[Conclusion]:
         """One row for each finding, worst first."""

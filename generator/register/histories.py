@@ -59,6 +59,12 @@ class History:
         return any(comparison.is_tested for comparison in self.comparisons)
 
     @property
+    def former_outcome(self) -> str:
+        """Another label that its outcome had before. That may be only a rewording, so it is told and still compared."""
+        now, labels = self.latest.outcome_label, (entry.outcome_label for entry in reversed(self.entries))
+        return next((label for label in labels if label and now and label.casefold() != now.casefold()), "")
+
+    @property
     def picture(self) -> SideBySide | None:
         """The cases found now and then, if that is among the things that got worse."""
         for one in self.worse:

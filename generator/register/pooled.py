@@ -13,6 +13,7 @@ from generator.core.metrics import METRICS
 from generator.errors import InputError
 from generator.pages.site import File
 from generator.pooling import Pool, pool
+from generator.pooling.answers import SHOWN_BY
 from generator.pooling.hospitals import ALL, Hospital
 from generator.pooling.tables import Absence, HospitalShift, PooledAnswer, PooledMetric
 from generator.problems import quote, quote_some
@@ -27,6 +28,9 @@ from generator.words.vocabulary import Vocabulary
 REACH = 4.0
 TICKS = {0.25: "¼", 0.5: "½", 1.0: "1", 2.0: "2", 4.0: "4"}
 MEASURES = ("prevalence", "auroc", "sensitivity", "ppv", "observed_to_expected")
+# Outcome rates that surely differ by this ratio, or audits so many days apart, may not be of one thing.
+UNLIKE_RATES = 1.5
+FAR_APART = 366
 
 
 def place(shift: float) -> float:
@@ -82,6 +86,11 @@ class GroupView:
         if self.is_everyone and not self.line and "auroc" in self.metrics:
             return self.metrics["auroc"].missing
         return [row.organisation for row in self.pooled.evidence.missing]
+
+    @property
+    def is_shift(self) -> bool:
+        """Whether its plot shows what the answer is about, as it does unless the fault is one of spread or ranking."""
+        return self.pooled.direction not in SHOWN_BY
 
     @property
     def may_be_biased(self) -> bool:
@@ -159,6 +168,23 @@ class PooledModel:
         return min((group.pooled.answer for group in self.groups), key=list(Answer).index, default=Answer.UNKNOWN)
 
     @property
+    def unlike_rates(self) -> list[tuple[str, float]]:
+        """The hospitals with the lowest and the highest outcome rate, if they are far enough apart to raise a doubt."""
+        rates = {own.audit.organisation: row for own in self.entries if (row := own.measures.get("prevalence"))}
+        shown = sorted(
+            ((name, row) for name, row in rates.items() if row.estimate > 0), key=lambda own: own[1].estimate
+        )
+        if not (shown and shown[-1][1].low > UNLIKE_RATES * shown[0][1].high):
+            return []
+        return [(name, row.estimate) for name, row in (shown[0], shown[-1])]
+
+    @property
+    def dated(self) -> list[str]:
+        """The hospitals whose patients are over a year older than the newest."""
+        newest = max(audit.ends for audit in self.audits)
+        return [audit.organisation for audit in self.audits if (newest - audit.ends).days > FAR_APART]
+
+    @property
     def unmatched(self) -> str:
         """A note of the names that only some hospitals have, if there are any."""
         names = [own.group or own.attribute for own in self.pool.mismatches] if self.pool else []
@@ -191,14 +217,18 @@ def pooled_models(histories: Sequence[History]) -> list[PooledModel]:
     return [pooled for model, entries in latest.items() if (pooled := _pooled_model(model, entries))]
 
 
+def _hospital(audit: OpenedAudit, model: str) -> Hospital:
+    answers, metrics, facts = map(audit.frame, (GroupAnswer, MetricRow, ModelFacts))
+    return Hospital(audit.organisation, model, audit.manifest, answers, metrics, facts, audit.outcome_labels[model])
+
+
 def _pooled_model(model: str, latest: Sequence[Entry]) -> PooledModel | None:
     """Pools each organisation's latest audit, if several are named. An unnamed one could be any of the others."""
     named = [entry for entry in latest if entry.audit.organisation != UNNAMED]
     named.sort(key=lambda entry: entry.audit.organisation.casefold())
     if len(named) < 2:
         return None
-    audits, tables = [entry.audit for entry in named], (GroupAnswer, MetricRow, ModelFacts)
-    hospitals = [Hospital(own.organisation, model, own.manifest, *map(own.frame, tables)) for own in audits]
+    hospitals = [_hospital(entry.audit, model) for entry in named]
     try:
         return PooledModel(model, named, pool(hospitals), has_unnamed=len(named) < len(latest))
     except InputError as refusal:

@@ -17,6 +17,7 @@ from generator.register.audits import OpenedAudit
 # Each is ideal at 1, and can err on either side.
 TWO_SIDED = ("observed_to_expected", "calibration_slope")
 TOLD_FIRST = ("sensitivity", "auroc", "observed_to_expected", "ppv", "false_positive_rate", "calibration_slope")
+OUTCOME_RULES = (*RULES[CohortChange.OUTCOME], "outcomes.*.within_hours", "outcomes.*.event")
 Pair = tuple[OpenedAudit, OpenedAudit]
 
 
@@ -71,8 +72,7 @@ def _compared(old: OpenedAudit, new: OpenedAudit, pairs: int) -> Iterator[tuple[
     tested = {row["model"] for row in moved if row["kind"] == ChangeKind.TESTS and row["new"]}
     for model in (name for name in new.models if name in old.models):
         own = (f"models.{model}.", f"outcomes.{new.provenance.settings.get(f'models.{model}.outcome')}.")
-        rules = RULES[CohortChange.OUTCOME]
-        redefined = any(key.startswith(own) and fnmatchcase(key, rule) for key in settings for rule in rules)
+        redefined = any(key.startswith(own) and fnmatchcase(key, rule) for key in settings for rule in OUTCOME_RULES)
         worse = []
         for row in moved:
             if redefined or row["model"] != model or row.get("change") != MeasureChange.WORSE:

@@ -169,6 +169,18 @@ def test_a_clear_average_hides_neither_a_hospitals_problem_nor_their_differences
     assert pool(opposed).answers[BLACK].reason == "hospitals_differ"
 
 
+def test_one_hospitals_wrong_slope_is_not_told_as_everyones(sound):
+    def sloped(own, slope):
+        metrics = own.metrics.copy()
+        rows = (metrics.metric == "calibration_slope") & (metrics.group == ALL[1])
+        metrics.loc[rows, ["estimate", "low", "high"]] = slope, slope - 0.1, slope + 0.1
+        return replace(own, metrics=metrics)
+
+    for slopes, differ in (((0.2, 1), True), ((0.6, 0.6), False)):
+        own = pool(list(map(sloped, sound, slopes))).answers[ALL]
+        assert (own.direction, own.hospitals_differ) == ("too_spread", differ)
+
+
 def test_a_fault_that_a_hospitals_data_could_cause_is_only_watched(hospitals):
     own = pool([edited(hospitals[0], BLACK, cause="data"), *hospitals[1:]]).answers[BLACK]
     assert (own.answer, own.cause) == ("watch", "data")
@@ -219,6 +231,17 @@ def test_figures_that_no_audit_writes_count_as_absent(hospitals):
     absurd = edited(hospitals[0], BLACK, low=math.inf, high=-1e300, n=-5)
     absurd = replace(absurd, metrics=absurd.metrics.assign(low=7.0, high=0.0, n=0.0))
     assert pool([absurd, *hospitals[1:]]).answers[BLACK].evidence.missing[0].organisation == "A"
+
+
+def test_a_swapped_outcome_and_old_patients_are_pointed_out(tables, tmp_path):
+    for name, table, year in (("North", tables[0], 2022), ("South", tables[1].assign(event=1 - tables[1].event), 2024)):
+        study = study_of(table) | {"organisation": name, "data": {"time": "day"}}
+        generator.audit(study, data=table.assign(day=pd.Timestamp(year, 1, 1)), jobs=1).write(tmp_path / name)
+    result = generator.combine([tmp_path / "North", tmp_path / "South"], tmp_path / "register")
+    text = Markup((result.folder / "index.html").read_text("utf-8")).striptags()
+    assert "% at South, so check that they define it alike." in text
+    assert "The patients at North are from over a year before the newest." in text
+    assert "The hospitals differ, so that need not be true of each." in text
 
 
 def test_a_register_pools_what_it_can_and_says_what_it_cannot(tables, tmp_path):

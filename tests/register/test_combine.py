@@ -173,6 +173,35 @@ def test_nothing_is_compared_across_a_change_of_outcome_and_no_rate_across_one_o
     assert "observed_to_expected" in (reflagged := worse(files={"data/models.csv": facts}))
     assert "sensitivity" not in reflagged
     assert not worse(settings={"models.fading.outcome": "death"})
+    assert not worse(settings={"outcomes.event.within_hours": "6"})
+
+
+def labelled(site, copy, label, **settings):
+    card = json.dumps({"model": {"name": "fading", "outcome": {"name": "event", "label": label}}}).encode()
+    return rewritten(site, copy, {"models/fading.json": card, "models/other.json": b"[]"}, settings)
+
+
+def test_an_outcome_with_another_label_is_pointed_out_in_a_history_and_not_pooled(audits, tmp_path):
+    new = labelled(audits[1], tmp_path / "new.zip", "Death")
+    result = generator.combine([labelled(audits[0], tmp_path / "old.zip", "Sepsis"), new], tmp_path / "history")
+    assert "Its outcome was “Sepsis” and is now “Death”." in text_of(result.folder / "index.html")
+    assert set(result.tables["worse"].model) == {"fading"}
+    for label, pooled in (("Sepsis", {"steady"}), ("death ", {"steady", "fading"}), ("Event", {"steady", "fading"})):
+        other = labelled(audits[0], tmp_path / "other.zip", label, organisation="South")
+        result = generator.combine([other, new], tmp_path / label.strip())
+        assert set(result.tables["answers"].query("organisation == 'pooled'").model) == pooled
+
+
+def test_a_restricted_register_goes_neither_over_nor_inside_a_public_site(audits, register):
+    for out in (register.folder, register.folder / "private", audits[0] / "private"):
+        with pytest.raises(InputError, match=r"may be published|is inside the"):
+            generator.combine(f"{audits[1]}-restricted", out, restricted=True)
+
+
+def test_audits_that_the_last_register_held_are_not_dropped_in_silence(audits, register, tmp_path):
+    copy = shutil.copytree(register.folder, tmp_path / "register")
+    assert "leaves out 1 audit of the one that it replaced" in generator.combine(audits[1], copy).notes[0]
+    assert not generator.combine(audits, copy).notes
 
 
 @pytest.mark.parametrize(("now", "is_worse"), [(1.3, False), (1.7, True), (0.6, True)])
