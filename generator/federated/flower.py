@@ -38,12 +38,14 @@ from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.fab import Fab
 from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
 from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
+from flwr.supercore.protobuf.client import ProtobufCall, ProtobufRequestContext
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supercore.task_identity import TaskIdentity
 from flwr.superlink.grid import HttpGrid
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
 from generator.errors import InputError
+from generator.federated import superlink
 from generator.federated.hospital import REFUSAL, Hospital
 from generator.federated.keys import LOOPBACK, check_certificate
 from generator.federated.messages import SharedModel
@@ -54,6 +56,10 @@ PAUSE = 0.2
 SECONDS_TO_START = 60
 # A SuperNode asks for messages every three seconds.
 SECONDS_TO_DELIVER = 5
+PROGRAMS = {
+    "SuperLink": f"import runpy; runpy.run_path({superlink.__file__!r}, run_name='__main__')",
+    "SuperNode": "from flwr.supernode.cli import flower_supernode; flower_supernode()",
+}
 # A run must bring an app. This one is empty.
 APP = b"""[project]
 name = "clinaudit"
@@ -87,7 +93,7 @@ class Address:
 
 @dataclass(frozen=True)
 class Service:
-    """A running SuperLink or SuperNode. Only whoever knows its `secret` can take a task from it."""
+    """A running SuperLink or SuperNode. Only whoever knows its `secret` can take a task from it, or control it."""
 
     name: str
     process: subprocess.Popen[bytes]
@@ -112,6 +118,11 @@ class Service:
     def client(self, interceptor: SuperExecAuthHttpInterceptor | RuntimeTokenHttpInterceptor) -> RuntimeHttpClient:
         is_plain = self.certificate is None
         return RuntimeHttpClient.from_server_address(str(self.address), is_plain, self.certificate, [interceptor])
+
+    def intercept(self, context: ProtobufRequestContext, call_next: ProtobufCall) -> httpx.Response:
+        """Adds the credential to a control call."""
+        context.request.headers["Authorization"] = superlink.credential(self.secret)
+        return call_next(context)
 
     def next_task(self, kind: TaskType, seconds: float) -> str | None:
         """Returns the token of the next task, if one comes in time."""
@@ -197,16 +208,14 @@ def federation(keys: Mapping[str, bytes], listen: Address, certificate: Path, ti
     options += ["--ssl-certfile", certificate, "--ssl-ca-certfile", certificate]
     with ExitStack() as stack:
         link = stack.enter_context(_service("SuperLink", listen, options, certificate.read_bytes()))
-        control = ControlHttpClient.from_server_address(str(link.address), False, link.certificate, [])
+        control = ControlHttpClient.from_server_address(str(link.address), False, link.certificate, [link])
         stack.callback(control.close)
         hospitals = {_register(link, control, key): name for name, key in keys.items()}
         app = build_fab_from_files({"pyproject.toml": APP})[0]
-        started = control.StartRun(StartRunRequest(fab=fab_to_proto(Fab(sha256(app).hexdigest(), app, {}))))
+        control.StartRun(StartRunRequest(fab=fab_to_proto(Fab(sha256(app).hexdigest(), app, {}))))
         if not (token := link.next_task(TaskType.SERVER_APP, SECONDS_TO_START)):
             raise link.failure("did not start the run")
         task = stack.enter_context(link.working_on(token)).PullTaskInput(PullTaskInputRequest())
-        if task.run.run_id != started.run_id:
-            raise InputError(f"Somebody else started a run at {listen}. Let only the hospitals reach that port.")
         TaskIdentity.task_id, TaskIdentity.run_id = task.task_id, task.run.run_id
         TaskIdentity.node_id = task.context.node_id
         grid = stack.enter_context(closing(HttpGrid(str(link.address), False, link.certificate, token=token)))
@@ -278,10 +287,8 @@ def _service(name: str, address: Address, options: Sequence[object], certificate
         secret, secret_file, log = secrets.token_bytes(32), Path(folder, "secret"), Path(folder, "log")
         secret_file.write_bytes(secret)
         # It ends with this process, even if that is killed.
-        start = (
-            f"from flwr.supercore.app_utils import start_parent_process_monitor as watch; watch({os.getpid()}); "
-            f"from flwr.{name.lower()}.cli import flower_{name.lower()} as run; run()"
-        )
+        start = f"from flwr.supercore.app_utils import start_parent_process_monitor as watch; watch({os.getpid()}); "
+        start += PROGRAMS[name]
         command = [sys.executable, "-P", "-c", start, "--host", address.host, "--port", str(address.port), *options]
         command += ["--isolation", "process", "--superexec-auth-secret-file", secret_file]
         with log.open("wb") as output:

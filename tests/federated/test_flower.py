@@ -1,9 +1,12 @@
 """The commands, with a real SuperLink and three SuperNodes on loopback."""
 
 import socket
+import ssl
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPSConnection
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from tests.federated.hospitals import tables, write_study
 
 pytestmark = pytest.mark.skipif(not find_spec("flwr"), reason="needs Flower")
 NAMES = ("east", "north", "west")
+LIST_RUNS = "/v1/control/list-runs"
 
 
 def run(*arguments):
@@ -48,6 +52,30 @@ def ending(process):
     return " ".join(process.communicate(timeout=120)[0].split()), process.returncode
 
 
+def status_of(address, path, method="POST", **headers):
+    with closing(HTTPSConnection(address, context=ssl.create_default_context(cafile="coordinator.crt"))) as connection:
+        connection.request(method, path, b"", {"Content-Type": "application/protobuf"} | headers)
+        return connection.getresponse().status
+
+
+@pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")  # Flower's own use of pathspec
+def test_only_the_coordinator_can_make_a_control_call(start):
+    from generator.federated.flower import Address, federation
+    from generator.federated.keys import known_hospitals
+    from generator.federated.superlink import credential
+
+    keys, address = known_hospitals([Path("east.pub"), Path("west.pub")]), Address.unused()
+    with federation(keys, address, Path("coordinator.crt"), 10) as hospitals:
+        own = credential(hospitals.link.secret)
+        assert status_of(str(address), LIST_RUNS, Authorization=own) == 200
+        assert status_of(str(address), LIST_RUNS) == 401
+        for wrong in ("", "Bearer", own[:-1], credential(b"another run's")):
+            assert status_of(str(address), LIST_RUNS, Authorization=wrong) == 401
+        assert status_of(str(address), "/docs", "GET") == 401
+        for path in ("/v1/fleet/pull-messages", "/v1/runtime/acquire-task", "/v1/runtime/get-nodes"):
+            assert status_of(str(address), path) == 401
+
+
 def test_with_a_supernode_killed_midway_there_is_no_model_and_everyone_is_told(start, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -63,6 +91,7 @@ def test_with_a_supernode_killed_midway_there_is_no_model_and_everyone_is_told(s
         assert coordinator.poll() is None, ending(coordinator)
         time.sleep(0.1)
 
+    assert status_of(address, LIST_RUNS) == 401
     running = [coordinator, *(hospitals[name] for name in NAMES)]
     services = [child for process in running for child in process.children(recursive=True)]
     sockets = [one for process in (*running, *services) for one in process.net_connections()]
