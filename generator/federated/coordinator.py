@@ -101,7 +101,10 @@ def _agreed_input(name: str, summaries: Mapping[str, Summary], rows: int, terms:
         categories = sorted({match_key(category): category for category in spellings}.values())
         return AgreedInput(name=name, blanks=blanks and is_linear, categories=categories)
     if not numbers:
-        raise InputError(f"No hospital has enough people with a value of {quote(name)}. Leave it out.")
+        raise InputError(
+            f"No hospital has enough people with the outcome, and without it, for any value of {quote(name)}. Leave "
+            "it out, or merge its categories."
+        )
     known, means, variances = np.array([(own.known, own.mean, own.variance) for own in numbers.values()]).T
     mean = np.average(means, weights=known)
     if is_linear:

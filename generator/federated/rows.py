@@ -28,6 +28,7 @@ PARAMS: dict[str, dict[str, float]] = {
     "xgboost": DEFAULTS["xgboost"] | {"reg_lambda": 1, "min_child_weight": 1, "gamma": 0},
 }
 MOST_CUTS = 32
+EITHER_WAY = "among people with the outcome or among those without"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,19 @@ class Rows:
         return sparse
 
 
+@dataclass(frozen=True)
+class _Patients:
+    """Each row's person and outcome."""
+
+    people: np.ndarray
+    outcome: np.ndarray
+
+    def are_enough(self, rows: pd.Series | np.ndarray) -> bool:
+        """Tells whether these rows have enough cases and enough others, since a gradient gives the count of each."""
+        chosen = np.asarray(rows, dtype=bool)
+        return min(_count(self.people, chosen & (self.outcome == kind)) for kind in (0, 1)) >= FEWEST_PEOPLE
+
+
 def load_rows(study: Study, name: str) -> Rows:
     """Takes the very rows on which the study trains its own model of this name."""
     terms = _terms(study, name)
@@ -91,7 +105,8 @@ def load_rows(study: Study, name: str) -> Rows:
     context = AuditContext(study, cohort, {}, (), available_workers(1), silent)
     rows = training_rows(cohort, study.models[name])
     outcome, people = cohort.outcomes[terms.outcome].values[rows].astype(float), cohort.people[rows].astype(np.int64)
-    if min(_count(people, outcome == 1), _count(people, outcome == 0)) < FEWEST_PEOPLE:
+    patients = _Patients(people, outcome)
+    if not patients.are_enough(np.ones(len(people))):
         raise InputError(
             f"models.{name}: a hospital needs {FEWEST_PEOPLE} people with the outcome and {FEWEST_PEOPLE} without it "
             "in its training rows, or its updates would give them away."
@@ -100,13 +115,13 @@ def load_rows(study: Study, name: str) -> Rows:
     for feature in terms.features:
         column, values = cohort.table[feature][rows].reset_index(drop=True), ColumnValues(context, feature)
         if Input.of(column, study.column(feature).kind).categories is None:
-            column = _safe_numbers(column.astype(float), people, values, notes)
+            column = _safe_numbers(column.astype(float), patients, values, notes)
             if terms.train == "xgboost":
                 found = _round_cuts(column, people)
                 cuts[feature] = found[values.may_give(found)].tolist()
         else:
-            column = _safe_categories(column, people, values, notes)
-        columns[feature] = _without_rare_blanks(column, people, notes)
+            column = _safe_categories(column, patients, values, notes)
+        columns[feature] = _without_rare_blanks(column, patients, notes)
     return Rows(terms, pd.DataFrame(columns), outcome, people, cuts, study.seed, notes)
 
 
@@ -137,44 +152,53 @@ def _terms(study: Study, name: str) -> Terms:
     )
 
 
-def _safe_categories(column: pd.Series, people: np.ndarray, values: ColumnValues, notes: list[str]) -> pd.Series:
-    """Blanks the categories that are rare, or whose names could identify."""
+def _safe_categories(column: pd.Series, patients: _Patients, values: ColumnValues, notes: list[str]) -> pd.Series:
+    """Blanks the categories that have few cases or few others, or whose names could identify."""
     column = column.astype(object).map(cell_text, na_action="ignore").astype(object)
-    counts = pd.Series(people).groupby(column, observed=True).nunique()
+    counts = pd.Series(patients.people).groupby(column, observed=True).nunique()
     common = counts.index[counts >= FEWEST_PEOPLE]
     named = [category for category in common if values.may_name(category)]
     if len(common) and not named:
         raise _could_identify(values.name)
-    if len(named) < len(counts):
-        notes.append(f"{values.name}: categories that are rare or could identify count as blank.")
-    return column.where(column.isin(named))
+    kept = [category for category in named if patients.are_enough(column == category)]
+    if len(kept) < len(counts):
+        notes.append(f"{values.name}: categories that are rare {EITHER_WAY}, or could identify, count as blank.")
+    return column.where(column.isin(kept))
 
 
-def _safe_numbers(column: pd.Series, people: np.ndarray, values: ColumnValues, notes: list[str]) -> pd.Series:
-    """Caps a column in which a few people hold all of the variation, or one holds most of it."""
+def _safe_numbers(column: pd.Series, patients: _Patients, values: ColumnValues, notes: list[str]) -> pd.Series:
+    """Levels a column in which few cases or few others hold the variation, and caps it if one person holds most."""
     known = column.notna().to_numpy()
-    if _count(people, known) < FEWEST_PEOPLE:
-        notes.append(f"{values.name}: too few people have a value, so it counts as blank.")
+    if not patients.are_enough(known):
+        notes.append(f"{values.name}: a value is rare {EITHER_WAY}, so it counts as blank.")
         return column * np.nan
-    numbers, owners = column.to_numpy()[known], people[known]
+    numbers, owners = column.to_numpy()[known], patients.people[known]
     if not values.may_give(np.median(numbers)):
         raise _could_identify(values.name)
     squares = np.bincount(owners, (numbers - np.median(numbers)) ** 2)
-    if 0 < np.count_nonzero(squares) < FEWEST_PEOPLE:
-        notes.append(f"{values.name}: too few people differ from the usual value, so all are given it.")
-        return column.mask(known, np.median(numbers))
-    if squares.max() > squares.sum() / 2:
+    if np.count_nonzero(squares) >= FEWEST_PEOPLE and squares.max() > squares.sum() / 2:
         notes.append(f"{values.name}: one person's value would stand out, so the extremes are capped.")
         column = column.copy()
         column[known] = capped(numbers, owners)
+    if not all(patients.are_enough(known & group) for group in _as_categories(column)):
+        notes.append(f"{values.name}: it hardly varies {EITHER_WAY}, so all are given the usual value.")
+        return column.mask(known, column.median())
     return column
 
 
-def _without_rare_blanks(column: pd.Series, people: np.ndarray, notes: list[str]) -> pd.Series:
-    """Fills a few blanks with a usual value, since their own sums would be found by subtraction."""
-    if not 0 < _count(people, column.isna().to_numpy()) < FEWEST_PEOPLE:
+def _as_categories(column: pd.Series) -> list[pd.Series]:
+    """Returns the rows whose cases a number's gradient could count: a flag's two sides, or the usual and the rest."""
+    if column.nunique() <= 2:
+        return [column == value for value in column.dropna().unique()]
+    is_usual = column == column.median()
+    return [is_usual, ~is_usual] if 2 * is_usual.sum() >= column.count() else [~is_usual]
+
+
+def _without_rare_blanks(column: pd.Series, patients: _Patients, notes: list[str]) -> pd.Series:
+    """Fills blanks that have few cases or few others with a usual value, since subtraction would find their sums."""
+    if column.notna().all() or patients.are_enough(column.isna()):
         return column
-    notes.append(f"{column.name}: too few people have a blank, so they are given the usual value.")
+    notes.append(f"{column.name}: blanks are rare {EITHER_WAY}, so they are given the usual value.")
     return column.mask(column.isna(), column.median() if column.dtype.kind == "f" else column.mode().iloc[0])
 
 

@@ -3,10 +3,13 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from generator.errors import InputError
+from generator.federated.boosting import Grower
 from generator.federated.hospital import REFUSAL
+from generator.federated.logistic import slopes
 from generator.federated.messages import AgreedInput, Differentiate, Grow, Trees
 from tests.federated.hospitals import FEATURES, Network, hospital, tables
 
@@ -49,13 +52,49 @@ def test_no_message_depends_on_a_held_out_row_or_a_value_that_few_people_have(ow
     assert "\n0. age\n" in log
 
 
-def test_a_category_needs_thirteen_people_and_not_thirteen_rows(owns, tmp_path):
+def test_a_category_needs_thirteen_people_of_each_outcome_and_not_thirteen_rows(owns, tmp_path):
     own = owns[0].assign(person=owns[0].patient_id)
-    own.loc[training(own, 13), "diagnosis"] = "Thirteen"
-    own.loc[training(own, 30, 20), ["diagnosis", "person"]] = "Frequent", own.person[training(own, 1, 20)[0]]
-    own.loc[training(own, 30, 60), "diagnosis"] = "jo@example.org"
+    own.loc[training(own, 120), "readmitted"] = [0, 1] * 60
+    own.loc[training(own, 26), "diagnosis"] = "Thirteen"
+    own.loc[training(own, 30, 30), "diagnosis"] = "Frequent"
+    own.loc[training(own, 30, 30)[1::2], "person"] = own.person[training(own, 1, 31)[0]]
+    own.loc[training(own, 60, 60), "diagnosis"] = "jo@example.org"
     named = hospital(tmp_path / "a", own, data='patient = "person"').rows.describe().inputs["diagnosis"].categories
     assert {"Thirteen", "Frequent", "jo@example.org"} & set(named) == {"Thirteen"}
+
+
+@pytest.mark.parametrize("settings", LEARNERS)
+@pytest.mark.parametrize("outcome", [0, 1])
+@pytest.mark.parametrize(
+    ("usual", "planted"),
+    [(["a", "b"], "c"), (["a", "b"], None), ([0], 1), ([0, 1], None), ([None], 1), ([1, 2], 0)],
+    ids=["category", "blank category", "flag", "blank number", "known number", "usual number"],
+)
+def test_no_message_tells_which_group_has_a_few_cases_or_a_few_others(
+    owns, tmp_path, settings, outcome, usual, planted
+):
+    """The hospital's totals are the same each time, so only the planted group's own count could change a message."""
+    size = 300 if planted == 0 else 60
+
+    def messages(count):
+        own = owns[0].loc[training(owns[0], 400)].reset_index(drop=True)
+        own["x"] = [planted] * size + [usual[0], usual[-1]] * 40 + [usual[0]] * (320 - size)
+        own["readmitted"] = 1 - outcome
+        own.loc[: count - 1, "readmitted"] = own.loc[size : size + 39, "readmitted"] = outcome
+        own.loc[387 + count :, "readmitted"] = outcome
+        own = pd.concat([own, owns[0].query("part == 'test'")])
+        rows = hospital(tmp_path / str(count), own, features=["x"], **settings).rows
+        inputs = [
+            AgreedInput(name="x", blanks=True, categories=["a", "b", "c"] if "a" in usual else [], cuts=[0.5, 1.5])
+        ]
+        if settings["train"] == "logistic":
+            update = slopes(rows, Differentiate(inputs=inputs, coefficients=[0] * (1 + inputs[0].width)))
+        else:
+            request = Grow(inputs=inputs, intercept=0, added=[], count=1)
+            update = Grower(rows, request).grow(request)
+        return rows.describe(), update
+
+    assert messages(1) == messages(12) != messages(13)
 
 
 def test_a_column_of_places_and_a_hospital_with_few_cases_are_refused(owns, tmp_path):
@@ -71,6 +110,7 @@ def test_a_column_of_places_and_a_hospital_with_few_cases_are_refused(owns, tmp_
 @pytest.mark.parametrize("values", [("no", "yes"), (0, 1)])
 def test_the_hessian_has_no_cell_of_two_inputs_that_few_people_share(owns, tmp_path, both, is_sent, values):
     own = owns[0].assign(a=values[0], b=values[0])
+    own.loc[training(own, 120), "readmitted"] = [0, 1] * 60
     own.loc[training(own, 60), "a"] = own.loc[training(own, 60, 60 - both), "b"] = values[1]
     hessian = np.array(json.loads(sent(tmp_path, [own, own], features=["a", "b"])[1])["hessian"], dtype=float)
     width = len(hessian) // 2

@@ -65,6 +65,21 @@ def test_logistic_regression_is_the_fit_on_the_joined_rows_and_each_hospital_can
     assert set(gains.group) == {"Female", "Male"}
 
 
+def test_a_category_with_two_cases_is_fitted_as_a_blank(tmp_path):
+    owns = tables(4000)
+    planted = owns[0].index[owns[0].part == "train"][:80]
+    owns[0].loc[planted, "readmitted"] = [1, 1] + [0] * 38 + [0, 1] * 20
+    owns[0].loc[planted, "sex"] = ["Planted"] * 40 + [None] * 40
+    network = Network.of(tmp_path, owns, features=["sex"])
+    model = network.train()
+    assert "Planted" not in "".join(network.sent["h0"])
+
+    table = joined(owns, "train")
+    design = np.column_stack([table.sex == "Female", table.sex == "Male", ~table.sex.isin(["Female", "Male"])])
+    fit = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(design.astype(float), table.readmitted)
+    assert [model.intercept, *model.coefficients] == pytest.approx([*fit.intercept_, *fit.coef_[0]], abs=1e-4)
+
+
 def test_xgboost_ranks_as_well_as_on_the_joined_rows(owns, tmp_path):
     network = Network.of(tmp_path, owns, train="xgboost")
     model = network.train()
