@@ -28,10 +28,12 @@ PUBLIC_SETTINGS = (
     *("models.*.direction", "models.*.tiers", "data.treated", "organisation", "data.from", "data.until"),
     *(f"models.*.params.{name}" for name in ("n_estimators", "max_depth", "learning_rate", "C")),
     *("outcomes.*.top", "drift.period", "drift.outcome_days", "trust.uncertainty", "trust.refits", "site.pages"),
-    *("outcomes.*.follow_up.horizon", "outcomes.*.follow_up.unit", "outcomes.*.above", "outcomes.*.within_hours"),
+    *("outcomes.*.follow_up.horizon", "outcomes.*.follow_up.unit", "outcomes.*.above", "outcomes.*.label"),
     *("policy.models", "policy.min_*", "policy.max_*", "policy.no_*", "policy.card_sections"),
     *("policy.observed_to_expected", "policy.calibration_slope", "columns.*.label", "groups.*.phrase"),
 )
+# These are the settings of version 0.1.0 that its public editions did not record.
+UNRECORDED_IN_FIRST_RELEASE = ("outcomes.*.above", "outcomes.*.label")
 
 EditionKind = Literal["open", "restricted", "public"]
 
@@ -124,6 +126,17 @@ def parse_manifest(content: bytes, site: Path) -> Manifest | None:
 
 def public_settings(settings: dict[str, str]) -> dict[str, str]:
     return {key: text for key, text in settings.items() if any(fnmatchcase(key, public) for public in PUBLIC_SETTINGS)}
+
+
+def comparable_settings(*records: Provenance) -> list[dict[str, str]]:
+    """Returns each record's settings, without those that one of the records could not have held."""
+    # Only a public edition has no hash of its rows.
+    is_early = any(not own.rows_sha256 and own.versions.get("clinaudit") == "0.1.0" for own in records)
+    unrecorded = UNRECORDED_IN_FIRST_RELEASE if is_early else ()
+    return [
+        {key: text for key, text in own.settings.items() if not any(fnmatchcase(key, name) for name in unrecorded)}
+        for own in records
+    ]
 
 
 def sha256(content: bytes) -> str:

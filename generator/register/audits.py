@@ -2,11 +2,10 @@
 
 import csv
 import io
-import json
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -38,7 +37,6 @@ R = TypeVar("R", bound=Row)
 UNNAMED = "Unnamed organisation"
 REPORTS = "reports"
 PERIOD = re.compile(r"[12]\d{3}(Q[1-4]|(-\d\d){0,2})")
-CARD = re.compile(r"models/[^/]+\.json")
 # A name that could lead out of a folder, on any system.
 UNSAFE_NAME = re.compile(r"(^|/)[. ]*(/|$)|[\\:\x00-\x1f]")
 
@@ -81,16 +79,10 @@ class OpenedAudit:
 
     @cached_property
     def outcome_labels(self) -> dict[str, str]:
-        """The label of each model's outcome, if it has one. A public edition gives it only in the model's card."""
+        """The label of each model's outcome, if it has one."""
         settings = self.provenance.settings
         outcomes = {model: settings.get(f"models.{model}.outcome", "") for model in self.models}
         labels = {model: settings.get(f"outcomes.{name}.label", "") for model, name in outcomes.items()}
-        for name in filter(CARD.fullmatch, self.site.contents):
-            # The cards' schema is among these files.
-            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                card = json.loads(self.site.contents[name])["model"]
-                if (label := card["outcome"]["label"].strip()) != humanise(outcomes[card["name"]]):
-                    labels[card["name"]] = label
         return {model: " ".join(label.split()) for model, label in labels.items()}
 
     @property
@@ -190,7 +182,7 @@ class OpenedAudit:
 def open_audit(path: Path, organisation: str | None = None) -> OpenedAudit:
     """Opens a folder or a zip, and refuses one that does not verify. `organisation` serves if it names none."""
     public = {table_path(name) for name, table in TABLES.items() if table.declaration.public}
-    site = read_site(path, wanted=lambda name: name in public or bool(CARD.fullmatch(name)))
+    site = read_site(path, wanted=public.__contains__)
     manifest = site.verified_manifest()
     if manifest.is_register:
         raise InputError(f"{path} is a register, not an audit. The audits that it holds are in {path / REPORTS}.")

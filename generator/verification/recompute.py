@@ -16,7 +16,7 @@ from generator.audits.changes.tables import Change
 from generator.disclosure import edition, edition_kinds
 from generator.dtypes import TEXT
 from generator.errors import InputError
-from generator.manifest import Manifest, Provenance, sha256
+from generator.manifest import Manifest, Provenance, comparable_settings, sha256
 from generator.manifest.built_site import open_site, table_path
 from generator.pages.downloads import to_csv
 from generator.pipeline import prepare
@@ -126,7 +126,7 @@ def _differing_inputs(then: Provenance, now: Provenance, *, tables_agree: bool) 
     return {
         "data": data,
         "columns": columns if same_rows else [],
-        "settings": differing_keys(then.settings, now.settings),
+        "settings": differing_keys(*comparable_settings(then, now)),
         "models": list(filter(is_other, differing_keys(then.models, now.models))),
         "versions": {name: (then.versions.get(name, "absent"), now.versions.get(name, "absent")) for name in versions},
     }

@@ -177,8 +177,7 @@ def test_nothing_is_compared_across_a_change_of_outcome_and_no_rate_across_one_o
 
 
 def labelled(site, copy, label, **settings):
-    card = json.dumps({"model": {"name": "fading", "outcome": {"name": "event", "label": label}}}).encode()
-    return rewritten(site, copy, {"models/fading.json": card, "models/other.json": b"[]"}, settings)
+    return rewritten(site, copy, settings=settings | {"outcomes.event.label": label})
 
 
 def test_an_outcome_with_another_label_is_pointed_out_in_a_history_and_not_pooled(audits, tmp_path):
@@ -186,9 +185,9 @@ def test_an_outcome_with_another_label_is_pointed_out_in_a_history_and_not_poole
     result = generator.combine([labelled(audits[0], tmp_path / "old.zip", "Sepsis"), new], tmp_path / "history")
     assert "Its outcome was “Sepsis” and is now “Death”." in text_of(result.folder / "index.html")
     assert set(result.tables["worse"].model) == {"fading"}
-    for label, pooled in (("Sepsis", {"steady"}), ("death ", {"steady", "fading"}), ("Event", {"steady", "fading"})):
+    for label, pooled in (("Sepsis", set()), ("death ", {"steady", "fading"}), ("", {"steady", "fading"})):
         other = labelled(audits[0], tmp_path / "other.zip", label, organisation="South")
-        result = generator.combine([other, new], tmp_path / label.strip())
+        result = generator.combine([other, new], tmp_path / f"with-{label.strip()}")
         assert set(result.tables["answers"].query("organisation == 'pooled'").model) == pooled
 
 

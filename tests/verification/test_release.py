@@ -53,6 +53,11 @@ def test_diff_opens_a_released_site_on_either_side(rebuilt, edition):
         assert status == 0, output
 
 
+def test_a_setting_that_the_released_public_edition_did_not_record_is_no_change(rebuilt):
+    assert "outcomes.event.label" in generator.verify(rebuilt / "site").site.manifest.provenance.settings
+    assert "setting" not in set(generator.diff(RELEASE / "site.zip", rebuilt / "site").table["kind"])
+
+
 def test_diff_finds_the_same_data_and_scores(rebuilt):
     table = generator.diff(RELEASE / "site-restricted.zip", rebuilt / "site-restricted").table
     assert table.loc[table["kind"].isin(["data", "model", "setting"]), "change"].tolist() == ["same"] * 3

@@ -19,7 +19,7 @@ from generator.audits.changes.tables import (
 )
 from generator.audits.cohort_summary import GroupSize, ModelFacts
 from generator.audits.performance import MetricRow
-from generator.manifest import Provenance, public_settings
+from generator.manifest import Provenance, comparable_settings, public_settings
 from generator.stats.rounding import STEP
 
 # The score at which a top share begins is told if it moved by this part of itself, which rounding cannot do.
@@ -50,7 +50,7 @@ def provenance_diff(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
 
 def changed_settings(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
     before, after = old.provenance.models, new.provenance.models
-    settings = [side.provenance.settings for side in (old, new)]
+    settings = comparable_settings(old.provenance, new.provenance)
     if old.rounded or new.rounded:
         settings = [public_settings(side) for side in settings]
     for row in _differing(ChangeKind.SETTING, *settings):
