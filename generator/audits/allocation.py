@@ -25,7 +25,18 @@ from generator.audits.common.subgroups import Block, Partition, evaluation_parti
 from generator.audits.explanations import Contribution, contributions_of
 from generator.audits.risk_domains import domains_of, model_with_domains
 from generator.cohort.cohort import Attribute
-from generator.core.columns import JUDGED_ALONE, Count, Label, Limit, PairedGap, PValue, Rate, Verbatim, enough, shown
+from generator.core.columns import (
+    MAY_JUDGE_ALONE,
+    Count,
+    Label,
+    Limit,
+    PairedGap,
+    PValue,
+    Rate,
+    Verbatim,
+    enough,
+    shown,
+)
 from generator.core.tables import ModelRow
 from generator.models.model import training_rows
 from generator.stats import allocation
@@ -65,7 +76,7 @@ class Allocation(ReachRow, table="places", public=True):
     rate_gap_low: Limit
     rate_gap_high: Limit
     rate_p_adjusted: Annotated[float, PValue(shown("rate_gap"))]
-    rate_direction: Annotated[int, Verbatim(shown("rate_gap") | JUDGED_ALONE, 0)]
+    rate_direction: Annotated[int, Verbatim(shown("rate_gap") | MAY_JUDGE_ALONE, 0)]
     reach_gap: Annotated[float, PairedGap("reach", BASELINE, "cases", enough("cases_moved_people"))]
     reach_gap_low: Limit
     reach_gap_high: Limit

@@ -11,7 +11,7 @@ from generator.audits.common.subgroups import partitions
 from generator.cohort.cohort import Attribute
 from generator.core.columns import (
     GROUP_SIZE,
-    JUDGED_ALONE,
+    MAY_JUDGE_ALONE,
     Count,
     Limit,
     Rate,
@@ -66,7 +66,7 @@ class Reliance(GroupRow, table="reliance", public=True, listed=nameable("referen
     reversed_low: Limit
     reversed_high: Limit
     fewest_people: Restricted[int]
-    notable: Annotated[bool, Verbatim(enough("fewest_people") | JUDGED_ALONE, hidden=False)]
+    notable: Annotated[bool, Verbatim(enough("fewest_people") | MAY_JUDGE_ALONE, hidden=False)]
 
 
 class TrustSwap(NamedTuple):

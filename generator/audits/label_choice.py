@@ -33,7 +33,7 @@ FEWEST_PEOPLE = 30
 
 BASELINE = {"model": lambda table: table["baseline"]}
 SWAPPED = enough("lost_people", "gained_people")
-DIRECTION = kinds.shown("gap_low") | kinds.JUDGED_ALONE
+DIRECTION = kinds.shown("gap_low") | kinds.MAY_JUDGE_ALONE
 # A bin that held nearly all of a group would tell each member's score.
 MEANS = enough("above_people", "below_people", "elsewhere_people")
 RATIOS = enough("above_people", "below_people", "reference_people")

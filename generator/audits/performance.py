@@ -23,7 +23,7 @@ from generator.core.columns import (
     GROUP_CONFUSION,
     GROUP_OUTCOMES,
     GROUP_SIZE,
-    JUDGED_ALONE,
+    MAY_JUDGE_ALONE,
     Copied,
     Count,
     Label,
@@ -139,7 +139,7 @@ class CalibrationCheck(GroupRow, table="calibration_checks", public=True):
     low: Annotated[float, _from_metrics("low")]
     high: Annotated[float, _from_metrics("high")]
     p_adjusted: Annotated[float, PValue(shown("observed_to_expected"))]
-    verdict: Annotated[CalibrationVerdict, Verbatim(JUDGED_ALONE, CalibrationVerdict.WITHHELD.value)]
+    verdict: Annotated[CalibrationVerdict, Verbatim(MAY_JUDGE_ALONE, CalibrationVerdict.WITHHELD.value)]
 
 
 def run(context: AuditContext, by_group: Sequence[str] = tuple(METRICS)) -> list[pd.DataFrame]:

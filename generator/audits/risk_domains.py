@@ -99,7 +99,7 @@ class DomainModel(ReachRow, table="help_models", public=True):
     auroc_gap_low: Limit
     auroc_gap_high: Limit
     auroc_p_adjusted: Annotated[float, PValue(shown("auroc_gap"))]
-    auroc_direction: Annotated[int, Verbatim(shown("auroc_gap") | kinds.JUDGED_ALONE, 0)]
+    auroc_direction: Annotated[int, Verbatim(shown("auroc_gap") | kinds.MAY_JUDGE_ALONE, 0)]
     reach_gap: Annotated[float, PairedGap("reach", {"inputs": ALL_INPUTS}, "cases", enough("cases_moved_people"))]
     reach_gap_low: Limit
     reach_gap_high: Limit

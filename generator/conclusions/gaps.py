@@ -12,7 +12,7 @@ from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import Family, Scope, pair_scopes
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity, Verdict
 from generator.core.decisions import ALPHA
-from generator.core.metrics import DIRECTNESS
+from generator.core.metrics import MOST_DIRECT_FIRST
 from generator.stats.bands import Term
 from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.same_score import Contrast
@@ -22,7 +22,7 @@ FLAG_RATES = ("sensitivity", "false_positive_rate")
 # About the level at which a disparity is found among all of a model's comparisons.
 LEVEL_BEYOND = 0.001
 # A gap is told by the measure that a reader feels most, which is not always the one nearest to its cause.
-REPORTING_ORDER = (*FLAG_RATES, *DIRECTNESS)
+REPORTING_ORDER = (*FLAG_RATES, *MOST_DIRECT_FIRST)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ from generator.core.conclusions import (
     Verdict,
 )
 from generator.core.decisions import ALPHA
-from generator.core.metrics import DIRECTNESS
+from generator.core.metrics import MOST_DIRECT_FIRST
 from generator.core.tables import NOT_SHOWN, stack
 from generator.dtypes import TEXT
 from generator.stats.intervals import CellEstimate
@@ -124,11 +124,11 @@ def _leading(table: pd.DataFrame, faults: np.ndarray) -> np.ndarray:
     A significant gap in calibration leads even when it is under the margin: it is the cause of the others, and a
     remedy aimed at a symptom, such as fewer false alarms for a group that is scored too low, would do harm.
     """
-    causes = ((table["metric"] == DIRECTNESS[0]) & (table["p_adjusted"] < ALPHA)).to_numpy()
+    causes = ((table["metric"] == MOST_DIRECT_FIRST[0]) & (table["p_adjusted"] < ALPHA)).to_numpy()
     leads, metrics = np.zeros(len(faults), dtype=bool), table["metric"].tolist()
     for attribute, group in set(zip(table["attribute"][faults], table["group"][faults], strict=True)):
         own = np.flatnonzero((faults | causes) & (table["attribute"] == attribute) & (table["group"] == group))
-        leads[min(own, key=lambda row: DIRECTNESS.index(metrics[row]))] = True
+        leads[min(own, key=lambda row: MOST_DIRECT_FIRST.index(metrics[row]))] = True
     return leads
 
 

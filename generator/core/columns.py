@@ -29,8 +29,8 @@ class Check(Enum):
     HOLDS = auto()
     SHOWN = auto()
     NAMEABLE = auto()
-    JUDGED = auto()
-    JUDGED_ALONE = auto()
+    MAY_JUDGE = auto()
+    MAY_JUDGE_ALONE = auto()
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,13 @@ def nameable(column: str) -> Condition:
 
 def judged(column: str) -> Condition:
     """The group in this column is large. So is everyone else, since a verdict against them is theirs too."""
-    return Condition(Check.JUDGED, (column,))
+    return Condition(Check.MAY_JUDGE, (column,))
 
 
 ALWAYS = Condition(Check.ALL)
-JUDGED = judged("group")
+MAY_JUDGE = judged("group")
 # The group is large, and the verdict is about it alone.
-JUDGED_ALONE = Condition(Check.JUDGED_ALONE, ("group",))
+MAY_JUDGE_ALONE = Condition(Check.MAY_JUDGE_ALONE, ("group",))
 # Counts that add up to a total are shown together or not at all: the rest would give away a hidden one.
 CONFUSION_CELLS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
 GROUP_SIZE = enough("group.n_people")

@@ -6,7 +6,7 @@ from typing import Annotated
 from generator.core.columns import (
     GROUP_CONFUSION,
     GROUP_SIZE,
-    JUDGED,
+    MAY_JUDGE,
     VARIED_SCORES,
     WITHHELD,
     Count,
@@ -30,10 +30,10 @@ from generator.core.metrics import NoEstimate
 from generator.core.tables import GroupRow, ModelRow
 
 # A shift rests on everyone else's outcomes too.
-FIGURES_OF_ANSWER = JUDGED & enough("fewest_people", "group.rest_rarer_people") & (VARIED_SCORES | GROUP_CONFUSION)
+FIGURES_OF_ANSWER = MAY_JUDGE & enough("fewest_people", "group.rest_rarer_people") & (VARIED_SCORES | GROUP_CONFUSION)
 # One case moves a shift by about this much, divided by the number of cases.
 SHIFT_INFLUENCE = 1.5
-BOTH_JUDGED = JUDGED & judged("reference")
+MAY_JUDGE_BOTH = MAY_JUDGE & judged("reference")
 
 
 class Verdict(StrEnum):
@@ -174,13 +174,13 @@ class GroupAnswer(GroupRow, table="answers", public=True):
     """For each model and each group and site: whether a score means the same risk there, and the most cases that may
     be lost."""
 
-    answer: Annotated[Answer, Verbatim(JUDGED, WITHHELD)]
+    answer: Annotated[Answer, Verbatim(MAY_JUDGE, WITHHELD)]
     shift: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, SHIFT_INFLUENCE)]
     low: Limit
     high: Limit
     missed_at_most: Annotated[float, Recomputed()]
-    cause: Annotated[Cause, Verbatim(JUDGED, "")]
-    reason: Annotated[Reason, Verbatim(JUDGED, "")]
+    cause: Annotated[Cause, Verbatim(MAY_JUDGE, "")]
+    reason: Annotated[Reason, Verbatim(MAY_JUDGE, "")]
     n: Annotated[float, Count(GROUP_SIZE)]
     people: Restricted[int]
     share: Annotated[float, Recomputed()]
@@ -209,19 +209,19 @@ class Finding(GroupRow, table="findings", public=True):
     ratio: Annotated[float, Recomputed()]
     expected_gap: Annotated[float, Stepped(0.01, shown("gap"))]
     p_adjusted: Annotated[float, PValue(shown("gap"))]
-    verdict: Annotated[Verdict, Verbatim(BOTH_JUDGED, WITHHELD)]
-    explained: Annotated[bool, Verbatim(BOTH_JUDGED, False)]
+    verdict: Annotated[Verdict, Verbatim(MAY_JUDGE_BOTH, WITHHELD)]
+    explained: Annotated[bool, Verbatim(MAY_JUDGE_BOTH, False)]
     estimate: Annotated[float, Recomputed()]
     reference_estimate: Annotated[float, Recomputed()]
     n: Annotated[float, Count(GROUP_SIZE)]
-    more_patients: Annotated[float, Magnitude(shown("gap") & BOTH_JUDGED, digits=1)]
+    more_patients: Annotated[float, Magnitude(shown("gap") & MAY_JUDGE_BOTH, digits=1)]
     reason: Annotated[NoEstimate, Recomputed()]
     first_attribute: Label[str]
     first_group: Label[str]
     second_attribute: Label[str]
     second_group: Label[str]
-    folded_under: Annotated[str, Verbatim(BOTH_JUDGED, "")]
-    leads: Annotated[bool, Verbatim(BOTH_JUDGED, False)]
-    cause: Annotated[Cause, Verbatim(BOTH_JUDGED, "")]
+    folded_under: Annotated[str, Verbatim(MAY_JUDGE_BOTH, "")]
+    leads: Annotated[bool, Verbatim(MAY_JUDGE_BOTH, False)]
+    cause: Annotated[Cause, Verbatim(MAY_JUDGE_BOTH, "")]
     direction: Annotated[float | None, Recomputed()] = None
     beyond_chance: Annotated[bool, Derived(is_significant)]

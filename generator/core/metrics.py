@@ -265,4 +265,4 @@ _DECLARED = (
 )
 METRICS = {metric.name: metric for metric in _DECLARED}
 COMPARED = {metric.name: metric.comparison for metric in _DECLARED if metric.comparison}
-DIRECTNESS = sorted(COMPARED, key=lambda name: COMPARED[name].directness)
+MOST_DIRECT_FIRST = sorted(COMPARED, key=lambda name: COMPARED[name].directness)

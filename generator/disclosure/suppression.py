@@ -166,9 +166,9 @@ class Draft:
                 return self[terms[0]].notna().to_numpy()
             case Check.NAMEABLE:
                 return self.suppressor.may_name(self.exact["attribute"], self.values(*terms))
-            case Check.JUDGED | Check.JUDGED_ALONE:
+            case Check.MAY_JUDGE | Check.MAY_JUDGE_ALONE:
                 groups = self.exact.assign(group=self.values(*terms))
-                return self.suppressor.may_judge(groups, against_rest=condition.check is Check.JUDGED)
+                return self.suppressor.may_judge(groups, against_rest=condition.check is Check.MAY_JUDGE)
 
     def finished(self) -> pd.DataFrame:
         """Returns the declared public columns, in the audit's order. Nothing else leaves the draft."""

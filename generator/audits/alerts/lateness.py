@@ -13,7 +13,7 @@ from generator.audits.alerts.firing import Watch, watches
 from generator.audits.common.context import Audit, AuditContext
 from generator.core.columns import (
     GROUP_CONFUSION,
-    JUDGED,
+    MAY_JUDGE,
     WITHHELD,
     Limit,
     PValue,
@@ -32,7 +32,7 @@ from generator.stats.significance import holm
 LEVEL = 0.02
 # Each side needs this many people among the cases caught.
 FEWEST_CAUGHT = 10
-FIGURES = JUDGED & GROUP_CONFUSION & enough("fewest_people")
+FIGURES = MAY_JUDGE & GROUP_CONFUSION & enough("fewest_people")
 
 
 class Lateness(StrEnum):
@@ -50,7 +50,7 @@ class LateWarning(GroupRow, table="late_warnings", public=True):
     `at_equal_time` compares only cases that had been scored for about as long when the event came.
     """
 
-    verdict: Annotated[Lateness, Verbatim(JUDGED, WITHHELD)]
+    verdict: Annotated[Lateness, Verbatim(MAY_JUDGE, WITHHELD)]
     later: Annotated[float, Statistic("caught", FIGURES, influence=0.5, bounds=(0, 1))]
     low: Limit
     high: Limit

@@ -16,7 +16,7 @@ from generator.audits.changes.tables import (
 from generator.audits.policy import PolicyRow
 from generator.core.conclusions import Answer, Finding, GroupAnswer, Verdict
 from generator.core.decisions import ALPHA
-from generator.core.metrics import DIRECTNESS
+from generator.core.metrics import MOST_DIRECT_FIRST
 from generator.prose.card_text import required_sections
 from generator.stats.significance import holm
 
@@ -63,7 +63,11 @@ def changed_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Fields]:
 
 def _urgency(row: Fields) -> tuple[int, bool, int]:
     """Returns a row's sort key. Rows go metric by metric, so that a short list still reaches every group."""
-    return list(VerdictChange).index(row["change"]), row["after"] != Verdict.DISPARITY, DIRECTNESS.index(row["metric"])
+    return (
+        list(VerdictChange).index(row["change"]),
+        row["after"] != Verdict.DISPARITY,
+        MOST_DIRECT_FIRST.index(row["metric"]),
+    )
 
 
 def _state(row: Any) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from generator.audits.common.context import AuditContext
 from generator.audits.common.headcounts import Masks, headcounts, rows_and_people
 from generator.audits.common.subgroups import Block, partitions, tabulate
-from generator.core.columns import JUDGED_ALONE, Condition, Count, Limit, PValue, Rate, Verbatim, enough, shown
+from generator.core.columns import MAY_JUDGE_ALONE, Condition, Count, Limit, PValue, Rate, Verbatim, enough, shown
 from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE, GroupRow, left_join
 from generator.dtypes import TEXT
@@ -89,7 +89,7 @@ class ReachRow(GroupRow):
     reach_low: Limit
     reach_high: Limit
     reach_p_adjusted: Annotated[float, PValue(shown("reach_gap"))]
-    reach_direction: Annotated[int, Verbatim(shown("reach_gap") | JUDGED_ALONE, 0)]
+    reach_direction: Annotated[int, Verbatim(shown("reach_gap") | MAY_JUDGE_ALONE, 0)]
 
 
 def cases_reached(

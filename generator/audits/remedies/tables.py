@@ -119,7 +119,7 @@ class RemedyMeasure(JudgedRow, table="remedy_measures", public=True):
     withheld: Annotated[bool | None, Recomputed()] = None
 
 
-class RemedyAdvice(GroupRow, table="remedy_advice", public=True, listed=kinds.JUDGED):
+class RemedyAdvice(GroupRow, table="remedy_advice", public=True, listed=kinds.MAY_JUDGE):
     """The remedy that worked best for each finding.
 
     `remedy` is empty if none worked. Advice repeats a conclusion, so it is public only where that verdict is.

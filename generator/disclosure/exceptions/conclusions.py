@@ -6,7 +6,7 @@ from generator.audits.drift.periods import quarter_of
 from generator.audits.performance import MetricRow
 from generator.audits.slices import Slice, SliceCondition
 from generator.conclusions.titles import TITLE_COLUMNS, titles
-from generator.core.columns import JUDGED, judged, large, nameable
+from generator.core.columns import MAY_JUDGE, judged, large, nameable
 from generator.core.conclusions import (
     FIGURES_OF_ANSWER,
     SATURATED,
@@ -52,7 +52,7 @@ def conclusions(draft: Draft) -> None:
     follows_flag = exact["direction"] == Direction.FLAG_CHANGES_OUTCOMES
     # A period, or a problem of everyone's recent or flagged outcomes, is about only some of those who are named.
     is_about_everyone = (exact["attribute"] == EVERYONE) & (exact["period"] == "") & ~follows_flag
-    is_judged = draft.where(JUDGED & judged("other_side")) & (is_large | is_about_everyone)
+    is_judged = draft.where(MAY_JUDGE & judged("other_side")) & (is_large | is_about_everyone)
     is_about_blanks = exact["direction"].isin(
         [Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES, Direction.THIN_FOLLOW_UP]
     )
