@@ -207,7 +207,9 @@ def _round_cuts(column: pd.Series, people: np.ndarray) -> np.ndarray:
     known = column.notna().to_numpy()
     if not known.any():
         return np.empty(0)
-    own = np.sort(pd.Series(capped(column.to_numpy()[known], people[known])).groupby(people[known]).first())
+    own = np.sort(
+        pd.Series(capped(column.to_numpy()[known], people[known])).groupby(people[known], observed=True).first()
+    )
     blocks = np.array_split(own, min(MOST_CUTS, len(own) // FEWEST_PEOPLE))
     return np.unique(significant_figures([block.mean() for block in blocks], 3))
 

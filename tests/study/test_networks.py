@@ -52,8 +52,9 @@ def test_without_pytorch_the_install_command_is_given_before_any_data_is_read(mo
 def test_only_the_networks_own_modules_import_pytorch():
     program = """
 import importlib, pkgutil, sys, generator
+need_an_extra = ("generator.models.neural.", "generator.cluster", "generator.federated.")
 for module in pkgutil.walk_packages(generator.__path__, "generator."):
-    if not module.name.startswith(("generator.models.neural.", "generator.__main__", "generator.cluster")):
+    if not module.name.startswith((*need_an_extra, "generator.__main__")):
         importlib.import_module(module.name)
 import generator.models.neural.assembly
 assert "torch" not in sys.modules
