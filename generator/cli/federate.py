@@ -115,7 +115,7 @@ def join(
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for everything.")] = Path("federation"),
     train: Annotated[str, typer.Option(metavar="logistic|xgboost", help="The kind of model.")] = "logistic",
-    size: Annotated[int, typer.Option(min=2000, max=1_000_000, metavar="N", help="Patients in all.")] = 10_000,
+    size: Annotated[int, typer.Option(min=5000, max=1_000_000, metavar="N", help="Patients in all.")] = 10_000,
 ) -> None:
     """Train and audit a shared model at the demo's hospitals, all on this machine."""
     _require_flower()

@@ -28,6 +28,8 @@ PARAMS: dict[str, dict[str, float]] = {
     "xgboost": DEFAULTS["xgboost"] | {"reg_lambda": 1, "min_child_weight": 1, "gamma": 0},
 }
 MOST_CUTS = 32
+# If a larger share of the rows took another group's value, the shared model would learn a false effect of it.
+MOST_RELABELLED = 0.1
 EITHER_WAY = "among people with the outcome or among those without"
 
 
@@ -114,6 +116,7 @@ def load_rows(study: Study, name: str) -> Rows:
     columns, cuts, notes = {}, {}, list[str]()
     for feature in terms.features:
         column, values = cohort.table[feature][rows].reset_index(drop=True), ColumnValues(context, feature)
+        is_recorded = column.notna()
         if Input.of(column, study.column(feature).kind).categories is None:
             column = _safe_numbers(column.astype(float), patients, values, notes)
             if terms.train == "xgboost":
@@ -122,6 +125,7 @@ def load_rows(study: Study, name: str) -> Rows:
         else:
             column = _safe_categories(column, patients, values, notes)
         columns[feature] = _without_rare_blanks(column, patients, notes)
+        _check_relabelled(feature, is_recorded & column.isna() & columns[feature].notna())
     return Rows(terms, pd.DataFrame(columns), outcome, people, cuts, study.seed, notes)
 
 
@@ -181,9 +185,20 @@ def _safe_numbers(column: pd.Series, patients: _Patients, values: ColumnValues, 
         column = column.copy()
         column[known] = capped(numbers, owners)
     if not all(patients.are_enough(known & group) for group in _as_categories(column)):
+        _check_relabelled(values.name, known & (column != column.median()))
         notes.append(f"{values.name}: it hardly varies {EITHER_WAY}, so all are given the usual value.")
         return column.mask(known, column.median())
     return column
+
+
+def _check_relabelled(name: str, relabelled: pd.Series) -> None:
+    """Refuses an input that privacy could only protect by giving many rows a value that is not theirs."""
+    if relabelled.mean() > MOST_RELABELLED:
+        raise InputError(
+            f"The input {quote(name)} has values that are rare {EITHER_WAY}. To hide them, "
+            "many rows would take the usual value, which would bias the shared model. Merge its small categories, "
+            "train on more rows, or leave it out at every hospital."
+        )
 
 
 def _as_categories(column: pd.Series) -> list[pd.Series]:

@@ -16,7 +16,7 @@ from tests.federated.hospitals import Network
 @pytest.mark.skipif(not find_spec("flwr"), reason="needs Flower")
 def test_one_command_trains_audits_and_combines(tmp_path):
     out = tmp_path / "demo"
-    command = [sys.executable, "-m", "generator", "federate", "demo", "--out", out, "--size", "2000"]
+    command = [sys.executable, "-m", "generator", "federate", "demo", "--out", out, "--size", "5000"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 

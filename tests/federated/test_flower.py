@@ -80,7 +80,7 @@ def test_with_a_supernode_killed_midway_there_is_no_model_and_everyone_is_told(s
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     coordinator = start("coordinate", *(f"{name}.pub" for name in NAMES), "--listen", address, "--timeout", "12")
-    hospitals, owns = {}, tables(3000)
+    hospitals, owns = {}, tables()
     for name, own in zip((*NAMES, "stranger"), (*owns, owns[0]), strict=True):
         study = write_study(tmp_path / name, own, train="xgboost")
         options = ("--coordinator", address, "--key", f"{name}.key", "--out", f"{name}/shared.skops")

@@ -71,9 +71,11 @@ def test_a_category_needs_thirteen_people_of_each_outcome_and_not_thirteen_rows(
     ids=["category", "blank category", "flag", "blank number", "known number", "usual number"],
 )
 def test_no_message_tells_which_group_has_a_few_cases_or_a_few_others(
-    owns, tmp_path, settings, outcome, usual, planted
+    owns, tmp_path, monkeypatch, settings, outcome, usual, planted
 ):
     """The hospital's totals are the same each time, so only the planted group's own count could change a message."""
+    # The planted groups are large for so small a hospital, which would otherwise refuse to send anything.
+    monkeypatch.setattr("generator.federated.rows.MOST_RELABELLED", 1)
     size = 300 if planted == 0 else 60
 
     def messages(count):
@@ -95,6 +97,14 @@ def test_no_message_tells_which_group_has_a_few_cases_or_a_few_others(
         return rows.describe(), update
 
     assert messages(1) == messages(12) != messages(13)
+
+
+@pytest.mark.parametrize("values", [("woman", "man"), (0, 1)])
+def test_a_large_group_with_few_cases_is_refused_and_not_trained_as_another(owns, tmp_path, values):
+    own = owns[0].assign(x=np.resize([values[0], values[0], values[1]], len(owns[0])))
+    own.loc[(own.x == values[1]) & (own.index > 30), "readmitted"] = 0
+    with pytest.raises(InputError, match=r"The input `x` .* would bias the shared model"):
+        hospital(tmp_path / "a", own, features=["age", "x"])
 
 
 def test_a_column_of_places_and_a_hospital_with_few_cases_are_refused(owns, tmp_path):
