@@ -18,7 +18,7 @@ from pathlib import Path
 import pandas as pd
 
 from generator.sources.tables import Tables
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 
 # MIMIC-IV 3.1 has about 546,000 admissions and 6.4 million diagnoses. The demo's stays have more diagnoses each.
 ADMISSIONS = 546_000

@@ -10,7 +10,8 @@ from generator.errors import InputError
 from generator.io import names
 from generator.io.cells import as_text
 from generator.problems import counted, quote, quote_some
-from generator.study.schema import Group, Study
+from generator.study.data_settings import Group
+from generator.study.schema import Study
 
 # HIPAA's Safe Harbor lets ages from this one upwards be published only as one group.
 OLDEST_AGE = 90

@@ -18,7 +18,7 @@ from generator.models.neural.assembly import recorded_drivers
 from generator.stats.contrasts import paired_difference
 from generator.stats.rounding import TYPICAL_INFLUENCE
 from generator.stats.significance import holm
-from generator.study.schema import DRIVERS
+from generator.study.model_settings import DRIVERS
 
 # A group's own commonest driver is the guess once this many of its training patients had it. Otherwise everyone's is.
 PEOPLE_FOR_A_GUESS = 20

@@ -46,7 +46,7 @@ from generator.stats.intervals import divide
 from generator.stats.measures import Measures
 from generator.stats.significance import holm
 from generator.stats.sorting import stable_order
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 # Pairs outnumber single groups many times over. This share of the 5% keeps them from drowning the rest.
 SHARE_FOR_PAIRS = 0.25

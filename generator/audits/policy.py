@@ -22,7 +22,8 @@ from generator.core.timelines import ALERT_LIMITS
 from generator.models.model import Model
 from generator.problems import Problems, quote
 from generator.prose.card_text import unwritten_sections
-from generator.study.schema import Policy, bound_models
+from generator.study.audit_settings import Policy
+from generator.study.schema import bound_models
 
 ON_OUTCOMES = ("auroc", "observed_to_expected", "sensitivity")
 # A group with this share of the patients must be cleared, and a pair with this many rows can fail the limit.

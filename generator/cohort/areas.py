@@ -15,7 +15,8 @@ from generator.io.tables import read_file
 from generator.problems import Problems, counted, quote, quote_some
 from generator.study.column_uses import area_uses
 from generator.study.data_checks import area_errors
-from generator.study.schema import Area, AreaIndex, Data, Study
+from generator.study.data_settings import Area, AreaIndex, Data
+from generator.study.schema import Study
 from generator.values import Cell, match_key, names_match
 
 ZIP_DIGITS, ZIP4_DIGITS = 5, 9

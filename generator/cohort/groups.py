@@ -16,7 +16,8 @@ from generator.io.columns import Need, Use
 from generator.io.limits import MAX_GROUPS
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, likely_fix, quote, quote_some
-from generator.study.schema import Group, Study
+from generator.study.data_settings import Group
+from generator.study.schema import Study
 from generator.values import Cell, cell_text, is_among, match_key, value_key
 
 MOST_SITES = 30

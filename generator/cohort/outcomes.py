@@ -7,7 +7,8 @@ from generator.errors import InputError
 from generator.io.cells import as_text
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, likely_fix, quote, quote_some
-from generator.study.schema import Outcome, Study
+from generator.study.data_settings import Outcome
+from generator.study.schema import Study
 from generator.values import Cell, cell_text, is_among, match_key
 
 YES = ("1", "true", "yes", "y", "t")

@@ -11,7 +11,8 @@ import pandas as pd
 from generator.problems import Problems, counted, likely_fix, quote
 from generator.sources.catalogue import SOURCES
 from generator.study.column_uses import column_uses
-from generator.study.schema import Column, Study
+from generator.study.data_settings import Column
+from generator.study.schema import Study
 from generator.study.settings import names_at
 from generator.values import header_key, names_match
 

@@ -12,7 +12,7 @@ from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, quote, quote_some
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 from generator.values import Cell, is_among, match_key
 
 # How a spreadsheet saves a number of twelve digits or more.

@@ -6,7 +6,7 @@ import pandas as pd
 from generator.errors import InputError
 from generator.problems import quote
 from generator.stats.calibration import MANY_ZEROS
-from generator.study.schema import Model
+from generator.study.model_settings import Model
 
 HIGHEST = {"probability": 1, "percent": 100}
 # Probabilities read as percentages give 100 times the cases expected. This lies halfway there, as a ratio.

@@ -12,7 +12,8 @@ from generator.io.typed_files import TypedFile, first_bytes, statistical_reader
 from generator.problems import quote
 from generator.sources.catalogue import TABLE
 from generator.study.column_uses import column_uses
-from generator.study.schema import Group, Study
+from generator.study.data_settings import Group
+from generator.study.schema import Study
 from generator.values import is_among, value_key
 
 

@@ -16,7 +16,7 @@ from generator.stats.calibration import log_odds, risk_bounds
 from generator.stats.intervals import Z95, CellEstimate
 from generator.stats.measures import Measures, Sample
 from generator.stats.same_score import Contrast, SameScore
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 LEVEL_FOR_SCORES = 0.01
 FEWEST_SCORES = 5

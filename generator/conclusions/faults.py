@@ -18,7 +18,7 @@ from generator.stats.bands import Term
 from generator.stats.gaps import AUROC_MARGIN, calibration_test
 from generator.stats.measures import Measures
 from generator.stats.same_score import Contrast
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 # Each family's share of the 5% of false alarms, for its shifts. The rest is for slopes, and for the other kinds.
 LEVELS = {Family.GROUP: 0.014, Family.SITE: 0.006, Family.PAIR: 0.003}

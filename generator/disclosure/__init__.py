@@ -23,7 +23,8 @@ from generator.disclosure.exceptions import EXCEPTIONS
 from generator.disclosure.suppression import Suppressor
 from generator.manifest import EditionKind, Provenance
 from generator.problems import counted, quote
-from generator.study.schema import Data, Study
+from generator.study.data_settings import Data
+from generator.study.schema import Study
 from generator.study.settings import Section
 
 WITHHELD = CannotRun("Pages about single patients are in the restricted edition only.")

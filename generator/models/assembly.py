@@ -21,7 +21,8 @@ from generator.models.neural.assembly import network_learner, require_torch
 from generator.models.train.learners import check_params, learner_named
 from generator.problems import Problems, quote
 from generator.study.checks import drivers_as_inputs
-from generator.study.schema import NETWORKS, Study
+from generator.study.model_settings import NETWORKS
+from generator.study.schema import Study
 
 FEW_CATEGORIES, MOST_CATEGORIES = 30, 5_000
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from generator.stats.sorting import order_by
-from generator.study.schema import Flag
+from generator.study.model_settings import Flag
 
 
 @dataclass(frozen=True)

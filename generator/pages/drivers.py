@@ -15,7 +15,7 @@ from generator.pages.figures import Axis, Dot, Figure, Table, dot_figure
 from generator.pages.navigation import Section
 from generator.pages.pictures import SideBySide
 from generator.pages.site import File, PageKind, Site
-from generator.study.schema import DRIVERS
+from generator.study.model_settings import DRIVERS
 
 SHAPES = dict(zip(DRIVERS, ("circle", "diamond", "square"), strict=True))
 Share = TypeVar("Share", DriverShare, DomainDriver)

@@ -21,7 +21,7 @@ from generator.pages.figures import Axis, Dot, Figure, Line, Slider, Table, dot_
 from generator.pages.navigation import Section
 from generator.pages.pictures import SideBySide
 from generator.pages.site import Detail, File, PageKind, Site
-from generator.study.schema import LabelChoice
+from generator.study.audit_settings import LabelChoice
 from generator.words.vocabulary import rising
 
 SHAPES = ("circle", "circle", "diamond", "square")

@@ -19,7 +19,7 @@ from generator.pooling.tables import Absence, GroupEvidence, Key, PooledAnswer, 
 from generator.stats.bands import Term
 from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.meta_analysis import joint_shifts, wald
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 # The groups' share of the 5% of false alarms. No sites, pairs or slopes compete for it, as they do in one audit.
 LEVEL_FOR_GROUPS = 0.025

@@ -17,7 +17,7 @@ from generator.manifest import Manifest
 from generator.pooling.tables import Key, Mismatch
 from generator.problems import quote
 from generator.stats.rounding import STEP
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 ALL = (EVERYONE, EVERYONE)
 ANSWER_FIGURES = ["shift", "low", "high", "missed_at_most", "n", "observed", "rate_at_same_score"]

@@ -16,7 +16,7 @@ from generator.proposal.roles import Proposal, propose
 from generator.proposal.timed_tables import MOSTLY, add_clock, add_encounters, add_scores, add_span
 from generator.proposal.timeline import RecordTable, TimelineProposal, changing_groups, first_rows, one_of
 from generator.study.checks import CHOOSE
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 
 # A table is long if it has this many rows for each key, and they are usually no further apart than this.
 ROWS_OF_AN_ENCOUNTER, ROWS_OF_ANOTHER_KEY, LONGEST_GAP = 1.5, 4, pd.Timedelta(hours=25)

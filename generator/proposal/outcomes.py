@@ -14,7 +14,8 @@ from generator.problems import quote, quote_some
 from generator.proposal.associations import DERIVED_D, MOST_LEVELS, adjusted_r2, risk_scale, somers_d
 from generator.proposal.profile import TableProfile
 from generator.study.checks import CHOOSE
-from generator.study.schema import Outcome, humanise
+from generator.study.data_settings import Outcome
+from generator.study.schema import humanise
 from generator.values import cell_text, is_among, match_key
 
 MOST_GRADES = 5

@@ -14,7 +14,7 @@ from generator.io import names
 from generator.io.cells import LOOKS_LIKE_DATE, Tidier, as_text
 from generator.io.columns import Need, Use
 from generator.io.tables import RawTable, read_file, read_frame
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 from generator.values import Cell, is_among
 
 MISSING_CODES: tuple[Cell, ...] = ("?", "-", "--", -99, -999, -9999)

@@ -29,7 +29,7 @@ from generator.proposal.timeline import (
     one_of,
 )
 from generator.study.checks import CHOOSE
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 from generator.values import header_key
 
 UNITS = {"seconds": ("sec",), "minutes": ("min",), "hours": ("hour", "hr"), "days": ("day",)}

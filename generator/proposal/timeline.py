@@ -15,7 +15,7 @@ from generator.io.typed_files import parquet_parts
 from generator.problems import missing_file, quote, quote_some
 from generator.proposal.profile import TableProfile, profile_table
 from generator.study.checks import CHOOSE
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 
 PROFILED_ROWS = 20_000
 TOP_FIFTH = {"top": 0.2}

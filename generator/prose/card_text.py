@@ -12,8 +12,9 @@ from markdown_it import MarkdownIt
 from generator.problems import likely_fix, quote
 from generator.prose.frameworks import frameworks
 from generator.prose.markdown import read_markdown, safe_html
+from generator.study.audit_settings import ALL
 from generator.study.card_sections import SECTION_KEYS, SECTIONS, heading_key, section_key
-from generator.study.schema import ALL, Study, bound_models
+from generator.study.schema import Study, bound_models
 
 # What a stub holds. "None" and "Not applicable" are answers, though they are no evidence.
 PLACEHOLDER = re.compile(

@@ -31,7 +31,8 @@ from generator.manifest import MANIFEST, EditionKind, Manifest, Provenance, sha2
 from generator.manifest.built_site import DOTFILES, SHORTEST_DIGEST, BuiltSite, open_site, read_site, table_path
 from generator.pages.site import File
 from generator.problems import quote
-from generator.study.schema import POOLED, Policy, Study, humanise
+from generator.study.audit_settings import Policy
+from generator.study.schema import POOLED, Study, humanise
 
 R = TypeVar("R", bound=Row)
 UNNAMED = "Unnamed organisation"

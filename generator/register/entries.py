@@ -11,7 +11,7 @@ from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.answers import Standing, standing_of
 from generator.pages.pictures import Gauge
 from generator.register.audits import OpenedAudit
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 PROBLEMS = (Standing.PROBLEM, Standing.DATA_PROBLEM, Standing.CARE_PROBLEM)
 

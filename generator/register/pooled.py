@@ -21,7 +21,8 @@ from generator.register.audits import UNNAMED, OpenedAudit
 from generator.register.entries import Entry
 from generator.register.histories import History
 from generator.register.rendering import RegisterPages
-from generator.study.schema import Column, Group, Study
+from generator.study.data_settings import Column, Group
+from generator.study.schema import Study
 from generator.words.vocabulary import Vocabulary
 
 # The odds ratio at either end of a forest plot. An interval that runs past it ends in an arrow.

@@ -15,7 +15,8 @@ from generator.pages.site import File
 from generator.pages.templating import make_environment
 from generator.register.audits import OpenedAudit
 from generator.resources import TEMPLATES
-from generator.study.schema import Column, Study
+from generator.study.data_settings import Column
+from generator.study.schema import Study
 from generator.words.vocabulary import Vocabulary
 
 

@@ -15,7 +15,8 @@ from generator.problems import counted
 from generator.sources.glucose_traces import DEMOGRAPHICS, UNIT_DIVIDE, Traces, in_mg_per_dl, read_traces
 from generator.sources.synthetic_traces import simulate_traces
 from generator.sources.tables import Tables
-from generator.study.schema import Column, Data, Study
+from generator.study.data_settings import Column, Data
+from generator.study.schema import Study
 from generator.study.sources import Glucose
 from generator.values import header_key, names_match
 

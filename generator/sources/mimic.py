@@ -16,7 +16,8 @@ from generator.errors import InputError
 from generator.io.columns import Need
 from generator.problems import counted, quote
 from generator.sources.tables import Tables
-from generator.study.schema import Column, Data, Study
+from generator.study.data_settings import Column, Data
+from generator.study.schema import Study
 
 ADMISSIONS = {
     **dict.fromkeys(["hadm_id", "subject_id"], Need.IDENTIFIER),

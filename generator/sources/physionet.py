@@ -24,7 +24,8 @@ from generator.io.record_files import DEEPEST_FOLDER
 from generator.problems import counted, quote, quote_some
 from generator.sources.catalogue import PHYSIONET_SET
 from generator.sources.tables import Tables, table_name
-from generator.study.schema import Column, Data, Study
+from generator.study.data_settings import Column, Data
+from generator.study.schema import Study
 from generator.study.sources import Vitals
 from generator.timeseries.signs import BEDSIDE, Sign
 from generator.timeseries.windows import Entries, with_summaries

@@ -14,7 +14,8 @@ from generator.io.columns import Need
 from generator.problems import counted
 from generator.sources.access_gap import read_access_gap
 from generator.sources.tables import Tables
-from generator.study.schema import Column, Data, Study
+from generator.study.data_settings import Column, Data
+from generator.study.schema import Study
 from generator.study.sources import Synthea
 
 PATIENTS = {

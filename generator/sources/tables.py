@@ -21,7 +21,7 @@ from generator.io.sheets import Sheet
 from generator.io.tables import read_opened
 from generator.io.typed_files import TypedFile
 from generator.problems import Problems, counted, missing_file, quote, quote_some
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 
 TABLE_ENDING = re.compile(r"\.((csv|tsv|txt|psv)(\.gz)?|parquet|xlsx)$", re.IGNORECASE)
 

@@ -24,7 +24,8 @@ from generator.problems import Problems, counted, quote, quote_some
 from generator.proposal import roles
 from generator.proposal.profile import profile_table
 from generator.sources.tables import TABLE_ENDING, Tables
-from generator.study.schema import Data, Study
+from generator.study.data_settings import Data
+from generator.study.schema import Study
 from generator.study.sources import Variable, Vitals
 from generator.timeseries.readings import NegativeReadings
 from generator.timeseries.summaries import OBSERVATIONS

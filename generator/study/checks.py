@@ -14,11 +14,14 @@ from pydantic import ValidationError
 from generator.io.columns import Need
 from generator.io.limits import MAX_ATTRIBUTES
 from generator.problems import likely_fix, quote, quote_some
+from generator.study.audit_settings import ALL
 from generator.study.card_sections import OPTIONAL_SECTIONS, SECTIONS, section_key
 from generator.study.column_uses import column_uses
+from generator.study.data_settings import Data
 from generator.study.follow_up import follow_up_problems
-from generator.study.schema import ALL, NETWORKS, Data, NameOf, annotated_settings
-from generator.study.settings import Settings, joined_names, names_at, names_in, sections, settings_at
+from generator.study.model_settings import NETWORKS
+from generator.study.schema import annotated_settings
+from generator.study.settings import NameOf, Settings, joined_names, names_at, names_in, sections, settings_at
 from generator.study.timeline import timeline_problems
 from generator.values import header_key, names_match
 

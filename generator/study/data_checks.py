@@ -14,7 +14,7 @@ from generator.io.limits import MAX_GROUPS
 from generator.io.typed_files import parquet_parts
 from generator.problems import likely_fix, quote
 from generator.sources.catalogue import TABLE
-from generator.study.schema import Data, Group
+from generator.study.data_settings import Data, Group
 from generator.study.settings import Settings, names_in, sections
 from generator.values import cell_text, value_key
 

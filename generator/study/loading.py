@@ -20,9 +20,10 @@ from generator.sources.catalogue import TABLE
 from generator.study.checks import inconsistencies, open_choices
 from generator.study.column_uses import area_uses, column_uses, with_one_spelling
 from generator.study.data_checks import area_errors, header_problems, misspelt_values
+from generator.study.data_settings import Data
 from generator.study.databases import query_inconsistencies
 from generator.study.messages import schema_problems, syntax_problem
-from generator.study.schema import Data, Study
+from generator.study.schema import Study
 from generator.study.settings import Settings, sections, settings_at
 from generator.study.sharing import anchored_path, anchored_url, with_shared
 from generator.study.sources import source_inconsistencies

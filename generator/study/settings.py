@@ -4,6 +4,7 @@ A setting's pattern is its full key with `*` wherever the study chooses a name, 
 """
 
 from collections.abc import Iterator, Mapping
+from enum import StrEnum
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args, get_origin
@@ -22,6 +23,14 @@ Names = Annotated[list[str], Listed]
 PRIVATE = object()
 # What each escape in a Windows path was meant to be. TOML reads the \n of "data\new.csv" as a line break.
 UNESCAPED = str.maketrans({"\b": "/b", "\t": "/t", "\n": "/n", "\f": "/f", "\r": "/r", "\\": "//"})
+
+
+class NameOf(StrEnum):
+    """The table of sections in which a setting's value must be a name."""
+
+    GROUP = "groups"
+    OUTCOME = "outcomes"
+    MODEL = "models"
 
 
 class Section(BaseModel):

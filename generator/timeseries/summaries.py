@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from generator.study.schema import Column
+from generator.study.data_settings import Column
 from generator.timeseries.signs import Sign, sign_named
 
 OBSERVATIONS, LONGEST_GAP = "observations", "longest_gap"

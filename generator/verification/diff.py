@@ -12,7 +12,8 @@ from generator.audits.changes.tables import Change
 from generator.audits.cohort_summary import GroupSize
 from generator.pages.changes import Line, summary, worded
 from generator.pages.plain_text import plain_text, sentences
-from generator.study.schema import Column, Group, Study
+from generator.study.data_settings import Column, Group
+from generator.study.schema import Study
 
 
 @dataclass(frozen=True)

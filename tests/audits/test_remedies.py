@@ -10,7 +10,7 @@ from generator.audits.remedies.evaluation import best_remedy
 from generator.audits.remedies.experiment import FOLDS, CrossFitted, Remedy, Target
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.patients import Grading, Patients
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 from tests.cohorts import FEATURES, patients, study
 
 BY_RULE = ["recalibrate_by_group", "equal_sensitivity", "equalized_odds"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import generator
-from generator.study.schema import NETWORKS, Model
+from generator.study.model_settings import NETWORKS, Model
 from tests.cohorts import FEATURES, patients, study
 from tests.neural.charts import charts, lstm_study
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from generator import InputError
 from generator.io.cells import Tidier
 from generator.io.columns import Need, Use
-from generator.study.schema import Data
+from generator.study.data_settings import Data
 
 
 def tidy(cells, need=Need.INPUT, file_mark=None, category=False, as_share=False, **data):

@@ -16,8 +16,8 @@ import generator
 from generator.cohort.assembly import assemble_cohort
 from generator.dtypes import infer_text
 from generator.io import files, limits
+from generator.study.data_settings import Data
 from generator.study.loading import load_study
-from generator.study.schema import Data
 from tests.cohorts import FEATURES, patients, reference_data, study
 
 TABLE = patients(40).round(3).assign(id=[f"{number:03}" for number in range(40)], note="")

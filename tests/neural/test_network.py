@@ -19,7 +19,7 @@ from generator.models.onnx.runtime import runner
 from generator.resources import DEMO_STUDY
 from generator.sources import synthetic
 from generator.sources.access_gap import read_access_gap
-from generator.study.schema import DRIVERS
+from generator.study.model_settings import DRIVERS
 from tests.cohorts import FEATURES, patients, study
 
 NETWORK = {"train": "network", "features": FEATURES}

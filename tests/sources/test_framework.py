@@ -17,8 +17,8 @@ from generator.errors import InputError
 from generator.io.columns import Need
 from generator.publish.hosts.git import check_unexposed
 from generator.sources.tables import Tables
+from generator.study.data_settings import Column, Data
 from generator.study.loading import load_study
-from generator.study.schema import Column, Data
 from tests.cohorts import patients, reference_data, study
 from tests.records import write
 

@@ -26,7 +26,8 @@ from generator.manifest import EditionKind, Provenance
 from generator.manifest.built_site import read_site, table_path
 from generator.manifest.cards import is_card, statements_of
 from generator.prose.card_text import card_text
-from generator.study.schema import Policy, Study
+from generator.study.audit_settings import Policy
+from generator.study.schema import Study
 
 # The columns that are read from a site. Version 0.1.0 had all of these, but not all that are declared now.
 COLUMNS: dict[type[Row], str] = {

@@ -26,7 +26,7 @@ from generator.stats.measures import Measures, Sample
 from generator.stats.ranking import auroc_influence
 from generator.stats.shifts import auroc_shift, gap_shift, mean_shift
 from generator.stats.sorting import distinct
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 from generator.values import cell_text
 
 # With this many rows, chance is far smaller than any change in an input that matters.

@@ -21,7 +21,7 @@ from generator.stats.calibration import calibrated_risk, calibration_slope, log_
 from generator.stats.contrasts import paired_difference
 from generator.stats.intervals import Z95, Estimate, difference, divide
 from generator.stats.significance import holm, two_sided
-from generator.study.schema import Materiality
+from generator.study.audit_settings import Materiality
 
 NO_CHANGE = RemedyName.NO_CHANGE.value
 # The name that `remedy_moves` gives to each count in PARTS, where it is another.

@@ -26,7 +26,8 @@ from generator.problems import likely_fix, quote
 from generator.stats import training_value as statistics
 from generator.stats.significance import holm
 from generator.stats.training_value import ARBITRARY_BELOW, MEASURES
-from generator.study.schema import NETWORKS, Materiality, Pair
+from generator.study.audit_settings import Materiality, Pair
+from generator.study.model_settings import NETWORKS
 from generator.values import value_key
 
 EXPERIMENT = [*GROUP_KEYS, "against", "learner"]

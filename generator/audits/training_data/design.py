@@ -14,7 +14,7 @@ from generator.stats.intervals import Estimate
 from generator.stats.quantiles import quantile_bins
 from generator.stats.sorting import distinct
 from generator.stats.training_value import HeldOutSets
-from generator.study.schema import TrainingData
+from generator.study.audit_settings import TrainingData
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 # Each group needs so many with the outcome and as many without, in training and in the test.

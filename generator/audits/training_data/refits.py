@@ -14,7 +14,7 @@ from generator.models.train.learners import estimator_class
 from generator.models.train.refitting import each_fit, need_processes
 from generator.stats.halves import shifted
 from generator.stats.training_value import MixResult
-from generator.study.schema import Flag
+from generator.study.model_settings import Flag
 from generator.workers import Workers
 
 

@@ -11,7 +11,8 @@ from generator.models.inputs import Input
 from generator.models.protocols import Learner
 from generator.problems import quote, quote_some
 from generator.study import schema
-from generator.study.schema import DRIVERS, NETWORKS, LstmParams, Study
+from generator.study.model_settings import DRIVERS, NETWORKS, LstmParams
+from generator.study.schema import Study
 from generator.timeseries.signs import sign_named, signs_of
 from generator.values import is_among
 

@@ -16,7 +16,7 @@ from generator.models.neural.layers import Dropout, Network, SequenceEncoder, no
 from generator.models.neural.trained import ROWS_A_BATCH, TrainedNetwork
 from generator.stats.calibration import calibration_intercept, calibration_slope, log_odds
 from generator.stats.grouped_rows import GroupedRows
-from generator.study.schema import DRIVERS, NetworkParams
+from generator.study.model_settings import DRIVERS, NetworkParams
 
 # These bound an epoch, so that a large study checks its progress as often as a small one.
 MOST_BATCHES, MOST_VALIDATION_PEOPLE, ROWS_FOR_MEANS = 100, 10_000, 1_000

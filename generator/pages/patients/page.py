@@ -35,7 +35,7 @@ from generator.pages.patients.readings import reading_sections
 from generator.pages.patients.tables import SLOT, Patients, changes, isolated, percents, score_texts
 from generator.pages.remedy_results import Results
 from generator.pages.site import File, Site
-from generator.study.schema import DRIVERS
+from generator.study.model_settings import DRIVERS
 
 
 class SwapTable(NamedTuple):

@@ -20,7 +20,8 @@ from generator.publish.hosts.release import Release
 from generator.resources import TEMPLATES
 from generator.sources.catalogue import SOURCES
 from generator.study.loading import load_study
-from generator.study.schema import NETWORKS, Study
+from generator.study.model_settings import NETWORKS
+from generator.study.schema import Study
 
 BRANCH = "clinaudit-pages"
 REF = f"refs/heads/{BRANCH}"
