@@ -17,7 +17,7 @@ from generator.models.inputs import EncodedMatrix, Input
 from generator.models.onnx.runtime import CheckedExport, checked_export
 from generator.models.protocols import Learner, Predictor
 from generator.stats.sorting import order_by
-from generator.study import schema
+from generator.study import model_settings
 
 TYPICAL_ROWS = 1_024
 Scores = TypeVar("Scores", float, np.ndarray)
@@ -32,7 +32,7 @@ class Model:
     """
 
     name: str
-    settings: schema.Model
+    settings: model_settings.Model
     cohort: Cohort
     scores: np.ndarray  # NaN where the row has no score
     inputs: list[Input]
@@ -142,5 +142,5 @@ class Model:
         return find_cut(self.settings.flag, scores[rows], self.cohort.tie_breaks[rows], self.scored_weights[rows])
 
 
-def training_rows(cohort: Cohort, settings: schema.Model) -> np.ndarray:
+def training_rows(cohort: Cohort, settings: model_settings.Model) -> np.ndarray:
     return ~cohort.held_out & cohort.outcomes[settings.outcome].known

@@ -19,7 +19,8 @@ from generator.models.load.files import load_model
 from generator.models.load.introspection import column_names, steps_of, used_columns
 from generator.models.load.scoring import USE_SCORES
 from generator.problems import quote, quote_some
-from generator.study import schema
+from generator.study import model_settings
+from generator.study.schema import Study
 from generator.values import header_key
 
 # What libraries call the columns of an array.
@@ -35,7 +36,7 @@ class RiskFunction:
     classes_: Any
 
 
-def open_model(name: str, settings: schema.Model, fitted: Mapping[str, Any]) -> Any:
+def open_model(name: str, settings: model_settings.Model, fitted: Mapping[str, Any]) -> Any:
     """Returns the fitted object or the file's contents, as an ONNX graph or as something with `predict_proba`."""
     if settings.scale != "probability":
         raise InputError(f"models.{name}.scale: a model gives probabilities. Remove `scale`, or use `scores`.")
@@ -90,7 +91,7 @@ def _check_classifier(name: str, model: Any) -> None:
         booster.check_objective()
 
 
-def features_of(name: str, model: Any, study: schema.Study) -> list[str]:
+def features_of(name: str, model: Any, study: Study) -> list[str]:
     """Returns the inputs that the model names itself, in its own order, or else those that the study lists."""
     listed, is_graph = study.models[name].features, isinstance(model, onnx.ModelProto)
     named = onnx_file.input_names(model) if is_graph else used_columns(model)

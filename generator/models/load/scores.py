@@ -9,14 +9,15 @@ from generator.models.inputs import Input
 from generator.models.model import Model
 from generator.problems import quote
 from generator.stats.points import bands_of
-from generator.study import schema
+from generator.study import model_settings
+from generator.study.schema import Study
 
 MOST_TIERS = 5
 MOST_DECIMALS = 4
 SINGLE_PRECISION = 2e-7
 
 
-def check_threshold(name: str, settings: schema.Model) -> None:
+def check_threshold(name: str, settings: model_settings.Model) -> None:
     most = 100 if settings.scale == "percent" else 1
     for key, threshold in [("flag.threshold", settings.flag.threshold), *(("tiers", edge) for edge in settings.tiers)]:
         if threshold is not None and settings.scale != "rank" and not 0 <= threshold <= most:
@@ -26,7 +27,7 @@ def check_threshold(name: str, settings: schema.Model) -> None:
         raise InputError(f"models.{name}.tiers: a score is listed twice. List each tier's threshold once.")
 
 
-def with_worst_scores_as_ranks(study: schema.Study, cohort: Cohort) -> schema.Study:
+def with_worst_scores_as_ranks(study: Study, cohort: Cohort) -> Study:
     """The worst of many risks is no risk itself: it grows with their number. So only its order is judged."""
     ranked = {
         name: study.models[name].model_copy(update={"scale": "rank"})
@@ -39,7 +40,7 @@ def with_worst_scores_as_ranks(study: schema.Study, cohort: Cohort) -> schema.St
     return study.model_copy(update={"models": study.models | ranked}) if ranked else study
 
 
-def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
+def model_from_scores(name: str, study: Study, cohort: Cohort) -> Model:
     settings = study.models[name]
     timeline = cohort.timelines.get(name)
     column = cohort.table[settings.scores].to_numpy(float) if timeline is None else settings.sign * timeline.worst()
@@ -59,18 +60,18 @@ def model_from_scores(name: str, study: schema.Study, cohort: Cohort) -> Model:
 
 
 def flag_whole_tiers(
-    name: str, settings: schema.Model, scores: np.ndarray, written: np.ndarray, cohort: Cohort
-) -> schema.Model:
+    name: str, settings: model_settings.Model, scores: np.ndarray, written: np.ndarray, cohort: Cohort
+) -> model_settings.Model:
     """Flags whole tiers of a score with few values. The default share would divide one by lot, inventing decisions."""
     rows, has_flag = ~np.isnan(scores), "flag" in settings.model_fields_set
     if not has_flag and settings.flag.top and 1 < len(np.unique(scores[rows])) <= MOST_TIERS:
         cut = top_cut(scores[rows], cohort.weights[rows], settings.flag.top)
         cohort.notes.append(_flag_note(name, settings, written[scores == cut][0]))
-        settings = settings.model_copy(update={"flag": schema.Flag(threshold=cut)})
+        settings = settings.model_copy(update={"flag": model_settings.Flag(threshold=cut)})
     return settings
 
 
-def _with_tiers(name: str, settings: schema.Model, scores: np.ndarray, cohort: Cohort) -> schema.Model:
+def _with_tiers(name: str, settings: model_settings.Model, scores: np.ndarray, cohort: Cohort) -> model_settings.Model:
     """Flags the worst tier, unless the study has a rule of its own."""
     sign, known = settings.sign, scores[~np.isnan(scores)]
     if len(np.unique(bands_of(sign * known, np.sort(sign * np.array(settings.tiers))))) == 1:
@@ -82,18 +83,20 @@ def _with_tiers(name: str, settings: schema.Model, scores: np.ndarray, cohort: C
         return settings
     worst = max(settings.tiers, key=lambda edge: sign * edge)
     cohort.notes.append(_flag_note(name, settings, worst))
-    return settings.model_copy(update={"flag": schema.Flag(threshold=worst)})
+    return settings.model_copy(update={"flag": model_settings.Flag(threshold=worst)})
 
 
-def _flag_note(name: str, settings: schema.Model, threshold: float) -> str:
+def _flag_note(name: str, settings: model_settings.Model, threshold: float) -> str:
     side = "more" if settings.sign > 0 else "less"
     return f"models.{name}: scores of {threshold:g} or {side} are flagged. To change that, set `flag`."
 
 
-def _divided(settings: schema.Model, scores: np.ndarray, divisor: int) -> tuple[schema.Model, np.ndarray]:
+def _divided(
+    settings: model_settings.Model, scores: np.ndarray, divisor: int
+) -> tuple[model_settings.Model, np.ndarray]:
     update: dict[str, object] = {"tiers": sorted(edge / divisor for edge in settings.tiers)}
     if settings.flag.threshold is not None:
-        update["flag"] = schema.Flag(threshold=settings.flag.threshold / divisor)
+        update["flag"] = model_settings.Flag(threshold=settings.flag.threshold / divisor)
     return settings.model_copy(update=update), scores / divisor
 
 
@@ -103,7 +106,7 @@ def _restore_rounding(scores: np.ndarray) -> np.ndarray:
     return rounded if np.allclose(scores, rounded, rtol=SINGLE_PRECISION, atol=0, equal_nan=True) else scores
 
 
-def _check_percent_threshold(name: str, settings: schema.Model, scores: np.ndarray) -> None:
+def _check_percent_threshold(name: str, settings: model_settings.Model, scores: np.ndarray) -> None:
     threshold = settings.flag.threshold or 0
     known = scores[~np.isnan(scores)]
     # Under 1% is believable only for a rare outcome, where a hundred times as much would flag nobody.

@@ -22,7 +22,7 @@ from generator.models.onnx.graphs import ColumnTransform, linear_graph, with_tra
 from generator.models.protocols import Explainer
 from generator.models.trees import Ensemble, from_xgboost
 from generator.problems import quote
-from generator.study import schema
+from generator.study import model_settings
 
 Version = tuple[int, ...]
 INSTALLED: Version = tuple(map(int, xgboost.__version__.split(".")[:2]))
@@ -83,7 +83,7 @@ class XGBoost(CodedBooster):
             content = json.dumps(_in_older_form(json.loads(content), version), ensure_ascii=False).encode()
         return cls(_booster(content), saved)
 
-    def configure(self, name: str, settings: schema.Model) -> None:
+    def configure(self, name: str, settings: model_settings.Model) -> None:
         """Takes `missing` and `rounds`, which a file may not record, from the study."""
         if settings.missing is not None:
             code = np.nan if settings.missing == "none" else settings.missing

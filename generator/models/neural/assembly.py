@@ -10,7 +10,7 @@ from generator.errors import InputError
 from generator.models.inputs import Input
 from generator.models.protocols import Learner
 from generator.problems import quote, quote_some
-from generator.study import schema
+from generator.study import model_settings
 from generator.study.model_settings import DRIVERS, NETWORKS, LstmParams
 from generator.study.schema import Study
 from generator.timeseries.signs import sign_named, signs_of
@@ -78,7 +78,7 @@ def _series_names(variables: list[str], study: Study, features: list[str]) -> tu
     return tuple(f"{name} ({number})" if clashes else name for number, name in enumerate(names, start=1))
 
 
-def recorded_drivers(cohort: Cohort, settings: schema.Model) -> np.ndarray:
+def recorded_drivers(cohort: Cohort, settings: model_settings.Model) -> np.ndarray:
     """Returns what drove each row's outcome, as a position in DRIVERS: -1 if it has no label, or had no outcome."""
     assert settings.driver is not None
     column = cohort.table[settings.driver.column]
@@ -86,7 +86,7 @@ def recorded_drivers(cohort: Cohort, settings: schema.Model) -> np.ndarray:
     return np.where(cohort.outcomes[settings.outcome].event, codes, -1)
 
 
-def _checked_drivers(name: str, cohort: Cohort, settings: schema.Model) -> np.ndarray:
+def _checked_drivers(name: str, cohort: Cohort, settings: model_settings.Model) -> np.ndarray:
     assert settings.driver is not None
     codes, key = recorded_drivers(cohort, settings), f"models.{name}.driver.column"
     column = cohort.table[settings.driver.column]
