@@ -16,10 +16,15 @@ EXAMPLE = '`follow_up = { column = "time", horizon = 5, unit = "years" }`'
 
 class FollowUp(Section):
     column: Annotated[str | None, Need.NUMBER] = None
+    """The time from prediction to the event or to censoring."""
     start: Annotated[str | None, Need.DATE] = None
+    """In place of `column`, the prediction's date column."""
     end: Annotated[Names, Need.DATE] = []
+    """The column of end dates. Of several, the first filled counts."""
     horizon: float = Field(gt=0)
+    """The time by which an event counts."""
     unit: Literal["hours", "days", "weeks", "months", "years"] | None = None
+    """The horizon's unit: days by default with dates, or the unit of `column`."""
 
     @property
     def time_unit(self) -> str:

@@ -1,4 +1,7 @@
-"""Every setting of a study, declared once with its default. docs/study-file.md explains each.
+"""The study, which gathers every section. Each setting is declared once, with its type, default and meaning.
+
+The first paragraph of the docstring beneath a setting is its line in docs/reference/study-file.md, which `make docs`
+writes. Later paragraphs hold its finer rules. Python keeps no such docstring, so they cost nothing at run time.
 
 A setting that names columns is annotated with what it `Need`s of them, which is what gets them loaded. One that names a
 group, an outcome or a model is annotated with `NameOf`, which gets the name checked.
@@ -71,10 +74,24 @@ def _picture(path: Path) -> Path:
 
 class Site(Section):
     pages: Annotated[list[PageName], Listed] | None = None
+    """The pages to write, by default all that the study supports.
+
+    The overview, each model's summary and the methods are always written.
+    """
     patients: Literal["all", "held-out"] | Annotated[int, Field(ge=1)] = "all"
+    """Who gets a patient page. A number takes a sample."""
     content: Path = Path("content")
+    """The folder of your own text and templates."""
     logo: Annotated[Path, AfterValidator(_picture)] | None = None
+    """A PNG, JPEG or SVG file.
+
+    It may be up to 1 MB, and is shown on every page and in the PDF.
+    """
     colour: Annotated[str, AfterValidator(_six_digits)] | None = None
+    """The accent colour: `"#005eb8"`.
+
+    It is darkened or lightened as far as legibility needs.
+    """
 
 
 def _organisation(name: str) -> str:
@@ -91,9 +108,18 @@ class Study(Section):
 
     # A study names one file. Once it is loaded, this lists that one and all that it extends in turn.
     extend: Annotated[list[Path], PRIVATE] = []
+    """A shared study file, whose settings this one starts from.
+
+    Sections are merged setting by setting, and the study's own value wins. A list is replaced whole, and so is a rival
+    setting: `flag.threshold` puts aside a shared `flag.top`. A section cannot be removed. A shared file may extend
+    another. Each path is relative to the file in which it is written, and the default `content` to the study itself.
+    """
     title: str = "Risk model audit"
+    """The report's title."""
     organisation: Annotated[str, AfterValidator(_organisation)] | None = None
+    """The hospital's name, which is public."""
     seed: int = Field(default=0, ge=0, lt=2**31)
+    """Fixes splits, training, resampling and tie-breaking."""
     data: Data = Data()
     mimic: Mimic = Mimic()
     synthea: Synthea = Synthea()

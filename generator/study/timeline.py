@@ -1,4 +1,4 @@
-"""The settings for scores that arrive over time, and mistakes in them. docs/early-warning.md explains each."""
+"""The settings for scores that arrive over time, and mistakes in them."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,30 +17,52 @@ OF_A_COLUMN = ("column", "positive", "above", "top", "blank", "follow_up", "comp
 
 
 class TimedTable(Section):
-    """A table with many timed rows for each encounter, which it names in the column `key`."""
+    """A table with many timed rows for each encounter."""
 
     path: Path | None = None
+    """The two tables, which are required."""
     time: str = "time"
+    """Their columns of times."""
     key: str | None = None
+    """Their columns of encounters, by default `key`."""
     sheet: str | None = None
+    """As under `[data]`.
+
+    By default it is the first that fits.
+    """
     encoding: str | None = None
+    """As under `[data]`."""
 
 
 class EventTable(TimedTable):
     type: str = "event"
+    """The column of events' names."""
     value: str | None = None
+    """A column where 0, no or false marks a non-event."""
 
 
 class Timeline(Section):
+    """Scores that arrive over time. `data.path` then lists the encounters."""
+
     scores: Annotated[TimedTable, PRIVATE] = TimedTable()
     events: Annotated[EventTable, PRIVATE] = EventTable()
     key: str | None = None
+    """The column of encounters in both, by default `data.id`."""
     start: Annotated[str | None, Need.NOTHING] = None
+    """The encounters' column of admission times; otherwise the first score's."""
     end: Annotated[str | None, Need.NOTHING] = None
+    """Their column of discharge times; otherwise the last score's."""
     snooze_hours: float = Field(default=0, ge=0, le=366 * 24)
+    """The silence after an alert."""
     duplicates: Literal["refuse", "worst"] = "refuse"
+    """What to do with different scores at one time."""
     time_zone: str | None = None
+    """The zone of times that have none: `"Europe/London"`.
+
+    It is required if other times have one.
+    """
     time_unit: Literal["seconds", "minutes", "hours", "days"] | None = None
+    """What numeric times count."""
 
 
 def has_timeline(settings: Settings) -> bool:
