@@ -1,6 +1,7 @@
 """How often drift alerts are raised on stable data, and how often a planted shift is found.
 
-`python -m benchmarks.drift` rewrites its table in the docs.
+`python -m benchmarks.drift` rewrites benchmarks/drift.json, which has every scenario, and the table in the docs.
+Each cohort has eight quarters, three sites and two attributes.
 """
 
 import zlib
@@ -16,7 +17,7 @@ import generator
 from benchmarks import error_rates
 
 SEED = 1
-DOCS = error_rates.ROOT / "docs/comparison-and-drift.md"
+FIGURES, DOCS = error_rates.ROOT / "benchmarks/drift.json", error_rates.ROOT / "docs/methods/audits.md"
 COHORTS = 400
 QUARTERS = pd.period_range("2024Q1", periods=8, freq="Q")
 NUMBERS = ("pulse", "lab", "visits", "cost")
@@ -165,18 +166,11 @@ def _result(scenario: str, measure: str, target: str, share: float, cohorts: int
     return {"scenario": scenario, "measure": measure, "target": target, **figures}
 
 
-def publish(rows: list[dict[str, Any]]) -> None:
-    line = "| {scenario} | {measure} | {target} | {clinaudit:.1%} | {cohorts} |\n"
-    table = "| Scenario | Measure | Target | Measured | Cohorts |\n|---|---|---|---|---|\n"
-    table += "".join(line.format(**row) for row in rows)
-    print(table)
-    DOCS.write_text(error_rates.GENERATED.sub(lambda _: table, DOCS.read_text("utf-8")), "utf-8")
-
-
 def main() -> int:
     rows = [simulate(scenario, COHORTS, SEED) for scenario in SCENARIOS]
     rows += [simulate_decay(decay, COHORTS, SEED) for decay in DECAYS]
-    publish(rows)
+    error_rates.publish(rows, FIGURES, DOCS)
+    print(error_rates.as_markdown(rows))
     return 0 if all(row["met"] for row in rows) else 1
 
 

@@ -1,7 +1,7 @@
 """How often the conclusions and the intervals are wrong, on cohorts whose truth is known.
 
-`python -m benchmarks.error_rates` rewrites content/error-rates.json and the tables in docs/statistics.md. Its
-real patients come from the folder that CLINAUDIT_REFERENCE_DATA names.
+`python -m benchmarks.error_rates` rewrites content/error-rates.json and the table in docs/methods/statistics.md.
+Its real patients come from the folder that CLINAUDIT_REFERENCE_DATA names.
 With words after it, it runs only the scenarios whose titles hold them, on other seeds, and writes nothing.
 """
 
@@ -28,7 +28,7 @@ from benchmarks.planted_cohorts import Planted, Real, Shift, Simulated, Spoilt
 from benchmarks.points import RATES_COVERED, LowerIsWorse
 
 ROOT = Path(__file__).parent.parent
-FIGURES, DOCS = ROOT / "content/error-rates.json", ROOT / "docs/statistics.md"
+FIGURES, DOCS = ROOT / "content/error-rates.json", ROOT / "docs/methods/statistics.md"
 GENERATED = re.compile(r"(?<=<!-- measured -->\n).*(?=<!-- /measured -->)", re.DOTALL)
 # The engine was never tuned on this seed. After tuning on it, publish from another.
 SEED, TRIAL_SEED = 2, 0
@@ -191,34 +191,21 @@ def simulate(scenario: Scenario, cohorts: int, seed: int) -> Iterator[Row]:
 
 
 def as_markdown(rows: list[Row]) -> str:
-    def share(value: float | None) -> str:
-        return "" if pd.isna(value) else f"{value:.1%}"
-
-    def table(header: list[str], lines: list[list[str]]) -> str:
-        return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *lines])
-
-    def cells(measure: str, own: pd.DataFrame) -> list[str]:
-        ranked = own.sort_values("clinaudit", ascending=own["target"].iloc[0].startswith("at least"), kind="stable")
-        worst, values = ranked.iloc[0], own["clinaudit"]
-        spread = " to ".join(dict.fromkeys(map(share, (values.min(), values.max()))))
-        missed = [f"{row.scenario} ({share(row.clinaudit)})" for row in ranked.itertuples() if not row.met]
-        weakest = "**Missed:** " + ". ".join(missed) if missed else worst["scenario"]
-        return [measure, worst["target"], spread, str(len(own)), weakest]
-
-    by_measure = [cells(str(name), own) for name, own in pd.DataFrame(rows).groupby("measure", sort=False)]
-    by_metric = pd.DataFrame([row["by_metric"] | {"of": row["measure"]} for row in rows if "by_metric" in row])
-    lowest = by_metric.groupby("of", sort=False).min()
-    coverage = [[f"`{metric}`", *map(share, values)] for metric, values in lowest.items()]
-    return (
-        table(["Measure", "Target", "Measured", "Scenarios", "Worst"], by_measure)
-        + "\nEach metric's lowest coverage in any scenario:\n\n"
-        + table(["Metric", "Value, in `metrics`", "Gap, in `findings`"], coverage)
-    )
+    """A line for each measure, with its range over the scenarios. Any scenario that misses the target is named."""
+    lines = ["| Measure | Target | Measured |", "|---|---|---|"]
+    for measure, own in pd.DataFrame(rows).groupby("measure", sort=False):
+        values = own["clinaudit"]
+        result = "–".join(dict.fromkeys(f"{value:.1%}" for value in (values.min(), values.max())))
+        for row in own[~own["met"]].itertuples():
+            result += f". **Missed** ({row.clinaudit:.1%}): {row.scenario}"
+        target = own["target"].iloc[0].replace("at most ", "≤").replace("at least ", "≥")
+        lines.append(f"| {measure} | {target} | {result} |")
+    return "\n".join(lines) + "\n"
 
 
-def publish(rows: list[Row]) -> None:
-    FIGURES.write_text(json.dumps(rows, indent=1) + "\n", "utf-8")
-    DOCS.write_text(GENERATED.sub(lambda _: as_markdown(rows), DOCS.read_text("utf-8")), "utf-8")
+def publish(rows: list[Row], figures: Path = FIGURES, docs: Path = DOCS) -> None:
+    figures.write_text(json.dumps(rows, indent=1) + "\n", "utf-8")
+    docs.write_text(GENERATED.sub(lambda _: as_markdown(rows), docs.read_text("utf-8")), "utf-8")
 
 
 def measured(scenario: Scenario, seed: int) -> list[Row]:

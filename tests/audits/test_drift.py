@@ -1,5 +1,6 @@
 """Drift, against planted shifts and against stable data."""
 
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -233,9 +234,10 @@ def test_an_input_is_one_finding_led_by_what_still_goes_on():
 
 
 def test_the_published_rates_meet_their_targets():
-    table = error_rates.GENERATED.search(benchmark.DOCS.read_text("utf-8"))[0]
-    published = {cells[0]: cells[3:] for cells in (line.strip("| ").split(" | ") for line in table.splitlines())}
+    rows = json.loads(benchmark.FIGURES.read_text("utf-8"))
+    assert error_rates.GENERATED.search(benchmark.DOCS.read_text("utf-8"))[0] == error_rates.as_markdown(rows)
+    published = {row["scenario"]: (row["clinaudit"], row["cohorts"]) for row in rows}
     for scenario in benchmark.SCENARIOS:
-        share, cohorts = (float(cell.rstrip("%")) for cell in published[scenario.title])
-        assert share >= 90 if scenario.shift else share <= 5
+        share, cohorts = published[scenario.title]
+        assert share >= 0.9 if scenario.shift else share <= 0.05
         assert cohorts >= 400
