@@ -2,6 +2,10 @@
 
 `python -m benchmarks.lstm FOLDER` takes the folder with set-a.tar.gz and Outcomes-a.txt, and about three CPU minutes.
 The LSTM's defaults were chosen within the example study's training half, so only stays of the other half are judged.
+
+XGBoost ranks better at every seed: an AUROC of 0.85 against 0.82 to 0.84 from 2,000 stays, and 0.86 to 0.87 against
+0.84 from 3,500. The LSTM's observed ÷ expected is nearer 1, partly because these trees are deeper than those of
+data/physionet2012.toml. An LSTM takes 4 to 10 CPU seconds to fit, and XGBoost under half a second.
 """
 
 import sys

@@ -3,6 +3,9 @@
     python -m benchmarks.sources FOLDER [mimic-iv] [synthea] [glucose]
 
 FOLDER holds the small public files (mimic4_demo, synthea and azt1d). They are copied, with new ids, up to full size.
+
+On an AMD EPYC core, 546,150 admissions take 20 s and 2.2 GB, 100,016 Synthea patients 22 s and 4.0 GB, and 29.6 million
+glucose readings 61 s and 2.8 GB.
 """
 
 import gzip

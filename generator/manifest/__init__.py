@@ -55,8 +55,11 @@ class ModelRecord:
 class Provenance:
     """What ties a site to its data, its settings, its models and the software that made it.
 
+    `rows_sha256` and `columns` hash the ids and each column that the study reads, in order of id, and `cohort_sha256`
+    hashes those. `settings` has each setting that is not at its default, without paths.
+
     In a public edition the hashes of the cohort and the scores cover their published figures only, and there are no
-    `columns`.
+    hashes of rows or `columns`, against which a guess at a patient could be tested.
     """
 
     built_on: date

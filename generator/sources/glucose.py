@@ -1,4 +1,15 @@
-"""Glucose monitor traces, as one row per patient-week, labelled by the severe high events of the week after."""
+"""Glucose monitor traces, as one row per patient-week, labelled by the severe high events of the week after.
+
+A severe event is more than 180 recorded minutes above 250 mg/dL: 37 readings at 5 minutes, or 13 at 15. A lower reading
+or a long gap ends it, and a short gap adds no time. After a gap, a reading stands for the week's usual interval.
+
+- `time_in_range`, `time_below_range`, `time_above_range` and `time_very_high` are percentages of the recorded time, and
+  `wear_time` is the percentage of the week that was recorded.
+- `variability` is the standard deviation, as a percentage of `mean_glucose`.
+- `events` counts this week's severe events, `earlier_events` is their mean over earlier weeks, and `longest_high` is
+  the longest spell in minutes.
+- `severe_next_week` is the label, and `next_week_events` its count.
+"""
 
 import re
 from itertools import pairwise

@@ -1,4 +1,8 @@
-"""Reading glucose monitor traces, from one long table or from a file for each patient."""
+"""Reading glucose monitor traces, from one long table or from a file for each patient.
+
+A table of patients is joined with its column names in lower case. `High` and `Low` are 401 and 39 mg/dL, levels of 0 or
+less or over 1,000 are passed over, and a patient's readings at one time become their mean.
+"""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence

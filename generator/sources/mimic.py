@@ -2,6 +2,14 @@
 
 Readmission is predicted at discharge, and death in hospital at admission. A stay's own diagnoses are coded at
 discharge, so they inform only the first.
+
+- `age` is `anchor_age`, moved to the year of admission. `race` and `language` are merged, and `race_as_recorded` and
+  `language_as_recorded` are not. Race is asked at each admission, so it can differ between one patient's rows.
+- `prior_admissions`, `admissions_last_year`, `days_since_discharge` and `prior_charlson` come from the stays that ended
+  before this one began. `charlson` and `diagnoses` are the index and the number of this stay's own diagnoses.
+- `readmitted` is any admission from discharge to `readmission_days` × 24 hours later, even one that ends in death.
+  `readmitted_unplanned` ignores planned ones and stays for observation, which still get rows of their own.
+  `readmitted_or_died` adds any death in that time, and `died` is death in hospital.
 """
 
 from importlib.util import find_spec

@@ -1,4 +1,9 @@
-"""The PhysioNet Challenge 2012: a text file for each intensive care stay, in sets a, b and c, and their outcomes."""
+"""The PhysioNet Challenge 2012: a text file for each intensive care stay, in sets a, b and c, and their outcomes.
+
+A row has `stay` and `set`; `age`, `sex`, `height` and `unit`, the type of intensive care; and the summaries of its
+chart. `death` is death in hospital, and is unknown for a set with no Outcomes file. `saps` and `sofa` describe the
+first day, so no prediction before 24 hours may use them. `length_of_stay` and `survival` give the outcome away.
+"""
 
 import re
 import tarfile

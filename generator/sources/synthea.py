@@ -1,4 +1,14 @@
-"""A Synthea CSV export, as one row per patient: inputs from before an index date, and labels from after it."""
+"""A Synthea CSV export, as one row per patient: inputs from before an index date, and labels from after it.
+
+- `conditions` and `social_needs` count the distinct illnesses and social findings that are current on the index date.
+- `past_conditions`, `past_visits`, `past_emergency_visits` and `past_admissions` count those that began in the
+  look-back window. `past_cost` is the `TOTAL_CLAIM_COST` of its encounters that had also ended.
+- `new_conditions`, the label of burden, counts the illnesses that begin in the forward window and were not current.
+  `next_conditions` adds the current ones. `next_cost`, the label of cost, and `died` cover the same window.
+
+By default the index date is as late as a whole forward window allows. `init` calls the top fifth of costs high, and two
+new illnesses a high burden, or one if fewer than 100 patients have two.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,13 @@
-"""Irregular vital signs: a long table of readings, and a table of stays with a row for each prediction."""
+"""Irregular vital signs: a long table of readings, and a table of stays with a row for each prediction.
+
+Every column of the stays joins the cohort, and generator/timeseries makes the rest. The outcome is one of those
+columns, or an entry of `events`. Predictions made outside the stay, or once any event has happened, are left out. A
+stay with an empty `end` is still going on, so an event that has not come is unknown unless its records reach the
+`horizon`. Without `end`, an event that is not recorded did not happen.
+
+Times with offsets are compared in UTC. A reading with a day but no time is placed at the end of that day, so that no
+earlier prediction can use it, and a column of days alone is refused.
+"""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,9 @@
-"""What a model can learn from a window of readings: a few columns for each variable, and two for the whole chart."""
+"""What a model can learn from a window of readings: a few columns for each variable, and two for the whole chart.
+
+A variable's `change` is its latest reading less its first, and only an amount, such as urine, has a `total`.
+`observations` counts the quarters of an hour with any reading, per day of the window for which the patient was there.
+`longest_gap` is the most hours from an observation to the next, or to the prediction.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,11 @@
-"""Giving a supplied model its columns as it knew them, although the cohort holds only floats and tidied text."""
+"""Giving a supplied model its columns as it knew them, although the cohort holds only floats and tidied text.
+
+- A value that the model's encoder knows is given as it is, so `Med` and `med` stay apart. `WHITE` becomes `White` if it
+  knows only that. An encoder counts if only imputers and selections of columns come before it.
+- A code or a word in `data.missing` is given as it is, unless the encoder does not know it.
+- From a file, a word that `pandas.read_csv` blanks is missing, and a code such as 02139 is a number, unless the model
+  knows them as text. A DataFrame's columns keep their types.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace

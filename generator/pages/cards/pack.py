@@ -1,6 +1,9 @@
 """The committee pack: a page that stands alone, a page to sign, what is concluded of each model, and the record.
 
 Text reaches Typst only as JSON, never as source. No font of the machine is used, so every build gives the same bytes.
+
+The first page names every problem, and leaves the things to watch to the cards if it is short of room. The second has a
+line on which to write the site's digest, which the PDF cannot hold because the digest covers the PDF.
 """
 
 import json
