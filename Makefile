@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EXTRAS_TESTS := $(wildcard tests/neural tests/cluster tests/federated)
 
-.PHONY: site test test-extras lint bench simulations check-install check-versions
+.PHONY: site test test-extras lint docs bench simulations check-install check-versions
 
 site: .venv/runtime
 	$(BIN)/python -m generator build
@@ -22,6 +22,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/runtime
+	$(BIN)/python scripts/reference.py
 
 bench: .venv/installed
 	set -e; for name in peers side_by_side beside_seismometer explanations patient_page refits rebuild many_pages many_scores scaling register; do \

@@ -83,7 +83,7 @@ class Allocation(ReachRow, table="places", public=True):
 
 
 class AllocationTerm(ModelRow, table="place_terms", public=True):
-    """What those rules rest on.
+    """What the rules for scarce places rest on.
 
     `term` is "modifiable" for each such input, "not_tried" for why there are none, or "need_learned_on".
     """

@@ -40,12 +40,16 @@ NEEDS_THE_MODEL = CannotRun("Scores alone cannot be explained: that needs the mo
 
 
 class Contribution(Row, table="contributions", study_columns=True):
-    """Each input’s contribution to each patient’s score."""
+    """Each input’s contribution to each patient’s score.
+
+    Each input has a column. One that shares a name with a column below gets " (input)" added.
+    """
 
     id: str
     model: str
     unit: str
     baseline: float
+    """The starting value, followed by a column for each input."""
 
 
 class Importance(ModelRow, table="importance", public=True, listed=enough("everyone.n_people")):

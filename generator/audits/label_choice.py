@@ -67,7 +67,7 @@ class Enrolment(EnrolmentRow, table="enrolment", public=True):
 
 
 class BudgetEnrolment(EnrolmentRow, table="enrolment_by_budget", public=True):
-    """The same at other budgets."""
+    """Who is enrolled at other budgets."""
 
     budget: Label[float]
 
@@ -105,7 +105,7 @@ class MatchedMean(GroupRow, table="matched_means", public=True, listed=MEANS):
 
 
 class MatchedRatio(GroupRow, table="matched_ratios", public=True):
-    """The same, as one ratio for each group."""
+    """Each group’s ratio of illness at equal score, and of cost at equal illness."""
 
     measure: Label[str]
     n: Annotated[float, Count(enough("n_people"))]

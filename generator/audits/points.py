@@ -36,9 +36,9 @@ class PointRate(OutcomeRate, table="points", public=True, listed=shown("rate")):
 
 
 class TierRate(OutcomeRate, table="tiers", public=True):
-    """The outcome rate in each tier of a score.
+    """The outcome rate in each tier of a score, where tier 1 has the lowest risk.
 
-    Tier 1 is that of the lowest risk. Each other begins at its `threshold`, which is one of the study's `tiers`.
+    Each other tier begins at its `threshold`, which is one of the study's `tiers`.
     """
 
     tier: Label[int]

@@ -58,7 +58,7 @@ class Proxy(GroupRow, table="proxies", public=True):
 
 
 class ProxyInput(GroupRow, table="proxy_inputs", public=True):
-    """Which inputs reveal it.
+    """Which inputs reveal each group.
 
     `share` is the input's part of the distance, in SHAP values, that the detector puts between the group and the rest.
     Only a group that was tested has rows, and `FEWEST_PEOPLE` is more than suppression asks for.

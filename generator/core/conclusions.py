@@ -146,28 +146,38 @@ HIGHEST_SCORES = "highest_scores"
 class Conclusion(ModelRow, table="conclusions", public=True):
     """Each thing that the audit found wrong with each model, with its cause and severity.
 
-    docs/api.md defines the columns.
+    The worst comes first. A hidden group has no attribute or group, and `against` is the reference, if there is one.
     """
 
     kind: Label[Kind]
+    """What is wrong."""
     attribute: Label[str]
     group: Label[str]
     period: Annotated[str, Recomputed()]
+    """When a change began and ended."""
     direction: Label[str]
     cause: Label[Cause]
+    """What it is put down to. `risk` means that the groups differ in risk."""
     severity: Label[Severity]
+    """How serious it is."""
     patients: Annotated[float, Count(enough("people"))]
+    """The evaluated rows concerned."""
     title: Annotated[str, Recomputed()]
     against: Label[str]
     until: Annotated[str, Recomputed()]
+    """When a change began and ended."""
     subject: Label[str]
+    """The measure or input."""
     setting: Label[str]
+    """The setting behind a data problem."""
     source: Annotated[int, Recomputed()]
+    """A hidden group’s `slice`."""
     people: Restricted[int]
     fewest_people: Restricted[int]
     estimate: Annotated[float, Statistic("rests_on", enough("fewest_people"))]
     reference: Annotated[float, Statistic("rests_on", enough("fewest_people"))]
     finding: Annotated[int, Recomputed()]
+    """A number shared by rows with one `title`."""
 
 
 class GroupAnswer(GroupRow, table="answers", public=True):
@@ -175,10 +185,13 @@ class GroupAnswer(GroupRow, table="answers", public=True):
     be lost."""
 
     answer: Annotated[Answer, Verbatim(MAY_JUDGE, WITHHELD)]
+    """The group’s answer."""
     shift: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, SHIFT_INFLUENCE)]
+    """Its excess log-odds of the outcome at an equal score."""
     low: Limit
     high: Limit
     missed_at_most: Annotated[float, Recomputed()]
+    """The cases in 100 that it loses, with bounds."""
     cause: Annotated[Cause, Verbatim(MAY_JUDGE, "")]
     reason: Annotated[Reason, Verbatim(MAY_JUDGE, "")]
     n: Annotated[float, Count(GROUP_SIZE)]
@@ -187,7 +200,9 @@ class GroupAnswer(GroupRow, table="answers", public=True):
     observed: Annotated[float, Rate("n", FIGURES_OF_ANSWER)]
     rate_at_same_score: Annotated[float, Statistic("n", FIGURES_OF_ANSWER)]
     missed: Annotated[float, Statistic("n", FIGURES_OF_ANSWER, influence=100)]
+    """The cases in 100 that it loses, with bounds."""
     missed_at_least: Annotated[float, Recomputed()]
+    """The cases in 100 that it loses, with bounds."""
     slope: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, SHIFT_INFLUENCE)]
     auroc: Annotated[float, Statistic("group.rarer_rows", FIGURES_OF_ANSWER, influence=0.5)]
     auroc_low: Limit
@@ -208,13 +223,17 @@ class Finding(GroupRow, table="findings", public=True):
     high: Limit
     ratio: Annotated[float, Recomputed()]
     expected_gap: Annotated[float, Stepped(0.01, shown("gap"))]
+    """The gap that differences in risk predict."""
     p_adjusted: Annotated[float, PValue(shown("gap"))]
     verdict: Annotated[Verdict, Verbatim(MAY_JUDGE_BOTH, WITHHELD)]
+    """What the comparison shows."""
     explained: Annotated[bool, Verbatim(MAY_JUDGE_BOTH, False)]
+    """Whether differences in risk account for a disparity."""
     estimate: Annotated[float, Recomputed()]
     reference_estimate: Annotated[float, Recomputed()]
     n: Annotated[float, Count(GROUP_SIZE)]
     more_patients: Annotated[float, Magnitude(shown("gap") & MAY_JUDGE_BOTH, digits=1)]
+    """The further patients needed to settle it."""
     reason: Annotated[NoEstimate, Recomputed()]
     first_attribute: Label[str]
     first_group: Label[str]
@@ -222,6 +241,7 @@ class Finding(GroupRow, table="findings", public=True):
     second_group: Label[str]
     folded_under: Annotated[str, Verbatim(MAY_JUDGE_BOTH, "")]
     leads: Annotated[bool, Verbatim(MAY_JUDGE_BOTH, False)]
+    """Whether it best names the group’s fault."""
     cause: Annotated[Cause, Verbatim(MAY_JUDGE_BOTH, "")]
     direction: Annotated[float | None, Recomputed()] = None
     beyond_chance: Annotated[bool, Derived(is_significant)]

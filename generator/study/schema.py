@@ -76,7 +76,10 @@ class Site(Section):
     pages: Annotated[list[PageName], Listed] | None = None
     """The pages to write, by default all that the study supports.
 
-    The overview, each model's summary and the methods are always written.
+    The overview, each model's summary and the methods are always written. "label-choice" needs [label_choice];
+    "training-data" a model trained here, or `learners` and `features`; "patients" an open or restricted edition;
+    "comparison" two models of one outcome, or `data.site`; "drift" `data.time`; "alerts" [timeline]; "charting" a
+    source of vital signs; and "care" `data.treated`.
     """
     patients: Literal["all", "held-out"] | Annotated[int, Field(ge=1)] = "all"
     """Who gets a patient page. A number takes a sample."""
@@ -108,7 +111,7 @@ class Study(Section):
 
     # A study names one file. Once it is loaded, this lists that one and all that it extends in turn.
     extend: Annotated[list[Path], PRIVATE] = []
-    """A shared study file, whose settings this one starts from.
+    """A shared study file, whose settings apply unless this one gives its own.
 
     Sections are merged setting by setting, and the study's own value wins. A list is replaced whole, and so is a rival
     setting: `flag.threshold` puts aside a shared `flag.top`. A section cannot be removed. A shared file may extend

@@ -158,13 +158,3 @@ def test_any_value_anywhere_is_accepted_or_explained(name, depth, value):
         assert load_study(source).models
     except InputError as error:
         assert all(re.match(r"[a-z_]+[.:]", problem) for problem in error.problems)
-
-
-def test_every_setting_is_documented():
-    text = (Path(__file__).parents[2] / "docs/study-file.md").read_text("utf-8")
-    documented = set()
-    for section in text.split("\n## ")[1:]:
-        table = re.match(r"`\[([\w.]+)\]`", section)
-        keys = re.findall(r"^\| `([\w.]+)` \|", section, flags=re.MULTILINE)
-        documented |= {f"{table[1]}.{key}" if table else key for key in keys}
-    assert documented == set(SETTING_NAMES)

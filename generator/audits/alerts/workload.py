@@ -47,7 +47,7 @@ class AlertRow(AlertFigure, table="alerts", public=True):
 
 
 class AlertChoice(AlertFigure, table="alert_choices", public=True):
-    """The same figures at other thresholds and snooze times.
+    """The alerts and cases caught at other thresholds and snooze times.
 
     `threshold` is empty in the rows of the one in use, which can be a patient's score.
     """

@@ -153,7 +153,7 @@ class SiteOutcome(Row, table="site_outcomes", public=True):
 
 
 class SiteAdjuster(Row, table="site_adjusters", public=True):
-    """The columns that those figures allow for."""
+    """The columns that each site’s expected cases allow for."""
 
     column: Label[str]
     domain: Label[str]
