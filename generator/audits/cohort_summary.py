@@ -8,11 +8,13 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import headcounts
+from generator.audits.common.outcome_marks import outcome_marks
 from generator.audits.common.subgroups import partitions
 from generator.cohort.cohort import Attribute, Cohort
 from generator.core.columns import Count, CutPoint, Label, Recomputed, enough, holds
 from generator.core.tables import EVERYONE, NOT_SHOWN, GroupRow, ModelRow, stack
 from generator.models.model import Model
+from generator.stats.measures import is_coarse
 
 
 class RowCount(ModelRow, table="row_counts", public=True):
@@ -53,6 +55,9 @@ class ModelFacts(ModelRow, table="models", public=True):
     threshold: Annotated[
         float, CutPoint(enough("everyone.flagged_people", "everyone.unflagged_people"), chosen="is_set_by_study")
     ]
+    # These two let `combine` tell whether audits are of one outcome, and judge them as each did.
+    outcome_marks: Label[str]
+    coarse: Label[bool]
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
@@ -60,7 +65,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     return [
         stack([_row_counts(model) for model in models]),
         stack([_group_sizes(model, model.cohort) for model in models]),
-        ModelFacts.frame(map(_facts, models)),
+        ModelFacts.frame(_facts(context, model) for model in models),
     ]
 
 
@@ -109,7 +114,7 @@ def _group_sizes(model: Model, cohort: Cohort, *, with_people: bool = False) -> 
     return stack(frames)
 
 
-def _facts(model: Model) -> ModelFacts:
+def _facts(context: AuditContext, model: Model) -> ModelFacts:
     return ModelFacts(
         model=model.name,
         outcome=model.settings.outcome,
@@ -119,6 +124,8 @@ def _facts(model: Model) -> ModelFacts:
         direction=model.settings.direction,
         flag_top=model.settings.flag.top or np.nan,
         threshold=model.on_own_scale(model.cut.score),
+        outcome_marks=outcome_marks(context, model.settings.outcome),
+        coarse=is_coarse(model.scores[model.evaluated]),
     )
 
 

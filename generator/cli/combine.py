@@ -27,6 +27,13 @@ def combine(
         bool,
         typer.Option("--restricted", help="Take restricted editions, and make a register that is never published."),
     ] = False,
+    same_outcome: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODEL", help="Vouch that this model's audits only code one outcome differently."),
+    ] = None,
+    drop: Annotated[
+        bool, typer.Option("--drop", help="Delete the register's copies of audits that are not named again.")
+    ] = False,
 ) -> None:
     """Combine built audits into one register. Exits with 3 if any does not verify."""
     # Ending as an exception lets the staging folder be cleared away.
@@ -41,6 +48,8 @@ def combine(
                     title=title,
                     organisation=organisation,
                     restricted=restricted,
+                    same_outcome=same_outcome or (),
+                    drop=drop,
                     progress=progress,
                 )
         except Unverified as error:

@@ -14,12 +14,11 @@ from generator.models.model import Model
 from generator.stats.bands import Term
 from generator.stats.calibration import log_odds, risk_bounds
 from generator.stats.intervals import Z95, CellEstimate
-from generator.stats.measures import Measures, Sample
+from generator.stats.measures import Measures, Sample, is_coarse
 from generator.stats.same_score import Contrast, SameScore
 from generator.study.audit_settings import Materiality
 
 LEVEL_FOR_SCORES = 0.01
-FEWEST_SCORES = 5
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,7 @@ class Evidence:
 
     @cached_property
     def is_coarse(self) -> bool:
-        """Whether scores are so few that patients who share one differ much in risk, which mimics and masks a shift."""
-        return bool(self.sample.ranks.max() < FEWEST_SCORES - 1)
+        return is_coarse(self.sample.scores)
 
     def missed_at_most(self, scope: Scope) -> float:
         """The most cases in 100 that the scope may be losing to a shift, with the threshold where it is."""

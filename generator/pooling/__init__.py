@@ -64,9 +64,9 @@ class Pool:
         return counted | {"i_squared": spread.i_squared, "tau": spread.tau, "p_differ": spread.p}
 
 
-def pool(hospitals: Sequence[Hospital]) -> Pool:
+def pool(hospitals: Sequence[Hospital], *, same_outcome: bool = False) -> Pool:
     """Pools the hospitals' audits of one model, or raises `InputError` if they are not alike."""
-    refuse_unlike(hospitals)
+    refuse_unlike(hospitals, same_outcome)
     attributes = list(dict.fromkeys(attribute for own in hospitals for attribute, _ in (ALL, *own.groups)))
     named = dict.fromkeys(key for own in hospitals for key in (ALL, *own.groups))
     keys = sorted(named, key=lambda key: attributes.index(key[0]))

@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from generator.audits.common.outcome_marks import marks_differ
 from generator.core import formats
 from generator.core.conclusions import GroupAnswer
 from generator.core.tables import EVERYONE, NOT_SHOWN, PAIR, Row
@@ -94,6 +95,10 @@ class Hospital:
         return quote(name) + (f" with {formats.listing(details)}" if details else "")
 
     @property
+    def outcome_marks(self) -> str:
+        return self._facts["outcome_marks"]
+
+    @property
     def flag_rule(self) -> str:
         facts = self._facts
         side = "lowest" if facts["direction"].startswith("lower") else "highest"
@@ -104,6 +109,10 @@ class Hospital:
     @property
     def has_risks(self) -> bool:
         return self._facts["probabilities"].lower() == "true"
+
+    @property
+    def is_coarse(self) -> bool:
+        return self._facts["coarse"].lower() == "true"
 
     def is_same_audit(self, other: "Hospital") -> bool:
         """Whether the two have the same figures, or are two editions of one audit."""
@@ -119,7 +128,8 @@ class Hospital:
 
     @cached_property
     def _facts(self) -> pd.Series:
-        rows = self._own(self.models, ["outcome", "direction", "probabilities"], ["flag_top", "threshold"])
+        words = ["outcome", "outcome_marks", "direction", "probabilities", "coarse"]
+        rows = self._own(self.models, words, ["flag_top", "threshold"])
         if rows.empty:
             raise InputError(f"The audit of {quote(self.organisation)} gives no outcome for {quote(self.model)}.")
         return rows.iloc[0]
@@ -133,8 +143,11 @@ class Hospital:
         return pd.concat([text, figures.where(np.abs(figures) < LARGEST)], axis=1)
 
 
-def refuse_unlike(hospitals: Sequence[Hospital]) -> None:
-    """Raises unless the audits are of different patients, and mean the same by an outcome, a flag and a score."""
+def refuse_unlike(hospitals: Sequence[Hospital], same_outcome: bool) -> None:
+    """Raises unless the audits are of different patients, and mean the same by an outcome, a flag and a score.
+
+    With `same_outcome`, the user has vouched that the values which count as the outcome differ only in their coding.
+    """
     traits: dict[str, Callable[[Hospital], str]] = {
         "outcome": lambda own: own.outcome,
         "flag rule": lambda own: own.flag_rule,
@@ -155,6 +168,11 @@ def refuse_unlike(hospitals: Sequence[Hospital]) -> None:
                     f"{opening} its {name} is {trait(first)} at {one}, but {trait(second)} at {other}. "
                     "Audit it with the same settings, or give the two models different names."
                 )
+        if not same_outcome and marks_differ(first.outcome_marks, second.outcome_marks):
+            raise InputError(
+                f"{opening} {one} and {other} count different values as its outcome. Compare their `positive` or "
+                f"`event` settings. If they only code one outcome differently, add `--same-outcome {first.model}`."
+            )
         if first.organisation == second.organisation or first.is_same_audit(second):
             raise InputError(f"{opening} {one} and {other} are the same audit, which would count twice. Leave one out.")
 

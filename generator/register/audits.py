@@ -86,6 +86,9 @@ class OpenedAudit:
         labels = {model: settings.get(f"outcomes.{name}.label", "") for model, name in outcomes.items()}
         return {model: " ".join(label.split()) for model, label in labels.items()}
 
+    def outcome_marks(self, model: str) -> str:
+        return self.rows(ModelFacts, model=model)[0].outcome_marks
+
     @property
     def folder(self) -> str:
         """Where a register keeps its copy of the report."""

@@ -11,12 +11,12 @@ import pandas as pd
 from generator.audits.provenance import build_date
 from generator.errors import InputError
 from generator.manifest import MANIFEST, REGISTERED, EditionKind, Provenance, file_sha256, json_sha256, lists_audits
-from generator.manifest.built_site import table_path
+from generator.manifest.built_site import SHORTEST_DIGEST, table_path
 from generator.pages.downloads import to_csv
 from generator.pages.plain_text import plain_text
 from generator.pages.shared_files import not_found_parts
 from generator.pages.site import File
-from generator.problems import Problems, counted
+from generator.problems import Problems, counted, likely_fix, quote, quote_some
 from generator.progress import Progress, silent
 from generator.publish.folder import check_replaceable, staged, stored_manifest
 from generator.publish.hosts.release import size_notes
@@ -53,9 +53,11 @@ def combine(
     title: str = "Register of risk models",
     organisation: str | None = None,
     restricted: bool = False,
+    same_outcome: str | Iterable[str] = (),
+    drop: bool = False,
     progress: Progress = silent,
 ) -> Combined:
-    """Writes a register of built audits, each a folder or a zip. docs/register.md explains the options."""
+    """Writes a register of built audits, each a folder or a zip. `clinaudit combine --help` explains the options."""
     paths, folder = [Path(sites)] if isinstance(sites, str | PathLike) else list(map(Path, sites)), Path(out)
     if type(every) is not int or not 1 <= every <= LONGEST_INTERVAL:
         raise InputError(f"`every` should be a whole number of months, from 1 to {LONGEST_INTERVAL}, not {every!r}.")
@@ -64,20 +66,22 @@ def combine(
     _check_output(folder, restricted)
     progress("Verifying the audits")
     audits = [open_audit(path, organisation) for path in paths]
-    _check_audits(audits, restricted)
+    recoded = sorted({same_outcome} if isinstance(same_outcome, str) else set(same_outcome))
+    _check_audits(audits, restricted, recoded)
+    notes = _left_out(folder, audits, drop)
     kinds = {audit.kind for audit in audits}
     kind: EditionKind = "restricted" if restricted else "public" if "public" in kinds else "open"
 
     progress("Comparing the audits")
     schedule = Schedule(every, build_date())
-    histories = histories_of(audits, schedule)
-    pooled = pooled_models(histories)
+    histories = histories_of(audits, schedule, recoded)
+    pooled = pooled_models(histories, recoded)
     tables = register_tables(histories, [own.pool for own in pooled if own.pool])
     pages, overview = RegisterPages(title, kind, schedule.today, in_order(audits)), Overview(histories, schedule)
-    notes = [*_left_out(folder, audits), *_notes(histories)]
+    notes += _notes(histories)
     progress("Writing the register")
     with staged(folder) as staging:
-        write_site(kind, _provenance(pages, schedule), _files(pages, overview, pooled, tables), staging)
+        write_site(kind, _provenance(pages, schedule, recoded), _files(pages, overview, pooled, tables), staging)
     notes += size_notes(folder, "To shrink it, combine fewer audits, or ones with fewer pages.")
     notes += [own.refusal for own in pooled if own.refusal]
     notes += [own.unmatched for own in pooled if own.unmatched]
@@ -100,18 +104,22 @@ def _check_output(out: Path, restricted: bool) -> None:
             )
 
 
-def _left_out(out: Path, audits: list[OpenedAudit]) -> list[str]:
-    """A note of the audits that are in the register at `out`, and would not be in the next."""
-    held = str((stored_manifest(out) or {}).get("settings", {}).get(REGISTERED, ""))
-    if not (lost := set(held.split()) - {audit.digest for audit in audits}):
+def _left_out(out: Path, audits: list[OpenedAudit], drop: bool) -> list[str]:
+    """The register at `out` may hold the only copy of an audit, so none is deleted without `drop`."""
+    held = str((stored_manifest(out) or {}).get("settings", {}).get(REGISTERED, "")).split()
+    copies = [out / REPORTS / digest[:SHORTEST_DIGEST] for digest in set(held) - {audit.digest for audit in audits}]
+    if not (lost := sorted(copy.name for copy in copies if copy.is_dir())):
         return []
-    return [
-        f"This register leaves out {counted(len(lost), 'audit')} of the one that it replaced. "
-        f"To keep a register's audits, name {out / REPORTS}/* with the new ones."
-    ]
+    if drop:
+        return [f"Deleted the register’s copy of {counted(len(lost), 'audit')}: {quote_some(lost)}."]
+    raise InputError(
+        f"{out} holds {counted(len(lost), 'audit')} that you did not name, and may be the only copy: "
+        f"{quote_some(lost)}. To keep the history, name {out / REPORTS}/* with the new audits. "
+        "To delete what you leave out, add --drop."
+    )
 
 
-def _check_audits(audits: list[OpenedAudit], restricted: bool) -> None:
+def _check_audits(audits: list[OpenedAudit], restricted: bool, recoded: list[str]) -> None:
     problems, seen = Problems(), dict[str, OpenedAudit]()
     for audit in audits:
         if audit.kind == "restricted" and not restricted:
@@ -123,6 +131,9 @@ def _check_audits(audits: list[OpenedAudit], restricted: bool) -> None:
         first = seen.setdefault(audit.provenance.published_sha256 or audit.digest, audit)
         if first is not audit:
             problems.append(f"{first.path} and {audit.path} are the same audit. Name it only once.")
+    models = sorted({model for audit in audits for model in audit.models})
+    for name in (name for name in recoded if name not in models):
+        problems.append(f"--same-outcome: no audit has the model {quote(name)}; {likely_fix(name, models)}")
     problems.report()
 
 
@@ -142,9 +153,11 @@ def _notes(histories: list[History]) -> Iterator[str]:
             )
 
 
-def _provenance(pages: RegisterPages, schedule: Schedule) -> Provenance:
+def _provenance(pages: RegisterPages, schedule: Schedule, recoded: list[str]) -> Provenance:
     digests = " ".join(audit.digest for audit in pages.audits)
     settings = {"title": pages.title, "register.every": str(schedule.months), REGISTERED: digests}
+    if recoded:
+        settings["register.same_outcome"] = " ".join(recoded)
     return Provenance(schedule.today, 0, "", "", {}, json_sha256(settings), settings, {}, {"clinaudit": VERSION})
 
 

@@ -1,6 +1,7 @@
 """Each model's audits at each organisation, in order: what got worse, and when the next is due."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -108,13 +109,13 @@ def in_order(audits: list[OpenedAudit]) -> list[OpenedAudit]:
     return sorted(audits, key=lambda audit: (audit.ends, audit.provenance.built_on))
 
 
-def histories_of(audits: list[OpenedAudit], schedule: Schedule) -> list[History]:
+def histories_of(audits: list[OpenedAudit], schedule: Schedule, same_outcome: Collection[str] = ()) -> list[History]:
     """Returns every history, those that most need attention first. A model's histories stay together."""
     series: dict[tuple[str, str], list[OpenedAudit]] = defaultdict(list)
     for audit in in_order(audits):
         for model in audit.models:
             series[model, audit.organisation.casefold()].append(audit)
-    compared = compare_all((old, own[-1]) for own in series.values() for old in _baselines(own))
+    compared = compare_all(((old, own[-1]) for own in series.values() for old in _baselines(own)), same_outcome)
     histories = [
         History(
             [Entry(one, model) for one in own], [compared[old, own[-1]][model] for old in _baselines(own)], schedule

@@ -1,11 +1,12 @@
 """A model's pooled answers in a register, and their page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from generator.audits.cohort_summary import ModelFacts
+from generator.audits.common.outcome_marks import are_complete
 from generator.audits.performance import MetricRow
 from generator.core import formats
 from generator.core.conclusions import Answer, GroupAnswer
@@ -121,6 +122,7 @@ class PooledModel:
     pool: Pool | None
     refusal: str = ""
     has_unnamed: bool = False
+    is_vouched_for: bool = False
 
     @property
     def audits(self) -> list[OpenedAudit]:
@@ -180,6 +182,11 @@ class PooledModel:
         return [(name, row.estimate) for name, row in (shown[0], shown[-1])]
 
     @property
+    def unchecked(self) -> list[str]:
+        """The hospitals whose reports do not tell every value that counts as the outcome."""
+        return [audit.organisation for audit in self.audits if not are_complete(audit.outcome_marks(self.model))]
+
+    @property
     def dated(self) -> list[str]:
         """The hospitals whose patients are over a year older than the newest."""
         newest = max(audit.ends for audit in self.audits)
@@ -211,11 +218,12 @@ class PooledModel:
         return Vocabulary(Study.model_construct(columns=columns, groups=groups, outcomes={}, models={}))
 
 
-def pooled_models(histories: Sequence[History]) -> list[PooledModel]:
+def pooled_models(histories: Sequence[History], same_outcome: Collection[str]) -> list[PooledModel]:
     latest: dict[str, list[Entry]] = {}
     for history in histories:
         latest.setdefault(history.model, []).append(history.latest)
-    return [pooled for model, entries in latest.items() if (pooled := _pooled_model(model, entries))]
+    pooled = (_pooled_model(model, entries, model in same_outcome) for model, entries in latest.items())
+    return list(filter(None, pooled))
 
 
 def _hospital(audit: OpenedAudit, model: str) -> Hospital:
@@ -223,7 +231,7 @@ def _hospital(audit: OpenedAudit, model: str) -> Hospital:
     return Hospital(audit.organisation, model, audit.manifest, answers, metrics, facts, audit.outcome_labels[model])
 
 
-def _pooled_model(model: str, latest: Sequence[Entry]) -> PooledModel | None:
+def _pooled_model(model: str, latest: Sequence[Entry], same_outcome: bool) -> PooledModel | None:
     """Pools each organisation's latest audit, if several are named. An unnamed one could be any of the others."""
     named = [entry for entry in latest if entry.audit.organisation != UNNAMED]
     named.sort(key=lambda entry: entry.audit.organisation.casefold())
@@ -231,6 +239,7 @@ def _pooled_model(model: str, latest: Sequence[Entry]) -> PooledModel | None:
         return None
     hospitals = [_hospital(entry.audit, model) for entry in named]
     try:
-        return PooledModel(model, named, pool(hospitals), has_unnamed=len(named) < len(latest))
+        pooled = pool(hospitals, same_outcome=same_outcome)
     except InputError as refusal:
         return PooledModel(model, named, None, str(refusal))
+    return PooledModel(model, named, pooled, has_unnamed=len(named) < len(latest), is_vouched_for=same_outcome)

@@ -1,7 +1,7 @@
 """What got worse beyond chance, with the tests of `diff`. docs/register.md gives the method."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -9,6 +9,7 @@ from generator.audits.changes.cohorts import RULES
 from generator.audits.changes.measures import RATES, moved_measures
 from generator.audits.changes.provenance_diff import changed_flags, changed_settings
 from generator.audits.changes.tables import ChangeKind, CohortChange, FlagChange, MeasureChange
+from generator.audits.common.outcome_marks import are_complete, marks_differ
 from generator.audits.performance import MetricRow
 from generator.core.decisions import ALPHA
 from generator.core.tables import EVERYONE
@@ -59,20 +60,21 @@ class Comparison:
     flag_changed: bool
 
 
-def compare_all(pairs: Iterable[Pair]) -> dict[Pair, dict[str, Comparison]]:
+def compare_all(pairs: Iterable[Pair], same_outcome: Collection[str] = ()) -> dict[Pair, dict[str, Comparison]]:
     """Compares each pair, model by model. The chance of a false alarm is shared out among all the pairs."""
     distinct = list(dict.fromkeys(pairs))
-    return {pair: dict(_compared(*pair, len(distinct))) for pair in distinct}
+    return {pair: dict(_compared(*pair, len(distinct), same_outcome)) for pair in distinct}
 
 
-def _compared(old: OpenedAudit, new: OpenedAudit, pairs: int) -> Iterator[tuple[str, Comparison]]:
+def _compared(
+    old: OpenedAudit, new: OpenedAudit, pairs: int, same_outcome: Collection[str]
+) -> Iterator[tuple[str, Comparison]]:
     sides = old.snapshot, new.snapshot
     moved, settings = list(moved_measures(*sides)), [row["subject"] for row in changed_settings(*sides)]
     reflagged = {row["model"] for row in changed_flags(*sides) if row["change"] == FlagChange.RULE}
     tested = {row["model"] for row in moved if row["kind"] == ChangeKind.TESTS and row["new"]}
     for model in (name for name in new.models if name in old.models):
-        own = (f"models.{model}.", f"outcomes.{new.provenance.settings.get(f'models.{model}.outcome')}.")
-        redefined = any(key.startswith(own) and fnmatchcase(key, rule) for key in settings for rule in OUTCOME_RULES)
+        redefined = _is_redefined(old, new, model, settings, model in same_outcome)
         worse = []
         for row in moved:
             if redefined or row["model"] != model or row.get("change") != MeasureChange.WORSE:
@@ -83,6 +85,16 @@ def _compared(old: OpenedAudit, new: OpenedAudit, pairs: int) -> Iterator[tuple[
             if is_comparable and (p := row["p_adjusted"] * pairs) < ALPHA and _is_further(before, after):
                 worse.append(Worsening(old, before, after, p))
         yield model, Comparison(worse, model in tested and not redefined, redefined, model in reflagged)
+
+
+def _is_redefined(old: OpenedAudit, new: OpenedAudit, model: str, changed: list[str], is_recoded: bool) -> bool:
+    """Whether the model's outcome has changed. Its marks speak for its values, which may be only written anew."""
+    own = (f"models.{model}.", f"outcomes.{new.provenance.settings.get(f'models.{model}.outcome')}.")
+    marks = old.outcome_marks(model), new.outcome_marks(model)
+    if is_recoded or all(map(are_complete, marks)):
+        changed = [key for key in changed if not key.endswith((".positive", ".event"))]
+    is_set_anew = any(key.startswith(own) and fnmatchcase(key, rule) for key in changed for rule in OUTCOME_RULES)
+    return is_set_anew or (marks_differ(*marks) and not is_recoded)
 
 
 def _is_further(before: MetricRow, after: MetricRow) -> bool:

@@ -15,10 +15,16 @@ from generator.stats.sorting import stable_order
 
 # With this few different scores, an average of them is a count in disguise.
 FEW_SCORES = 20
+COARSE_SCORES = 4
 
 
 def has_few_scores(scores: np.ndarray) -> bool:
     return len(np.unique(scores)) <= FEW_SCORES
+
+
+def is_coarse(scores: np.ndarray) -> bool:
+    """Whether scores are so few that patients who share one differ much in risk, which mimics and masks a shift."""
+    return len(np.unique(scores)) <= COARSE_SCORES
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ def test_nothing_is_compared_across_a_change_of_outcome_and_no_rate_across_one_o
         pair = open_audit(rewritten(audits[0], tmp_path / "old.zip", **changes)), open_audit(audits[1])
         return {one.after.metric for one in compare_all([pair])[pair]["fading"].worse}
 
-    facts = (audits[0] / "data/models.csv").read_bytes().replace(b",0.3\n", b",0.2\n")
+    facts = (audits[0] / "data/models.csv").read_bytes().replace(b",0.3,", b",0.2,")
     assert {"sensitivity", "observed_to_expected"} <= worse()
     assert "observed_to_expected" in (reflagged := worse(files={"data/models.csv": facts}))
     assert "sensitivity" not in reflagged
@@ -197,9 +197,13 @@ def test_a_restricted_register_goes_neither_over_nor_inside_a_public_site(audits
             generator.combine(f"{audits[1]}-restricted", out, restricted=True)
 
 
-def test_audits_that_the_last_register_held_are_not_dropped_in_silence(audits, register, tmp_path):
+def test_a_registers_copy_of_an_audit_is_deleted_only_on_request(audits, register, tmp_path):
     copy = shutil.copytree(register.folder, tmp_path / "register")
-    assert "leaves out 1 audit of the one that it replaced" in generator.combine(audits[1], copy).notes[0]
+    status, said = run("combine", audits[1], "--out", copy)
+    assert (status, "1 audit that you did not name" in " ".join(said.split())) == (2, True)
+    assert generator.verify(copy, digest=register.digest)
+    assert "Deleted the register’s copy of 1 audit" in generator.combine(audits[1], copy, drop=True).notes[0]
+    assert len(list(copy.glob("reports/*"))) == 1
     assert not generator.combine(audits, copy).notes
 
 
