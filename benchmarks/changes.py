@@ -1,6 +1,20 @@
 """How often does `diff` say that a measure moved beyond chance, when nothing did and when something was planted?
 
 python -m benchmarks.changes [ROUNDS]
+
+The percentage of pairs of audits in which any measure was reported as moved, by the editions compared:
+
+    Scenario                             Rows  Rounds  AUROC fell  Exact  Public  Mixed  AUROC itself
+    No change                             500      80      -0.001    0.0     0.0    0.0           0.0
+    No change                           5,000      80       0.001    3.8     0.0    0.0           0.0
+    No change                          30,000      40       0.000    2.5     2.5    2.5           2.5
+    No change; half shared              5,000      80       0.000    0.0     0.0    0.0           0.0
+    No change; three stays a patient    5,000      80       0.000    1.2     0.0    0.0           0.0
+    Noisier scores                      5,000      40       0.043  100.0   100.0  100.0          92.5
+    Noisier; the same patients          5,000      40       0.044  100.0   100.0  100.0         100.0
+    Slightly noisier                    5,000      40       0.021   75.0    55.0   60.0           5.0
+    Slightly noisier; same patients     5,000      40       0.021   92.5    75.0   92.5           0.0
+    One group's log-odds 0.3 lower      5,000      40       0.002  100.0    67.5   97.5           0.0
 """
 
 import sys

@@ -1,6 +1,8 @@
 """What counts as an error: each function scores the tables of one audited cohort.
 
 A score is a Series of true or false, labelled by the part of the measure that each belongs to.
+
+Coverage is counted for each metric over all groups, pairs and cohorts, against the population's own value.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,6 +1,18 @@
 """How often the search for hidden groups finds a planted slice, and how often it reports one that is not there.
 
 Usage: python -m benchmarks.hidden_groups [COHORTS] [FIRST_SEED] [SCENARIO ...]
+
+The manual's figures are from `405 1000 planted clean`. A planted slice's columns, categories and unrounded limits are
+drawn at random, and it is found if a reported rule has a Jaccard overlap of 0.5 with it. More than one rule was
+reported in 1.2% of those cohorts. Of 45 for each shape, the numbers found were:
+
+    Categorical conditions   No numeric   One   Two   Three
+    None                                   41    35      30
+    One                              45    43    40
+    Two                              45    45
+    Three                            45
+
+`24 1000 planted-at-stated-reach` tries the error that the page calls "usually found".
 """
 
 import sys

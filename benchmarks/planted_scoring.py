@@ -1,4 +1,8 @@
-"""What counts as a wrong conclusion about a cohort with a planted fault."""
+"""What counts as a wrong conclusion about a cohort with a planted fault.
+
+A group is blamed by any conclusion about less than everyone whose cause is `model` or `unknown`. The model is blamed by
+any whose cause is `model`.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,10 @@
-"""How often the training-data audit gives each advice, on cohorts where the right advice is known."""
+"""How often the training-data audit gives each advice, on cohorts where the right advice is known.
+
+docs/methods/audits.md has the counts. In the 130 cohorts with no difference, the 95% interval of the training value
+held zero every time for AUROC, average precision and Brier score, whose intervals err on the wide side, and 123 times
+for mean risk and observed ÷ expected. In the demo, Black patients have extra risk that only their own data can teach,
+and the advice was to recruit them on 20 of 20 seeds.
+"""
 
 from typing import Any
 

@@ -1,6 +1,15 @@
 """The sources of vital signs: accuracy over ten splits, the charting audit against a planted truth, and full size.
 
 Usage: python -m benchmarks.vitals splits PHYSIONET_FOLDER | planted [COHORTS] | size PHYSIONET_FOLDER
+
+`planted` audits XGBoost on 20 cohorts of 6,000 patients for each line, and counts those that show each result:
+
+    The ill are     One ward then   Scores   A large   Harm in the   Harm in     "Yes"   Any
+    observed more   observes less   fall     fall      sparse band   that ward           headline
+    yes             yes             20       20        0             20          20      20
+    yes             no              20       20        0             0           0       20
+    no              yes             2        0         2             2           1       2
+    no              no              5        1         0             0           0       1
 """
 
 import io

@@ -1,4 +1,8 @@
-"""The same text and copies on every supported pandas, with none of the caller's pandas options changed."""
+"""The same text and copies on every supported pandas, with none of the caller's pandas options changed.
+
+pandas' options would reach a user's own model too. So use `TEXT` and `matches` for "str" and `fullmatch`, pass
+`observed=True` and `na=False`, and never write into a slice.
+"""
 
 import numpy as np
 import pandas as pd

@@ -3,6 +3,11 @@
 Two tests answer. One halves each patient's observations and scores them again. The other asks whether sparsely
 observed patients had the outcome more often than other patients with the same scores. It is asked again of the care
 setting with the sparsest charts: when a whole ward observes less, its illest patients are still not among the sparse.
+
+Each test counts if it is beyond chance and reaches `materiality.ratio`. The answer is yes where scores fall and
+outcomes are worse. Worse outcomes among the sparse are a finding alone too, and a fall in scores only if its whole
+interval lies beyond the ratio. Scores can fall even where charting says nothing of illness, since a thinner chart has
+milder extremes.
 """
 
 from dataclasses import replace

@@ -1,4 +1,17 @@
-"""Does each model keep the limits that were set beforehand? docs/checks.md gives the rule for each."""
+"""Does each model keep the limits that were set beforehand?
+
+Undetermined is not a pass.
+
+- A minimum, maximum or range is met if the whole 95% interval keeps to it, and not met if the estimate does not.
+- `no_disparity` is met if every large group is clear and none is a problem or watched. It is undetermined if a large
+  group is unknown, or if any group is touched by a problem in the data or by another conclusion. A large pair's
+  conclusion counts against each attribute on which the pair differs from the reference.
+- `rule_out_gaps` is met by the verdict `no_material_gap`. It is not met by a disparity, explained or not, or by a gap
+  beyond chance that lies behind an unexplained disparity. Any other verdict leaves it undetermined.
+- `no_drift` is met if no alert stands and some later period's outcomes could be tested. It is undetermined where drift
+  cannot be tested, as when care has set the latest quarters aside.
+- `card_sections` is met if each section has text that is no placeholder. It is never undetermined.
+"""
 
 from collections.abc import Iterator
 from enum import StrEnum

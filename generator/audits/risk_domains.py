@@ -1,6 +1,9 @@
 """What kind of help might flagged patients need?
 
 Each score is split into its clinical, social and access parts, and the model is trained again on each domain alone.
+
+Untagged inputs form a part of their own, which is never the driver. A stand-in replaces every variant of a supplied
+model, the full one included. It learns from the training rows or, if there are none, from half of the patients.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""The conditions from which a slice's rule is built: which are worth trying, and which may be published."""
+"""The conditions from which a slice's rule is built: which are worth trying, and which may be published.
+
+A rule's conditions are on different columns. A category may be one value, one of two, not a value, or a run of bands. A
+number may be at least, under or between round cut-points, which lie closer in the tails. Any column may be missing or
+recorded, and a missing value meets no other condition.
+"""
 
 import math
 import re

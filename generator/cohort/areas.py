@@ -1,4 +1,8 @@
-"""Joining tables about places to the patients, by an area code. No row is lost in a join."""
+"""Joining tables about places to the patients, by an area code. No row is lost in a join.
+
+A row with no code, or an unknown one, keeps its facts missing. The facts describe a place and not a person, so their
+labels say so. An index is standardised over the table's rows, so a national table gives a national scale.
+"""
 
 from dataclasses import dataclass, replace
 

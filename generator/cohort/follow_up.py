@@ -2,6 +2,14 @@
 
 A patient who was lost before the horizon is censored. The others are weighted by the inverse of their probability of
 remaining uncensored, so that they stand for everyone.
+
+A row whose status is blank or unknown has no outcome. `n` and `events` count real patients with a known outcome, as do
+the counts of those who gain or lose a flag, or are in a hidden group. Shares of places are estimates. Intervals take
+the weights as known, which widens them most early in a curve.
+
+scikit-survival fits one censoring curve for everyone, and gives the Rotterdam model an AUROC of 0.6806. One stratum
+here gives 0.6807, since a case is weighted just before any censoring on its day. Strata by hormone therapy give 0.6814,
+and by tumour grade 0.6728.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

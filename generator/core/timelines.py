@@ -82,7 +82,13 @@ class Timeline:
 
 
 class AlertMetric(StrEnum):
-    """These are the figures about a model's alerts. docs/early-warning.md defines each."""
+    """These are the figures about a model's alerts.
+
+    An alert catches a case if it comes before the event, and within `within_hours` of it. So a snooze can lose a case
+    that `metrics` counts as found. Days run from the start to the event, or else to the end. The lead runs from the
+    first alert that catches a case. Alerts per case are all alerts, over the cases caught. Shares are of the cases that
+    had a score. "Before action" means that the action had not been taken, whether or not it came later.
+    """
 
     ALERTS = "alerts"
     LOAD = "alerts_per_100_days"

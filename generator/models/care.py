@@ -1,4 +1,16 @@
-"""Outcomes as they would have been without the care that follows a flag: those of the untreated, reweighted."""
+"""Outcomes as they would have been without the care that follows a flag: those of the untreated, reweighted.
+
+Flag rates and the cut of a top share stay those of all patients. Other figures are estimates, which plain counts need
+not match.
+
+Nearly all flagged patients may be treated overall, in a group or site, since some quarter, or at the highest scores:
+
+- With enough untreated people left (`few_untreated`), every figure is given, but a fault that only they show is not put
+  down to the model.
+- With fewer in a group or site, or any number since some quarter (`too_few_untreated`), those patients are set aside,
+  flagged or not. They count only in flag rates and in the table `care`.
+- With fewer overall, only flag rates and the calibration of the unflagged are given.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""Handing figures to the browser, and drawing them as SVG for readers without JavaScript."""
+"""Handing figures to the browser, and drawing them as SVG for readers without JavaScript.
+
+Drawing runs the browser's Vega in V8, with a table of letter widths, so it does not depend on the machine's fonts.
+"""
 
 import atexit
 import hashlib

@@ -1,4 +1,30 @@
-"""What has changed since an earlier audit? docs/checks.md explains each kind of row."""
+"""What has changed since an earlier audit?
+
+Each kind of row tells one thing:
+
+- `conclusion`: each that is new, worse, still there or gone. `answer`: a group that was clear and is now unknown, or
+  the reverse.
+- `data`: whether ids or values changed, and in which columns. Public editions can compare only their counts.
+- `model`: one that was added, removed, retrained, or has another file or other scores for the same patients. A column
+  of scores for new patients cannot show whether the model is the same.
+- `cohort`: its size, cases, dates, mix of groups and rules. A public edition records neither the values that exclude a
+  row nor those that count as the outcome, so it gives the counts that they change and cannot compare the rules.
+- `flag`: the old and the new rule, or that the same top share begins at another score.
+- `card`: each section that was added, removed or rewritten. Links count, and layout does not. Both sites need cards.
+- `setting` and `software`: each old and new value.
+- `limit`: a new status, or a limit that was added, dropped, loosened or tightened. `card_sections` is loosened if any
+  section is no longer required.
+- `verdict` and `measure`: comparisons whose verdict changed, and measures that moved beyond chance.
+- `audit`: the earlier audit's date and digest. The remaining kinds are tallies.
+
+A conclusion is `new` if the earlier audit did not draw it, perhaps for want of patients; so is a verdict that now runs
+the other way. It is `worse` if it went from watch to problem or its shift grew beyond chance, and a verdict is if it
+widened beyond chance, or was explained and the group now has a problem. A gap that risk now explains is `explained`, or
+for a verdict `eased`. A verdict is `less_certain` if a gap was ruled out and no longer is.
+
+An answer says nothing of reliance, labels, hidden groups or the data, so those are never `resolved`. A hidden group
+whose edge moved is `new`, beside an `unsettled` one.
+"""
 
 import pandas as pd
 

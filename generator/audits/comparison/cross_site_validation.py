@@ -1,4 +1,7 @@
-"""Would the model work at another hospital? It is trained at each large site alone, and judged at every one."""
+"""Would the model work at another hospital? It is trained at each large site alone, and judged at every one.
+
+A site is trained at only if it has 30 events and 30 non-events on both sides of the split.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,6 +1,11 @@
 """Does a hospital have more of the outcome than its patients' illness, and their circumstances, would predict?
 
 This judges hospitals and not a model, so it uses every row whose outcome is known.
+
+Illness is every column with `domain = "clinical"`, and every untagged input of the outcome's models other than a group
+without `bins`. With no such column, the first model's score stands in. Where the first model has too many inputs, the
+most important are kept; those of scores alone have no ranking, and all stay. Social risk is every column with `domain =
+"social"`, and untagged inputs from area tables.
 """
 
 import numpy as np

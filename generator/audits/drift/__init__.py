@@ -1,4 +1,18 @@
-"""Is it still working? Inputs, scores and results in each period are set against a reference period."""
+"""Is it still working? Inputs, scores and results in each period are set against a reference period.
+
+These are watched, overall and by site and group, and matter from the size given:
+
+- A number's mean and spread, and the mean risk or percentile: 0.2 of the reference's standard deviation.
+- The share in each of the commonest categories, the shares missing and unscored, and each group's gap in sensitivity
+  and false-positive rate: `materiality.points`. The share with a new category: 1 point.
+- The flag rate, outcome rate, sensitivity and false-positive rate: `materiality.points` or `ratio`.
+- Observed ÷ expected: `materiality.ratio`. AUROC: 0.05.
+
+Half of the allowance for false alarms goes to the tests on everyone. The tests over all periods together have an
+allowance of their own. Only rates and means are tested, and never volumes, so an empty or incomplete period is only
+listed as such. A row with no date, or a stray one, is counted and left out. A constant column is not tested until it
+varies. The public edition repeats an audit of weeks or months by quarter, so its alerts can differ.
+"""
 
 from dataclasses import replace
 

@@ -90,6 +90,10 @@ class DriftAlert(SeriesRow, table="drift_alerts", public=True):
 
     Alerts that share a `finding` are one change, which is led by the alert that `follows` nothing. An alert `harms` if
     the model works less well, and is `pooled` if only its periods together show it.
+
+    An alert covers the run of periods from `period` to `until`, in the site or group where it is clearest. Its
+    `estimate` is the first period's or, if it is pooled, their average. `alongside` names an input that changed at the
+    same time, which need not be the cause.
     """
 
     size: Annotated[float, Recomputed()]

@@ -1,4 +1,17 @@
-"""The audit of remedies lists them, judges them, advises on each target, and chooses a threshold."""
+"""The audit of remedies lists them, judges them, advises on each target, and chooses a threshold.
+
+What may be advised depends on the conclusion:
+
+- Wrong risks for everyone or at a site: recalibration, overall or by site, if it halves the error and leaves it within
+  `materiality.ratio`.
+- Wrong risks for a group, if that is a problem: any remedy that does so and leaves the attribute's groups no worse.
+- Ranks that run too low, or a label that costs a group places: any remedy that finds more of its cases. For a site,
+  only recalibration by site. Ranks that run too high: one that finds more cases in all.
+- Reliance on an attribute: none. Its next step says who would lose by dropping the input.
+
+A group is worse off if the interval of its change in sensitivity lies below zero, and may be if the estimate falls by
+`materiality.points`. The advice names both kinds, and any other group of which it is shown to flag fewer.
+"""
 
 from dataclasses import asdict
 from functools import cache

@@ -1,4 +1,14 @@
-"""How each remedy is fitted. Each gives a Remedy or a model to train, or raises CannotRun with the reason."""
+"""How each remedy is fitted. Each gives a Remedy or a model to train, or raises CannotRun with the reason.
+
+- `without_inputs` retrains without the protected inputs, `reweigh` with weights that give every group the same outcome
+  rate, and `other_label` on another outcome, unless a partner in [label_choice] already predicts it.
+- `recalibrate` is tried if the model is wrong for everyone. `recalibrate_by_site` and `recalibrate_by_group` fit one
+  within each site or group.
+- `equal_sensitivity` gives each group a threshold, at the same number of places. `equalized_odds` makes false-positive
+  rates equal too, at about that number.
+
+A remedy that gives a new risk keeps the model's flag rule, so under a fixed threshold the number of flags can change.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,12 @@
 """Would other training data change the result? One group's share of it goes from 0 to 100%, and all else is fixed.
 
 The idea is from Bilionis et al., "A framework for assessing algorithmic discrimination risks in training data"
-(JAMIA Open). The definitions are our own; docs/training-data.md gives them.
+(JAMIA Open). The definitions are our own.
+
+Training sets have one size and one outcome rate. Test sets are the same for every model, and are never screened for
+outliers. Shares and rates are weighted, and the learner gets the weights. A group's training value is the change in
+each measure when one group's share goes from 0 to 100%. The interval of the share of arbitrary flags counts the test
+patients only.
 """
 
 from collections.abc import Sequence

@@ -45,6 +45,8 @@ class ClaimVerdict(StrEnum):
 
 
 class Advice(StrEnum):
+    """The mix matters little only if the intervals rule out both gains for the smaller group."""
+
     RECRUIT = "recruit"
     IMPROVE_INPUTS = "improve_inputs"
     MIX_MATTERS_LITTLE = "mix_matters_little"

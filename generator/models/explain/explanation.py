@@ -1,4 +1,14 @@
-"""Explaining a model with the best method that truly adds up to its risks."""
+"""Explaining a model with the best method that truly adds up to its risks.
+
+Values are summed back from one-hot and indicator columns to the inputs. Boosted trees and linear models are explained
+in log-odds, and forests, single trees and black boxes in probability. The black boxes are calibrated models, those of
+three or more classes, pipelines that mix inputs, histogram boosting with categories of its own, LightGBM's linear
+trees, and CatBoost with text features. CatBoost works out its own values for symmetric trees; for its others, those of
+CatBoost 1.2 do not add up, so ours are used.
+
+How many rows a slow method explains comes from the model's size and not from a clock, so every build agrees: about
+12,000 for a quick black box of 6 inputs.
+"""
 
 from dataclasses import dataclass
 

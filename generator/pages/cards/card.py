@@ -1,4 +1,8 @@
-"""One model's card. It is built from an edition's tables, and so holds nothing that the edition may not show."""
+"""One model's card. It is built from an edition's tables, and so holds nothing that the edition may not show.
+
+This module has the label and the sections, results.py their figures, and record.py the JSON's fields. They are worded
+in templates/sentences/cards.html, and Typst lays the PDF out from templates/cards/pack/.
+"""
 
 import textwrap
 from functools import cached_property
