@@ -1,4 +1,4 @@
-"""`generator.audit`, and the report that it returns. docs/api.md describes them."""
+"""`generator.audit`, and the report that it returns. docs/guides/python.md describes them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ VENDOR = ROOT / "templates" / "vendor"
 STAMP = VENDOR / "made-from.sha256"
 NO_NPM = (
     "The browser libraries could not be fetched from npm. Name a mirror in NPM_CONFIG_REGISTRY, or install a wheel or "
-    "source archive that was built where npm can be reached. docs/install.md gives the steps."
+    "source archive that was built where npm can be reached. docs/guides/install.md gives the steps."
 )
 
 

@@ -1,1 +1,1 @@
-"""The one stage that decides what the audit found. docs/statistics.md gives its rules."""
+"""The one stage that decides what the audit found. docs/methods/statistics.md gives its rules."""

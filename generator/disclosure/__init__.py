@@ -1,4 +1,4 @@
-"""The editions, which are all that pages see of the audits. docs/privacy.md gives the rules and their reasons.
+"""The editions, which are all that pages see of the audits. docs/methods/privacy.md gives the rules and their reasons.
 
 Open data has one edition. Confidential data has a restricted one, with everything, and a public one.
 """

@@ -1,6 +1,6 @@
 """The suppression engine makes a public table from its declaration and from the head-counts that its audit supplies.
 
-docs/privacy.md gives the rules and their reasons.
+docs/methods/privacy.md gives the rules and their reasons.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""The rows of a query, as the text that an export of them would hold. docs/databases.md gives the rules.
+"""The rows of a query, as the text that an export of them would hold. docs/guides/data.md gives the rules.
 
 A driver's errors can quote the URL, so none leaves this module, not even as the cause of another.
 """

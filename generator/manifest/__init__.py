@@ -1,4 +1,4 @@
-"""The manifest: the record of what a site was made from, with the hash of each of its files. See docs/checks.md."""
+"""The manifest: the record of what a site was made from, with the hash of each of its files."""
 
 import hashlib
 import io

@@ -1,6 +1,6 @@
 """The build cache, which spares a rebuild the audits if only prose or templates have changed.
 
-It holds the last build's tables, under a hash of all that they depend on. docs/performance.md gives its rules.
+It holds the last build's tables, under a hash of all that they depend on. See docs/guides/large-studies.md.
 """
 
 import os

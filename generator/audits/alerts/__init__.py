@@ -1,1 +1,1 @@
-"""What do scores over time ask of a ward, and how early do they warn? docs/early-warning.md gives the methods."""
+"""What do scores over time ask of a ward, and how early do they warn? docs/methods/time.md gives the methods."""

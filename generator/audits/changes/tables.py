@@ -149,7 +149,7 @@ class MeasureChange(StrEnum):
 class Change(Row, table="changes", public=True):
     """What has changed since the last approved audit.
 
-    docs/checks.md says what each kind of row holds. A public edition takes nothing from the exact table.
+    The package's docstring says what each kind of row holds. A public edition takes nothing from the exact table.
     """
 
     model: Annotated[str, Recomputed()]
