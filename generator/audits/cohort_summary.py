@@ -59,6 +59,11 @@ class ModelFacts(ModelRow, table="models", public=True):
     outcome_marks: Label[str]
     coarse: Label[bool]
 
+    @property
+    def sign(self) -> int:
+        """A score times its sign rises with risk."""
+        return -1 if self.direction == "lower" else 1
+
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     models = context.models.values()

@@ -1,26 +1,22 @@
 """Can this score be relied on? Each patient's grade is the worst of six signals."""
 
 import json
-from collections.abc import Iterator
 from enum import StrEnum
 from functools import partial
 from itertools import compress
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import Audit, AuditContext, as_categories
-from generator.audits.common.headcounts import headcounts
-from generator.audits.common.subgroups import evaluation_partitions
 from generator.audits.counterfactuals import moves, risk_at_reference, trust_attributes, trust_swaps
 from generator.audits.performance import MetricRow
 from generator.audits.records import has_page
 from generator.audits.slices import Slice, SliceCondition, confirmed_slices
-from generator.core.columns import GROUP_SIZE, Count, Derived, Label, Limit, Rate, Restricted, enough
 from generator.core.conclusions import Cause, Conclusion, Direction, GroupAnswer, Kind
-from generator.core.tables import EVERYONE, GROUP_KEYS, GroupRow, ModelRow, Row, stack
+from generator.core.tables import EVERYONE, Row, stack
 from generator.dtypes import TEXT
 from generator.io.file_names import file_stems
 from generator.models.model import Model
@@ -50,7 +46,6 @@ class Method(StrEnum):
 
 
 GRADES = [grade.value for grade in Grade]
-EVERY_GRADE = enough(*(f"{grade}_people" for grade in Grade))
 
 
 class Prediction(Row, table="predictions"):
@@ -98,39 +93,6 @@ class TrustSignals(Row, table="trust_signals"):
     timeliness: Grade
 
 
-class TrustGrade(GroupRow, table="trust_grades", public=True):
-    """Trust grades by group."""
-
-    grade: Label[Grade]
-    n: Annotated[float, Count(GROUP_SIZE)]
-    graded: Annotated[float, Count(EVERY_GRADE)]
-    share: Annotated[float, Rate("n", EVERY_GRADE)]
-    low: Limit
-    high: Limit
-
-
-def _sorts_flags(table: pd.DataFrame) -> pd.Series:
-    """Whether, under a model's best grade, the flagged and the others both fare further apart than under its worst."""
-    known = table[table.groupby(["model", "grade"], observed=True)["outcome_rate"].transform("count") == 2]
-    sides = known.groupby(["model", "flagged"], observed=True)
-    best, worst = sides.first().reset_index(), sides["outcome_rate"].last().to_numpy()
-    apart = np.where(best["flagged"], best["low"] > worst, best["high"] < worst)
-    return table["model"].isin(set(best["model"]) - set(best["model"][~apart]))
-
-
-class TrustRecord(ModelRow, table="trust_record", public=True):
-    """How often the outcome happened in each trust grade."""
-
-    grade: Label[Grade]
-    flagged: Label[bool]
-    n: Annotated[float, Count(enough("fewest_people"))]
-    outcome_rate: Annotated[float, Rate("n", enough("fewest_people"))]
-    low: Limit
-    high: Limit
-    fewest_people: Restricted[int]
-    sorts_flags: Annotated[bool, Derived(_sorts_flags)]
-
-
 class KnownError(Row, table="known_errors"):
     """The miscalibrated groups that lower their members’ trust grade.
 
@@ -148,8 +110,7 @@ class KnownError(Row, table="known_errors"):
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     pages = _page_paths(context)
-    predictions, signals, records, errors = [], [], [], []
-    by_group: list[pd.DataFrame] = []
+    predictions, signals, errors = [], [], []
     for model in context.models.values():
         keys = {"id": context.cohort.ids, "model": model.name}
         below, no_higher = _shares_up_to(model)
@@ -171,11 +132,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             "outcome": model.outcome.values,
         }
         predictions.append(pd.DataFrame(keys | columns))
-        by_group += _grades_by_group(model, worst[model.evaluated])
-        records.append(_track_record(model, worst[model.evaluated]))
         errors += [error for error, _ in known]
-    summaries = [stack(by_group), stack(records), KnownError.frame(errors)]
-    return [stack(predictions), as_categories(stack(signals), but=["id"]), *summaries]
+    return [stack(predictions), as_categories(stack(signals), but=["id"]), KnownError.frame(errors)]
 
 
 def primary_refits(context: AuditContext) -> Refits:
@@ -361,43 +319,9 @@ def _timeliness(context: AuditContext, model: Model) -> dict[str, Any]:
     return {"timeliness": levels}
 
 
-def _grades_by_group(model: Model, levels: np.ndarray) -> Iterator[pd.DataFrame]:
-    for partition in evaluation_partitions(model):
-        for level, grade in enumerate(GRADES):
-            cells, graded = partition.cells, levels == level
-            share = cells.rate(graded.astype(float)).columns("share")
-            yield partition.frame(model.name, grade=grade, n=cells.rows(), graded=cells.rows(graded), **share)
-
-
-def _track_record(model: Model, levels: np.ndarray) -> pd.DataFrame:
-    """Gives how often the outcome happened, with and without a flag, in each grade. A sound flag separates the two."""
-    rows = model.evaluated
-    cells = next(evaluation_partitions(model)).cells.split(levels * 2 + ~model.flagged[rows], len(GRADES) * 2)
-    event = model.outcome.event[rows]
-    return pd.DataFrame(
-        {
-            "model": model.name,
-            "grade": np.repeat(GRADES, 2),
-            "flagged": np.tile([True, False], len(GRADES)),
-            "n": cells.rows(),
-            **cells.rate(model.outcome.values[rows]).columns("outcome_rate"),
-            "fewest_people": np.minimum(cells.persons(event), cells.persons(~event)),
-        }
-    )
-
-
-def _with_people_graded(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
-    predictions, counts = context[Prediction], []
-    for name, model in context.models.items():
-        grades = predictions.loc[predictions["model"] == name, "trust"].to_numpy()[model.evaluated]
-        counts.append(headcounts(context).by_group(name, model.evaluated, {grade: grades == grade for grade in GRADES}))
-    return table.merge(stack(counts), on=GROUP_KEYS, how="left")
-
-
 AUDIT = Audit(
     "Grading each score",
-    (Prediction, TrustSignals, TrustGrade, TrustRecord, KnownError),
+    (Prediction, TrustSignals, KnownError),
     run,
     needs=(MetricRow, GroupAnswer, Conclusion, Slice, SliceCondition),
-    for_public={TrustGrade: _with_people_graded},
 )

@@ -137,7 +137,7 @@ class AlertsView:
 
     @cached_property
     def facts(self) -> ModelFacts:
-        return self.site.one(ModelFacts, model=self.in_use.model)
+        return self.site.answers(self.in_use.model).facts
 
     @cached_property
     def _rows(self) -> dict[float | None, dict[float, list[AlertChoice]]]:
@@ -145,7 +145,7 @@ class AlertsView:
         rows: dict[float | None, dict[float, list[AlertChoice]]] = defaultdict(lambda: defaultdict(list))
         for row in self.site.rows(AlertChoice, model=self.in_use.model):
             rows[None if math.isnan(row.threshold) else row.threshold][row.snooze_hours].append(row)
-        sign = self.site.study.models[self.in_use.model].sign
+        sign = self.facts.sign
         own = math.inf if math.isnan(self.facts.threshold) else sign * self.facts.threshold
         return dict(sorted(rows.items(), key=lambda item: own if item[0] is None else sign * item[0]))
 

@@ -63,14 +63,7 @@ class Points:
 
     site: Site
     model: str
-
-    @cached_property
-    def facts(self) -> ModelFacts:
-        return self.site.one(ModelFacts, model=self.model)
-
-    @property
-    def sign(self) -> int:
-        return self.site.study.models[self.model].sign
+    facts: ModelFacts
 
     def points(self, attribute: str = EVERYONE, group: str = EVERYONE) -> list[PointRate]:
         rows = self.site.rows(PointRate, model=self.model, attribute=attribute, group=group)
@@ -78,7 +71,7 @@ class Points:
 
     def tiers(self, attribute: str = EVERYONE, group: str = EVERYONE) -> list[TierCell]:
         """They run from the lowest scores up."""
-        rows = self.site.rows(TierRate, model=self.model, attribute=attribute, group=group)[:: self.sign]
+        rows = self.site.rows(TierRate, model=self.model, attribute=attribute, group=group)[:: self.facts.sign]
         return [TierCell(row, ShareBar((row.rate, row.low, row.high))) for row in rows]
 
     @cached_property
@@ -90,7 +83,7 @@ class Points:
         """The worst and the mildest tier, or else point, that has enough patients to quote."""
         by_tier = [End(row.scores, row.rate) for row, _ in self.tiers() if row.n >= FEWEST_QUOTED]
         by_point = [End(f"{row.score:g}", row.rate) for row in self.points() if row.n >= FEWEST_QUOTED]
-        ends = (by_tier if len(by_tier) > 1 else by_point)[:: self.sign]
+        ends = (by_tier if len(by_tier) > 1 else by_point)[:: self.facts.sign]
         return (ends[-1], ends[0]) if len(ends) > 1 else None
 
     @property
@@ -126,13 +119,13 @@ class Points:
                 round(width, 2),
                 *(y(row.rate), y(row.low), y(row.high)),
                 "" if place % every else f"{row.score:g}",
-                self.sign * row.score >= self.sign * self.facts.threshold,
+                self.facts.sign * row.score >= self.facts.sign * self.facts.threshold,
             )
             for place, row in zip(places, rows, strict=True)
         ]
         # A tier's threshold belongs to its worse side.
         edges = [(edge - rows[0].score) / step for edge in self.site.study.models[self.model].tiers]
-        firsts = [math.ceil(edge) if self.sign > 0 else math.floor(edge) + 1 for edge in edges]
+        firsts = [math.ceil(edge) if self.facts.sign > 0 else math.floor(edge) + 1 for edge in edges]
         grid = {formats.short_percent(line * spacing): y(line * spacing) for line in range(lines + 1)}
         return Chart(columns, grid, [round(width * first, 2) for first in firsts if 0 < first <= places[-1]])
 
@@ -178,7 +171,7 @@ def points_path(site: Site, model: str) -> str:
 def files(site: Site) -> Iterator[File]:
     for model in site.study.models:
         if path := points_path(site, model):
-            yield site.page("points.html", path, model=model, view=Points(site, model))
+            yield site.page("points.html", path, model=model, view=Points(site, model, site.answers(model).facts))
 
 
 KIND = PageKind(

@@ -10,7 +10,8 @@ import pandas as pd
 from generator.audits.counterfactuals import Reliance
 from generator.audits.curves import AtThreshold, CalibrationBin
 from generator.audits.performance import MetricRow
-from generator.audits.trust import Grade, TrustGrade
+from generator.audits.trust import Grade
+from generator.audits.trust_summaries import TrustGrade
 from generator.core import formats
 from generator.core.conclusions import GroupAnswer
 from generator.core.metrics import METRICS, NOT_RISKS, why_absent

@@ -7,7 +7,7 @@ from generator.audits.cohort_summary import GroupSize
 from generator.audits.explanations import Importance
 from generator.audits.limitations import Limitation
 from generator.audits.performance import MetricRow
-from generator.audits.trust import TrustRecord
+from generator.audits.trust_summaries import TrustRecord
 from generator.core import formats
 from generator.core.tables import EVERYONE
 from generator.pages.alerts import alerts_in_use

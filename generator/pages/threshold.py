@@ -123,14 +123,7 @@ class Thresholds:
 
     site: Site
     model: str
-
-    @cached_property
-    def facts(self) -> ModelFacts:
-        return self.site.one(ModelFacts, model=self.model)
-
-    @property
-    def sign(self) -> int:
-        return self.site.study.models[self.model].sign
+    facts: ModelFacts
 
     @property
     def has_points(self) -> bool:
@@ -154,7 +147,9 @@ class Thresholds:
         if self.in_use is None:
             return others
         flag_rate = self.site.overall(self.model)["flag_rate"].estimate
-        place = sum(self.sign * choice.row.flag_rate > self.sign * flag_rate for choice in others if choice.row)
+        place = sum(
+            self.facts.sign * choice.row.flag_rate > self.facts.sign * flag_rate for choice in others if choice.row
+        )
         if not by_share:
             place = sum(choice.threshold < threshold for choice in others)
         end = self.site.words.on_scale(self.model, "top")
@@ -218,11 +213,11 @@ class Thresholds:
     @property
     def shades(self) -> list[tuple[float, float]]:
         """The start and the width of the part of the chart that each choice flags, as percentages."""
-        starts, width = [self.sign * band.start for band in self.bands[1:]], 100 / len(self.bands)
+        starts, width = [self.facts.sign * band.start for band in self.bands[1:]], 100 / len(self.bands)
         edges = [2 * starts[0] - starts[1], *starts, 2 * starts[-1] - starts[-2]]
-        cuts = [self.sign * choice.threshold for choice in self.choices]
+        cuts = [self.facts.sign * choice.threshold for choice in self.choices]
         places = np.nan_to_num(np.interp(cuts, edges, width * np.arange(len(edges))), nan=100).round(1).tolist()
-        return [(place if self.sign > 0 else 0, round(100 - place, 1)) for place in places]
+        return [(place if self.facts.sign > 0 else 0, round(100 - place, 1)) for place in places]
 
     @property
     def bars(self) -> list[Bar]:
@@ -235,7 +230,7 @@ class Thresholds:
             label = self.label(band.start) if place and place % every == 0 else ""
             # A point is named beneath its bar, and a band at its edge. Scores always rise to the right.
             x, label_x = width * place, width * (place + 0.5 if self.has_points else place)
-            if self.sign < 0:
+            if self.facts.sign < 0:
                 x, label_x = 100 - width - x, 100 - label_x
             bars.append(Bar(round(x, 2), round(width, 2), top, middle, cases, others, label, round(label_x, 2)))
         return bars
@@ -267,7 +262,8 @@ def threshold_path(site: Site, model: str) -> str:
 
 def files(site: Site) -> Iterator[File]:
     for model in site.study.models:
-        yield site.page("threshold.html", threshold_path(site, model), model=model, view=Thresholds(site, model))
+        view = Thresholds(site, model, site.answers(model).facts)
+        yield site.page("threshold.html", threshold_path(site, model), model=model, view=view)
 
 
 KIND = PageKind(

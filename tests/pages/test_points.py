@@ -74,7 +74,8 @@ def test_the_page_of_points_opens_with_the_rates_in_the_outer_tiers(built):
 
 
 def test_the_threshold_page_offers_every_point_and_shades_the_low_ones(built):
-    view = Thresholds(site_of(edition(built.tables, "open")), "m")
+    site = site_of(edition(built.tables, "open"))
+    view = Thresholds(site, "m", site.answers("m").facts)
     assert [choice.label for choice in view.choices] == [str(point) for point in range(6, 24)]
     assert view.choices[view.start].label == "12"
     assert [own.flagged for own in view.overall] == [round(1000 * (TABLE.braden <= at).mean()) for at in range(6, 24)]

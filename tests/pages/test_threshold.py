@@ -12,7 +12,8 @@ from tests.cohorts import patients, study
 
 def view_of(table, model, **data):
     settings = study({"scores": "score", **model}, data=data, site={"pages": ["population"]})
-    return Thresholds(site_of(editions(generator.audit(settings, data=table).tables)[0]), "m")
+    site = site_of(editions(generator.audit(settings, data=table).tables)[0])
+    return Thresholds(site, "m", site.answers("m").facts)
 
 
 def per_1000(table, threshold):
