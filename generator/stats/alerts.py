@@ -125,6 +125,18 @@ def median(cells: GroupedRows, values: np.ndarray) -> Estimate:
     return Estimate(value, quantiles(half - reach, -1), quantiles(half + reach, 1), np.full(cells.count, np.nan), size)
 
 
+def distance_to_nearest(cells: GroupedRows, values: np.ndarray, centres: np.ndarray, people: int) -> np.ndarray:
+    """Returns the least distance from each cell's centre within which so many of its people have a value."""
+    distances = np.abs(values - cells.spread(centres))
+    order = np.lexsort((distances, cells.codes))
+    if cells.people is not None:
+        persons = cells.people[order].astype(np.int64) * cells.count + cells.codes[order]
+        order = order[np.sort(np.unique(persons, return_index=True)[1])]
+    sizes = np.bincount(cells.codes[order], minlength=cells.count)
+    places = np.where(sizes >= people, np.cumsum(sizes) - sizes + people - 1, len(order))
+    return np.append(distances[order], np.nan)[places]
+
+
 def equal_strata(values: np.ndarray) -> np.ndarray:
     """Numbers bands of the values that each hold about twenty of them, or more if there are very many."""
     count = int(np.clip(len(values) // CASES_A_STRATUM, 1, MOST_STRATA))

@@ -49,6 +49,19 @@ def published(folder, table, *names):
     )
 
 
+def learn_chance(solver, among, values, others, chance, size):
+    """Learns the chance that an atom `among` these has a higher value than one of `others`, whom it knows exactly."""
+    if pd.notna(chance):
+        wins = np.array([np.mean(np.sign(value - others) + 1) / 2 for value in values])
+        step = 0.5 * 5 / (size - 4) + 0.0005
+        solver.constraints.append((among.to_numpy(float) * (wins - chance - step), -np.inf, 0))
+        solver.constraints.append((among.to_numpy(float) * (wins - chance + step), 0, np.inf))
+
+
+def members(table, row):
+    return table[row.attribute] == row.group if row.attribute != "all" else table.id.notna()
+
+
 def test_a_solver_cannot_narrow_a_small_cell_to_fewer_than_four_values(tmp_path):
     table = stays()
     public = published(tmp_path, table, *TABLES)
@@ -68,13 +81,22 @@ def test_a_solver_cannot_narrow_a_small_cell_to_fewer_than_four_values(tmp_path)
         elif row.metric == "cases_caught":
             solver.learn(cell & alerted & atoms.case, row.estimate)
     for row in public["horizons"].query("controls == 'whole_stay'").itertuples():
-        solver.learn(solver.cell(row) & atoms.case & (atoms.hours > row.hours), row.cases)
+        cases, controls = solver.cell(row) & atoms.case & (atoms.hours > row.hours), members(table, row) & ~table.case
+        solver.learn(cases, row.cases)
+        learn_chance(solver, cases, atoms.level, table.level[controls], row.auroc, row.cases)
+    caught = table.case & (table.level >= THRESHOLD)
+    assert public["late_warnings"].later.notna().all()
+    for row in public["late_warnings"].itertuples():
+        own, among = members(table, row), solver.cell(row) & atoms.case & (atoms.level >= THRESHOLD)
+        learn_chance(solver, among, -atoms.hours, -table.hours[caught & ~own], row.later, (caught & own).sum())
     parts = [f"level == {level}" for level in LEVELS] + [f"hours == {hours}" for hours in LEADS]
     groups = ["race == 'Black'", "race == 'Black' and sex == 'Male'"]
     widths = solver.widths(table, map(" and ".join, product(groups, ["case", "not case"], parts)))
     assert len(widths) >= 6
     assert min(widths) >= 3
-    assert {"caught", "fewest_people", "rounding"}.isdisjoint(name for own in public.values() for name in own)
+    assert {"caught", "fewest_people", "rounding", "high_rounding"}.isdisjoint(
+        name for own in public.values() for name in own
+    )
 
 
 @pytest.mark.parametrize("level", [3, 1])
@@ -104,3 +126,16 @@ def test_no_limit_of_a_median_gives_one_patients_hours_and_no_threshold_their_sc
     assert lead.high > 311
     assert lead.high % 50 == 0
     assert public["alert_choices"].threshold.max() == LEVELS[-1]
+
+
+def test_a_median_and_its_limits_are_rounded_by_steps_that_span_five_people(tmp_path):
+    table = stays()
+    caught = table.query("case and level >= @THRESHOLD and race == 'Black'").index
+    half = (len(caught) - 1) // 2
+    # One patient was warned 137 hours ahead, and nobody else within 60 hours of that.
+    table.loc[caught, "hours"] = np.r_[np.full(half, 71), 137, np.full(len(caught) - half - 1, 203)]
+    table.loc[caught[2 * half + 1 :], "level"] = 1
+    lead = published(tmp_path, table, "alerts")["alerts"].query("metric == 'median_lead_hours'").set_index("group")
+    assert lead.estimate["Black"] in (100, 200)
+    assert lead.low["Black"] <= 71 < 203 <= lead.high["Black"]
+    assert lead.estimate["White"] == 10

@@ -15,7 +15,7 @@ from generator.audits.common.subgroups import Block, tabulate
 from generator.core.columns import GROUP_SIZE, Count, Label, Limit, Recomputed, Restricted
 from generator.core.tables import GroupRow
 from generator.core.timelines import DAY, AlertMetric, Scores
-from generator.stats.alerts import count_rate, median, per_case
+from generator.stats.alerts import count_rate, distance_to_nearest, median, per_case
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide
 from generator.stats.rounding import STEP, significant_figures
@@ -25,12 +25,15 @@ SHARES_ALERTED = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0
 SNOOZE_HOURS = (0, 4, 8, 12, 24)
 # A figure is not published if one person has more than this share of the alerts, the days or the cases behind it.
 MOST_OF_ONE = 0.25
-# A median adds up to no total, but may be one patient's hours. It is rounded by this share of itself, or by an hour.
+# A median is rounded by at least this share of itself, and by an hour.
 MEDIAN_STEP = 0.1
 
 
 class AlertFigure(GroupRow):
-    """A public edition shows the figure if `fewest_people` is enough, and rounds it by at least `rounding`."""
+    """A public edition shows the figure if `fewest_people` is enough, and rounds it by at least `rounding`.
+
+    A median's upper limit may be many times the median, so an upper limit has a step of its own.
+    """
 
     metric: Label[AlertMetric]
     estimate: Annotated[float, Recomputed()]
@@ -40,6 +43,7 @@ class AlertFigure(GroupRow):
     cases: Restricted[int]
     fewest_people: Restricted[int]
     rounding: Restricted[float]
+    high_rounding: Restricted[float]
 
 
 class AlertRow(AlertFigure, table="alerts", public=True):
@@ -89,7 +93,8 @@ def _blocks(watch: Watch, firing: Firing, **choice: float) -> Iterator[Block]:
         sizes = {"n": partition.cells.rows(), "cases": partition.cells.rows(cases)}
         for metric, figure, people, rounding in _figures(watch, firing, partition.cells):
             columns = {"metric": metric.value, **figure.columns(), **sizes, "fewest_people": people}
-            yield partition.block(watch.model.name, **choice, **columns, rounding=rounding)
+            step, high_step = np.broadcast_to(rounding, (2, partition.cells.count))
+            yield partition.block(watch.model.name, **choice, **columns, rounding=step, high_rounding=high_step)
 
 
 def _figures(
@@ -119,9 +124,10 @@ def _figures(
         by_alert * (spread_out & (longest <= MOST_OF_ONE)),
         np.fmax(moved, longest) * load.value,
     )
-    lead = median(cells.of(caught), firing.lead_hours[rows][caught])
+    warned, hours = cells.of(caught), firing.lead_hours[rows][caught]
+    lead = median(warned, hours)
     is_shared = _most_of_one(cells, caught * 1.0) <= MOST_OF_ONE * cells.rows(caught)
-    yield AlertMetric.LEAD, lead, by_catch * is_shared, np.fmax(MEDIAN_STEP * lead.value, 1)
+    yield AlertMetric.LEAD, lead, by_catch * is_shared, _median_steps(warned, hours, lead)
     effort = per_case(cells, counts, caught.astype(float))
     moved = np.fmax(moved, divide(STEP, cells.rows(caught)))
     yield AlertMetric.PER_CASE, effort, by_catch * spread_out, moved * effort.value
@@ -133,6 +139,15 @@ def _figures(
         people = np.minimum(by_catch, fewest_people(cells, early, caught & ~early))
         yield AlertMetric.BEFORE_ACTION, _counted(cells, early), people, STEP
         yield AlertMetric.SHARE_BEFORE_ACTION, cells.rate(early.astype(float), cases.astype(float)), people, np.nan
+
+
+def _median_steps(cells: GroupedRows, hours: np.ndarray, lead: Estimate) -> np.ndarray:
+    """Returns the steps for a median and its upper limit. Each is one person's hours, so a step spans five people."""
+    low, value, high = (
+        np.fmax(distance_to_nearest(cells, hours, own, STEP), np.fmax(MEDIAN_STEP * own, 1))
+        for own in (lead.low, lead.value, lead.high)
+    )
+    return np.maximum.accumulate([low, value, high])[1:]
 
 
 def _most_of_one(cells: GroupedRows, counts: np.ndarray) -> np.ndarray:
@@ -156,7 +171,8 @@ def _unscored(watch: Watch) -> Iterator[Block]:
         cells = partition.cells
         columns = {"n": scored.cells.rows(), "cases": cells.rows(cases), "fewest_people": cells.persons(unscored)}
         figure = _counted(cells, unscored).columns()
-        yield partition.block(watch.model.name, metric=AlertMetric.UNSCORED.value, **figure, **columns, rounding=STEP)
+        steps = {"rounding": STEP, "high_rounding": STEP}
+        yield partition.block(watch.model.name, metric=AlertMetric.UNSCORED.value, **figure, **columns, **steps)
 
 
 AUDIT = Audit("Counting alerts", (AlertRow,), run)

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from generator.audits.alerts.workload import MEDIAN_STEP
 from generator.core.columns import enough
 from generator.core.timelines import AlertMetric
 from generator.disclosure.suppression import Draft
@@ -20,10 +19,9 @@ def alert_figures(draft: Draft) -> None:
     is_count, is_share = (exact["metric"].isin(names).to_numpy() for names in (COUNTS, SHARES))
     step = _round_step(exact["rounding"])
     public = np.array(rounder.interval(*figures, shown=shown, step=step))
-    # A median's upper limit is one patient's hours too, and may be many times the median.
-    wider = np.fmax(step, _round_step(MEDIAN_STEP * exact["high"]))
-    is_median = exact["metric"] == AlertMetric.LEAD
-    public[2] = np.where(is_median, rounder.interval(*figures, shown=shown, step=wider)[2], public[2])
+    public[2] = rounder.interval(*figures, shown=shown, step=_round_step(exact["high_rounding"]))[2]
+    # A step that is wider than a median would misstate it.
+    public[:, (exact["metric"] == AlertMetric.LEAD) & (step > np.fmax(figures[0], 1))] = np.nan
     # Rounded to nought, a figure would say that there were no alerts.
     public[:, public[0] == 0] = np.nan
     shares = rounder.rate(*(np.where(is_share, own, 0.5) for own in figures), rows=exact["cases"], shown=shown)
