@@ -27,7 +27,7 @@ docs: .venv/runtime
 	$(BIN)/python scripts/reference.py
 
 bench: .venv/installed
-	set -e; for name in peers side_by_side beside_seismometer explanations patient_page refits rebuild many_pages many_scores scaling register; do \
+	set -e; for name in peers side_by_side first_report beside_seismometer explanations patient_page refits rebuild many_pages many_scores scaling register; do \
 		$(BIN)/python -m benchmarks.$$name; done
 
 simulations: .venv/installed

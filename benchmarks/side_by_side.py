@@ -8,6 +8,7 @@ import compileall
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -16,12 +17,22 @@ import numpy as np
 import generator
 from benchmarks.peers import ROOT, run_peer
 from benchmarks.studies import Shape, write_study
-from benchmarks.timing import Cost, run, timed
+from benchmarks.timing import Cost, quickest_in_turns, run, timed
 from generator.audits.performance import measure_model
 from generator.study.schema import PageName
 
 RESAMPLES, RESAMPLES_TIMED = 1_000, 10
 POLICY = {"min_auroc": 0.6, "no_disparity": ["sex"]}
+NO_GROUPS = "Evidently, with no groups"
+# Each one's module in rivals/, its pins, and its options. The last two are given less to do than we are.
+PEERS = {
+    "Evidently": ("evidently_report", "peers"),
+    "pycyclops": ("cyclops_report", "peers-pycyclops"),
+    "seismometer": ("seismometer_report", "peers-seismometer"),
+    "FairCareAI": ("faircare_report", "peers-faircare"),
+    "FairCareAI, rounded": ("faircare_report", "peers-faircare", "rounded"),
+    NO_GROUPS: ("evidently_report", "peers", "whole"),
+}
 Areas = dict[str, float]
 
 
@@ -31,8 +42,8 @@ def our_areas(report: generator.Report) -> Areas:
     return dict(zip(rows["attribute"] + ":" + rows["group"], rows["estimate"], strict=True))
 
 
-def check_agreement(ours: Areas, theirs: Areas) -> None:
-    np.testing.assert_allclose([theirs[group] for group in ours], list(ours.values()), atol=1e-5)
+def check_agreement(ours: Areas, theirs: Areas, within: float = 1e-5) -> None:
+    np.testing.assert_allclose([theirs[group] for group in ours], list(ours.values()), atol=within)
 
 
 def subgroup_measures(folder: Path, repeats: int) -> None:
@@ -48,7 +59,7 @@ def subgroup_measures(folder: Path, repeats: int) -> None:
     print(f"  {f'Fairlearn, scaled from {RESAMPLES_TIMED}':32}{theirs:8.2f} s CPU: {theirs / ours:,.0f} times as long")
 
 
-def whole_report(folder: Path, repeats: int) -> None:
+def whole_report(folder: Path, repeats: int, peers: list[str]) -> None:
     pages = [name for name in get_args(PageName) if name != "patients"]
     study = write_study(Shape(100_000), folder, site={"pages": pages}, policy=POLICY)
     # This page answers the question that the peers answer.
@@ -62,39 +73,41 @@ def whole_report(folder: Path, repeats: int) -> None:
         options = ["--out", fresh / "site"] if command == "build" else []
         return run([sys.executable, "-m", "generator", command, fresh / study.name, *options])[0]
 
-    def peer(module: str, fresh: Path, *options: str, pins: str = "peers") -> Cost:
+    def peer(name: str, fresh: Path) -> Cost:
+        module, pins, *options = PEERS[name]
         cost, theirs = run_peer(module, folder / "table.csv", fresh, *options, pins=pins)
-        if not options:
-            check_agreement(areas, theirs)
+        if name == "seismometer":
+            _, theirs = run_peer(module, folder / "table.csv", fresh, "areas", pins=pins)
+        if name != NO_GROUPS:
+            # seismometer rounds the scores for itself.
+            check_agreement(areas, theirs, 1e-3 if "rounded" in options or name == "seismometer" else 1e-5)
         return cost
 
     contenders: dict[str, Callable[[Path], Cost]] = {
         "clinaudit build": lambda fresh: ours("build", fresh),
         "clinaudit build, groups alone": lambda fresh: ours("build", fresh, brief),
         "clinaudit check": lambda fresh: ours("check", fresh),
-        "Evidently": lambda fresh: peer("evidently_report", fresh),
-        "pycyclops": lambda fresh: peer("cyclops_report", fresh, pins="peers-pycyclops"),
-        "Evidently, with no groups": lambda fresh: peer("evidently_report", fresh, "whole"),
-    }
-    # They take turns, so that a busy spell on the machine falls on all alike.
-    turns = [{name: go(Path(tempfile.mkdtemp(dir=folder))) for name, go in contenders.items()} for _ in range(repeats)]
-    best = {name: min((turn[name] for turn in turns), key=lambda cost: cost.cpu) for name in contenders}
+    } | {name: partial(peer, name) for name in peers}
+    best = quickest_in_turns(contenders, folder, repeats)
     print("A scores-only report without patient pages: 100,000 rows, start-up included")
     for name, cost in best.items():
-        print(f"  {name:32}{cost}")
-    quicker = min("Evidently", "pycyclops", key=lambda name: best[name].cpu)
-    for name in (name for name in best if name.startswith("clinaudit")):
-        print(f"  {quicker} takes {best[quicker].cpu / best[name].cpu:.2f} times as long as {name}")
+        ratio = f"{cost.cpu / best['clinaudit build'].cpu:7.2f} times our build" if name in peers else ""
+        print(f"  {name:32}{cost}{ratio}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="the quickest run of each counts")
     parser.add_argument("--only", choices=["subgroups", "report"])
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="for the report")
     options = parser.parse_args()
     # pip compiles what it installs, as it did the peers, but not a project that is installed in place.
     compileall.compile_dir(ROOT / "generator", quiet=1)
-    for name, compare in {"subgroups": subgroup_measures, "report": whole_report}.items():
+    comparisons: dict[str, Callable[[Path, int], None]] = {
+        "subgroups": subgroup_measures,
+        "report": partial(whole_report, peers=options.peers),
+    }
+    for name, compare in comparisons.items():
         if options.only in (None, name):
             with tempfile.TemporaryDirectory() as folder:
                 compare(Path(folder), options.repeats)

@@ -3,10 +3,12 @@
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -41,6 +43,12 @@ def run(command: Sequence[object], *, env: Mapping[str, str] | None = None) -> t
 
 def clinaudit(*arguments: object) -> Cost:
     return run([sys.executable, "-m", "generator", *arguments])[0]
+
+
+def quickest_in_turns(contenders: Mapping[str, Callable[[Path], Cost]], folder: Path, repeats: int) -> dict[str, Cost]:
+    """Each one's quickest run, every run in a new folder. They take turns, so that a busy spell falls on all alike."""
+    turns = [{name: go(Path(tempfile.mkdtemp(dir=folder))) for name, go in contenders.items()} for _ in range(repeats)]
+    return {name: min((turn[name] for turn in turns), key=lambda cost: cost.cpu) for name in contenders}
 
 
 def _measured(work: Callable[[], Result], processes: Sequence[int]) -> tuple[Cost, Result]:
