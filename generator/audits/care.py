@@ -1,4 +1,10 @@
-"""Who gets the care that a flag prompts, and is it the same for every group?"""
+"""Who gets the care that a flag prompts, and is it the same for every group?
+
+Each group's flagged patients are compared with the reference group's, and each site's with the largest site's. A gap of
+`materiality.points` that is beyond chance, after Holm's adjustment, is a conclusion about the side that gets less. Gaps
+among the unflagged are shown, and not tested. The group's answer is about its scores, so it can be clear beside such a
+gap. No remedy is proposed for one, but it fails `no_disparity`.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace

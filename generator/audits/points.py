@@ -1,4 +1,9 @@
-"""The outcome rate at each point of a score, and in each of its tiers."""
+"""The outcome rate at each point of a score, and in each of its tiers.
+
+What is not a score follows risk, whichever way the score runs: AUROC is above 0.5 for a score that works, the 99th
+percentile is among the worst, and `too_low` means that risk is underestimated. Groups can differ within a tier only
+because their scores do, so these tables test nothing.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
