@@ -2,6 +2,9 @@
 
 Usage: python -m benchmarks.vitals splits PHYSIONET_FOLDER | planted [COHORTS] | size PHYSIONET_FOLDER
 
+On an AMD EPYC core, `size` reads PhysioNet's 12,000 stays in 6 CPU seconds and 0.9 GB, and 6.3 million simulated
+readings of 100,000 stays in 8 s and 1.6 GB.
+
 `planted` audits XGBoost on 20 cohorts of 6,000 patients for each line, and counts those that show each result:
 
     The ill are     One ward then   Scores   A large   Harm in the   Harm in     "Yes"   Any
