@@ -16,6 +16,7 @@ from generator.core.conclusions import Direction, Kind, Severity
 from generator.core.decisions import ALPHA
 from generator.stats.bands import Term
 from generator.stats.gaps import AUROC_MARGIN, calibration_test
+from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures
 from generator.stats.same_score import Contrast
 from generator.study.audit_settings import Materiality
@@ -259,11 +260,17 @@ def ranking_direction(auroc_high: float) -> Direction:
     return Direction.NEAR_CHANCE if auroc_high < NEAR_CHANCE else Direction.WORSE
 
 
-def overall_fault(scope: Scope, measures: Measures, margins: Materiality, level: float = LEVEL_OVERALL) -> Fault | None:
-    """Returns the gravest error of the first cell of `measures`: in AUROC, calibration-in-the-large or slope."""
-    area = measures.auroc.at(0)
+def ranking_fault(scope: Scope, area: CellEstimate) -> Fault | None:
+    """Returns the fault of a score whose AUROC is shown to be near chance, or below it."""
     if area.high < 0.5 + AUROC_MARGIN or (area.low <= 0.5 and area.high < NEAR_CHANCE):
         return Fault(scope, Kind.POOR_RANKING, ranking_direction(area.high), Severity.PROBLEM, Term(), True)
+    return None
+
+
+def overall_fault(scope: Scope, measures: Measures, margins: Materiality, level: float = LEVEL_OVERALL) -> Fault | None:
+    """Returns the gravest error of the first cell of `measures`: in AUROC, calibration-in-the-large or slope."""
+    if fault := ranking_fault(scope, measures.auroc.at(0)):
+        return fault
     if not measures.sample.probabilities:
         return None
     found = [

@@ -76,6 +76,7 @@ class Judgement:
             return Answer(own.severity.value), ""
         evidence, errors, attribution = self.evidence, self._errors, self.attributions.get(scope)
         shift, ranks = evidence.shift(scope), evidence.auroc(scope).low > 0.5
+        ranks = ranks and (errors.same_hour is None or errors.same_hour.low > 0.5)
         is_everyone = scope is self.everyone
         needs_shift = not is_everyone or evidence.sample.probabilities
         lacks_shift = needs_shift and np.isnan(shift.value)

@@ -1,7 +1,7 @@
 """Outcomes or scores that are blank more often for some patients, and the errors that this could mimic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from generator.audits.common.subgroups import repeated_people
 from generator.conclusions.evidence import Evidence
 from generator.conclusions.scopes import FEWEST_PEOPLE, Family, Scope, people_in
-from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
+from generator.core.conclusions import CASES, NEARLY_ALL, Cause, Conclusion, Direction, Kind, Severity
 from generator.stats.bands import Term
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95
@@ -18,6 +18,7 @@ from generator.stats.significance import count_test
 LEVEL, LEVEL_TO_DOUBT = 0.004, 0.01
 # From this excess of blanks, a group's figures cannot be relied on even if none looks wrong.
 GRAVE_EXCESS = 0.2
+NEARLY_ALL_BLANK = 0.9
 # Patients whose outcome is unknown are taken to have it at most this many times as often as the rest.
 MOST_EXCESS_RISK = 3
 
@@ -58,8 +59,7 @@ class Missingness:
     @classmethod
     def of_scores(cls, evidence: Evidence, named: Sequence[Scope]) -> "Missingness":
         model, due = evidence.model, evidence.model.cohort.held_out
-        setting = f"models.{model.name}.{'scores' if model.settings.scores else 'features'}"
-        return cls(evidence, named, due, due & np.isnan(model.scores), Direction.MISSING_SCORES, setting)
+        return cls(evidence, named, due, due & np.isnan(model.scores), Direction.MISSING_SCORES, "")
 
     @cached_property
     def unequal(self) -> list[Scope]:
@@ -79,6 +79,17 @@ class Missingness:
             found.append(best[1])
             left &= ~best[1].members
         return found
+
+    def widespread(self, everyone: Scope) -> list[Conclusion]:
+        """Returns a thing to watch if many of all the rows, or of the cases, are blank outside those groups too."""
+        model, told = self.evidence.model, np.any([scope.members for scope in self.unequal], axis=0)
+        for subject, due in (("", self.due), (CASES, self.due & model.outcome.event)):
+            left = due & ~told
+            is_enough = people_in(model, left & self.blank) >= FEWEST_PEOPLE
+            if is_enough and self._rates(everyone, left).own >= GRAVE_EXCESS:
+                found = replace(self, due=due).conclusion(everyone, has_misled=False)
+                return [found.replace(severity=Severity.WATCH, subject=subject)]
+        return []
 
     def could_cause(self, scope: Scope, shift: Term) -> bool:
         """Whether the extra unknown outcomes on one side could, at worst, account for the shift."""
@@ -108,6 +119,7 @@ class Missingness:
             people=people_in(model, sides[0]),
             estimate=shares.own,
             reference=np.nan if is_everyone else shares.others,
+            subject=NEARLY_ALL if shares.own >= NEARLY_ALL_BLANK and not is_everyone else "",
             setting=self.setting,
             fewest_people=min(people_in(model, side & part) for side in sides for part in (self.blank, ~self.blank)),
         )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from generator.audits.alerts.horizons import Controls, same_hour_auroc
 from generator.conclusions.care import CareFindings
 from generator.conclusions.distorted_outcomes import DistortedOutcomes
 from generator.conclusions.evidence import Evidence
@@ -16,6 +17,7 @@ from generator.conclusions.faults import (
     Fault,
     ForwardSelection,
     overall_fault,
+    ranking_fault,
     term_of,
 )
 from generator.conclusions.gaps import Gap
@@ -25,6 +27,7 @@ from generator.conclusions.thin_follow_up import ThinFollowUp
 from generator.core.conclusions import Cause, Conclusion, Direction, Kind, Severity
 from generator.core.decisions import ALPHA
 from generator.stats.bands import Term
+from generator.stats.intervals import CellEstimate
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class ModelErrors:
         return [
             *about_blanks,
             *unscored,
+            *self._missing_scores.widespread(self.everyone),
             *unrecorded,
             *self.distorted.conclusions(),
             *self.thin.conclusions(),
@@ -101,6 +105,11 @@ class ModelErrors:
         if scope is self.everyone:
             return bool(self.distorted.immature_days)
         return scope in (*self.unknown_outcomes.unequal, *self._missing_scores.unequal)
+
+    @cached_property
+    def same_hour(self) -> CellEstimate | None:
+        """The AUROC by which a score over time must beat chance. Over whole stays, even noise can."""
+        return same_hour_auroc(self.evidence.context, self.evidence.model)
 
     @cached_property
     def unknown_outcomes(self) -> Missingness:
@@ -158,6 +167,8 @@ class ModelErrors:
 
     @cached_property
     def _overall(self) -> Fault | None:
+        if self.same_hour:
+            return ranking_fault(self.everyone, self.same_hour)
         is_judged = self.everyone.is_judged
         return overall_fault(self.everyone, self.evidence.whole, self.evidence.margins) if is_judged else None
 
@@ -173,6 +184,8 @@ class ModelErrors:
     def _holds_among(self, fault: Fault, rows: np.ndarray) -> bool:
         """Whether the same error shows in these rows alone."""
         evidence = self.evidence
+        if fault.scope is self.everyone and self.same_hour:
+            return True
         if fault.scope is self.everyone:
             again = overall_fault(fault.scope, evidence.measures(rows), evidence.margins, ALPHA) if rows.any() else None
             return again is not None and (again.kind, again.direction) == (fault.kind, fault.direction)
@@ -200,7 +213,8 @@ class ModelErrors:
             if not doubted and self._tiers_could_cause(fault):
                 cause, severity = Cause.UNKNOWN, Severity.WATCH
             figures = self._figures(fault.scope) if fault.scope.family == Family.PAIR and not fault.in_slope else {}
-            reported[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, cause, severity, **figures)
+            about = {"subject": Controls.SAME_HOUR} if fault.scope is self.everyone and self.same_hour else figures
+            reported[fault.scope] = fault.scope.conclusion(fault.kind, fault.direction, cause, severity, **about)
         return reported
 
     def _figures(self, pair: Scope) -> dict[str, float]:

@@ -7,7 +7,17 @@ import pandas as pd
 
 from generator.audits.cautions import CautionKind
 from generator.audits.slices import SliceCondition
-from generator.core.conclusions import HIGHEST_SCORES, SATURATED, Cause, Conclusion, Direction, Kind, Severity
+from generator.core.conclusions import (
+    CASES,
+    HIGHEST_SCORES,
+    NEARLY_ALL,
+    SATURATED,
+    Cause,
+    Conclusion,
+    Direction,
+    Kind,
+    Severity,
+)
 from generator.core.formats import lower_first, period_name
 from generator.core.metrics import COMPARED, METRICS
 from generator.core.tables import EVERYONE
@@ -39,7 +49,6 @@ LOSSES: dict[str, tuple[str, str]] = {
 DATA_PROBLEMS: dict[str, str] = {
     Direction.IMMATURE_OUTCOMES: "The most recent outcomes are incomplete",
     Direction.FLAG_CHANGES_OUTCOMES: "The flag may be changing outcomes {where}",
-    Direction.MISSING_SCORES: "Scores are missing more often {where}",
     Direction.THIN_FOLLOW_UP: "Follow-up is too short to judge the model {where}",
     Direction.NO_CASES: "Hardly any case is recorded {where}",
     CautionKind.LEAK_BY_VALUES: "“{column}” gives the outcome away",
@@ -146,9 +155,20 @@ def _statement(row: Conclusion, words: Vocabulary, parts: dict[str, str]) -> str
             return f"Warnings come closer to the event for {who} than for others"
         case Kind.SPARSE_CHARTS:
             return SPARSE_CHARTS[row.direction]
-    if row.direction == Direction.UNKNOWN_OUTCOMES:
-        return "Many outcomes are unknown" if is_everyone else f"Outcomes are unknown more often for {who}"
+    if row.direction in (Direction.UNKNOWN_OUTCOMES, Direction.MISSING_SCORES):
+        return _blanks(row, who)
     return DATA_PROBLEMS[row.direction].format(**parts)
+
+
+def _blanks(row: Conclusion, who: str) -> str:
+    of_scores = row.direction == Direction.MISSING_SCORES
+    if row.subject == NEARLY_ALL:
+        return f"Few or no {who} have a {'score' if of_scores else 'known outcome'}"
+    if row.attribute != EVERYONE:
+        return f"{'Scores are missing' if of_scores else 'Outcomes are unknown'} more often for {who}"
+    if of_scores:
+        return f"Many {'cases' if row.subject == CASES else 'patients'} have no score"
+    return "Many outcomes are unknown"
 
 
 def _saturated(row: Conclusion, who: str) -> str:

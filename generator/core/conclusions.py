@@ -141,6 +141,8 @@ class Direction(StrEnum):
 # Nearly all flagged patients were treated. The `subject` is the quarter since when, or `HIGHEST_SCORES`, or nothing.
 SATURATED = (Direction.FEW_UNTREATED, Direction.TOO_FEW_UNTREATED)
 HIGHEST_SCORES = "highest_scores"
+# The `subject` of blank scores or outcomes may say that nearly all are blank, or that it is the cases' that are.
+NEARLY_ALL, CASES = "nearly_all", "cases"
 
 
 class Conclusion(ModelRow, table="conclusions", public=True):

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
+from generator.audits.alerts.horizons import Controls, Horizon
 from generator.audits.counterfactuals import Reliance
 from generator.audits.performance import CalibrationCheck
 from generator.core.conclusions import SATURATED, Cause, Conclusion, Direction, Finding, GroupAnswer, Kind
@@ -45,9 +46,10 @@ def across_models(lines: list[Headline]) -> list[Headline]:
 
 
 def _headline(site: Site, rows: list[Conclusion]) -> Headline:
-    row, is_explained = rows[0], rows[0].cause == Cause.RISK
-    detail = _detail(site, row)
-    texts = [detail.text, *(_further_group(site, own, detail) for own in ([] if is_explained else rows[1:]))]
+    """Of several groups, the one with the widest gap leads, and has the picture and the next step."""
+    (row, detail), *others = sorted(((own, _detail(site, own)) for own in rows), key=lambda told: -_width(told[1]))
+    is_explained = row.cause == Cause.RISK
+    texts = [detail.text, *(_further_group(site, *own, detail) for own in ([] if is_explained else others))]
     return Headline(
         tone=EXPLAINED if is_explained else row.severity,
         kind=row.kind,
@@ -62,13 +64,18 @@ def _headline(site: Site, rows: list[Conclusion]) -> Headline:
     )
 
 
-def _further_group(site: Site, row: Conclusion, first: Detail) -> Markup:
+def _width(detail: Detail) -> float:
+    picture = detail.picture
+    return abs(picture.counts[0] - picture.counts[1]) / picture.dots.total if picture else 0
+
+
+def _further_group(site: Site, row: Conclusion, detail: Detail, first: Detail) -> Markup:
     """Where the first group's figures have been spelt out, a shift in another is told in brief."""
     answer = site.row(GroupAnswer, model=row.model, attribute=row.attribute, group=row.group)
     is_shift = row.kind == Kind.MISCALIBRATED and row.direction in SHIFTS
     if is_shift and first.picture and answer and not is_absent(answer.rate_at_same_score):
         return site.sentences("conclusions").shift_in_brief(answer, answer.missed >= 1 and row.cause == Cause.MODEL)
-    return _detail(site, row).text
+    return detail.text
 
 
 def _detail(site: Site, row: Conclusion) -> Detail:
@@ -123,6 +130,9 @@ def _shift(site: Site, row: Conclusion, observed: float, alike: float, answer: G
 
 def _ranking(site: Site, row: Conclusion, answer: GroupAnswer) -> Told:
     whole = site.overall(row.model)["auroc"].estimate
+    if row.subject == Controls.SAME_HOUR:
+        area = site.row(Horizon, model=row.model, attribute=EVERYONE, hours=0, controls=Controls.SAME_HOUR)
+        return site.sentences("conclusions").ranking_in_time(row, area, whole), None
     pairs = f"pairs of {site.words.patients_of(row)}, one a case and one not, are ranked in the right order"
     other = (0.5, "for a coin toss") if row.attribute == EVERYONE else (whole, "among all patients")
     picture = SideBySide.of(answer.auroc, other[0], (pairs, other[1]))

@@ -68,7 +68,7 @@ def next_step(site: Site, conclusion: Conclusion) -> NextStep:
                 text = say.remedy(row, may_be_unlawful, losses, *names)
         elif results.tried and advice.kind != Kind.RELIANCE:
             text = say.none_worked() + " " + text
-    return NextStep(Markup(" ".join(text.split())), path)
+    return NextStep(Markup(" ".join(text.split())), path, conclusion.setting)
 
 
 def _plain_step(site: Site, row: Conclusion) -> Step:

@@ -95,6 +95,8 @@ def plain_findings(site: Site) -> list[str]:
     lines = []
     for line in site.findings():
         detail = f" {line.text} Next step: {line.step.text}" if line.step and line.tone == Severity.PROBLEM else ""
+        if line.step and line.step.setting:
+            detail += f" The setting is {line.step.setting}."
         lines.append(f"{line.tone.capitalize()}. {name(line.model)}: " + plain_text(f"{line.title}.{detail}"))
     lines += [f"{name(model)}: {plain_text(say.standing(site.answers(model)))}" for model in site.study.models]
     return [*map(printable, lines), *plain_scorecard(site).remarks]

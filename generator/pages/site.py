@@ -48,8 +48,11 @@ class LongFile(NamedTuple):
 
 
 class NextStep(NamedTuple):
+    """`setting` is for whoever runs the study, so the overview and the cards leave it out."""
+
     text: Markup
     path: str
+    setting: str = ""
 
 
 class Detail(NamedTuple):

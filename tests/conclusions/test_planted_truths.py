@@ -298,6 +298,26 @@ def test_scores_that_are_missing_for_one_group_are_a_problem_in_the_data():
     assert limit(report) == "undetermined"
 
 
+@pytest.mark.parametrize(
+    ("blank", "title"), [("index % 2 == 0", "patients"), ("index % 3 == 0 and event == 1", "cases")]
+)
+def test_many_missing_scores_are_told_though_every_group_lacks_as_many(blank, title):
+    report = audit(change=lambda t: t.assign(score=t.score.mask(t.eval(blank))))
+    found = report.tables["conclusions"].query("direction == 'missing_scores'").iloc[0]
+    assert (found.title, found.severity) == (f"Many {title} have no score", "watch")
+    assert found.estimate == pytest.approx(1 / 2 if title == "patients" else 1 / 3, abs=0.03)
+
+
+def test_a_finding_leads_with_its_widest_gap_and_the_overview_names_no_setting(tmp_path):
+    def blank(table):
+        return table.assign(event=table.event.mask(table.index % 10 < table.race.map({"Black": 4, "Asian": 7})))
+
+    audit(change=blank, site={"pages": ["population"]}).write(tmp_path)
+    overview, summary = page(tmp_path), page(tmp_path, f"summary/{plants.MODEL}.html")
+    assert summary.index("of 100 Asian patients, against") < summary.index("of 100 Black patients, against")
+    assert ["outcomes.event.blank" in text for text in (overview, summary)] == [False, True]
+
+
 def test_a_site_that_reports_no_outcomes_is_a_problem_in_the_data():
     report = audit(Planted(sites=True), change=lambda t: t.assign(event=t.event * (t.hospital != "North")))
     assert told(report)[0] == ("data_problem", "North", "no_cases", "data", "problem")

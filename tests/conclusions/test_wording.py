@@ -118,6 +118,13 @@ TITLES = [
     ("data_problem", "immature_outcomes", {}, "The most recent outcomes are incomplete"),
     ("data_problem", "flag_changes_outcomes", BLACK, "The flag may be changing outcomes for Black patients"),
     ("data_problem", "missing_scores", BLACK, "Scores are missing more often for Black patients"),
+    ("data_problem", "missing_scores", {}, "Many patients have no score"),
+    (
+        "data_problem",
+        "unknown_outcomes",
+        BLACK | {"subject": "nearly_all"},
+        "Few or no Black patients have a known outcome",
+    ),
     ("data_problem", "no_cases", EAST, "Hardly any case is recorded for patients at East"),
     ("data_problem", "leak_by_values", {"subject": "lab"}, "“Lab” gives the outcome away"),
     ("data_problem", "flags_nobody", {}, "The model flags nobody"),

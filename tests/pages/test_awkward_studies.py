@@ -68,7 +68,7 @@ CASES = {
     "unscored": (
         {},
         lambda table: table.assign(score=table.score.mask(table.race == "Asian")),
-        "Scores are missing more often for Asian patients",
+        "Few or no Asian patients have a score",
     ),
     "tiny": ({}, lambda table: table.head(12), "too few patients"),
     "one group": ({}, lambda table: table.assign(race="White"), "no two groups"),

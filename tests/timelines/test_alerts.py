@@ -105,15 +105,24 @@ def test_events_that_come_sooner_are_not_blamed_on_the_model(tmp_path):
     assert own.verdict == "maybe_later"
 
 
-def test_a_score_of_pure_noise_ranks_by_chance_only_at_the_same_hour(tmp_path):
+@pytest.mark.parametrize("watched_longer", ["cases", "controls"])
+def test_a_score_of_pure_noise_is_told_as_chance_whoever_is_watched_for_longer(tmp_path, watched_longer):
     stays, random = write_wards(tmp_path, SIZE), np.random.default_rng(1)
     scores, events = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("scores", "events"))
     scores.assign(score=random.normal(4, 1, len(scores))).to_parquet(tmp_path / "scores.parquet")
-    admitted = events.stay.map(stays.set_index("stay").admitted)
-    events.assign(time=admitted + (events.time - admitted) / 4).to_parquet(tmp_path / "events.parquet")
-    areas = audit(tmp_path, stays)["horizons"].query("attribute == 'all' and hours == 0").set_index("controls").auroc
-    assert areas["whole_stay"] < 0.3
+    if watched_longer == "controls":
+        admitted = events.stay.map(stays.set_index("stay").admitted)
+        events.assign(time=admitted + (events.time - admitted) / 4).to_parquet(tmp_path / "events.parquet")
+    else:
+        stays.loc[~stays.stay.isin(events.stay), "left"] = stays.admitted + (stays.left - stays.admitted) / 2
+    report = generator.audit(ward_study(tmp_path) | {"site": {"pages": ["alerts"]}}, data=stays, jobs=1)
+    areas = report.tables["horizons"].query("attribute == 'all' and hours == 0").set_index("controls").auroc
+    assert areas["whole_stay"] < 0.3 if watched_longer == "controls" else areas["whole_stay"] > 0.58
     assert areas["same_hour"] == pytest.approx(0.5, abs=0.04)
+    assert report.tables["conclusions"].title[0] == "The model ranks patients little or no better than chance"
+    assert "clear" not in set(report.tables["answers"].answer)
+    told = " ".join(report.write(tmp_path / "site").findings)
+    assert f"at the same hour of their stay, its AUROC is {areas['same_hour']:.2f}" in told
 
 
 def test_limits_on_load_and_lead_time(folder, stays, tables):

@@ -8,9 +8,10 @@ import numpy as np
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import AuditContext, CannotRun
 from generator.audits.common.subgroups import Partition, partitions
+from generator.cohort.rows import lottery
 from generator.core.timelines import HOUR, Scores, Timeline
 from generator.models.model import Model
-from generator.stats.alerts import snoozed
+from generator.stats.alerts import records, snoozed
 
 NO_TIMELINE = CannotRun("The study has no scores over time.", "[timeline]")
 # A score that passed through single precision may fall this far short of the threshold that it was meant to equal.
@@ -67,6 +68,15 @@ class Watch:
     @cached_property
     def first_scored(self) -> np.ndarray:
         return self.timeline.scores.first_time(len(self.timeline))
+
+    @cached_property
+    def worst_so_far(self) -> Scores:
+        return records(self.timeline.scores)
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """Each encounter's draw decides at which of the cases' times it stands as a control."""
+        return lottery(self.context.cohort.ids, self.context.study.seed, "matched times")
 
     @property
     def audited(self) -> np.ndarray:

@@ -13,14 +13,16 @@ import pandas as pd
 
 from generator.audits.alerts.firing import Watch, watches
 from generator.audits.common.context import Audit, AuditContext
-from generator.cohort.rows import lottery
 from generator.core.columns import Count, Label, Limit, Restricted, Statistic, enough
 from generator.core.tables import GroupRow
-from generator.core.timelines import HOUR, Scores
-from generator.stats.alerts import matched_times, records, worst_by
+from generator.core.timelines import HOUR
+from generator.models.model import Model
+from generator.stats.alerts import matched_times, worst_by
+from generator.stats.intervals import CellEstimate
 from generator.stats.measures import Measures, Sample
 
 HORIZON_HOURS = (0, 4, 8, 12, 24, 48)
+FEWEST_CASES = 30
 BOTH_OUTCOMES = enough("fewest_people", "group.events_people", "group.others_people")
 
 
@@ -48,18 +50,28 @@ class Horizon(GroupRow, table="horizons", public=True):
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     rows = []
-    draws = lottery(context.cohort.ids, context.study.seed, "matched times")
     for watch in watches(context):
-        worst_so_far, judged = records(watch.timeline.scores), np.flatnonzero(watch.rows)
+        judged = np.flatnonzero(watch.rows)
         for partition in watch.divisions:
             for code, group in enumerate(partition.groups):
                 keys = {"model": watch.model.name, "attribute": partition.name, "group": group}
                 members = judged[partition.cells.codes == code]
-                rows += [keys | row for row in _of_group(watch, worst_so_far, members, draws)]
+                rows += [keys | row for row in _of_group(watch, members)]
     return [Horizon.frame(rows)]
 
 
-def _of_group(watch: Watch, worst_so_far: Scores, members: np.ndarray, draws: np.ndarray) -> Iterator[dict[str, Any]]:
+def same_hour_auroc(context: AuditContext, model: Model) -> CellEstimate | None:
+    """Returns everyone's AUROC at the same hour, up to the event, if scores repeat and enough cases have controls."""
+    if model.name not in context.cohort.timelines:
+        return None
+    watch = next(own for own in watches(context) if own.model.name == model.name)
+    if not watch.timeline.is_repeated:
+        return None
+    row = next(_of_group(watch, np.flatnonzero(watch.rows)))
+    return CellEstimate(row["auroc"], row["low"], row["high"], np.nan) if row["fewest_people"] >= FEWEST_CASES else None
+
+
+def _of_group(watch: Watch, members: np.ndarray) -> Iterator[dict[str, Any]]:
     """Controls are matched within the group, since its stays may be longer than others'."""
     timeline, weights, is_case = watch.timeline, watch.model.outcome.weights, watch.model.outcome.event[members]
     cases, controls = members[is_case], members[~is_case]
@@ -67,13 +79,13 @@ def _of_group(watch: Watch, worst_so_far: Scores, members: np.ndarray, draws: np
     for hours in HORIZON_HOURS:
         # A score at the very time of the event does not count, and so neither does a control's at that time.
         times = timeline.event[cases] - max(hours * HOUR, 0.5)
-        scores = worst_by(worst_so_far, cases, times)
+        scores = worst_by(watch.worst_so_far, cases, times)
         scored = ~np.isnan(scores)
         own, times, scores = cases[scored], times[scored], scores[scored]
         matched, until, shares = matched_times(
-            times, weights[own], timeline.watched[controls], weights[controls], draws[controls]
+            times, weights[own], timeline.watched[controls], weights[controls], watch.draws[controls]
         )
-        same_hour = controls, worst_by(worst_so_far, controls, until), shares
+        same_hour = controls, worst_by(watch.worst_so_far, controls, until), shares
         area = _auroc(watch, (own[matched], scores[matched], weights[own[matched]]), same_hour)
         yield {"hours": hours, "controls": Controls.SAME_HOUR.value, **area}
         area = _auroc(watch, (own, scores, weights[own]), whole_stay)
