@@ -48,7 +48,7 @@ class LongFile(NamedTuple):
 
 
 class NextStep(NamedTuple):
-    """`setting` is for whoever runs the study, so the overview and the cards leave it out."""
+    """`setting` is for whoever runs the study, so the cards and the pack leave it out."""
 
     text: Markup
     path: str

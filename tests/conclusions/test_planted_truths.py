@@ -308,14 +308,14 @@ def test_many_missing_scores_are_told_though_every_group_lacks_as_many(blank, ti
     assert found.estimate == pytest.approx(1 / 2 if title == "patients" else 1 / 3, abs=0.03)
 
 
-def test_a_finding_leads_with_its_widest_gap_and_the_overview_names_no_setting(tmp_path):
+def test_a_finding_leads_with_its_widest_gap_and_the_card_names_no_setting(tmp_path):
     def blank(table):
         return table.assign(event=table.event.mask(table.index % 10 < table.race.map({"Black": 4, "Asian": 7})))
 
-    audit(change=blank, site={"pages": ["population"]}).write(tmp_path)
-    overview, summary = page(tmp_path), page(tmp_path, f"summary/{plants.MODEL}.html")
+    audit(change=blank, site={"pages": ["model-cards"]}).write(tmp_path)
+    card, summary = (page(tmp_path, f"{folder}/{plants.MODEL}.html") for folder in ("models", "summary"))
     assert summary.index("of 100 Asian patients, against") < summary.index("of 100 Black patients, against")
-    assert ["outcomes.event.blank" in text for text in (overview, summary)] == [False, True]
+    assert ["outcomes.event.blank" in text for text in (card, summary)] == [False, True]
 
 
 def test_a_site_that_reports_no_outcomes_is_a_problem_in_the_data():
