@@ -12,6 +12,7 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from generator.audits.common.breakdowns import sites_of
 from generator.audits.common.context import Audit, AuditContext, CannotRun
@@ -20,12 +21,16 @@ from generator.audits.common.subgroups import Partition, partitions, tabulate
 from generator.core.columns import WITHHELD, Count, Limit, Rate, Restricted, Verbatim, enough, large, nameable
 from generator.core.conclusions import Verdict
 from generator.core.tables import GroupRow, left_join
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import difference, divide
+from generator.stats.quantiles import quantile_bins
 from generator.stats.significance import EXPECTED_CASES, count_test, holm, two_sided
 
 # The share of the 5% of false alarms that goes to care.
 LEVEL = 0.01
 FEWEST_FLAGGED = 13
+SCORE = "score"
+MOST_BANDS, FLAGGED_A_BAND = 20, 30
 BOTH_LARGE = large("flagged_people") & large("reference_people")
 
 
@@ -33,7 +38,7 @@ class CareRate(GroupRow, table="care", public=True):
     """The share who were treated in each group and site, among the flagged and among the others.
 
     The gap is the flagged patients' share less that of their `reference`. `explained_by` names an attribute whose own
-    gap accounts for it.
+    gap accounts for it, or is `score` if patients with the same score get the same care.
     """
 
     flagged: Annotated[float, Count(enough("flagged_people"))]
@@ -66,8 +71,25 @@ class Offers:
         if not rows.any():
             raise CannotRun("Every held-out patient came before the care began.", "split")
         self.flagged, self.treated = self.model.flagged[rows], care.treated[rows]
+        self.scores = self.model.scores[rows]
         attributes = cohort.attributes | ({sites.name: sites} if sites else {})
         self.partitions = list(partitions(replace(cohort, attributes=attributes), rows))
+
+    def score_bands(self) -> GroupedRows | None:
+        """Returns bands of the flagged patients' scores, if care differs between them beyond chance.
+
+        It does where staff call the highest scores first, or work to a stricter rule than the study's `flag`.
+        """
+        flagged, codes = self.flagged, np.zeros(len(self.flagged), dtype=np.intp)
+        if (count := min(flagged.sum() // FLAGGED_A_BAND, MOST_BANDS)) < 2:
+            return None
+        codes[flagged] = quantile_bins(self.scores[flagged], np.ones(flagged.sum()), count)
+        bands, share = self.partitions[0].cells.split(codes, count), self.treated[flagged].mean()
+        sizes = bands.rows(flagged)
+        chi_square = np.nansum(
+            divide((bands.rows(flagged & self.treated) - share * sizes) ** 2, sizes * share * (1 - share))
+        )
+        return bands if chdtrc(np.count_nonzero(sizes) - 1, chi_square) < LEVEL else None
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
@@ -109,12 +131,13 @@ def _rates(offers: Offers, partition: Partition) -> dict[str, np.ndarray]:
 
 
 def _explained(offers: Offers, gaps: pd.DataFrame) -> Iterator[tuple[Hashable, str]]:
-    """Yields each gap that falls by half, or to chance, within the groups of an attribute with a clearer gap."""
-    by_name, flagged, told = {own.name: own for own in offers.partitions}, offers.flagged * 1.0, list[str]()
+    """Yields each gap that falls by half, or to chance, at equal scores or within an attribute with a clearer gap."""
+    by_name, flagged = {own.name: own for own in offers.partitions}, offers.flagged * 1.0
+    bands = offers.score_bands()
+    told = [] if bands is None else [(SCORE, bands)]
     for attribute, rows in gaps.groupby("attribute", sort=False, observed=True):
         partition, left = by_name[str(attribute)], list(rows.index)
-        for earlier in told:
-            cells = by_name[earlier].cells
+        for earlier, cells in told:
             residuals = offers.treated - cells.spread(cells.average(offers.treated * 1.0, flagged))
             means = partition.cells.mean(residuals, flagged)
             beyond = difference(means, means[np.full(partition.cells.count, partition.reference)])
@@ -124,7 +147,7 @@ def _explained(offers: Offers, gaps: pd.DataFrame) -> Iterator[tuple[Hashable, s
                 if not (beyond.value[code] / rows["gap"][place] > 0.5 and p[code] < LEVEL):
                     left.remove(place)
                     yield place, earlier
-        told += [partition.name] if left else []
+        told += [(partition.name, partition.cells)] if left else []
 
 
 def care_gaps(rows: list[CareRate]) -> dict[tuple[str, str], tuple[CareRate, CareRate]]:

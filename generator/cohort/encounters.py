@@ -171,7 +171,10 @@ class TimelineReader:
         return rows.astype({name: TEXT for name in rows if any(names_match(name, own) for own in self.coded)})
 
     def timelines(self, encounters: pd.DataFrame) -> tuple[dict[str, np.ndarray], dict[str, Timeline]]:
-        """Returns which of the encounters had each outcome that is an event, and each model's timeline."""
+        """Returns each outcome that is an event, and each model's timeline.
+
+        An outcome is unknown where neither the event nor the encounter's end has come.
+        """
         study, ids = self.study, keys_as_text(encounters[self.study.data.id])
         problems = Problems()
         with problems.gathered():
@@ -179,7 +182,7 @@ class TimelineReader:
         with problems.gathered():
             happened = self._placed(self.events, ids)
         problems.report()
-        start, end = self._spans(encounters, ids, scored)
+        start, end, going_on = self._spans(encounters, ids, scored)
         events, actions, timelines = {}, {}, {}
         for name, outcome in study.outcomes.items():
             with problems.gathered():
@@ -198,7 +201,8 @@ class TimelineReader:
             within = (study.outcomes[model.outcome].within_hours or np.inf) * HOUR
             watched = np.clip(np.fmin(event, end - start), 0, None)
             timelines[name] = Timeline(scores, watched, event, np.where(action >= event, np.nan, action), within)
-        return {name: ~np.isnan(times) for name, times in events.items()}, timelines
+        without_event = np.where(going_on, np.nan, 0)
+        return {name: np.where(np.isnan(times), without_event, 1) for name, times in events.items()}, timelines
 
     def _placed(self, table: TimedRows, ids: pd.Series) -> np.ndarray:
         rows = table.encounters(ids)
@@ -210,8 +214,8 @@ class TimelineReader:
             )
         return rows
 
-    def _spans(self, encounters: pd.DataFrame, ids: pd.Series, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns when each encounter began and ended. Its first and last scores stand in where nothing says."""
+    def _spans(self, encounters: pd.DataFrame, ids: pd.Series, scored: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Returns when each encounter began and ended, or else its first and last scores, and which are going on."""
         first, last = np.full(len(ids), np.nan), np.full(len(ids), np.nan)
         np.fmin.at(first, scored, self.scores.times)
         np.fmax.at(last, scored, self.scores.times)
@@ -228,12 +232,12 @@ class TimelineReader:
                 f"timeline.end: {quote(self.settings.end)} is before {quote(self.settings.start)} in "
                 f"{_some(backwards, ids)}. Correct the times, or swap `start` and `end`."
             )
-        if self.settings.end and (going_on := np.isnan(end)).any():
+        if (going_on := np.isnan(end) & bool(self.settings.end)).any():
             self.notes.append(
-                f"timeline.end: {quote(self.settings.end)} is empty in {_some(going_on, ids)}. Each ends at its last "
-                "score. If those patients have not left, their events may be still to come: use `data.exclude`."
+                f"timeline.end: {quote(self.settings.end)} is empty in {_some(going_on, ids)}. The event may be still "
+                "to come there, so the outcome is unknown unless it has."
             )
-        return np.nan_to_num(start), np.fmax(np.where(np.isnan(end), last, end), np.nan_to_num(start))
+        return np.nan_to_num(start), np.fmax(np.where(np.isnan(end), last, end), np.nan_to_num(start)), going_on
 
     def _first(self, names: list[str], key: str, rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Returns the time of each encounter's first event of these names, or NaN."""

@@ -33,7 +33,7 @@ def reduced(reader: TimelineReader, cells: pd.DataFrame, uses: list[Use], notes:
     study = reader.study
     outcomes, timelines = reader.timelines(cells)
     notes += reader.notes
-    columns = [(f"outcomes.{name}", name, happened.astype(float)) for name, happened in outcomes.items()]
+    columns = [(f"outcomes.{name}", name, happened) for name, happened in outcomes.items()]
     for name, timeline in timelines.items():
         if not len(timeline.scores.rows):
             raise InputError(f"models.{name}.scores: no encounter has a score before its event or its end.")

@@ -15,14 +15,12 @@ from generator.pages.hidden_groups import HiddenGroups
 from generator.pages.navigation import Section
 from generator.pages.site import File, PageKind, Site
 from generator.pages.summary import trust_record
+from generator.prose.card_text import is_denial
 from generator.prose.frameworks import EvidenceSource, Item, evidence_sources, frameworks
 from generator.study.card_sections import section_key
 
 Status = Literal["measured", "stated", "missing"]
 EXCERPT_LENGTH = 110
-# Such an answer says that what a framework asks for is lacking, unless it asks only for a disclosure.
-NOTHING = re.compile(r"(?i)\W*(none( yet)?|no|nil|nothing|nobody|n/?a|not (applicable|known|done)|unknown)\W*")
-DISCLOSURES = ("funding", "regulatory status", "references", "publications")
 
 
 class Link(NamedTuple):
@@ -95,7 +93,7 @@ def _mapped(part: str, item: Item, measured: dict[str, Link], stated: dict[str, 
     if links := [measured[name] for name in item.measured if name in measured]:
         return MappedItem(part, item.ref, item.asks, "measured", links)
     written = [key for key in keys if key in stated]
-    if links := [stated[key] for key in written if key in DISCLOSURES or not NOTHING.fullmatch(stated[key].excerpt)]:
+    if links := [stated[key] for key in written if not is_denial(key, stated[key].excerpt)]:
         return MappedItem(part, item.ref, item.asks, "stated", links)
     how = next(filter(None, (evidence_sources()[name].how for name in item.measured)), "")
     denials = [stated[key] for key in written]

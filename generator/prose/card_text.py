@@ -23,6 +23,8 @@ PLACEHOLDER = re.compile(
     r"|\[[^]]*]\.?|<[^>]*>\.?|([a-z ]{0,25}+:? *_{3,}+)+\W*",  # "[More Information Needed]", "<name>", "Signed: ____"
     re.IGNORECASE,
 )
+NOTHING = re.compile(r"(?i)\W*(none( yet)?|no|nil|nothing|nobody|n/?a|not (applicable|known|done)|unknown)\W*")
+DISCLOSURES = ("funding", "regulatory status", "references", "publications")
 HEADINGS_AND_TAGS = re.compile(r"<(h3|thead)>.*?</\1>|<[^>]*>", re.DOTALL)
 
 
@@ -159,15 +161,22 @@ def _misplaced(study: Study, path: Path, written: dict[str, dict[str, str]], ask
     return notes
 
 
+def is_denial(section: str, text: str) -> bool:
+    """Whether the text says only that what the section asks for is lacking. A disclosure may well be "None"."""
+    return section not in DISCLOSURES and bool(NOTHING.fullmatch(text))
+
+
 def required_sections(named: list[str]) -> list[str]:
     """The keys of the sections that `policy.card_sections` names."""
     return list(dict.fromkeys(key for name in named for key in (SECTIONS if name == ALL else [str(section_key(name))])))
 
 
 def unwritten_sections(study: Study) -> dict[str, list[str]]:
-    """For each bound model, the required sections that nobody wrote. It is all that any table takes from prose."""
+    """For each bound model, the required sections that are unwritten or denied. No table takes more from prose."""
     if not study.policy.card_sections:
         return {}
     required = required_sections(study.policy.card_sections)
     written = {model: card_text(study, model) for model in bound_models(study)}
-    return {model: [key for key in required if key not in sections] for model, sections in written.items()}
+    return {
+        model: [key for key in required if key not in own or is_denial(key, own[key])] for model, own in written.items()
+    }

@@ -112,6 +112,16 @@ def test_poor_care_is_not_put_down_to_poverty():
     assert rows.ratio["social", "Safety net"] / rows.ratio["social", "North"] == pytest.approx(1.3, abs=0.09)
 
 
+def test_many_idle_inputs_beside_scores_do_not_hide_a_poor_site():
+    table = hospitals(size=1000, worse_care=0.5)
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 300))).add_prefix("noise")
+    model = {"scores": "score", "features": [*noise, "age", "visits", "lab"]}
+    tables = generator.audit(study(model, data={"site": "hospital"}), data=table.join(noise), jobs=1).tables
+    assert tables["site_outcomes"].set_index("site").direction["Safety net"] == 1
+    assert len(tables["site_adjusters"]) == 25
+    assert {"age", "visits", "lab"} < set(tables["site_adjusters"].column)
+
+
 def test_a_model_does_not_travel_to_a_site_where_an_input_means_something_else():
     table = hospitals(size=6000)
     table["lab"] = table.lab.where(table.hospital != "South", 10 - table.lab)

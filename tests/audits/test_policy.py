@@ -137,6 +137,13 @@ def test_required_sections_are_looked_for_on_each_bound_models_card(tmp_path):
     assert found[["model", "status", "reason"]].to_numpy().tolist() == [["m", "not_met", "oversight"], ["b", "met", ""]]
 
 
+def test_a_bare_none_meets_a_required_section_only_where_that_asks_for_a_disclosure(tmp_path):
+    (tmp_path / "card.md").write_text("## Funding\nNone\n## Oversight\n**None.**\n## Ethics\nNone was needed.\n")
+    settings = study(policy={"card_sections": ["funding", "oversight", "ethics"]}, site={"content": tmp_path})
+    found = generator.audit(settings, data=patients(200)).tables["policy"]
+    assert found[["status", "reason"]].to_numpy().tolist() == [["not_met", "oversight"]]
+
+
 def gaps(**changes):
     return {"rule_out_gaps": [{"attribute": "race", "groups": ["Black"], "measures": ["ppv"]} | changes]}
 

@@ -85,8 +85,9 @@ def test_a_column_of_decisions_is_flagged_as_it_stands(no, yes, scale, cut):
     assert found["flagged"].tolist() == alert.tolist()
 
 
-def test_decisions_have_no_calibration_slope_and_tiers_are_not_divided_by_lot():
-    assert np.isnan(overall(TABLE.assign(score=TABLE["score"] > 0.3), {})["calibration_slope"])
+def test_decisions_have_no_calibration_and_tiers_are_not_divided_by_lot():
+    found = overall(TABLE.assign(score=TABLE["score"] > 0.3), {})
+    assert found[["calibration_slope", "observed_to_expected", "mean_risk"]].isna().all()
     tiers = np.digitize(TABLE["score"], [0.2, 0.45])
     assert predictions(TABLE.assign(score=tiers), {"scale": "rank"})["flagged"].tolist() == (tiers == 2).tolist()
 

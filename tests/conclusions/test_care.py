@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 
 import generator
 from benchmarks.care import EVERYWHERE, USUAL, Programme
@@ -11,6 +12,7 @@ from benchmarks.planted_cohorts import MODEL, Planted, Shift
 from generator.errors import InputError
 from generator.proposal.profile import profile_table
 from generator.proposal.roles import propose
+from tests.cohorts import patients, study
 from tests.conclusions.planting import answers, audit, page, told
 
 UNEQUAL = Programme(Planted(), 0.8, 0.35)
@@ -21,8 +23,8 @@ def overall(report):
     return report.tables["metrics"].query("attribute == 'all'").set_index("metric")
 
 
-def drawn(programme, patients=5000):
-    return programme.draw(patients, np.random.default_rng(1))
+def drawn(programme, size=5000):
+    return programme.draw(size, np.random.default_rng(1))
 
 
 def test_the_figures_are_those_without_care_and_flags_are_of_everyone():
@@ -50,7 +52,8 @@ def test_unequal_care_is_told_as_care_and_is_resolved_only_when_it_is_ruled_out(
     assert "In the model itself, the audit found no problem" in page(tmp_path / "old")
     assert "assumes that nothing decides who is treated" in page(tmp_path / "old")
     assert "Less care after a flag" in page(tmp_path / "old", f"summary/{MODEL}.html")
-    assert "Black patients got care once flagged" in page(tmp_path / "old", "care.html")
+    widest = report.tables["care"].query("flagged >= 100").sort_values("treated").group.iloc[0]
+    assert f"{widest} patients got care once flagged" in page(tmp_path / "old", "care.html")
     assert "finding about care, not about the model" in page(tmp_path / "old", f"models/{MODEL}.html")
 
     approved = {"path": tmp_path / "old-restricted"}
@@ -71,6 +74,18 @@ def test_a_gap_between_sites_is_not_told_again_for_the_groups_that_use_them():
     report = audit(Programme(Planted(sites=True), 0.8, 0.8), 30_000, change=fewer_calls, site={"pages": []})
     assert told(report, "kind", "group") == [("unequal_care", "East")]
     assert report.tables["care"].set_index("group").explained_by["Black"] == "hospital"
+
+
+@pytest.mark.parametrize(("white", "gaps"), [(0.8, []), (0.4, [("White",)])])
+def test_care_that_follows_a_stricter_rule_than_the_flag_is_unequal_only_at_equal_scores(white, gaps):
+    """Staff call only the top 8%, where a riskier group has more of its flagged patients."""
+    table, random = patients(12_000), np.random.default_rng(1)
+    score = expit(logit(table.score) + 0.9 * (table.race == "Black"))
+    called = (score > score.quantile(0.92)) & (random.random(len(table)) < np.where(table.race == "White", white, 0.8))
+    table = table.assign(score=score, called=called, event=random.random(len(table)) < score * (1 - called / 2))
+    report = generator.audit(study(data={"treated": "called"}, site={"pages": []}), data=table, jobs=1)
+    assert told(report, "group") == gaps
+    assert report.tables["care"].set_index("group").verdict["Black"] == "disparity"
 
 
 def test_a_fault_of_the_model_is_still_found():

@@ -62,7 +62,7 @@ def test_an_encounters_page_says_what_its_timeline_shows(built):
     for row, language in zip(times.itertuples(), times["group: language"], strict=True):
         text = pages[row.page].text
         assert ("The event was caught" in text) == (row.warned >= 0)
-        assert ("The event did not happen" in text) == pd.isna(row.event)
+        assert ("No event is recorded" in text) == pd.isna(row.event)
         assert ("known to warn later" in text) == (language == LATE_GROUP)
     assert 0 < times.warned.count() < times.event.count()
 

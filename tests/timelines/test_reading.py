@@ -63,6 +63,14 @@ def test_alerts_are_those_counted_by_hand(tmp_path):
     )
 
 
+def test_an_encounter_that_is_going_on_is_no_false_alarm(tmp_path):
+    files = tables()
+    files["stays"]["out"] = files["stays"]["out"].mask(files["stays"].stay.isin([1, 5, 6]))
+    report = audited(tmp_path, files)
+    assert report["row_counts"].set_index("step").n[["no_outcome", "evaluated"]].tolist() == [2, 38]
+    assert (overall(report)["encounters_alerted"], overall(report)["cases_caught"]) == (2, 2)
+
+
 def test_only_an_alert_within_the_window_catches_a_case(tmp_path):
     inside, outside = (audited(tmp_path, tables(), outcome={"within_hours": hours}) for hours in (4, 3))
     assert (overall(inside)["cases_caught"], overall(inside)["median_lead_hours"]) == (2, 4)

@@ -11,7 +11,7 @@ from generator.cohort.records import complete_study, open_source
 from generator.cohort.value_labels import with_variable_labels
 from generator.io.columns import as_pandas
 from generator.models.assembly import open_models
-from generator.models.load.scores import with_worst_scores_as_ranks
+from generator.models.load.scores import with_ranks
 from generator.models.train.refitting import with_affordable_refits
 from generator.study.schema import Study
 
@@ -30,6 +30,6 @@ def load_inputs(
     cohort = assemble_cohort(study, data, records)
     # Later stages record the study, and send it to other machines.
     study = study.model_copy(update={"data": study.data.model_copy(update={"database": None, "query": None})})
-    study = with_worst_scores_as_ranks(study, cohort)
+    study = with_ranks(study, cohort)
     study = with_affordable_refits(study, int((~cohort.held_out).sum()))
     return study, cohort, supplied

@@ -4,8 +4,8 @@ This judges hospitals and not a model, so it uses every row whose outcome is kno
 
 Illness is every column with `domain = "clinical"`, and every untagged input of the outcome's models other than a group
 without `bins`. With no such column, the first model's score stands in. Where the first model has too many inputs, the
-most important are kept; those of scores alone have no ranking, and all stay. Social risk is every column with `domain =
-"social"`, and untagged inputs from area tables.
+most important are kept: for scores alone, those that go most with the score. Social risk is every column with
+`domain = "social"`, and untagged inputs from area tables.
 """
 
 import numpy as np
@@ -86,11 +86,21 @@ def _adjusters(context: AuditContext, events: int) -> pd.DataFrame:
 
 def _least_important(context: AuditContext, names: list[str], events: int) -> set[str]:
     most = max(INPUTS_ALWAYS_ALLOWED, events // EVENTS_AN_INPUT)
-    if len(names) <= most or Importance not in context:
+    model = context.primary
+    if len(names) <= most:
         return set()
-    table = context[Importance]
-    own = table[(table["model"] == context.primary.name) & table["feature"].isin(names)]
-    return set(own.sort_values(["importance", "feature"], ascending=False)["feature"].iloc[most:])
+    if model.predictor and Importance in context:
+        table = context[Importance]
+        own = table[(table["model"] == model.name) & table["feature"].isin(names)]
+        return set(own.sort_values(["importance", "feature"], ascending=False)["feature"].iloc[most:])
+    # Chosen by the outcome, the inputs would fit its luck all the more.
+    rows = model.scored
+    ranks, weights = pd.Series(model.scores[rows]).rank(), np.ones(rows.sum())
+    between = {
+        name: ranks.groupby(levels(context.cohort.table[name][rows], weights, events)).transform("mean").var()
+        for name in names
+    }
+    return set(sorted(names, key=lambda name: -between[name])[most:])
 
 
 AUDIT = Audit(

@@ -1,9 +1,11 @@
 """A column of scores as a model. It and its thresholds come to one scale: risks from 0 to 1, or ranks that rise."""
 
 import numpy as np
+import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.cohort.outcomes import top_cut
+from generator.cohort.scores import HIGHEST
 from generator.errors import InputError
 from generator.models.inputs import Input
 from generator.models.model import Model
@@ -27,12 +29,16 @@ def check_threshold(name: str, settings: model_settings.Model) -> None:
         raise InputError(f"models.{name}.tiers: a score is listed twice. List each tier's threshold once.")
 
 
-def with_worst_scores_as_ranks(study: Study, cohort: Cohort) -> Study:
-    """The worst of many risks is no risk itself: it grows with their number. So only its order is judged."""
+def with_ranks(study: Study, cohort: Cohort) -> Study:
+    """Returns the study with only the order judged of scores that are no risks, whatever their stated scale.
+
+    The worst of many risks grows with their number, and a column of only 0 and 1 holds decisions.
+    """
     ranked = {
-        name: study.models[name].model_copy(update={"scale": "rank"})
-        for name, timeline in cohort.timelines.items()
-        if timeline.is_repeated
+        name: model.model_copy(update={"scale": "rank"})
+        for name, model in study.models.items()
+        if (name in cohort.timelines and cohort.timelines[name].is_repeated)
+        or (model.scores and _holds_decisions(cohort.table[study.score_column(name)], model))
     }
     for name in ranked:
         if study.models[name].scale == "percent":
@@ -40,16 +46,16 @@ def with_worst_scores_as_ranks(study: Study, cohort: Cohort) -> Study:
     return study.model_copy(update={"models": study.models | ranked}) if ranked else study
 
 
+def _holds_decisions(scores: pd.Series, settings: model_settings.Model) -> bool:
+    highest = HIGHEST.get(settings.scale)
+    return bool(highest and scores.max() == highest and scores.dropna().isin([0, highest]).all())
+
+
 def model_from_scores(name: str, study: Study, cohort: Cohort) -> Model:
     settings = study.models[name]
     timeline = cohort.timelines.get(name)
     column = cohort.table[settings.scores].to_numpy(float) if timeline is None else settings.sign * timeline.worst()
     scores = written = _restore_rounding(column)
-    if np.unique(scores[~np.isnan(scores)]).tolist() == [0, 1] and settings.scale == "probability":
-        cohort.notes.append(
-            f"{quote(settings.scores)} holds only 0 and 1, which are read as risks of 0% and 100%. If they are "
-            'decisions, set `scale = "rank"`, and calibration is not judged.'
-        )
     if settings.tiers:
         settings = _with_tiers(name, settings, scores, cohort)
     if settings.scale == "percent":
