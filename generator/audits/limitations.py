@@ -68,7 +68,7 @@ def _evaluation(model: Model, context: AuditContext) -> Limits:
             "Calibration",
             "The scores only put patients in order. They are not risks, so they cannot be compared with how often the "
             "outcome happened.",
-            "" if np.isin(model.scores[model.scored], (0, 1)).all() else 'scale = "probability"',
+            "" if model.is_decision else 'scale = "probability"',
         )
     if model.predictor and np.isnan(model.scores).any():
         yield (

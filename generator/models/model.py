@@ -53,6 +53,11 @@ class Model:
     def probabilities(self) -> bool:
         return self.settings.scale != "rank"
 
+    @cached_property
+    def is_decision(self) -> bool:
+        """Whether the scores are only 0 and 1, and so say who is flagged and no more."""
+        return bool(np.isin(self.scores[self.scored], (0, 1)).all())
+
     @property
     def why_not_risks(self) -> NoEstimate:
         """The reason that is given for a missing figure, if the scores are not `probabilities`."""

@@ -97,6 +97,10 @@ class ModelComparison:
         return Ahead.of(map(rising, self.rows(ModelDifference, metric="auroc", significant=True)))
 
     @property
+    def has_curves(self) -> bool:
+        return "observed_to_expected" in self.overall or bool(self.rows(DecisionCurve))
+
+    @property
     def ahead_in_benefit(self) -> Ahead:
         return Ahead.of(row.direction > 0 for row in self.rows(DecisionCurve) if row.direction)
 

@@ -36,6 +36,15 @@ def test_net_benefit_matches_dcurves():
     assert curve.net_benefit[[0.05, 0.1, 0.2]].tolist() == pytest.approx([0.025614, 0.0185185, 0.0016667], abs=1e-6)
 
 
+def test_a_column_of_decisions_keeps_its_decision_curve_beside_risks(tmp_path):
+    table = patients(1500).assign(alert=lambda rows: (rows.score > 0.3) * 1)
+    report = generator.audit(two_models("alert", "true_risk", site={"pages": ["comparison"]}), data=table)
+    curve = report.tables["decision_curves"].set_index("threshold").baseline_net_benefit
+    assert curve[0.2] == pytest.approx((table.alert * (table.event - (1 - table.event) / 4)).mean())
+    report.write(tmp_path / "site")
+    assert "Which is the better guide?" in (tmp_path / "site/comparison.html").read_text(encoding="utf-8")
+
+
 def test_figures_are_weighted_and_on_shared_rows_with_equal_places():
     table = patients(1500, black_scores_lowered_by=1.0).assign(w=np.resize([1.0, 3.0], 1500))
     table.loc[table.true_risk.nlargest(100).index, "score"] = np.nan

@@ -176,11 +176,17 @@ def _disagreements(pair: ModelPair, part: Breakdown) -> Block:
 
 
 def _decision_curves(pair: ModelPair, whole: Breakdown) -> pd.DataFrame:
-    """Returns the net benefit if both flagged from the same risk up. A rank is no risk, so it has no curve."""
+    """Returns the net benefit if both flagged from the same risk up.
+
+    A rank is no risk, so it has no curve. Beside risks, a column of decisions flags the same rows at every threshold.
+    """
     own, other = pair.samples
     cells, event, rows = whole.cells, own.outcome == 1, []
-    for threshold in threshold_grid(other) if pair.probabilities else ():
-        worth, flags = contrasts.benefit(own.outcome, threshold), (own.scores >= threshold, other.scores >= threshold)
+    risks = [sample for sample in (other, own) if sample.probabilities]
+    has_curves = risks and all(model.probabilities or model.is_decision for model in (pair.model, pair.baseline))
+    for threshold in threshold_grid(risks[0]) if has_curves else ():
+        worth = contrasts.benefit(own.outcome, threshold)
+        flags = _flags_at(own, threshold), _flags_at(other, threshold)
         gap = contrasts.benefit_contrast(cells, worth, *flags)[0]
         benefits = (cells.average(worth * flagged) for flagged in (*flags, True))
         fewest = fewest_people(cells, *_confusion_cells(event, flags))
@@ -188,6 +194,10 @@ def _decision_curves(pair: ModelPair, whole: Breakdown) -> pd.DataFrame:
         rows.append(np.hstack([threshold, len(event), *benefits, gap.value, gap.low, gap.high, fewest, moved]))
     names = ["threshold", "n", "net_benefit", "baseline_net_benefit", "flag_all", "gap", "low", "high"]
     return pd.DataFrame(rows, columns=[*names, "fewest_people", "fewest_in_gap"], dtype=float)
+
+
+def _flags_at(sample: Sample, risk: float) -> np.ndarray:
+    return sample.scores >= risk if sample.probabilities else sample.flagged == 1
 
 
 def _confusion_cells(event: np.ndarray, flags: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
