@@ -85,9 +85,9 @@ class Judgement:
         is_told = errors.is_confounded(scope) or lateness == Lateness.TOLD_ELSEWHERE
         reasons = {
             Reason.FEW_UNTREATED: errors.care.touches(scope),
-            Reason.NOBODY_EVALUATED: not scope.people,
             Reason.RANKING_NOT_SHOWN: is_everyone and not ranks,
             Reason.DOUBTFUL_DATA: errors.has_doubtful_data(scope),
+            Reason.NOBODY_EVALUATED: not scope.people,
             Reason.TOLD_ELSEWHERE: is_told or bool(attribution and attribution.cause != Cause.RISK),
             Reason.NOBODY_TO_COMPARE: lacks_shift
             and not is_everyone

@@ -18,7 +18,7 @@ from generator.stats.significance import count_test
 LEVEL, LEVEL_TO_DOUBT = 0.004, 0.01
 # From this excess of blanks, a group's figures cannot be relied on even if none looks wrong.
 GRAVE_EXCESS = 0.2
-NEARLY_ALL_BLANK = 0.9
+MOSTLY_BLANK, NEARLY_ALL_BLANK = 0.5, 0.9
 # Patients whose outcome is unknown are taken to have it at most this many times as often as the rest.
 MOST_EXCESS_RISK = 3
 
@@ -79,6 +79,13 @@ class Missingness:
             found.append(best[1])
             left &= ~best[1].members
         return found
+
+    def touches(self, scope: Scope) -> bool:
+        """Whether the scope has more blanks than the rest, or is mostly blank through another that has."""
+        if not self.unequal or scope in self.unequal:
+            return bool(self.unequal)
+        is_enough = people_in(self.evidence.model, scope.members & self.blank) >= FEWEST_PEOPLE
+        return is_enough and self._rates(scope, self.due).excess >= MOSTLY_BLANK
 
     def widespread(self, everyone: Scope) -> list[Conclusion]:
         """Returns a thing to watch if many of all the rows, or of the cases, are blank outside those groups too."""

@@ -104,7 +104,7 @@ class ModelErrors:
             return True
         if scope is self.everyone:
             return bool(self.distorted.immature_days)
-        return scope in (*self.unknown_outcomes.unequal, *self._missing_scores.unequal)
+        return self.unknown_outcomes.touches(scope) or self._missing_scores.touches(scope)
 
     @cached_property
     def same_hour(self) -> CellEstimate | None:

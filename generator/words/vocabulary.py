@@ -17,6 +17,10 @@ TRACKED = {
     "sensitivity_gap": "Gap in sensitivity",
     "false_positive_rate_gap": "Gap in false-positive rate",
 }
+ADJECTIVES = {
+    **dict.fromkeys(("man", "men", "boy", "boys"), "male"),
+    **dict.fromkeys(("woman", "women", "girl", "girls"), "female"),
+}
 _PAIRS = {"high": "low", "higher": "lower", "highest": "lowest", "above": "below", "more": "less", "top": "bottom"}
 OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 
@@ -116,7 +120,7 @@ class Vocabulary:
         words = set(re.split(r"[^a-z]+", f"{attribute} {label}".lower()))
         is_name = len(group) > 2 and group[0].isalpha() and not re.match("(?i)other|unknown|declined|not ", group)
         if is_name and words & {"sex", "gender"}:
-            return f"{group.lower()} patients"
+            return f"{ADJECTIVES.get(group.lower(), group.lower())} patients"
         if is_name and words & {"race", "ethnicity", "ethnic"}:
             return f"{group} patients"
         if "age" in words and re.search(r"\d", group):

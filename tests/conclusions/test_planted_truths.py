@@ -298,6 +298,24 @@ def test_scores_that_are_missing_for_one_group_are_a_problem_in_the_data():
     assert limit(report) == "undetermined"
 
 
+@pytest.mark.parametrize("column", ["score", "event"])
+def test_a_group_that_is_wholly_blank_is_not_excused_as_small(column, tmp_path):
+    report = audit(change=lambda t: t.assign(**{column: t[column].mask(t.race == "Black")}), site={"pages": []})
+    assert limit(report) == "undetermined"
+    report.write(tmp_path / "site")
+    assert pd.read_csv(tmp_path / "site/data/policy.csv").status.item() != "met"
+
+
+def test_a_group_whose_only_site_has_no_scores_is_not_excused_as_small():
+    def unscored(table):
+        table = table.assign(hospital=table.hospital.mask(table.race == "Black", "North"))
+        return table.assign(score=table.score.mask(table.hospital == "North"))
+
+    report = audit(Planted(sites=True), 20_000, change=unscored)
+    assert told(report, "group") == [("North",)]
+    assert (answers(report).reason["Black"], limit(report)) == ("doubtful_data", "undetermined")
+
+
 @pytest.mark.parametrize(
     ("blank", "title"), [("index % 2 == 0", "patients"), ("index % 3 == 0 and event == 1", "cases")]
 )

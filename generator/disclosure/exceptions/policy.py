@@ -8,7 +8,7 @@ from generator.audits.care import FEWEST_FLAGGED, CareRate
 from generator.audits.performance import MetricRow
 from generator.audits.policy import LARGE_PAIR, LARGE_SHARE, PolicyReason, PolicyRow, Status, disparity_counts
 from generator.conclusions.scopes import FEWEST_PEOPLE
-from generator.core.conclusions import Finding, GroupAnswer, Verdict
+from generator.core.conclusions import Finding, GroupAnswer, Reason, Verdict
 from generator.core.metrics import NOT_RISKS, NoEstimate
 from generator.core.tables import EVERYONE, NOT_SHOWN, left_join
 from generator.core.timelines import ALERT_LIMITS
@@ -65,7 +65,8 @@ def _withholds_any(suppressor: Suppressor, model: str, attribute: str) -> bool:
     """Whether any group or pair that could fail the limit has no public verdict."""
     answers, findings = suppressor.tables[GroupAnswer], suppressor.tables[Finding]
     groups = answers[(answers["model"] == model) & (answers["attribute"] == attribute)]
-    groups = groups[(groups["people"] >= FEWEST_PEOPLE) | (groups["share"] >= LARGE_SHARE)]
+    is_doubted = groups["reason"] == Reason.DOUBTFUL_DATA
+    groups = groups[(groups["people"] >= FEWEST_PEOPLE) | (groups["share"] >= LARGE_SHARE) | is_doubted]
     involved = (findings["first_attribute"] == attribute) | (findings["second_attribute"] == attribute)
     is_large_pair = (findings["second_attribute"] != "") & (findings["n"] >= LARGE_PAIR)
     pairs = findings[(findings["model"] == model) & involved & is_large_pair]
