@@ -165,13 +165,15 @@ class Allocator:
         # Ranks predict no level of risk.
         risk = np.maximum(model.scores, LEAST_RISK) if model.probabilities else np.ones(len(cohort))
         _, by_group = partitions(cohort, others, outcome=model.outcome, only=attribute.name)
-        ratios = allocation.shrunken_ratios(by_group.cells, model.outcome.values[others], risk[others])
-        return (risk * ratios[attribute.codes])[self.rows]
+        ratios = allocation.shrunken_ratios(
+            by_group.cells, model.outcome.values.compress(others), risk.compress(others)
+        )
+        return (risk * ratios.take(attribute.codes)).compress(self.rows)
 
     def _by_quota(self, attribute: Attribute, among: np.ndarray, claim: np.ndarray | float) -> np.ndarray:
-        codes, queue = attribute.codes[self.rows], self.queue[among[self.queue]]
+        codes, queue = attribute.codes.compress(self.rows), self.queue.compress(among.take(self.queue))
         claims = np.bincount(codes, self.weights * among * claim, len(attribute.groups))
-        capacity = self.weights[self.by_risk & among].sum()
+        capacity = self.weights.compress(self.by_risk & among).sum()
         return allocation.fill_quotas(queue, codes, self.weights, self.tie_breaks, claims, capacity)
 
 

@@ -38,13 +38,17 @@ def fill_quotas(
     The places that rounding leaves go to the largest remainders: to the groups whose next row most nearly fits.
     `draws` settle equal remainders.
     """
-    queue = order[stable_order(codes[order])]
-    groups, own = codes[queue], weights[queue]
-    sizes = np.bincount(groups, own, len(claims))
-    ahead = np.cumsum(own) - own - (np.cumsum(sizes) - sizes)[groups]
-    fitting = np.clip((quotas(claims, sizes, capacity)[groups] - ahead) / own, 0, 1).round(8)
-    queue, fitting = queue.compress(fitting > 0), fitting.compress(fitting > 0)
-    return first_that_fit(queue[order_by(-fitting, -draws[queue])], weights, capacity)
+    groups = codes.astype(np.min_scalar_type(len(claims))).take(order)
+    queue, lengths = order.take(stable_order(groups)), np.bincount(groups, minlength=len(claims))
+    own = weights.take(queue)
+    through = np.concatenate([[0], np.cumsum(own)])
+    starts, ends = through[lengths.cumsum() - lengths], through[lengths.cumsum()]
+    room = (starts + quotas(claims, ends - starts, capacity)).repeat(lengths) - through[:-1]
+    queue, own, room = (column.compress(room > 0) for column in (queue, own, room))
+    fitting = np.minimum(room / own, 1).round(8)
+    partly = np.flatnonzero((fitting > 0) & (fitting < 1))
+    remainders = queue[partly[order_by(-fitting[partly], -draws[queue[partly]])]]
+    return first_that_fit(np.concatenate([queue.compress(fitting == 1), remainders]), weights, capacity)
 
 
 def modifiable_share(contributions: np.ndarray, modifiable: np.ndarray) -> np.ndarray:

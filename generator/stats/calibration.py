@@ -1,5 +1,7 @@
 """Whether a risk means what it says."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -94,9 +96,12 @@ def observed_to_expected(cells: GroupedRows, outcome: np.ndarray, risk: np.ndarr
     """Events over predicted events. The variance comes from `curve`, so that a cell with no event has one."""
     observed, expected, typical = (cells.average(values) for values in (outcome, risk, curve))
     size = cells.effective_size(outcome - cells.spread(divide(observed, expected)) * risk)
-    misfit = curve - cells.spread(divide(typical, expected)) * risk
+
+    def noise(block: GroupedRows, stated: np.ndarray, true: np.ndarray) -> list[np.ndarray]:
+        return [true * (1 - true) + (true - block.spread(divide(typical, expected)) * stated) ** 2]
+
     # Knowing each row's risk leaves less chance in the count than an unexplained rate would have.
-    gain = divide(typical * (1 - typical), cells.average(curve * (1 - curve) + misfit**2))
+    gain = divide(typical * (1 - typical), divide(cells.totals(noise, risk, curve)[0], cells.total()))
     return wilson(observed, size * gain).over(expected)
 
 
@@ -109,11 +114,14 @@ def calibration_intercept(cells: GroupedRows, outcome: np.ndarray, predicted: np
 def calibration_shift(cells: GroupedRows, outcome: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The intercept with no interval, and each row's risk under it."""
     usable = enough_events(cells, outcome)
-    shift = np.zeros(cells.count)
+    shift, risk = np.zeros(cells.count), np.empty(len(outcome))
+
+    def terms(block: GroupedRows, seen: np.ndarray, scale: np.ndarray, fitted: np.ndarray) -> Iterator[np.ndarray]:
+        fitted[:] = expit(scale + block.spread(shift))
+        yield from (seen - fitted, fitted * (1 - fitted))
+
     for _ in range(NEWTON_STEPS):
-        risk = expit(predicted + cells.spread(shift))
-        information = cells.total(risk * (1 - risk))
-        step = np.where(usable, np.nan_to_num(divide(cells.total(outcome - risk), information)), 0)
+        step = np.where(usable, np.nan_to_num(divide(*cells.totals(terms, outcome, predicted, risk))), 0)
         shift += np.clip(step, -LARGEST_STEP, LARGEST_STEP)
         if np.abs(step).max() < CONVERGED:
             break
@@ -126,21 +134,26 @@ def calibration_slope(cells: GroupedRows, outcome: np.ndarray, predicted: np.nda
     scatter = np.sqrt(cells.average(centred**2))
     usable = enough_events(cells, outcome) & (scatter > 1e-9)
     level, slope = log_odds(np.nan_to_num(cells.average(outcome))), np.zeros(cells.count)
+    risk = np.empty(len(outcome))
+
+    def terms(block: GroupedRows, seen: np.ndarray, scale: np.ndarray, fitted: np.ndarray) -> Iterator[np.ndarray]:
+        fitted[:] = expit(block.spread(level) + block.spread(slope) * scale)
+        noise, error = fitted * (1 - fitted), seen - fitted
+        moment = noise * scale
+        yield from (noise, moment, moment * scale, error, error * scale)
+
     for _ in range(NEWTON_STEPS):
-        risk = expit(cells.spread(level) + cells.spread(slope) * centred)
-        noise, error = risk * (1 - risk), outcome - risk
-        information = cells.total(noise)
-        pivot = divide(cells.total(centred * noise), information)
-        lever = centred - cells.spread(pivot)
-        tilt = divide(cells.total(error * lever), cells.total(noise * lever**2))
-        lift = divide(cells.total(error), information) - pivot * tilt
+        information, first, second, excess, torque = cells.totals(terms, outcome, centred, risk)
+        pivot = divide(first, information)
+        tilt = divide(torque - pivot * excess, np.maximum(second - pivot * first, 0))
+        lift = divide(excess, information) - pivot * tilt
         size = np.where(usable, np.maximum(np.abs(tilt) * scatter, np.abs(lift)), 0)
         damping = usable / np.fmax(1, size / LARGEST_STEP)
         slope += np.nan_to_num(tilt) * damping
         level += np.nan_to_num(lift) * damping
         if not (size > CONVERGED).any():
             break
-    return _coefficient(cells, slope, lever, outcome, risk).where(usable & (size <= CONVERGED))
+    return _coefficient(cells, slope, centred - cells.spread(pivot), outcome, risk).where(usable & (size <= CONVERGED))
 
 
 def enough_events(cells: GroupedRows, outcome: np.ndarray) -> np.ndarray:
@@ -151,8 +164,8 @@ def _coefficient(
     cells: GroupedRows, value: np.ndarray, lever: np.ndarray, outcome: np.ndarray, risk: np.ndarray
 ) -> Estimate:
     """The larger of the sandwich and the model's variance: the sandwich alone is too small in small cells."""
-    information = risk * (1 - risk) * lever**2
-    size = cells.effective_size(outcome - risk)
-    modelled = divide(cells.total(information) * cells.total(), size)
-    variance = np.maximum(cells.variance_of_total((outcome - risk) * lever), modelled)
-    return symmetric(value, divide(variance, cells.total(information) ** 2), size, student_quantile(size))
+    [information] = cells.totals(lambda _, own, arm: [own * (1 - own) * arm**2], risk, lever)
+    residuals = outcome - risk
+    size = cells.effective_size(residuals)
+    variance = np.maximum(cells.variance_of_total(residuals * lever), divide(information * cells.total(), size))
+    return symmetric(value, divide(variance, information**2), size, student_quantile(size))

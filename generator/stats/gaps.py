@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammainc, ndtri
 
 from generator.core.metrics import METRICS, Rate
+from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Z95, Estimate, difference, divide, ratio_limits
 from generator.stats.measures import Measures
 from generator.stats.ranking import RELIABLE_EVENTS
@@ -122,21 +123,24 @@ def _if_scores_meant_the_same(measures: Measures, metric: str) -> tuple[np.ndarr
     cells, sample = measures.cells, measures.sample
     risk, declared = sample.curve, METRICS[metric]
 
-    def per(mass: np.ndarray) -> np.ndarray:
-        return cells.spread(divide(1.0, cells.total(mass)))
-
     # A row's influence is how far it moves the metric by being an event rather than a non-event, up to its sign.
     if isinstance(declared, Rate):
         hit, among = (sample.indicator(patients, risk) for patients in (declared.hit, declared.among))
-        expected = cells.average(hit, among)
-        influence = (hit - cells.spread(expected) if declared.hit.is_by_flag else among) * per(among)
+        expected, per_row = cells.average(hit, among), divide(1.0, cells.total(among))
+        influence = (hit - cells.spread(expected) if declared.hit.is_by_flag else among) * cells.spread(per_row)
     elif metric == "auroc":
         as_event, as_other = measures.ranking.placements(risk)
         expected = cells.average(as_event, risk)
-        area = cells.spread(expected)
-        influence = (as_event - area) * per(risk) - (as_other - area) * per(1 - risk)
+        per_event, per_other = divide(1.0, cells.totals(lambda _, own: (own, 1 - own), risk))
+
+        def placed(block: GroupedRows, if_event: np.ndarray, if_not: np.ndarray) -> np.ndarray:
+            area = block.spread(expected)
+            return (if_event - area) * block.spread(per_event) - (if_not - area) * block.spread(per_other)
+
+        influence = cells.each_row(placed, as_event, as_other)
     else:
         expected = divide(cells.total(risk), cells.total(sample.risks) * sample.probabilities)
-        influence = per(sample.risks)
-    modelled = cells.sum(cells.weighted(influence) ** 2 * risk * (1 - risk))
-    return expected, np.maximum(modelled, cells.variance_of_total(influence * (sample.outcome - risk)))
+        influence = cells.spread(divide(1.0, cells.total(sample.risks)))
+    [modelled] = cells.totals(lambda block, own, p: [block.weighted(own**2) * p * (1 - p)], influence, risk)
+    residuals = cells.each_row(lambda _, own, seen, p: own * (seen - p), influence, sample.outcome, risk)
+    return expected, np.maximum(modelled, cells.variance_of_total(residuals))

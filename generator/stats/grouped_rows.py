@@ -3,6 +3,7 @@
 Variances are those of resampling whole people, taken in closed form, so they need no seed and no rounds.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +13,14 @@ from scipy import sparse
 from generator.stats.intervals import Estimate, divide, student_quantile, symmetric, wilson
 from generator.stats.sorting import is_sorted, numbered, stable_order
 
-# So many rows' values stay in the processor's cache while each cell picks out its own.
+# So many rows' values stay in the processor's cache, where arithmetic is several times as fast as in memory.
 BLOCK_ROWS = 2**15
 # Up to so many cells, each keeps a bit for every row. Counting bits is ten times as fast as `np.bincount`.
 MOST_CELLS_AS_BITS = 64 if hasattr(np, "bitwise_count") else 0
+
+
+def row_blocks(size: int, length: int = BLOCK_ROWS) -> list[slice]:
+    return [slice(start, start + length) for start in range(0, max(size, 1), length)]
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,10 @@ class GroupedRows:
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Returns each cell's unweighted sum."""
+        if self._bounds is None and self._blocks:
+            return np.sum([block.sum(values[rows]) for rows, block in self._blocks], axis=0)
         if self._bounds is None:
-            return (self._members @ values).reshape(-1, self.count).sum(axis=0)
+            return self._members @ values
         sums, filled = np.zeros(self.count), self._rows > 0
         sums[filled] = np.add.reduceat(values, self._bounds[:-1][filled], dtype=float)
         return sums
@@ -64,11 +71,26 @@ class GroupedRows:
         """Returns each cell's weighted sum, which by default is its weight."""
         return self.sum(self.weighted(values)) if isinstance(values, np.ndarray) else self._weight * values
 
+    def each_row(self, formula: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:
+        """Returns a long formula's value for each row. It is called with each block's cells and part of the columns."""
+        values = np.empty(len(self.codes))
+        for rows, block in self._blocks or [(slice(None), self)]:
+            values[rows] = formula(block, *(column[rows] for column in columns))
+        return values
+
+    def totals(self, terms: Callable[..., Iterable[np.ndarray]], *columns: np.ndarray) -> np.ndarray:
+        """Returns the `total` of each of the values that `terms` gives, which is called as in `each_row`."""
+        parts = [
+            [block.total(term) for term in terms(block, *(column[rows] for column in columns))]
+            for rows, block in self._blocks or [(slice(None), self)]
+        ]
+        return np.sum(parts, axis=0)
+
     def average(self, values: np.ndarray, among: np.ndarray | float = 1.0) -> np.ndarray:
         """Returns each cell's weighted mean, over the rows where `among` is 1."""
         if not isinstance(among, np.ndarray):
             return divide(self.total(values), self._weight)
-        return divide(self.total(values * among), self.total(among))
+        return divide(*self.totals(lambda _, own, counted: (own * counted, counted), values, among))
 
     def spread(self, per_cell: np.ndarray) -> np.ndarray:
         """Returns for each row the value of its cell, or 0 where that is NaN."""
@@ -77,11 +99,10 @@ class GroupedRows:
 
     def variance_of_total(self, residuals: np.ndarray) -> np.ndarray:
         """The sandwich variance of a weighted total of residuals, with each person as one unit."""
-        weighted = self.weighted(residuals)
         if self.people is None:
-            return self.sum(weighted**2)
+            return self.totals(lambda block, own: [block.weighted(own**2)], residuals)[0]
         units, unit_cells = self._units
-        return np.bincount(unit_cells, np.bincount(units, weighted) ** 2, self.count)
+        return np.bincount(unit_cells, np.bincount(units, self.weighted(residuals)) ** 2, self.count)
 
     def effective_size(self, residuals: np.ndarray, among: np.ndarray | float = 1.0) -> np.ndarray:
         """How many independent, equally weighted rows would give a mean of the same variance.
@@ -162,7 +183,16 @@ class GroupedRows:
 
     @cached_property
     def _bits(self) -> np.ndarray:
-        return _as_bits(self.codes.astype(np.uint8) == np.arange(self.count, dtype=np.uint8)[:, None])
+        codes, cells = self.codes.astype(np.uint8), np.arange(self.count, dtype=np.uint8)[:, None]
+        return np.hstack([_as_bits(codes[rows] == cells) for rows in row_blocks(len(codes))])
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, "GroupedRows"]]:
+        """Each block's rows and cells, or nothing if all the rows make one block."""
+        blocks = row_blocks(len(self.codes), max(BLOCK_ROWS, 16 * self.count))
+        if len(blocks) == 1:
+            return []
+        return [(rows, GroupedRows(self.codes[rows], self.count, self.weights[rows])) for rows in blocks]
 
     @cached_property
     def _persons(self) -> np.ndarray:
@@ -170,13 +200,10 @@ class GroupedRows:
 
     @cached_property
     def _members(self) -> sparse.csr_array:
-        """The indicator matrix of the cells, block by block. Its product sums four times as fast as `np.bincount`."""
-        size, length = len(self.codes), max(BLOCK_ROWS, 16 * self.count)
-        firsts = np.arange(size // length + 1) * self.count
-        keys = firsts.repeat(min(length, size))[:size] + self.codes
-        order = stable_order(keys)
-        starts = keys.searchsorted(np.arange(len(firsts) * self.count + 1), sorter=order).astype(np.int32)
-        return sparse.csr_array((np.ones(size), order.astype(np.int32), starts), (len(starts) - 1, size))
+        """The indicator matrix of the cells. Its product sums four times as fast as `np.bincount`."""
+        order, starts = stable_order(self.codes), np.concatenate([[0], self._rows.cumsum()])
+        parts = np.ones(len(order)), order.astype(np.int32), starts.astype(np.int32)
+        return sparse.csr_array(parts, (self.count, len(order)))
 
     @cached_property
     def _unweighted(self) -> bool:

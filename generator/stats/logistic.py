@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from generator.stats.grouped_rows import row_blocks
+
 NEWTON_STEPS = 40
 LARGEST_STEP = 2.0
 # Each Newton step squares the error, so a step this small leaves about 1e-8.
@@ -45,9 +47,12 @@ def fit_logistic(
         coefficients[: len(start.coefficients)] = start.coefficients
     # For so few terms, the threads that `@` would wake cost more than they save.
     for _ in range(NEWTON_STEPS):
-        risk = expit(np.einsum("k,kn->n", coefficients, terms))
-        information = np.einsum("jn,kn->jk", terms * (totals * risk * (1 - risk)), terms) + penalty
-        slope = np.einsum("kn,n->k", terms, events - totals * risk) - penalty @ coefficients
+        information, slope = penalty.copy(), -penalty @ coefficients
+        for rows in row_blocks(len(events)):
+            own = terms[:, rows]
+            risk = expit(np.einsum("k,kn->n", coefficients, own))
+            information += np.einsum("jn,kn->jk", own * (totals[rows] * risk * (1 - risk)), own)
+            slope += np.einsum("kn,n->k", own, events[rows] - totals[rows] * risk)
         step = np.linalg.solve(information, slope)
         coefficients += step / max(1, np.abs(step).max() / LARGEST_STEP)
         if np.abs(step).max() < CONVERGED:
@@ -65,7 +70,11 @@ def spline_knots(values: np.ndarray, count: int) -> np.ndarray:
 
 def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """A row for each term: a constant, the values, and cubics that are straight beyond the outer knots."""
-    beyond = np.maximum(values - knots[:, None], 0)
-    cubes = beyond * beyond * beyond
-    cubics = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
-    return np.array([np.ones(len(values)), values, *(cubic - cubics[-1] for cubic in cubics[:-1])])
+    terms = np.empty((max(len(knots), 2), len(values)))
+    terms[0], terms[1] = 1, values
+    for rows in row_blocks(len(values)):
+        beyond = np.maximum(values[rows] - knots[:, None], 0)
+        cubes = beyond * beyond * beyond
+        cubics = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
+        terms[2:, rows] = cubics[:-1] - cubics[-1:]
+    return terms

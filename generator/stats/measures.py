@@ -54,7 +54,8 @@ class Sample:
         outcome, scores, flagged, weights = (column.take(order) for column in columns)
         people = None if self.people is None else self.people.take(order)
         sample = Sample(outcome, scores, flagged, weights, people, self.probabilities)
-        vars(sample).update(ranks=self.ranks.take(order), curve=self.curve.take(order), risks=self.risks.take(order))
+        risks = scores if self.risks is self.scores else self.risks.take(order)
+        vars(sample).update(ranks=self.ranks.take(order), curve=self.curve.take(order), risks=risks)
         return sample
 
     @cached_property
@@ -134,11 +135,14 @@ class Measures:
 
     @cached_property
     def brier(self) -> Estimate:
-        risk, curve = self.sample.scores, self.sample.curve
-        # The variance that the squared error would have if outcomes followed the curve.
-        if_event, if_not = (1 - risk) ** 2, risk**2
-        mean = self.cells.average(if_not + curve * (if_event - if_not))
-        square = self.cells.average(if_not**2 + curve * (if_event**2 - if_not**2))
+        risk = self.sample.scores
+
+        def moments(_: GroupedRows, stated: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The mean and the mean square that the squared error would have if outcomes followed the curve."""
+            if_event, if_not = (1 - stated) ** 2, stated**2
+            return if_not + curve * (if_event - if_not), if_not**2 + curve * (if_event**2 - if_not**2)
+
+        mean, square = divide(self.cells.totals(moments, risk, self.sample.curve), self.cells.total())
         return self._bounded_mean((self.sample.outcome - risk) ** 2, square - mean**2, floor=True)
 
     @cached_property

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from generator.stats.sorting import places_among
+from generator.stats.sorting import is_sorted, places_among
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The least values with at least those shares of the weight at or below them. NumPy takes weights only from 2.0."""
-    order = np.argsort(values)
-    order = order[weights[order] > 0]
-    through = np.cumsum(weights[order], dtype=float)
-    return values[order[np.searchsorted(through / through[-1], shares)]]
+    order = slice(None) if is_sorted(values) else np.argsort(values)
+    values, weights = values[order], weights[order]
+    through = np.cumsum(weights.compress(weights > 0), dtype=float)
+    return values.compress(weights > 0)[np.searchsorted(through / through[-1], shares)]
 
 
 def quantile_bins(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:

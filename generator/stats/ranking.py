@@ -32,9 +32,10 @@ class Ranking:
         level = np.bincount(self.runs, self.cells.weighted(mass))
         running = np.zeros(len(level) + 1)
         np.cumsum(level, out=running[1:])
-        below = (running[:-1] + level * ties if ties else running).take(self.runs)
-        below -= self.cells.spread(running[self.first_runs])
-        return below
+        before = running[self.first_runs]
+        if ties:
+            running[:-1] += level * ties
+        return self.cells.each_row(lambda block, runs: running.take(runs) - block.spread(before), self.runs)
 
     def at_or_above(self, mass: np.ndarray) -> np.ndarray:
         return self.cells.spread(self.cells.total(mass)) - self.below(mass)
@@ -58,12 +59,16 @@ def auroc_influence(ranking: Ranking, outcome: np.ndarray) -> tuple[np.ndarray, 
     cells = ranking.cells
     as_event, as_other = ranking.placements(outcome)
     area = np.where(cells.total(1 - outcome) > 0, cells.average(as_event, outcome), np.nan)
-    influence = np.zeros(len(outcome))
-    for placement, side in ((as_event, outcome), (as_other, 1 - outcome)):
+    scales = []
+    for side in (outcome, 1 - outcome):
         people = cells.persons(side == 1)
-        scale = divide(np.sqrt(people / np.maximum(people - 1, 1)), cells.total(side))
-        influence += side * (placement - cells.spread(area)) * cells.spread(scale)
-    return area, influence
+        scales.append(divide(np.sqrt(people / np.maximum(people - 1, 1)), cells.total(side)))
+
+    def influence(block: GroupedRows, seen: np.ndarray, if_event: np.ndarray, if_not: np.ndarray) -> np.ndarray:
+        mean, (per_event, per_other) = block.spread(area), map(block.spread, scales)
+        return seen * (if_event - mean) * per_event + (1 - seen) * (if_not - mean) * per_other
+
+    return area, cells.each_row(influence, outcome, as_event, as_other)
 
 
 def auroc(ranking: Ranking, outcome: np.ndarray, events: np.ndarray, others: np.ndarray) -> Estimate:
@@ -87,19 +92,24 @@ def average_precision(ranking: Ranking, outcome: np.ndarray, events: np.ndarray)
 
     The interval treats the area as a proportion of the events, or of fewer if its sandwich variance says so.
     """
-    cells = ranking.cells
-    hits, flagged = ranking.at_or_above(outcome), ranking.at_or_above(np.ones(len(outcome)))
-    precision, per_flag = _share(hits, flagged, flagged != 0), _share(outcome, flagged, flagged != 0)
-    area = np.clip(cells.average(precision, outcome), 0, 1)
+    cells, is_case = ranking.cells, outcome == 1
+    # Most of the work needs only the events, which are few.
+    rows, cases = np.flatnonzero(is_case), cells.of(is_case)
+    among_cases = Ranking.of(cases, ranking.runs.take(rows))
+    hits, flagged = among_cases.at_or_above(np.ones(len(rows))), ranking.at_or_above(np.ones(len(outcome))).take(rows)
+    precision, per_flag = (_share(part, flagged, flagged != 0) for part in (hits, np.ones(len(rows))))
+    area = np.clip(cases.average(precision), 0, 1)
     # A row also moves the precision at every event that scores no higher.
-    through_precision = outcome * ranking.below(per_flag, ties=1) - ranking.below(per_flag * precision, ties=1)
-    influence = outcome * (precision - cells.spread(area)) + through_precision
-    variance = divide(cells.variance_of_total(influence), cells.total(outcome) ** 2)
+    dilution = np.zeros(len(outcome))
+    dilution[rows] = -per_flag * precision
+    influence = ranking.below(dilution, ties=1)
+    influence[rows] += precision - cases.spread(area) + among_cases.below(per_flag, ties=1)
+    variance = divide(cells.variance_of_total(influence), cases.total() ** 2)
     size = np.fmin(events, divide(area * (1 - area), np.where(variance > 1e-20, variance, 0)))
     # A patient's events count towards their own precision, which flatters a small cell. The lower limit omits them.
-    own = np.minimum(cells.weights * cells.spread(divide(cells.sum(outcome), cells.persons(outcome == 1))), hits)
+    own = np.minimum(cases.weights * cases.spread(divide(cases.rows(), cases.persons())), hits)
     unaided = _share(hits - own, flagged - own, (hits - own > 1e-6 * own) & (flagged != own))
-    low = wilson(cells.average(unaided, outcome), size).low
+    low = wilson(cases.average(unaided), size).low
     return replace(wilson(area, size), low=low).where(cells.total(1 - outcome) > 0)
 
 

@@ -56,7 +56,7 @@ def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def places_among(ranked: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each value, how many of `ranked` are lower, and how many are no higher. A search in order is far quicker."""
-    order = np.argsort(values)
+    order = slice(None) if is_sorted(values) else np.argsort(values)
     places = np.empty((2, len(values)), dtype=np.intp)
     places[0, order], places[1, order] = (np.searchsorted(ranked, values[order], side) for side in ("left", "right"))
     return places[0], places[1]

@@ -10,6 +10,7 @@ from generator.audits.remedies.evaluation import best_remedy
 from generator.audits.remedies.experiment import FOLDS, CrossFitted, Remedy, Target
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.patients import Grading, Patients
+from generator.audits.trust import GRADES
 from generator.study.audit_settings import Materiality
 from tests.cohorts import FEATURES, patients, study
 
@@ -236,7 +237,8 @@ def test_a_rule_that_changes_nothing_leaves_the_grades_as_they_were(method):
     experiment, primary = tables.once(try_remedies)[0][0], tables.primary
     rules = CrossFitted(experiment, np.zeros(1500, dtype=int), [[lambda scores, draws: scores]] * FOLDS)
     unchanged = Remedy(primary.flagged, primary.scores, rules=rules, cut=primary.cut)
-    grades, before = Grading(Patients(experiment, np.arange(1500)), unchanged).grades(), tables["predictions"].trust
+    grades = np.array(GRADES)[Grading(Patients(experiment, np.arange(1500)), unchanged).levels()]
+    before = tables["predictions"].trust
     assert before.nunique() == 3
     # Scores move in steps, so a patient who sits on a limit in percentiles may fall either way.
     on_a_limit = np.abs(tables["trust_signals"].doubt.to_numpy()[:, None] - [5, 10]).min(axis=1) < 0.3

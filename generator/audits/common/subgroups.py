@@ -126,6 +126,8 @@ def flag_rates(model: Model, partition: Partition, cohort: Cohort | None = None)
 
 
 def repeated_people(cohort: Cohort, rows: np.ndarray) -> np.ndarray | None:
+    if cohort.people.max(initial=-1) + 1 == len(cohort):
+        return None
     people = cohort.people[rows]
     return people if np.bincount(people).max(initial=0) > 1 else None
 

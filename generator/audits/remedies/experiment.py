@@ -134,13 +134,15 @@ class CrossFitted:
         count, draws = len(self.rules[0]), self.experiment.draws[rows]
         keys = self.experiment.folds[rows] * count + (self.codes[rows] if code is None else code)
         order = stable_order(keys)
-        parts = [(key, own) for key, own in enumerate(np.split(order, np.bincount(keys).cumsum())) if len(own)]
+        parts = enumerate(np.split(order, np.bincount(keys).cumsum()))
+        batches = [(self.rules[key // count][key % count], own, draws.take(own)) for key, own in parts if len(own)]
 
         def apply(scores: np.ndarray) -> np.ndarray:
             values = np.empty(len(scores))
-            for key, own in parts:
-                values[own] = self.rules[key // count][key % count](scores[own], draws[own])
-            return np.where(np.isnan(scores), np.nan, values)
+            for rule, own, own_draws in batches:
+                values[own] = rule(scores.take(own), own_draws)
+            values[np.isnan(scores)] = np.nan
+            return values
 
         return apply
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from generator.audits.remedies.tables import RemedyName, RemedyPrediction
 from generator.audits.slices import Slice, SliceCondition
 from generator.audits.trust import GRADES, Grade, Method, Prediction, TrustSignals, known_errors, primary_refits
 from generator.core.conclusions import Conclusion, GroupAnswer
-from generator.core.tables import EVERYONE, Row, stack
+from generator.core.tables import EVERYONE, stack
+from generator.dtypes import TEXT
 from generator.stats import trust
 from generator.stats.calibration import log_odds
 from generator.stats.logistic import expit
@@ -24,18 +25,37 @@ from generator.stats.quantiles import quantiles
 
 @dataclass(frozen=True)
 class Patients:
-    """These are the rows that have a page, with what the trust signals of every remedy share."""
+    """These are the rows that have a page, with what the trust signals of every remedy share.
+
+    The rows are in order of score, in which a rule looks them up several times as fast.
+    """
 
     experiment: Experiment
     rows: np.ndarray
 
-    def own(self, table: type[Row]) -> pd.DataFrame:
-        found = self.experiment.context[table]
-        return found[found["model"] == self.experiment.model.name].iloc[self.rows]
+    @cached_property
+    def signals(self) -> pd.DataFrame:
+        """The model's trust signals, for every row of the cohort."""
+        found = self.experiment.context[TrustSignals]
+        return found[found["model"] == self.experiment.model.name]
 
     @cached_property
     def method(self) -> str:
-        return self.own(TrustSignals)["method"].iloc[0]
+        return self.signals["method"].iloc[self.rows[0]]
+
+    @cached_property
+    def lasting_level(self) -> np.ndarray:
+        """The worst of the signals that no rule applied to a score is shown to mend."""
+        levels = (pd.Index(GRADES).get_indexer(self.signals[name]) for name in ("familiarity", "skill", "timeliness"))
+        return reduce(np.maximum, levels).astype(np.int8)[self.rows]
+
+    @cached_property
+    def tie_breaks(self) -> np.ndarray:
+        return self.experiment.model.cohort.tie_breaks[self.rows]
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        return self.experiment.draws[self.rows]
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -47,17 +67,19 @@ class Patients:
         for cut, every in self.experiment.context.once(primary_refits):
             scores = every[self.rows]
             # The nudge keeps a score that ties with the cut on its side of it.
-            nudge = np.where(cut.flags(scores, model.cohort.tie_breaks[self.rows]), 1e-9, -1e-9)
+            nudge = np.where(cut.flags(scores, self.tie_breaks), 1e-9, -1e-9)
             yield expit(log_odds(scores) + np.diff(log_odds(np.array([cut.score, model.cut.score]))) + nudge)
 
     @cached_property
     def nearby(self) -> dict[float, np.ndarray]:
         """The scores that lie so many percentiles beyond each patient's, and beyond those who share it."""
-        model, signals = self.experiment.model, self.own(TrustSignals)
-        below, equal = (signals[name].fillna(0).to_numpy() for name in ("share_below", "share_equal"))
+        model = self.experiment.model
+        below, equal = (self.signals[name].fillna(0).to_numpy()[self.rows] for name in ("share_below", "share_equal"))
         scores, weights = self.experiment.scores[model.evaluated], model.outcome.weights[model.evaluated]
         places = {-limit: below - limit / 100 for limit in trust.PERCENTILE_LIMITS}
         places |= {limit: below + equal + limit / 100 for limit in trust.PERCENTILE_LIMITS}
+        order = np.argsort(scores)
+        scores, weights = scores[order], weights[order]
         return {step: quantiles(scores, weights, np.clip(own, 0, 1)) for step, own in places.items()}
 
     @cached_property
@@ -86,31 +108,43 @@ class Grading:
         assert self.remedy.rules is not None
         return self.remedy.rules.on(self.patients.rows)
 
+    @cached_property
+    def values(self) -> np.ndarray:
+        """What the rule makes of each patient's own score."""
+        return self.rule(self.patients.scores)
+
+    @cached_property
+    def risk(self) -> np.ndarray | None:
+        return None if self.remedy.risk is None else self.remedy.risk[self.patients.rows]
+
     def chance(self, scores: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """Returns the chance of a flag at these scores, which is 0 or 1 unless there is a lottery."""
-        experiment, rows = self.patients.experiment, self.patients.rows
-        values, tie_breaks = self.rule(scores) if values is None else values, experiment.context.cohort.tie_breaks[rows]
+        values, tie_breaks = self.rule(scores) if values is None else values, self.patients.tie_breaks
         if self.remedy.cut:
             return self.remedy.cut.flags(values, tie_breaks) * 1.0
-        return np.where(np.isnan(values), experiment.model_cut.flags(scores, tie_breaks), values)
+        return np.where(np.isnan(values), self.patients.experiment.model_cut.flags(scores, tie_breaks), values)
 
     def reverses(self, scores: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        return (self.patients.experiment.draws[self.patients.rows] < self.chance(scores, values)) != self.flagged
+        return (self.patients.draws < self.chance(scores, values)) != self.flagged
 
     def reliance(self) -> np.ndarray:
         """A rule that reads the attribute makes the flag rest on it, even if the score does not."""
         patients, remedy = self.patients, self.remedy
         assert remedy.rules is not None
-        attribute, scores = patients.experiment.attribute, patients.experiment.model.scores[patients.rows]
+        attribute, model = patients.experiment.attribute, patients.experiment.model
         levels = []
         for swap in patients.swaps:
-            gap, code = np.nan_to_num(swap.risk[patients.rows] - scores), None
+            gap = np.zeros(len(patients.rows))
+            if swap.risk is not model.scores:
+                gap = np.nan_to_num(swap.risk - model.scores)[patients.rows]
+            rule, scores = self.rule, patients.scores + gap
             if remedy.pooled is not None and (swap.attribute or attribute).name == attribute.name:
-                code = swap.group if swap.attribute else attribute.reference
-            values = remedy.rules.on(patients.rows, code)(patients.scores + gap)
-            gap_shown = gap if remedy.risk is None else values - remedy.risk[patients.rows]
-            reverses = self.reverses(patients.scores + gap, values)
-            levels.append(trust.reliance_level(gap_shown, reverses, to_reference=swap.to_reference))
+                rule = remedy.rules.on(patients.rows, swap.group if swap.attribute else attribute.reference)
+            values = rule(scores)
+            gap_shown = gap if self.risk is None else values - self.risk
+            levels.append(
+                trust.reliance_level(gap_shown, self.reverses(scores, values), to_reference=swap.to_reference)
+            )
         return np.max(levels, axis=0)
 
     def uncertainty(self) -> np.ndarray:
@@ -118,15 +152,15 @@ class Grading:
         if patients.method == Method.REFITS:
             reversals = sum(np.abs(self.chance(scores) - self.flagged) for scores in patients.refits())
             return trust.refits_level(np.asarray(reversals) / patients.experiment.context.study.trust.refits)
-        by_lottery = trust.refits_level(np.abs(self.chance(patients.scores) - self.flagged))
+        by_lottery = trust.refits_level(np.abs(self.chance(patients.scores, self.values) - self.flagged))
         if patients.method == Method.CLINICALMIRROR:
-            risk = patients.scores if self.remedy.risk is None else self.remedy.risk[patients.rows]
+            risk = patients.scores if self.risk is None else self.risk
             return np.maximum(by_lottery, trust.clinicalmirror_level(trust.clinicalmirror_uncertainty(risk)))
         within = [
             self.reverses(patients.nearby[-limit]) | self.reverses(patients.nearby[limit])
             for limit in trust.PERCENTILE_LIMITS
         ]
-        return np.maximum(by_lottery, np.sum(within, axis=0))
+        return np.maximum(by_lottery, np.sum(within, axis=0, dtype=np.int8))
 
     def calibration(self) -> np.ndarray:
         """A known error still counts unless the remedy's risks at least halve it."""
@@ -147,15 +181,13 @@ class Grading:
             levels = np.maximum(levels, trust.calibration_level(members[rows], reverses))
         return levels
 
-    def grades(self) -> np.ndarray:
-        signals = self.patients.own(TrustSignals)
-        # No rule applied to a score is shown to mend these.
-        kept = [pd.Index(GRADES).get_indexer(signals[name]) for name in ("familiarity", "skill", "timeliness")]
+    def levels(self) -> np.ndarray:
+        """Returns the place of each grade in GRADES, or -1 where there is no score."""
+        levels = [self.reliance(), self.uncertainty(), self.calibration(), self.patients.lasting_level]
         if self.remedy.cut:
-            by_lot = trust.decided_by_lot(self.rule(self.patients.scores), self.flagged, self.remedy.cut.score)
-            kept.append(np.where(by_lot, GRADES.index(Grade.RED), 0))
-        worst = np.max([self.reliance(), self.uncertainty(), self.calibration(), *kept], axis=0)
-        return np.where(np.isnan(self.patients.scores), "", np.array(GRADES)[worst])
+            by_lot = trust.decided_by_lot(self.values, self.flagged, self.remedy.cut.score)
+            levels.append(np.where(by_lot, GRADES.index(Grade.RED), 0))
+        return np.where(np.isnan(self.patients.scores), -1, reduce(np.maximum, levels))
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
@@ -163,9 +195,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         raise CannotRun("The study leaves the remedies out.", "site.pages")
     experiment, made = next(tried for tried in context.once(try_remedies) if tried[0].model is context.primary)
     predictions = context[Prediction]
-    patients = Patients(
-        experiment, np.flatnonzero(predictions.loc[predictions["model"] == experiment.model.name, "page"] != "")
-    )
+    rows = np.flatnonzero(predictions.loc[predictions["model"] == experiment.model.name, "page"] != "")
+    patients = Patients(experiment, rows[np.argsort(experiment.scores[rows])])
     frames = [
         _predictions(patients, name, remedy)
         for name, remedy in made.items()
@@ -177,8 +208,13 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 
 
 def _predictions(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
-    experiment, rows, grading = patients.experiment, patients.rows, Grading(patients, remedy)
-    chance = grading.chance(patients.scores) if remedy.by_lottery else np.zeros(len(rows))
+    experiment, grading, rows = patients.experiment, Grading(patients, remedy), np.sort(patients.rows)
+    by_lottery, levels = np.zeros(len(experiment.scores), dtype=bool), np.full(len(experiment.scores), -1, np.int8)
+    if remedy.by_lottery:
+        chance = grading.chance(patients.scores, grading.values)
+        by_lottery[patients.rows] = (chance > 1e-9) & (chance < 1 - 1e-9)
+    if remedy.rules:
+        levels[patients.rows] = grading.levels()
     return pd.DataFrame(
         {
             "id": experiment.context.cohort.ids.iloc[rows],
@@ -186,9 +222,9 @@ def _predictions(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
             "by": experiment.attribute.name,
             "remedy": name,
             "risk": np.nan if remedy.risk is None else remedy.risk[rows],
-            "flagged": grading.flagged,
-            "by_lottery": (chance > 1e-9) & (chance < 1 - 1e-9),
-            "trust": grading.grades() if remedy.rules else "",
+            "flagged": remedy.flagged[rows],
+            "by_lottery": by_lottery[rows],
+            "trust": pd.array(["", *GRADES], dtype=TEXT).take(levels[rows] + 1),
         }
     )
 
