@@ -3,8 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-# V8's slowest compiler never earns its time back here, and a larger nursery spares most collections.
-ENGINE_FLAGS = ("--single-threaded", "--no-turbofan", "--min-semi-space-size=16")
+# V8's slowest compiler never earns its time back here, and a small nursery stays in the processor's cache.
+ENGINE_FLAGS = ("--single-threaded", "--no-turbofan", "--min-semi-space-size=4", "--max-semi-space-size=4")
 
 
 def new_engine() -> Any:

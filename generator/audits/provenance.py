@@ -19,7 +19,7 @@ from generator.study.schema import Study
 
 PACKAGES = (
     *("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu"),
-    *("lightgbm", "catboost", "onnxruntime", "onnxruntime-gpu", "skl2onnx", "altair"),
+    *("lightgbm", "catboost", "onnxruntime", "onnxruntime-gpu", "skl2onnx"),
 )
 
 

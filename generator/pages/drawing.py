@@ -13,11 +13,11 @@ from functools import cache
 from typing import Any
 
 from generator.javascript import new_engine
+from generator.pages.chart_kinds import chart_specs
 from generator.pages.figures import Figure
 from generator.resources import TEMPLATES
 
 PHONE_WIDTH, PRINT_WIDTH = 340, 640
-COMPILED_KINDS = TEMPLATES / "chart-kinds.json"
 
 
 def chart_data(figure: Figure) -> dict[str, Any]:
@@ -32,12 +32,6 @@ def chart_data(figure: Figure) -> dict[str, Any]:
 
 def svg_path(data: dict[str, Any]) -> str:
     return f"charts/{hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]}.svg"
-
-
-@cache
-def chart_specs() -> dict[str, dict[str, Any]]:
-    """The Vega specification of each kind of chart, as chart_kinds.py compiled it."""
-    return json.loads(COMPILED_KINDS.read_bytes())
 
 
 def draw(chart: dict[str, Any], own_colours: str = "", width: int = PRINT_WIDTH) -> str:

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from generator.pages.drawing import chart_specs
+from generator.pages.chart_kinds import chart_specs
 from generator.pages.site import File, Site, data_script
 from generator.resources import TEMPLATES
 

@@ -1,10 +1,8 @@
 import re
 
-import altair as alt
 import pandas as pd
 import pytest
 
-from generator.pages import chart_kinds
 from tests.pages.reading import broken_links, read_pages, slips
 
 
@@ -58,11 +56,6 @@ def test_a_card_joins_shared_and_own_prose(pages):
     assert "It predicts spending, not need" in text
     assert "A seeded simulation" in text
     assert "Not provided" not in text
-
-
-@pytest.mark.parametrize("chart", [chart_kinds._dots, chart_kinds._panels])
-def test_charts_are_valid_vega_lite(chart):
-    assert chart().to_dict(validate=True)["$schema"] == alt.SCHEMA_URL
 
 
 def test_still_charts_are_laid_out_for_a_phone(small_site):

@@ -7,8 +7,8 @@ import pytest
 import vl_convert
 
 from generator.pages import drawing
-from generator.pages.chart_kinds import compiled_kinds
-from generator.pages.drawing import chart_data, chart_specs, draw
+from generator.pages.chart_kinds import chart_specs
+from generator.pages.drawing import chart_data, draw
 from generator.pages.figures import Axis, Dot, Line, dot_figure, line_figure
 from generator.pages.timeline import timeline_figure
 
@@ -46,15 +46,16 @@ def by_vl_convert(chart):
     return vl_convert.vega_to_svg(spec | {"data": data, "signals": signals})
 
 
-def test_the_compiled_kinds_are_those_written_in_altair():
-    assert chart_specs() == compiled_kinds(), "run `python -m generator.pages.chart_kinds`"
-
-
 def test_drawings_have_the_words_and_marks_that_vl_convert_draws():
     for chart, ours in zip(charts(), map(draw, charts()), strict=True):
         theirs = by_vl_convert(chart)
         assert texts(ours) == texts(theirs)
         assert [ours.count(tag) for tag in ("<path", "<line")] == [theirs.count(tag) for tag in ("<path", "<line")]
+
+
+def test_every_word_is_inked():
+    for chart in charts():
+        assert all(text.get("fill") for text in ElementTree.fromstring(draw(chart)).iter(f"{SVG}text"))
 
 
 def test_a_drawing_does_not_depend_on_those_before_it():
