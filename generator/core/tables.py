@@ -1,10 +1,11 @@
 """How a table is declared: as the class of its rows, with a docstring that says what it holds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import NoneType
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_args, get_origin, get_type_hints
 
+import numpy as np
 import pandas as pd
 
 from generator.core.columns import ALWAYS, ColumnKind, Condition, Count, Derived, IntervalLimit, Label
@@ -94,11 +95,16 @@ class Row:
         return type(self)(**vars(self) | changes)
 
     @classmethod
+    def of(cls, names: Iterable[str], cells: Iterable[Any]) -> Self:
+        row = cls.__new__(cls)
+        row.__dict__ = dict(zip(names, cells, strict=True))
+        return row
+
+    @classmethod
     def read(cls, frame: pd.DataFrame) -> list[Self]:
         """Returns the frame's rows."""
-        names = list(frame)
-        cells = zip(*(frame[name].tolist() for name in names), strict=True)
-        return [cls(**dict(zip(names, row, strict=True))) for row in cells]
+        names = frame.columns.tolist()
+        return [cls.of(names, cells) for cells in frame.to_numpy(object).tolist()]
 
     @classmethod
     def frame(cls, rows: Iterable[Self | Mapping[str, Any]] = ()) -> pd.DataFrame:
@@ -145,4 +151,14 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def left_join(table: pd.DataFrame, other: pd.DataFrame, keys: list[str] = GROUP_KEYS) -> pd.DataFrame:
     """Returns the row of `other` that belongs to each row of `table`, with NaN where there is none."""
-    return table[keys].merge(other, on=keys, how="left", validate="many_to_one")
+    # On tables of this size, a dictionary is several times quicker than `merge`.
+    places = {key: place for place, key in enumerate(keys_of(other, keys))}
+    if len(places) < len(other):
+        raise ValueError(f"several rows have the same {keys}")
+    found = np.array([places.get(key, -1) for key in keys_of(table, keys)], dtype=int)
+    return other.reset_index(drop=True).reindex(found).reset_index(drop=True)
+
+
+def keys_of(table: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    """Returns each row's values in these columns, with None for any that is missing."""
+    return zip(*(table[key].array.to_numpy(object, na_value=None).tolist() for key in keys), strict=True)

@@ -5,6 +5,7 @@ docs/methods/privacy.md gives the rules and their reasons.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 
 from generator.core import columns as kinds
 from generator.core.columns import Check, Condition
-from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, Row, Table, left_join
+from generator.core.tables import EVERYONE, GROUP_KEYS, NOT_SHOWN, Row, Table, keys_of, left_join
 from generator.stats import rounding
 from generator.stats.rounding import FEWEST_FOR_VERDICT, Rounder, passes_suppression
 from generator.study.schema import Study
@@ -67,22 +68,28 @@ class Suppressor:
 
     def may_judge(self, table: pd.DataFrame, *, against_rest: bool = True) -> np.ndarray:
         """Whether a verdict on each row's model, attribute and group may be published, whatever that verdict is."""
-        named = self.may_name(table["attribute"], table["group"])
-        people = self.group_counts(table)["n_people"].where(named).fillna(0)
-        everyone = self.everyones_counts(table)["n_people"].fillna(0)
+        groups = list(keys_of(table, GROUP_KEYS))
+        people = [self._people.get(key, 0) if key[1:] in self.names else 0 for key in groups]
+        everyone = [self._people.get((model, EVERYONE, EVERYONE), 0) for model, _, _ in groups]
         rest_is_large = self.rounder.count(everyone) - self.rounder.count(people) >= FEWEST_FOR_VERDICT
-        is_everyone = (table["attribute"] == EVERYONE).to_numpy()
+        is_everyone = np.array([attribute == EVERYONE for _, attribute, _ in groups], dtype=bool)
         return self.is_large(people) & (is_everyone | rest_is_large | (not against_rest))
+
+    @cached_property
+    def _people(self) -> dict[tuple[Any, ...], float]:
+        counts = self.standard_counts
+        return dict(zip(keys_of(counts, GROUP_KEYS), counts["n_people"].tolist(), strict=True))
 
     def group_counts(self, table: pd.DataFrame) -> pd.DataFrame:
         return left_join(table, self.standard_counts)
 
     def everyones_counts(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self.group_counts(table.assign(attribute=EVERYONE, group=EVERYONE))
+        return left_join(table, self.standard_counts[self.standard_counts["attribute"] == EVERYONE], ["model"])
 
     def _named_rows(self, declaration: Table, frame: pd.DataFrame) -> pd.DataFrame:
         if {"attribute", "group"} <= set(frame):
-            frame = frame[self.may_name(frame["attribute"], frame["group"]) | (frame["group"] == NOT_SHOWN)]
+            named = self.may_name(frame["attribute"], frame["group"])
+            frame = frame if named.all() else frame[named | (frame["group"] == NOT_SHOWN)]
         sites = {"", *(site for attribute, site in self.names if attribute == self.study.data.site)}
         for name, column in declaration.columns.items():
             if isinstance(column.kind, kinds.SiteName):
@@ -131,7 +138,8 @@ class Draft:
 
     def part(self, rows: Any) -> "Draft":
         """Returns a fresh draft of some of the rows."""
-        counts = {scope: self._standard(scope)[rows].reset_index(drop=True) for scope in ("group", "everyone")}
+        rows = np.asarray(rows, dtype=bool)
+        counts = {"group": self._standard("group")[rows].reset_index(drop=True)}
         return Draft(self.suppressor, self.declaration, self.exact[rows].reset_index(drop=True), {}, counts)
 
     def frame(self, *names: str) -> pd.DataFrame:

@@ -1,9 +1,7 @@
 """Tables as CSV files."""
 
 import codecs
-import io
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ import pyarrow.csv
 from generator.dtypes import TEXT
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
-FORMULA_STARTS = list("=+-@\t\r")
+FORMULA_STARTS = pyarrow.array(list("=+-@\t\r"), "large_binary")
 CELLS_A_PIECE = 1_000_000
 
 
@@ -25,26 +23,31 @@ def to_csv(table: pd.DataFrame) -> bytes:
 def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
     # Without the mark, Excel reads the file in the computer's own code page, and garbles every letter beyond ASCII.
     yield codecs.BOM_UTF8
-    names = _inert(pd.Series(table.columns)).tolist()
+    names = _inert(pyarrow.array(table.columns.tolist(), "large_string")).to_pylist()
+    cells = pyarrow.table([_cells(column.array) for _, column in table.items()], names=names)
     step = max(1, CELLS_A_PIECE // max(1, len(names)))
     for start in range(0, max(1, len(table)), step):
-        rows = table.iloc[start : start + step]
-        columns = [pyarrow.array(_inert(rows[name]), from_pandas=True) for name in rows]
-        output, options = io.BytesIO(), pyarrow.csv.WriteOptions(include_header=start == 0)
-        pyarrow.csv.write_csv(pyarrow.table(columns, names=names), output, options)
-        yield output.getvalue()
+        output, options = pyarrow.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=start == 0)
+        pyarrow.csv.write_csv(cells.slice(start, step), output, options)
+        yield output.getvalue().to_pybytes()
 
 
-def _inert(column: pd.Series) -> Any:
-    if pd.api.types.is_float_dtype(column):
-        return column.round(12)
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        labels = pyarrow.array(_inert(pd.Series(column.cat.categories).astype(TEXT)), pyarrow.string())
-        return labels.take(pyarrow.array(codes := column.cat.codes.to_numpy(), mask=codes < 0))
-    text = column.astype(TEXT)
+def _cells(column: pd.api.extensions.ExtensionArray) -> pyarrow.Array:
+    if isinstance(column, pd.Categorical):
+        labels = _cells(column.categories.astype(TEXT).array)
+        return pyarrow.DictionaryArray.from_arrays(column.codes, labels, mask=column.codes < 0)
+    if column.dtype.kind == "f":
+        return pyarrow.array(column.to_numpy(na_value=np.nan).round(12), from_pandas=True)
+    if column.dtype.kind in "biu":
+        return pyarrow.array(column, from_pandas=True)
+    text = column if column.dtype == TEXT else pd.Series(column).astype(TEXT).array
+    return _inert(pyarrow.chunked_array(pyarrow.array(text)).combine_chunks())
+
+
+def _inert(text: pyarrow.Array) -> pyarrow.Array:
     # Bytes are twice as quick to cut as letters.
-    starts = pyarrow.compute.binary_slice(pyarrow.array(text).cast("large_binary"), 0, 1)
-    formulas = np.asarray(pyarrow.compute.is_in(starts, pyarrow.array(FORMULA_STARTS, "large_binary")))
-    return text.mask(formulas, "'" + text) if formulas.any() else text
+    starts = pyarrow.compute.binary_slice(text.view("large_binary"), 0, 1)
+    formulas = pyarrow.compute.is_in(starts, FORMULA_STARTS)
+    if not formulas.true_count:
+        return text
+    return pyarrow.compute.if_else(formulas, pyarrow.compute.utf8_replace_slice(text, 0, 0, "'"), text)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from generator.core.tables import Row
-from generator.dtypes import TEXT
 
 # A longer table has a row for each patient, and is not worth holding twice.
 MOST_ROWS_KEPT = 30_000
@@ -17,41 +16,52 @@ TableRow = TypeVar("TableRow", bound=Row)
 
 @dataclass
 class Lookup(Generic[TableRow]):
-    """A lookup keeps a table's rows, and which of them match each value that was asked for."""
+    """A lookup keeps a table's rows, and an index of them by each set of columns that was asked about."""
 
     row_class: type[TableRow]
     whole: pd.DataFrame
-    _matches: dict[tuple[str, Any], np.ndarray] = field(default_factory=dict)
+    _indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[int]]] = field(default_factory=dict)
+    _rows: dict[int, TableRow] = field(default_factory=dict)
 
     def table(self, where: dict[str, Any]) -> pd.DataFrame:
         chosen = self.chosen(where)
         return self.whole.copy(deep=False) if chosen.all() else self.whole[chosen]
 
     def rows(self, where: dict[str, Any]) -> list[TableRow]:
-        if len(self.whole) > MOST_ROWS_KEPT:
+        if self._is_long:
             return self.row_class.read(self.table(where))
-        return [self._rows[place] for place in np.flatnonzero(self.chosen(where)).tolist()]
-
-    @cached_property
-    def _rows(self) -> list[TableRow]:
-        return self.row_class.read(self.whole)
-
-    @cached_property
-    def _text(self) -> dict[Any, np.ndarray]:
-        """Arrow is slow to hand over text cell by cell, and pandas to compare a little of it."""
-        short = len(self.whole) <= MOST_ROWS_KEPT
-        return {name: own.to_numpy(dtype=object) for name, own in self.whole.items() if short and own.dtype == TEXT}
+        return [self._rows.get(place) or self._row(place) for place in self._places(where)]
 
     def chosen(self, where: dict[str, Any]) -> np.ndarray:
         """Whether each row has all of these values."""
-        chosen = np.ones(len(self.whole), dtype=bool)
-        for column, value in where.items():
-            if (column, value) not in self._matches:
-                self._matches[column, value] = self._equal(column, value)
-            chosen &= self._matches[column, value]
+        chosen = np.full(len(self.whole), self._is_long)
+        if self._is_long:
+            for column, value in where.items():
+                chosen &= (self.whole[column] == value).to_numpy(dtype=bool, na_value=False)
+        else:
+            chosen[self._places(where)] = True
         return chosen
 
-    def _equal(self, column: str, value: Any) -> np.ndarray:
-        if column in self._text and isinstance(value, str):
-            return self._text[column] == np.array(value, dtype=object)
-        return (self.whole[column] == value).to_numpy(dtype=bool, na_value=False)
+    @cached_property
+    def _is_long(self) -> bool:
+        return len(self.whole) > MOST_ROWS_KEPT
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        return self.whole.to_numpy(object)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.whole.columns.tolist())}
+
+    def _row(self, place: int) -> TableRow:
+        self._rows[place] = self.row_class.of(self._positions, self._cells[place].tolist())
+        return self._rows[place]
+
+    def _places(self, where: dict[str, Any]) -> list[int]:
+        if (names := tuple(where)) not in self._indexes:
+            keys = self._cells[:, [self._positions[name] for name in names]].tolist()
+            index = self._indexes[names] = {}
+            for place, key in enumerate(map(tuple, keys)):
+                index.setdefault(key, []).append(place)
+        return self._indexes[names].get(tuple(where.values()), [])

@@ -3,6 +3,7 @@
 It holds the last build's tables, under a hash of all that they depend on. See docs/guides/large-studies.md.
 """
 
+import marshal
 import os
 import platform
 import stat
@@ -11,6 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,8 @@ from generator.study.schema import Study
 # Hashing more would slow a first build by more than it is worth.
 LARGEST_INPUTS = 4 * 10**9
 LARGEST_TABLES = 500 * 10**6
+# A shorter table takes longer to weigh than to keep.
+FEW_ROWS = 10_000
 MOST_TEMPLATES = 400
 PACKAGE = Path(__file__).parents[1]
 NEVER_READ = (".git", "__pycache__")
@@ -54,7 +58,8 @@ class Cache:
         return editions
 
     def save_editions(self, editions: list[Edition]) -> None:
-        size = sum(table.memory_usage().sum() for edition in editions for table in edition.tables.values())
+        long = [table for edition in editions for table in edition.tables.values() if len(table) > FEW_ROWS]
+        size = sum(table.memory_usage().sum() for table in long)
         with suppress(OSError):
             # A file that was edited during the build may have been read either way.
             if size <= LARGEST_TABLES and _edit_marks(self._study) == self._edit_marks:
@@ -83,7 +88,8 @@ def software_key() -> str:
         package.read_text("RECORD") or package.read_text("METADATA") or package.read_text("PKG-INFO") or ""
         for package in metadata.distributions()
     )
-    return _key([sys.version, platform.machine(), packages], _source_code())
+    code = [(str(path), path.read_bytes()) for path in _source_code()]
+    return sha256(marshal.dumps([sys.version, platform.machine(), packages, code], 2))
 
 
 def tables_key(study: Study, software: str) -> str:
@@ -110,8 +116,9 @@ def _paths_in(value: Any) -> Iterator[Path]:
             yield from _paths_in(item)
 
 
+@cache
 def _source_code() -> list[Path]:
-    return sorted(PACKAGE.rglob("*.py"))
+    return sorted(PACKAGE.rglob("*.py"), key=str)
 
 
 def _approved(study: Study) -> list[Any]:

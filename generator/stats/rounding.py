@@ -58,8 +58,9 @@ class Rounder:
         Otherwise a figure that one release shows and the next hides would be that of the patient who left. Head-counts
         are the columns that have "people" in their names.
         """
-        names = table.filter(like="people").columns
-        if not (at_limit := (table[names] == FEWEST_PEOPLE).any(axis=1)).any():
+        names = [name for name in table.columns.tolist() if "people" in name]
+        at_limit = np.any([table[name].to_numpy() == FEWEST_PEOPLE for name in names], axis=0)
+        if not at_limit.any():
             return table
         scopes = table[at_limit].reindex(columns=["attribute", "group", "site"])
         keys = [

@@ -167,6 +167,7 @@ def test_the_cache_is_private_and_is_removed_when_turned_off(project, tmp_path):
 
 
 def test_large_tables_and_the_python_interface_keep_nothing(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "FEW_ROWS", 0)
     monkeypatch.setattr(cache, "LARGEST_TABLES", 1000)
     project.build()
     generator.audit(project.settings).write(tmp_path / "other")
