@@ -21,14 +21,14 @@ vega.textMetrics.width = (item, text) => {
 };
 
 function drawer(specs) {
-  const parsed = {};
+  const views = {};
   return async (json) => {
     const { kind, columns, signals } = JSON.parse(json);
-    // Each chart gets a view of its own, so that nothing in it depends on the charts drawn before.
-    const view = new vega.View((parsed[kind] ??= vega.parse(specs[kind])), { renderer: "none" });
+    const view = (views[kind] ??= new vega.View(vega.parse(specs[kind]), { renderer: "none" }));
     let failure;
     view.error = (error) => (failure = error);
-    for (const { name } of specs[kind].signals) if (name in signals) view.signal(name, signals[name]);
+    // Every signal is set, so that nothing is left of the chart before.
+    for (const signal of specs[kind].signals) if ("value" in signal) view.signal(signal.name, signals[signal.name] ?? signal.value);
     const names = Object.keys(columns);
     view.data("rows", columns[names[0]].map((_, row) => Object.fromEntries(names.map((name) => [name, columns[name][row]]))));
     const svg = await view.toSVG();

@@ -8,7 +8,6 @@ import hashlib
 import json
 import math
 import os
-import re
 from functools import cache
 from typing import Any
 
@@ -18,6 +17,7 @@ from generator.pages.figures import Figure
 from generator.resources import TEMPLATES
 
 PHONE_WIDTH, PRINT_WIDTH = 340, 640
+SCRIPTS = ("vendor/vega.js", "assets/chart-layout.js", "still-charts.js")
 
 
 def chart_data(figure: Figure) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def draw(chart: dict[str, Any], own_colours: str = "", width: int = PRINT_WIDTH)
     sized = chart | {"signals": chart["signals"] | {"available": width}}
     svg = _drawer(os.getpid())(json.dumps(sized)).get()
     # An image cannot see the page's colours, so it carries them.
-    colours = re.sub(r"\s+", " ", (TEMPLATES / "assets" / "colours.css").read_text("utf-8") + own_colours)
+    colours = " ".join(((TEMPLATES / "assets" / "colours.css").read_text("utf-8") + own_colours).split())
     return svg.replace(">", f"><style>{colours}</style>", 1)
 
 
@@ -48,7 +48,7 @@ def _drawer(process: int) -> Any:
     """Vega in a JavaScript engine, which gets faster as it is used. It does not survive a fork, hence `process`."""
     engine = new_engine()
     atexit.register(lambda: engine.close() if os.getpid() == process else None)
-    scripts = [(TEMPLATES / name).read_text("utf-8") for name in ("vendor/vega.js", "still-charts.js")]
+    scripts = [(TEMPLATES / name).read_text("utf-8") for name in SCRIPTS]
     return engine.eval("\n;".join([*scripts, f"drawer({json.dumps(chart_specs())})"]))
 
 

@@ -190,7 +190,8 @@ def line_figure(lines: list[Line], x_axis: Axis, y_axis: Axis, source: str, *, h
     notes = list(dict.fromkeys(name for line in measured for name in line.notes))
     rows: list[Row] = []
     table_rows = []
-    for line in lines:
+    # Guides come first, so that they lie beneath.
+    for number, line in enumerate(sorted(lines, key=lambda line: not line.guide)):
         for order, (x, y, low, high) in enumerate(line.points):
             if pd.isna(x) or pd.isna(y):
                 continue
@@ -199,9 +200,8 @@ def line_figure(lines: list[Line], x_axis: Axis, y_axis: Axis, source: str, *, h
             labelled = line.label_at is not None and order == line.label_at % len(line.points)
             rows.append(
                 {
-                    # The number keeps the panels in order; the chart cuts it off.
-                    "panel": f"{panels.index(line.panel):04}{line.panel}",
-                    "series": line.series,
+                    "panel": panels.index(line.panel),
+                    "line": number,
                     "order": order,
                     "x": x,
                     "y": y,
@@ -228,7 +228,7 @@ def line_figure(lines: list[Line], x_axis: Axis, y_axis: Axis, source: str, *, h
     signals = {
         **x_axis.signals("x", [row["x"] for row in rows]),
         **y_axis.signals("y", [row[part] for row in rows for part in ("y", "high", "low")]),
-        "panelCount": len(panels),
+        "panels": panels,
     }
     return Figure("panels", rows, signals, Table(headers, table_rows, naming=titled + several), source)
 

@@ -25,7 +25,13 @@ from generator.resources import TEMPLATES
 from generator.workers import Workers
 
 STYLE_SHEETS = ("colours", "base", "parts", "pictures", "scorecard", "patient", "remedies", "alerts", "cards", "print")
-CHART_SCRIPTS = ("vendor/vega.js", "vendor/vega-interpreter.js", "assets/charts.js", "assets/switch.js")
+CHART_SCRIPTS = (
+    "vendor/vega.js",
+    "vendor/vega-interpreter.js",
+    "assets/chart-layout.js",
+    "assets/charts.js",
+    "assets/switch.js",
+)
 PATIENT_SCRIPTS = ("assets/what-if.js", "assets/search.js", "assets/remedy-switch.js")
 WHAT_IF_SCRIPTS = ("assets/run-model.js", "vendor/onnxruntime.js", "vendor/onnxruntime-wasm.js")
 NOTES_ARE_RESTRICTED = "Any notes on the data are in the restricted edition, on its methods page."

@@ -14,29 +14,26 @@
     tooltip.style.top = `${event.clientY - tooltip.offsetHeight - 10}px`;
   }
 
+  function newView(container, kind, rows, signals) {
+    const spec = structuredClone(window.chartKinds[kind]);
+    spec.data.find((data) => data.name === "rows").values = rows;
+    for (const signal of spec.signals) if (signal.name in signals) signal.value = signals[signal.name];
+    // The interpreter stands in for `eval`, which the page's security policy forbids.
+    const options = { expr: vega.expressionInterpreter, renderer: "svg", container, tooltip: showTooltip, hover: true };
+    return new vega.View(vega.parse(spec, null, { ast: true }), options);
+  }
+
   function drawChart(figure, kind, rows, signals) {
     const place = figure.querySelector(".chart");
     const label = place.getAttribute("aria-label");
     let view, width;
-    // A new view for each width: a facet's layout does not shrink again once it has grown.
     async function draw() {
       // A chart that is folded away has no width yet. It is drawn all the same, so that it is ready to print.
       const wanted = place.clientWidth || width || document.querySelector("main").clientWidth;
       if (wanted === width) return;
-      width = signals.available = wanted;
-      view?.finalize();
-      const spec = structuredClone(window.chartKinds[kind]);
-      spec.data.find((data) => data.name === "rows").values = structuredClone(rows);
-      for (const signal of spec.signals) if (signal.name in signals) signal.value = signals[signal.name];
-      // The interpreter stands in for `eval`, which the page's security policy forbids.
-      view = new vega.View(vega.parse(spec, null, { ast: true }), {
-        expr: vega.expressionInterpreter,
-        renderer: "svg",
-        container: place,
-        tooltip: showTooltip,
-        hover: true,
-      });
-      await view.runAsync();
+      width = wanted;
+      view ??= newView(place, kind, rows, signals);
+      await view.signal("available", width).runAsync();
       place.setAttribute("role", "img");
       place.setAttribute("aria-label", label);
       place.querySelector("svg")?.setAttribute("aria-hidden", "true");

@@ -4,12 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
-import vl_convert
 
 from generator.pages import drawing
-from generator.pages.chart_kinds import chart_specs
 from generator.pages.drawing import chart_data, draw
-from generator.pages.figures import Axis, Dot, Line, dot_figure, line_figure
+from generator.pages.figures import Axis, Dot, Line, diagonal, dot_figure, line_figure
 from generator.pages.timeline import timeline_figure
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -36,21 +34,40 @@ def texts(svg):
     return [text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text")]
 
 
-def by_vl_convert(chart):
-    spec = chart_specs()[chart["kind"]]
-    rows = [dict(zip(chart["columns"], row, strict=True)) for row in zip(*chart["columns"].values(), strict=True)]
-    data = [part | {"values": rows} if part["name"] == "rows" else part for part in spec["data"]]
-    signals = [
-        s | {"value": chart["signals"].get(s["name"], s["value"])} if "value" in s else s for s in spec["signals"]
-    ]
-    return vl_convert.vega_to_svg(spec | {"data": data, "signals": signals})
+def places(svg):
+    """Where each word is written, and each dot drawn."""
+    found = {}
+    for part in ElementTree.fromstring(svg).iter():
+        if part.tag in (f"{SVG}text", f"{SVG}path") and part.get("transform"):
+            place = tuple(map(float, re.findall(r"-?[\d.]+", part.get("transform"))))
+            found.setdefault("".join(part.itertext()) or "dot", []).append(place)
+    return found
 
 
-def test_drawings_have_the_words_and_marks_that_vl_convert_draws():
-    for chart, ours in zip(charts(), map(draw, charts()), strict=True):
-        theirs = by_vl_convert(chart)
-        assert texts(ours) == texts(theirs)
-        assert [ours.count(tag) for tag in ("<path", "<line")] == [theirs.count(tag) for tag in ("<path", "<line")]
+def test_a_dot_lies_at_its_value_on_the_axis_and_beside_its_label():
+    found = places(draw(dots("White", "Black")))
+    for label, tick, (x, y) in zip(("White", "Black"), ("20%", "30%"), found["dot"], strict=True):
+        assert x == pytest.approx(found[tick][0][0], abs=0.01)
+        assert y == pytest.approx(found[label][0][1], abs=5)
+
+
+@pytest.mark.parametrize("width", [340, 1000])
+def test_each_panel_holds_its_own_points_under_its_own_heading(width):
+    ends = {"White": 0.2, "Black": 0.4, "Asian": 0.6}
+    lines = [Line(name, name, [(0, end, end, end)], dots=True) for name, end in ends.items()]
+    figure = line_figure(lines, Axis.plain("Predicted"), Axis("Observed"), "curves", heading="Group")
+    found = places(draw(chart_data(figure), width=width))
+    for panel, ((name, end), (x, y)) in enumerate(zip(ends.items(), found["dot"], strict=True)):
+        assert x == found[name][0][0]
+        assert y == pytest.approx(found[f"{end:.0%}"][panel][1], abs=5)
+
+
+def test_a_long_title_is_wrapped_to_fit_a_phone():
+    title = "Share of the patients who were readmitted within thirty days of going home, and were flagged"
+    chart = chart_data(dot_figure([Dot("White", 0.2, 0.1, 0.3)], Axis(title), "metrics", heading="Group"))
+    drawing_ = ElementTree.fromstring(draw(chart, width=drawing.PHONE_WIDTH))
+    lines = [line.text for line in drawing_.iter(f"{SVG}tspan")]
+    assert (" ".join(lines), len(lines), drawing_.get("width")) == (title, 2, "340")
 
 
 def test_every_word_is_inked():
@@ -59,7 +76,16 @@ def test_every_word_is_inked():
 
 
 def test_a_drawing_does_not_depend_on_those_before_it():
-    assert list(map(draw, charts())) == list(map(draw, charts()[::-1]))[::-1]
+    lone = Line("", "All", [(5, 2, 1, 3), (9, 4, 3, 5)], label_at=-1)
+    others = [
+        chart_data(dot_figure([Dot("Sex", 7, 6, 9, series="before")], Axis.plain(""), "metrics", heading="Group")),
+        chart_data(line_figure([lone, diagonal("", 9)], Axis.plain("Hours"), Axis.plain(""), "curves", heading="")),
+    ]
+    cases = [(chart, "", width) for chart in charts() + others for width in (340, 640)]
+    drawn = [draw(*case) for case in cases]
+    for case, expected in zip(cases, drawn, strict=True):
+        drawing._drawer.cache_clear()
+        assert draw(*case) == expected
 
 
 def test_a_label_stays_text_and_a_long_one_is_cut_short():
@@ -95,8 +121,9 @@ def test_a_drawing_carries_the_study_s_own_colours_after_ours():
 
 def test_a_panels_heading_takes_two_lines_on_a_phone_and_loses_nothing():
     lines = [
-        Line(name, name, [(0, 0.1, 0, 0.2)]) for name in ("80 and over · AUROC 0.70", "Mean predicted risk", "Sex")
+        Line(name, name, [(0, 0.1, 0, 0.2)])
+        for name in ("80 and over · AUROC 0.70", "Mean predicted probability", "Sex")
     ]
     chart = chart_data(line_figure(lines, Axis("Predicted"), Axis("Observed"), "curves", heading="Group"))
     shown = set(ElementTree.fromstring(draw(chart, width=drawing.PHONE_WIDTH)).itertext())
-    assert {"80 and over", "AUROC 0.70", "Mean predicted", "risk", "Sex"} <= shown
+    assert {"80 and over", "AUROC 0.70", "Mean predicted", "probability", "Sex"} <= shown

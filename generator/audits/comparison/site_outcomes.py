@@ -97,7 +97,9 @@ def _least_important(context: AuditContext, names: list[str], events: int) -> se
     rows = model.scored
     ranks, weights = pd.Series(model.scores[rows]).rank(), np.ones(rows.sum())
     between = {
-        name: ranks.groupby(levels(context.cohort.table[name][rows], weights, events)).transform("mean").var()
+        name: ranks.groupby(levels(context.cohort.table[name][rows], weights, events), observed=True)
+        .transform("mean")
+        .var()
         for name in names
     }
     return set(sorted(names, key=lambda name: -between[name])[most:])
