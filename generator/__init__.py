@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from generator.errors import InputError
+from generator.garbage import seldom_collected
 from generator.resources import VERSION
 
 if TYPE_CHECKING:
@@ -26,5 +27,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     # The pipeline imports pandas and SciPy, which `--help` should not wait for.
     if name in __all__:
-        return getattr(import_module(f"generator.{_HOMES.get(name, 'api')}"), name)
+        with seldom_collected():
+            return getattr(import_module(f"generator.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

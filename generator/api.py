@@ -13,6 +13,7 @@ from generator.audits.common.context import AuditContext
 from generator.core.tables import TABLES, Row
 from generator.disclosure import excerpt
 from generator.errors import InputError
+from generator.garbage import seldom_collected
 from generator.pages.catalogue import site_of
 from generator.pages.scorecard import SCORECARD_TABLES, notebook_html
 from generator.progress import Progress, silent
@@ -53,8 +54,9 @@ class Report:
         """Every table by name, computed on first use and never suppressed."""
         return self._context
 
+    @seldom_collected()
     def write(self, out: str | PathLike[str] = "site") -> BuildResult:
-        """Builds the site. The previous one stays whole until the new one is. It uses no cache, and leaves none."""
+        """Builds the site. The previous one stays whole until the new one is. It keeps no cache of tables."""
         return pipeline.write(self._context, Path(out))
 
     def _repr_html_(self) -> str:
@@ -62,6 +64,7 @@ class Report:
         return notebook_html(site_of(excerpt(self._context, SCORECARD_TABLES)))
 
 
+@seldom_collected()
 def audit(
     study: StudySource,
     *,

@@ -1,7 +1,7 @@
 """The whole flow: study file → cohort → models → audits → conclusions → disclosure → pages → publish."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from generator.disclosure import Edition, editions
 from generator.models.assembly import assemble_models
 from generator.progress import Progress
 from generator.prose.card_text import card_notes
-from generator.publish.cache import open_cache
+from generator.publish.cache import kept_templates, open_cache, software_key
 from generator.publish.folder import prepare_output
 from generator.publish.writing import BuildResult, publish
 from generator.study.schema import Study
@@ -34,10 +34,8 @@ def build(study: Study, out: Path, workers: Workers, progress: Progress, *, cach
         if cache:
             cache.save_editions(disclosed)
 
-    result = publish(disclosed, out, notes, workers, progress)
-    if cache:
-        cache.save_templates()
-    return result
+    with kept_templates(cache.software if cache else software_key()) if cached else nullcontext():
+        return publish(disclosed, out, notes, workers, progress)
 
 
 def _audit(study: Study, workers: Workers, progress: Progress) -> list[Edition]:
@@ -58,8 +56,9 @@ def prepare(
 
 
 def write(context: AuditContext, out: Path) -> BuildResult:
-    """Writes the site of a study that is already prepared, as `build` does with no cache."""
+    """Writes the site of a study that is already prepared, with no cache of tables."""
     prepare_output(context.study, out)
     notes = card_notes(context.study)
     open_cache(context.study, out, wanted=False)
-    return publish(editions(context), out, notes, context.workers, context.progress)
+    with kept_templates(software_key()):
+        return publish(editions(context), out, notes, context.workers, context.progress)

@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import os
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import generator
 from generator import __version__
 from generator.cli import terminal
 
@@ -99,3 +101,10 @@ def test_serve_answers_only_to_this_machines_names(small_site):
             refusal.value.close()
         finally:
             server.terminate()
+
+
+def test_the_caller_s_garbage_collector_is_left_as_it_was():
+    before = gc.get_threshold()
+    with pytest.raises(generator.InputError):
+        generator.audit({})
+    assert gc.get_threshold() == before

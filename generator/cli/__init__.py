@@ -29,6 +29,7 @@ from generator.cli.terminal import (
     shown_progress,
     study_or_demo,
 )
+from generator.garbage import seldom_collected
 
 app = typer.Typer(
     help="Audit a clinical risk model and publish the result as a static site.",
@@ -48,6 +49,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _before_any_command(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
@@ -55,8 +57,8 @@ def _before_any_command(
     # A letter that the output's encoding lacks is then printed as its code, as Python does for errors.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Imports make many objects that live to the end. Searching them less often, and not at exit, saves half a second.
-    gc.set_threshold(20_000)
+    context.with_resource(seldom_collected())
+    # Nothing is gained by searching for garbage at exit.
     atexit.register(gc.freeze)
     # Each of OpenBLAS's idle threads would otherwise spin for a twentieth of a second whenever it is left without work.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

@@ -86,7 +86,7 @@ def plain_scorecard(site: Site) -> PlainScorecard:
         for line in site.findings()
         if line.tone == Severity.PROBLEM
     ]
-    return PlainScorecard(rows, problems, list(filter(None, [policy_summary(site), changes_summary(site)])))
+    return PlainScorecard(rows, problems, _remarks(site))
 
 
 def plain_findings(site: Site) -> list[str]:
@@ -99,7 +99,11 @@ def plain_findings(site: Site) -> list[str]:
             detail += f" The setting is {line.step.setting}."
         lines.append(f"{line.tone.capitalize()}. {name(line.model)}: " + plain_text(f"{line.title}.{detail}"))
     lines += [f"{name(model)}: {plain_text(say.standing(site.answers(model)))}" for model in site.study.models]
-    return [*map(printable, lines), *plain_scorecard(site).remarks]
+    return [*map(printable, lines), *_remarks(site)]
+
+
+def _remarks(site: Site) -> list[str]:
+    return list(filter(None, [policy_summary(site), changes_summary(site)]))
 
 
 def notebook_html(site: Site) -> str:

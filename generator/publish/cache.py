@@ -10,7 +10,7 @@ import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -39,15 +39,13 @@ NEVER_READ = (".git", "__pycache__")
 
 
 class Cache:
-    """The editions of a study's last build. The user's profile keeps the compiled templates, which serve any study."""
+    """The editions of a study's last build."""
 
     def __init__(self, study: Study, store: SignedStore) -> None:
-        self._study, self._store, self._profile = study, store, SignedStore(profile_folder(), store.secret)
+        self._study, self._store = study, store
         self._edit_marks = _edit_marks(study)
-        self._software = software_key()
-        self._key = tables_key(study, self._software)
-        self._templates = self._profile.load("templates", self._software) or {}
-        COMPILED.codes = self._templates | COMPILED.codes
+        self.software = software_key()
+        self._key = tables_key(study, self.software)
 
     def load_editions(self) -> list[Edition] | None:
         """None if they must be computed again. Outdated ones are then deleted, even if the build goes on to fail."""
@@ -64,9 +62,16 @@ class Cache:
             if size <= LARGEST_TABLES and _edit_marks(self._study) == self._edit_marks:
                 self._store.save("tables", self._key, editions)
 
-    def save_templates(self) -> None:
-        if self._templates != COMPILED.codes:
-            self._profile.save("templates", self._software, dict(list(COMPILED.codes.items())[-MOST_TEMPLATES:]))
+
+@contextmanager
+def kept_templates(software: str) -> Iterator[None]:
+    """Takes compiled templates from the user's profile, and keeps any new ones there. They serve every study."""
+    profile = open_store(profile_folder())
+    kept = (profile and profile.load("templates", software)) or {}
+    COMPILED.codes = kept | COMPILED.codes
+    yield
+    if profile and kept != COMPILED.codes:
+        profile.save("templates", software, dict(list(COMPILED.codes.items())[-MOST_TEMPLATES:]))
 
 
 def open_cache(study: Study, out: Path, *, wanted: bool) -> Cache | None:

@@ -36,7 +36,7 @@ class NameOf(StrEnum):
 class Section(BaseModel):
     """A section of a TOML file, which takes no other settings than those that it declares."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @field_validator("*")
     @classmethod

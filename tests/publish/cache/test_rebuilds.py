@@ -175,9 +175,11 @@ def test_large_tables_and_the_python_interface_keep_nothing(project, tmp_path, m
     assert contents(tmp_path / "other") == contents(tmp_path / "site")
 
 
-def test_compiled_templates_are_kept_for_the_next_build_of_any_study(project, monkeypatch):
+def test_compiled_templates_are_kept_for_the_next_build_of_any_study(project, tmp_path, monkeypatch):
     project.settings["site"]["pages"] = []
     project.build()
     monkeypatch.setattr(templating.COMPILED, "codes", {})
     monkeypatch.setattr(jinja2.Environment, "compile", None)
     assert project.build("other")
+    monkeypatch.setattr(templating.COMPILED, "codes", {})
+    assert generator.audit(project.settings).write(tmp_path / "by-python").digests
