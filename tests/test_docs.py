@@ -1,24 +1,85 @@
 import re
+import shlex
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
+from pydantic import ValidationError
 
 import generator
+from generator.cli import app
+from generator.prose.frameworks import Framework
+from generator.study.schema import Study
 from tests.cohorts import patients, reference_data
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 
 
-def test_every_link_in_the_docs_leads_to_a_file_and_every_page_is_listed():
-    links = {
-        page: [page.parent / target for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))]
+def links(page):
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text("utf-8"))]
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = [
+        (page.name, target.name, anchor)
         for page in PAGES
-    }
-    assert [target for targets in links.values() for target in targets if not target.exists()] == []
-    assert set(PAGES[1:]) <= set(links[PAGES[0]])
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs" / "README.md"
+    assert set(MANUAL) - {target for target, _ in links(contents)} == {contents}
+
+
+def test_every_page_that_the_code_names_exists():
+    sources = [path for pattern in ("generator/**/*.py", "*/*.py", "data/*.toml") for path in ROOT.glob(pattern)]
+    named = {name for path in sources for name in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in MANUAL) <= 20_000
+
+
+def test_every_command_in_the_docs_exists_with_its_options():
+    lines = [line for block in blocks("sh") for line in block.replace("\\\n", " ").splitlines()]
+    used = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("clinaudit ")]
+    assert used
+    for words in used:
+        command = typer.main.get_command(app)
+        while words and words[0] in getattr(command, "commands", {}):
+            command = command.commands[words.pop(0)]
+        known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+        assert command.callback
+        assert {word for word in words if word.startswith("--")} <= known
+        assert not words or not hasattr(command, "commands") or words[0].startswith("--")
+
+
+def test_every_setting_in_the_docs_exists():
+    unknown = []
+    for block in blocks("toml"):
+        with pytest.raises(ValidationError) as refusal:
+            (Framework if "[[parts]]" in block else Study).model_validate(tomllib.loads(block) | {"no_such_setting": 1})
+        unknown += [error["loc"] for error in refusal.value.errors() if error["type"] == "extra_forbidden"]
+    assert set(unknown) == {("no_such_setting",)}
 
 
 def test_the_tutorials_study_runs_as_printed(tmp_path):

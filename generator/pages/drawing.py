@@ -16,7 +16,8 @@ from generator.pages.chart_kinds import chart_specs
 from generator.pages.figures import Figure
 from generator.resources import TEMPLATES
 
-PHONE_WIDTH, PRINT_WIDTH = 340, 640
+# An image cannot reflow, so it is made to fit a phone.
+PHONE_WIDTH = 340
 SCRIPTS = ("vendor/vega.js", "assets/chart-layout.js", "still-charts.js")
 
 
@@ -34,7 +35,7 @@ def svg_path(data: dict[str, Any]) -> str:
     return f"charts/{hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]}.svg"
 
 
-def draw(chart: dict[str, Any], own_colours: str = "", width: int = PRINT_WIDTH) -> str:
+def draw(chart: dict[str, Any], own_colours: str = "", width: int = PHONE_WIDTH) -> str:
     """A chart's data as SVG, in a few milliseconds."""
     sized = chart | {"signals": chart["signals"] | {"available": width}}
     svg = _drawer(os.getpid())(json.dumps(sized)).get()

@@ -19,7 +19,7 @@ from generator.core.tables import EVERYONE, MISSING, TABLES, Row
 from generator.disclosure import Edition
 from generator.io.file_names import file_stems
 from generator.pages.answers import Answers
-from generator.pages.drawing import PHONE_WIDTH, chart_data, draw, svg_path
+from generator.pages.drawing import chart_data, draw, svg_path
 from generator.pages.figures import ACCENT, Figure
 from generator.pages.look import accent_rules
 from generator.pages.lookup import Lookup, TableRow
@@ -249,11 +249,11 @@ class Site:
     def own_templates(self) -> Path:
         return self.study.site.content / "templates"
 
-    def drawing(self, path: str, width: int = PHONE_WIDTH) -> str:
-        """A chart that a page has shown, as SVG in the study's colours. An image cannot reflow, so it fits a phone."""
-        if (key := f"{path} {width}") not in self.drawings:
-            self.drawings[key] = draw(self.charts[path], accent_rules(self.study), width)
-        return self.drawings[key]
+    def drawing(self, path: str, chart: dict[str, Any]) -> str:
+        """A chart as SVG in the study's colours, drawn once for the pages and the PDF."""
+        if path not in self.drawings:
+            self.drawings[path] = draw(chart, accent_rules(self.study))
+        return self.drawings[path]
 
     def lookup(self, table: type[TableRow]) -> Lookup[TableRow]:
         frame = self.edition.tables[table.declaration.name]

@@ -89,8 +89,8 @@ def render(site: Site, progress: Progress) -> Iterator[File | LongFile]:
         yield from kind.files(site)
     yield from shared_files(site)
     progress("Drawing charts")
-    for path in site.charts:
-        yield File(path, site.drawing(path).encode())
+    for path, chart in site.charts.items():
+        yield File(path, site.drawing(path, chart).encode())
 
 
 def write_site(kind: EditionKind, provenance: Provenance, files: Iterable[File | LongFile], folder: Path) -> None:

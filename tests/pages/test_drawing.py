@@ -45,7 +45,7 @@ def places(svg):
 
 
 def test_a_dot_lies_at_its_value_on_the_axis_and_beside_its_label():
-    found = places(draw(dots("White", "Black")))
+    found = places(draw(dots("White", "Black"), width=640))
     for label, tick, (x, y) in zip(("White", "Black"), ("20%", "30%"), found["dot"], strict=True):
         assert x == pytest.approx(found[tick][0][0], abs=0.01)
         assert y == pytest.approx(found[label][0][1], abs=5)
@@ -89,7 +89,7 @@ def test_a_drawing_does_not_depend_on_those_before_it():
 
 
 def test_a_label_stays_text_and_a_long_one_is_cut_short():
-    shown = texts(draw(dots(AWKWARD, "word " * 40)))
+    shown = texts(draw(dots(AWKWARD, "word " * 40), width=640))
     assert AWKWARD in shown
     assert any(text.endswith("…") and 30 < len(text) < 60 for text in shown)
 
@@ -99,7 +99,7 @@ def test_a_label_stays_text_and_a_long_one_is_cut_short():
 )
 def test_a_label_has_room(label, pixels):
     """The widths are Helvetica's at 13 pixels, and one em for each Japanese letter."""
-    left = float(re.search(r'transform="translate\(([\d.]+),', draw(dots(label)))[1])
+    left = float(re.search(r'transform="translate\(([\d.]+),', draw(dots(label), width=640))[1])
     assert pixels + 12 <= left <= pixels + 25
 
 

@@ -26,7 +26,7 @@ from generator.pages.cards.card import ModelCard
 from generator.pages.cards.parts import Chart, Fact, Part, Section, Statement, Table
 from generator.pages.changes import by_models, change_lines, changes_summary
 from generator.pages.conclusions import across_models
-from generator.pages.drawing import chart_data, draw, svg_path
+from generator.pages.drawing import chart_data, svg_path
 from generator.pages.logo import logo_bytes
 from generator.pages.look import palette
 from generator.pages.plain_text import plain_text
@@ -39,7 +39,7 @@ from generator.study.card_sections import SECTIONS
 PACK_PATH = "models/committee-pack.pdf"
 SOURCES = TEMPLATES / "cards" / "pack"
 TYPEFACE = "Libertinus Serif"
-CHART_WIDTH, LONGEST_QUOTATION = 330, 170
+LONGEST_QUOTATION = 170
 # The page that is signed tells so many changes of each kind, and none of those that only repeat another.
 MOST_CHANGES = {
     ChangeKind.CONCLUSIONS: 1,
@@ -92,7 +92,7 @@ def committee_pack(site: Site, cards: list[ModelCard]) -> bytes:
     text = encoder.encode(pack | {"colours": colours})
     fonts = typst.Fonts(include_system_fonts=False, font_paths=[*site.study.site.content.glob("fonts")])
     lacking = _lacking_glyphs(text, fonts)
-    drawings = {path: _for_typst(draw(data, width=CHART_WIDTH), colours) for path, data in encoder.charts.items()}
+    drawings = {path: _for_typst(site.drawing(path, data), colours) for path, data in encoder.charts.items()}
     # Numbers in place of letters would not fit a chart, so its table is printed instead.
     charts = {path: svg.encode() for path, svg in drawings.items() if not lacking.intersection(svg)}
     files = {path.name: path.read_bytes() for path in SOURCES.glob("*.typ")} | charts
