@@ -6,6 +6,8 @@ pandas' options would reach a user's own model too. So use `TEXT` and `matches` 
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 # What pandas 3 calls "str". Under that name, pandas 2 turns a missing value into the word "nan".
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
@@ -21,4 +23,8 @@ def infer_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def matches(text: pd.Series, pattern: str) -> pd.Series:
     """Whether each whole value fits the pattern. pandas 2's own `fullmatch` lets "ab" fit "a|b"."""
+    if text.dtype == TEXT:
+        # pandas 3 first parses the pattern in Python, which takes longer than matching a short column.
+        fits = pc.match_substring_regex(pa.array(text.array), f"^(?:{pattern})$").fill_null(False)
+        return pd.Series(np.array(fits), text.index, name=text.name)
     return text.str.fullmatch(f"(?:{pattern})", na=False)

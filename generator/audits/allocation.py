@@ -208,7 +208,7 @@ def _against_risk(allocator: Allocator, rule: str, quota_by: str, partition: Par
         rule=rule,
         quota_by=quota_by,
         **{name: cells.rows(masks[name]) for name in ("n", "chosen", "gained", "lost")},
-        **cells.rate(after.astype(float)).columns("rate", "rate_"),
+        **cells.rate(after).columns("rate", "rate_"),
         **gap.columns("rate_gap", "rate_gap_"),
         # Overall, every rule gives the same number of places, so there is nothing to test.
         rate_p=p if partition.attributes else np.nan,

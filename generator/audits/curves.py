@@ -27,6 +27,7 @@ from generator.core.tables import GROUP_KEYS, GroupRow, stack
 from generator.stats.measures import Measures, Sample
 from generator.stats.points import points_of
 from generator.stats.quantiles import quantile_bins
+from generator.stats.sorting import bands_of
 from generator.stats.thresholds import at_thresholds, flag_rates_at, threshold_grid
 
 MOST_BINS = 10
@@ -106,7 +107,7 @@ def _binned(model: str, partition: Partition, sample: Sample, bins: np.ndarray, 
         n=cells.rows(),
         events=cells.rows(event),
         predicted=cells.average(risks),
-        **cells.rate(sample.outcome).columns("observed"),
+        **cells.rate(event).columns("observed"),
         fewest=np.minimum(cells.persons(event), cells.persons(~event)),
     )
 
@@ -123,7 +124,7 @@ def _curves_of_equal_events(context: AuditContext, table: pd.DataFrame) -> pd.Da
                 if (count := min(int(events) // EVENTS_A_BIN, MOST_BINS)) > 1:
                     rows = np.flatnonzero(partition.cells.codes == code)
                     cuts = np.quantile(scores[rows].compress(event[rows]), np.arange(1, count) / count)
-                    bins[rows] = np.searchsorted(cuts, scores[rows])
+                    bins[rows] = bands_of(scores[rows], cuts, side="left")
             frames.append(_binned(model.name, partition, sample, bins, scores))
     return stack(frames).merge(table[GROUP_KEYS].drop_duplicates())
 

@@ -199,7 +199,7 @@ def _enrolment(shared: SharedRows, model: str, budget: float, partition: Partiti
         budget=budget,
         n=cells.rows(),
         enrolled=cells.rows(enrolled),
-        **cells.rate(enrolled.astype(float)).columns("rate"),
+        **cells.rate(enrolled).columns("rate"),
         **wilson(share, size).columns("share_of_enrolled", "share_"),
         **gap.where(compared).columns("gap", "gap_"),
         p=np.where(compared, p, np.nan),

@@ -18,7 +18,8 @@ from generator.core import formats
 from generator.core.columns import Count, Label, Limit, Rate, Restricted, enough, shown
 from generator.core.tables import GroupRow, stack
 from generator.models.model import Model
-from generator.stats.points import bands_of, points_of
+from generator.stats.points import points_of
+from generator.stats.sorting import bands_of
 
 BOTH_OUTCOMES = enough("fewest_people")
 

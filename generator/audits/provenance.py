@@ -8,9 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import AuditContext
+from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.manifest import ModelRecord, Provenance, file_sha256, json_sha256, sha256
 from generator.models.model import Model
@@ -66,6 +68,11 @@ def _as_text(value: Any) -> str:
 
 
 def _hashed(column: pd.Series) -> str:
+    if column.dtype == TEXT:
+        # pandas gives the same hashes, but makes a Python string of every row first.
+        codes, texts = pd.factorize(column)
+        hashes = pd.util.hash_array(texts.to_numpy(object), categorize=False)
+        return sha256(np.append(hashes, ~np.uint64(0))[codes].astype("<u8").tobytes())
     # A date's hash would otherwise depend on the unit in which the file's format keeps it.
     values = column.dt.as_unit("us") if column.dtype.kind == "M" else column
     return sha256(pd.util.hash_pandas_object(values, index=False).to_numpy("<u8").tobytes())

@@ -30,7 +30,7 @@ from generator.core.tables import ModelRow, Row
 from generator.models.model import Model
 from generator.stats.calibration import observed_to_expected
 from generator.stats.slice_search import MOST_CELLS
-from generator.stats.slices import Candidate, SliceSample, distinct_slices, findable_rates, propose
+from generator.stats.slices import Candidate, Sides, SliceSample, distinct_slices, findable_rates, propose
 from generator.stats.sorting import distinct
 from generator.words.slices import Test
 
@@ -185,7 +185,7 @@ def _search(context: AuditContext, model: Model) -> Iterator[tuple[type[Row], di
 
 def _figures(sample: SliceSample, candidate: Candidate, flagged: np.ndarray) -> dict[str, Any]:
     inside, confirming = candidate.members, candidate.members & candidate.confirming
-    alike = sample.risk_if_alike(inside)
+    alike = Sides(sample, inside).risk_if_alike
     risk = sample.scores if sample.probabilities else alike
     ratio = observed_to_expected(sample.divided(inside), sample.outcome, risk, sample.curve)
 

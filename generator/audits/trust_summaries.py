@@ -67,7 +67,7 @@ def _grades_by_group(model: Model, levels: np.ndarray) -> Iterator[pd.DataFrame]
     for partition in evaluation_partitions(model):
         for level, grade in enumerate(GRADES):
             cells, graded = partition.cells, levels == level
-            share = cells.rate(graded.astype(float)).columns("share")
+            share = cells.rate(graded).columns("share")
             yield partition.frame(model.name, grade=grade, n=cells.rows(), graded=cells.rows(graded), **share)
 
 

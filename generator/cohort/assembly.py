@@ -24,6 +24,7 @@ from generator.cohort.rows import (
     id_order,
     lottery,
     patients_of,
+    row_numbers,
     rows_in_period,
     weightless_rows,
 )
@@ -32,7 +33,6 @@ from generator.cohort.splitting import already_seen, hold_out
 from generator.cohort.timelines import implied_table, implies_encounters, in_cohort, reduced
 from generator.cohort.value_labels import by_label, restore_codes
 from generator.core.outcomes import Outcome
-from generator.dtypes import TEXT
 from generator.errors import InputError
 from generator.io.cells import Tidier
 from generator.io.columns import Need, Use
@@ -131,7 +131,7 @@ def _assemble(study: Study, data: pd.DataFrame | None, records: Records | None) 
     return Cohort(
         table=table.reset_index(drop=True),
         ids=ids.reset_index(drop=True),
-        people=pd.factorize(patients)[0],
+        people=pd.factorize(patients)[0] if study.data.patient else np.arange(len(ids)),
         weights=weights,
         held_out=held_out,
         immature=immature,
@@ -180,12 +180,10 @@ def _tidy_table(
 
     Each column is taken out of `cells` as it is tidied, so that a wide table is never held twice.
     """
-    ids = pd.Series(np.arange(1, len(cells) + 1), cells.index).astype(TEXT)
     kept = ~excluded_rows(cells, study.data.exclude, tidier) if study.data.exclude else slice(None)
-    ids = ids[kept]
     problems = Problems()
     with problems.gathered():
-        ids = checked_ids(cells[study.data.id][kept]) if study.data.id else ids
+        ids = checked_ids(cells[study.data.id][kept]) if study.data.id else row_numbers(cells.index)[kept]
     with problems.gathered():
         if study.data.patient:
             check_precision(cells[study.data.patient], "data.patient")

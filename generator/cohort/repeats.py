@@ -146,7 +146,7 @@ def could_identify(first_rows: pd.DataFrame, columns: Iterable[str]) -> list[str
         codes, values = _coded(first_rows[name])
         # A table in order of patient may start with only one or two.
         in_runs = np.count_nonzero(np.diff(codes)) <= len(values)
-        if _is_measured(values, name) or (len(values) < FEWEST_VALUES and not in_runs):
+        if (len(values) < FEWEST_VALUES and not in_runs) or _is_measured(values, name):
             continue
         pairs = _pairs(codes, np.arange(len(codes)))
         is_shared = len(pairs.value) > 100 and any(each.is_unrelated for each in _agreements(traits, pairs).values())

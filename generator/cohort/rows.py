@@ -5,18 +5,21 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from generator.dtypes import matches
+from generator.dtypes import TEXT, matches
 from generator.errors import InputError
 from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, quote, quote_some
+from generator.stats.sorting import stable_order
 from generator.study.data_settings import Data
 from generator.values import Cell, is_among, match_key
 
 # How a spreadsheet saves a number of twelve digits or more.
 ROUNDED_ID = r"\d[.,]\d{1,5}E\+\d\d"
+LONGEST_INTEGER = 18  # digits
 
 
 def excluded_rows(cells: pd.DataFrame, exclude: Mapping[str, list[Cell]], tidier: Tidier) -> pd.Series:
@@ -111,12 +114,21 @@ def checked_ids(column: pd.Series) -> pd.Series:
     return ids
 
 
+def row_numbers(rows: pd.Index) -> pd.Series:
+    """Returns the ids of a table that has none, which count from 1."""
+    return pd.Series(pd.array(pa.array(np.arange(1, len(rows) + 1)).cast(pa.large_string()), TEXT), rows)
+
+
 def id_order(ids: pd.Series) -> np.ndarray:
     """Returns the rows' positions in order of id. Ids that are all digits go in order of size."""
-    ranked = ids.sort_values()
-    if matches(ids, r"\d+").all():
-        ranked = ranked.str.len().sort_values(kind="stable")
-    return ids.index.get_indexer(ranked.index)
+    if not (matches(ids.head(1), r"\d+").all() and matches(ids, r"\d+").all()):
+        return ids.array.argsort()
+    lengths = ids.str.len().to_numpy(np.int64)
+    if lengths.max(initial=0) <= LONGEST_INTEGER:
+        # A 1 in front keeps leading zeros.
+        return np.argsort(10**lengths + pa.array(ids).cast(pa.int64()).to_numpy())
+    order = ids.array.argsort()
+    return order[stable_order(lengths[order])]
 
 
 def patients_of(column: pd.Series, ids: pd.Series, settings: Data, notes: list[str]) -> pd.Series:

@@ -14,6 +14,8 @@ WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 def encoding_of(content: bytes, name: str) -> str:
     """The encoding of the text, among those in which people's programs save it. `name` starts any message."""
     wide = b"\0" in content[:100]
+    if not wide and content.isascii():
+        return "utf_8"
     # Odd-looking text must not count against UTF-8, which nothing else decodes as by chance.
     fits = from_bytes(content, cp_isolation=WIDE if wide else NARROW, threshold=float("inf"))
     best = next((fit for fit in fits if fit.encoding == "utf_8"), fits.best())

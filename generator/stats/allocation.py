@@ -82,10 +82,11 @@ def quota_variances(
     One queue gives each cell a few more or fewer places by chance, and a quota undoes just that. All of those moves
     then go one way, which a paired test would take for a real shift.
     """
-    places = np.nan_to_num(cells.rate(before.astype(float)).variance * (1 - cells.total() / cells.total().sum()))
+    places = np.nan_to_num(cells.rate(before).variance * (1 - cells.total() / cells.total().sum()))
     moved = after != before
+    margin_rows = np.flatnonzero(moved) if moved.any() else slice(None)
     # The outcome rate at the margin, which is steadied with that of all cells.
-    pooled = np.average(event, weights=cells.weights * (moved if moved.any() else 1))
+    pooled = np.average(event[margin_rows], weights=cells.weights[margin_rows])
     margin = (cells.total(event & moved) + MARGIN_ROWS * pooled) / (cells.total(moved) + MARGIN_ROWS)
     return places, places * np.nan_to_num(divide(margin, cells.average(event))) ** 2
 

@@ -41,10 +41,11 @@ def brier_contrast(first: Measures, second: Measures) -> Contrast:
 
 def paired_difference(cells: GroupedRows, first: np.ndarray, second: np.ndarray) -> Contrast:
     """Returns the rate of `first` minus that of `second`, with Bonett and Price's interval and McNemar's p-value."""
-    change = first.astype(float) - second
-    gap = cells.average(change)
+    change = first.astype(np.int8) - second.astype(np.int8)
+    gains, losses, whole = cells.total(change > 0), cells.total(change < 0), cells.total()
+    gap = divide(gains - losses, whole)
     size = cells.size_around(change, gap)
-    gained, lost = cells.average(change > 0) * size, cells.average(change < 0) * size
+    gained, lost = divide(gains, whole) * size, divide(losses, whole) * size
     up, down = (gained + 1) / (size + 2), (lost + 1) / (size + 2)
     variance = (up + down - (up - down) ** 2) / (size + 2)
     reach = Z95 * np.sqrt(variance)

@@ -55,13 +55,15 @@ class GroupedRows:
         return np.bincount(unit_cells.compress(present), minlength=self.count)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """Returns each cell's unweighted sum."""
+        """Returns each cell's unweighted sum. That of a mask is the quickest, since it is only counted."""
+        if values.dtype == bool:
+            return self.rows(values).astype(float)
         if self._bounds is None and self._blocks:
-            return np.sum([block.sum(values[rows]) for rows, block in self._blocks], axis=0)
+            return np.add.reduce([block.sum(values[rows]) for rows, block in self._blocks])
         if self._bounds is None:
             return self._members @ values
-        sums, filled = np.zeros(self.count), self._rows > 0
-        sums[filled] = np.add.reduceat(values, self._bounds[:-1][filled], dtype=float)
+        sums, (filled, starts) = np.zeros(self.count), self._runs
+        sums[filled] = np.add.reduceat(values, starts, dtype=float)
         return sums
 
     def weighted(self, values: np.ndarray) -> np.ndarray:
@@ -84,13 +86,13 @@ class GroupedRows:
             [block.total(term) for term in terms(block, *(column[rows] for column in columns))]
             for rows, block in self._blocks or [(slice(None), self)]
         ]
-        return np.sum(parts, axis=0)
+        return np.add.reduce(parts)
 
     def average(self, values: np.ndarray, among: np.ndarray | float = 1.0) -> np.ndarray:
         """Returns each cell's weighted mean, over the rows where `among` is 1."""
         if not isinstance(among, np.ndarray):
             return divide(self.total(values), self._weight)
-        return divide(*self.totals(lambda _, own, counted: (own * counted, counted), values, among))
+        return divide(self.total(values * among), self.total(among))
 
     def spread(self, per_cell: np.ndarray) -> np.ndarray:
         """Returns for each row the value of its cell, or 0 where that is NaN."""
@@ -177,6 +179,13 @@ class GroupedRows:
         return np.bincount(self.codes, minlength=self.count) if self._bounds is None else np.diff(self._bounds)
 
     @cached_property
+    def _runs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that have rows, and where each one's start."""
+        assert self._bounds is not None
+        filled = np.flatnonzero(self._rows)
+        return filled, self._bounds[filled]
+
+    @cached_property
     def _bounds(self) -> np.ndarray | None:
         """Where each cell's rows start, and the last ones end. None unless the rows are in order of cell."""
         return self.codes.searchsorted(np.arange(self.count + 1)) if is_sorted(self.codes) else None
@@ -211,7 +220,7 @@ class GroupedRows:
 
     @cached_property
     def _weight(self) -> np.ndarray:
-        return self.sum(self.weights)
+        return self._rows.astype(float) if self._unweighted else self.sum(self.weights)
 
     @cached_property
     def _squares(self) -> np.ndarray:
@@ -219,7 +228,7 @@ class GroupedRows:
 
     @cached_property
     def _is_simple_sample(self) -> bool:
-        return self.people is None and len(self.weights) > 0 and np.ptp(self.weights) == 0
+        return self.people is None and len(self.weights) > 0 and (self._unweighted or np.ptp(self.weights) == 0)
 
     @cached_property
     def _units(self) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,8 @@ LARGEST_STEP = 2.0
 CONVERGED = 1e-4
 # A slight ridge, in rows of average weight, keeps a fit finite when its terms separate the outcomes.
 RIDGE = 0.01
+# So many rows of a few terms stay in the processor's cache, and are too few for `@` to wake its threads.
+ROWS_OF_TERMS = 2**13
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
@@ -45,19 +47,20 @@ def fit_logistic(
     penalty, coefficients = ridge * np.eye(len(terms)), np.zeros(len(terms))
     if start:
         coefficients[: len(start.coefficients)] = start.coefficients
-    # For so few terms, the threads that `@` would wake cost more than they save.
+    blocks = [(terms[:, rows], events[rows], totals[rows]) for rows in row_blocks(len(events), ROWS_OF_TERMS)]
     for _ in range(NEWTON_STEPS):
         information, slope = penalty.copy(), -penalty @ coefficients
-        for rows in row_blocks(len(events)):
-            own = terms[:, rows]
-            risk = expit(np.einsum("k,kn->n", coefficients, own))
-            information += np.einsum("jn,kn->jk", own * (totals[rows] * risk * (1 - risk)), own)
-            slope += np.einsum("kn,n->k", own, events[rows] - totals[rows] * risk)
+        for own, seen, weights in blocks:
+            risk = expit(coefficients @ own)
+            expected = weights * risk
+            information += (own * (expected - expected * risk)) @ own.T
+            slope += own @ (seen - expected)
         step = np.linalg.solve(information, slope)
-        coefficients += step / max(1, np.abs(step).max() / LARGEST_STEP)
-        if np.abs(step).max() < CONVERGED:
+        size = np.abs(step).max()
+        coefficients += step / max(1, size / LARGEST_STEP)
+        if size < CONVERGED:
             break
-    return Fit(coefficients, np.einsum("k,kn->n", coefficients, terms), information)
+    return Fit(coefficients, np.concatenate([coefficients @ own for own, _, _ in blocks]), information)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -65,14 +68,15 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 def spline_knots(values: np.ndarray, count: int) -> np.ndarray:
-    return np.unique(np.quantile(values, np.linspace(0.05, 0.95, count)))
+    # NumPy sorts faster than it selects several quantiles.
+    return np.unique(np.quantile(np.sort(values), np.linspace(0.05, 0.95, count)))
 
 
 def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """A row for each term: a constant, the values, and cubics that are straight beyond the outer knots."""
     terms = np.empty((max(len(knots), 2), len(values)))
     terms[0], terms[1] = 1, values
-    for rows in row_blocks(len(values)):
+    for rows in row_blocks(len(values), ROWS_OF_TERMS):
         beyond = np.maximum(values[rows] - knots[:, None], 0)
         cubes = beyond * beyond * beyond
         cubics = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])

@@ -11,7 +11,7 @@ from generator.stats import calibration
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import Estimate, divide, student_quantile, wilson
 from generator.stats.ranking import Ranking, auroc, average_precision
-from generator.stats.sorting import stable_order
+from generator.stats.sorting import numbered, stable_order
 
 # With this few different scores, an average of them is a count in disguise.
 FEW_SCORES = 20
@@ -60,7 +60,7 @@ class Sample:
 
     @cached_property
     def ranks(self) -> np.ndarray:
-        return np.unique(self.scores, return_inverse=True)[1]
+        return numbered(self.scores)[1]
 
     @cached_property
     def has_few_scores(self) -> bool:

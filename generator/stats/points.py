@@ -19,8 +19,3 @@ def points_of(scores: np.ndarray) -> np.ndarray | None:
     if (halves[-1] - halves[0]) // step >= MOST_POINTS:
         return None
     return np.arange(halves[0], halves[-1] + 1, step) * FINEST_STEP
-
-
-def bands_of(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """Returns how many of the rising thresholds each score reaches."""
-    return np.searchsorted(thresholds, scores, side="right")

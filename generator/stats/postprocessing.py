@@ -14,7 +14,7 @@ from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide
 from generator.stats.logistic import expit
 from generator.stats.measures import Sample
-from generator.stats.sorting import places_among, stable_order
+from generator.stats.sorting import numbered, places_among, stable_order
 
 # From scores, and each patient's own fixed draw between 0 and 1, to the values on which flags are decided.
 Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -48,15 +48,15 @@ def _recalibrated(
 
 def equal_sensitivity(sample: Sample, codes: np.ndarray, has_min_events: np.ndarray) -> list[Rule]:
     """Gives each score its place among its group's cases. One cut on that scale misses the same share in each group."""
-    cases = sample.outcome == 1
+    cases = np.flatnonzero(sample.outcome == 1)
+    cases = cases[stable_order(sample.scores[cases])]
 
     def among(rows: np.ndarray) -> Rule:
-        order = stable_order(sample.scores[rows])
-        below = np.concatenate([[0], np.cumsum(sample.weights[rows][order])])
-        return partial(_place_among_cases, sample.scores[rows][order], below / below[-1])
+        below = np.concatenate([[0], np.cumsum(sample.weights[rows])])
+        return partial(_place_among_cases, sample.scores[rows], below / below[-1])
 
     pooled = among(cases)
-    return [among(cases & (codes == code)) if own else pooled for code, own in enumerate(has_min_events)]
+    return [among(cases[codes[cases] == code]) if own else pooled for code, own in enumerate(has_min_events)]
 
 
 def _place_among_cases(ranked: np.ndarray, below: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ class Hull:
 
     @classmethod
     def of(cls, scores: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> "Hull":
-        levels, codes = np.unique(scores, return_inverse=True)
+        levels, codes = numbered(scores)
         mass, cases = np.bincount(codes, weights), np.bincount(codes, weights * outcome)
         kept = mass > 0
         levels, mass, cases = levels[kept], mass[kept], cases[kept]

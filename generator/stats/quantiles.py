@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from generator.stats.sorting import is_sorted, places_among
+from generator.stats.sorting import is_sorted, numbered, places_among
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -20,7 +20,7 @@ def quantile_bins(values: np.ndarray, weights: np.ndarray, count: int) -> np.nda
 
 def own_percentiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """As `percentiles(values, values, weights)`, with one sort and no search."""
-    ranks = np.unique(values, return_inverse=True)[1]
+    ranks = numbered(values.astype(float, copy=False))[1]
     level = np.bincount(ranks, weights)
     through = np.cumsum(level)
     return ((through - level / 2) / through[-1:]).take(ranks)

@@ -15,7 +15,7 @@ from generator.stats.calibration import curve_knots, curve_scale
 from generator.stats.logistic import RIDGE, expit, fit_logistic, natural_spline, spline_knots
 from generator.stats.measures import Sample
 from generator.stats.quantiles import quantiles
-from generator.stats.sorting import numbered
+from generator.stats.sorting import bands_of, numbered
 
 # Rows are pooled in bands of nearly equal score, so that a fit takes no longer for a million rows than for a thousand.
 BANDS = 48
@@ -81,13 +81,16 @@ class SameScore:
         if not inside.any():
             return np.nan
         grid, curve = self._others_curve(inside)
-        level = np.interp(self._scale[inside], grid, curve)
-        cases = self.sample.weights[inside] * expit(level + own_shift)
+        # In order of score, the rows are found on the curve twenty times as fast.
+        order, scale, weights = self._ranked
+        rows = np.flatnonzero(inside.take(order))
+        level = np.interp(scale.take(rows), grid, curve)
+        cases = weights.take(rows) * expit(level + own_shift)
         # Rows that share a whole-number score lie anywhere within its step, so some of them cross before the rest.
         *places, share_at_cut = self._cut
         below, cut = np.interp(places, grid, curve)
         before, after = (np.clip((level + by - cut) / max(cut - below, 1e-9) + share_at_cut, 0, 1) for by in (0, shift))
-        return float(cases @ np.abs(after - before) / cases.sum())
+        return float((cases * np.abs(after - before)).sum() / cases.sum())
 
     def _others_curve(self, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns points on the scale, and the log-odds there of the rows that are not inside, which never fall.
@@ -144,19 +147,25 @@ class SameScore:
         return curve_scale(self.sample.scores, self.sample.weights, probabilities=self.sample.probabilities)
 
     @cached_property
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows in order of score, with their places on the scale and their weights."""
+        order = np.argsort(self._scale)
+        return order, self._scale.take(order), self.sample.weights.take(order)
+
+    @cached_property
     def _knots(self) -> np.ndarray:
         return curve_knots(self._scale, self.sample.outcome)
 
     @cached_property
     def _bands(self) -> np.ndarray:
         """Half of the edges part equal numbers of rows, and half equal lengths, so that no band in a tail is wide."""
-        shares, scale = np.linspace(0, 1, BANDS // 2 + 1)[1:-1], self._scale
+        shares, scale = np.linspace(0, 1, BANDS // 2 + 1)[1:-1], self._ranked[1]
         edges = np.union1d(np.quantile(scale, shares), scale.min() + shares * np.ptp(scale))
-        return edges.searchsorted(scale)
+        return bands_of(self._scale, edges, side="left")
 
     @cached_property
     def _three_knots(self) -> np.ndarray:
-        return spline_knots(self._scale, 3)
+        return spline_knots(self._ranked[1], 3)
 
     @cached_property
     def _cut(self) -> tuple[float, float, float]:

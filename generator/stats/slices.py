@@ -80,10 +80,33 @@ class SliceSample:
         variance = variance * (1 + correlation * (self.repeats - 1))
         return Sums(1 / self.repeats, weights, weights * self.outcome, weights * curve, variance, stated)
 
-    def risk_if_alike(self, inside: np.ndarray) -> np.ndarray:
-        """The curve, moved to fit the rows outside the slice: a large slice pulls it towards itself."""
-        shift = calibration_shift(self.divided(inside), self.outcome, self.curve_log_odds)[0][0]
-        return expit(self.curve_log_odds + np.nan_to_num(shift))
+
+@dataclass(frozen=True)
+class Sides:
+    """A sample's rows outside a slice, as cell 0, and then those inside it. In that order their sums are quick."""
+
+    sample: SliceSample
+    inside: np.ndarray
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return np.concatenate([np.flatnonzero(~self.inside), np.flatnonzero(self.inside)])
+
+    @cached_property
+    def cells(self) -> GroupedRows:
+        people, order = self.sample.people, self.order
+        codes = self.inside.take(order).astype(np.intp)
+        return GroupedRows(codes, 2, self.sample.weights.take(order), None if people is None else people.take(order))
+
+    @cached_property
+    def outcome(self) -> np.ndarray:
+        return self.sample.outcome.take(self.order)
+
+    @cached_property
+    def risk_if_alike(self) -> np.ndarray:
+        """The curve in the sample's own order, moved to fit the rows outside: a large slice pulls it to itself."""
+        curve = self.sample.curve_log_odds
+        return expit(curve + np.nan_to_num(calibration_shift(self.cells, self.outcome, curve.take(self.order))[0][0]))
 
 
 @dataclass(frozen=True)
@@ -114,7 +137,7 @@ def distinct_slices(sample: SliceSample, candidates: Sequence[Candidate], ratio:
 
     for candidate in sorted(confirmed, key=merit, reverse=True):
         inside, direction = candidate.members, candidate.rule.direction
-        if left[inside].mean() <= MOST_SHARED or not _departs(sample, inside, direction, ratio):
+        if left[inside].mean() <= MOST_SHARED or not _departs(Sides(sample, inside), direction, ratio):
             continue
         if left.all() or _test(sample[left], inside[left], direction, ratio) < ADDS_BELOW:
             kept.append(candidate)
@@ -139,23 +162,23 @@ def _candidates(sample: SliceSample, columns: Sequence[Binned], half: np.ndarray
 
 def _test(sample: SliceSample, inside: np.ndarray, direction: int, ratio: float) -> float:
     """Tests a rule on the confirming half. The p-value is 1 unless the slice errs there as it did when found."""
-    p_value = _p_value(sample, inside) if sample.searchable else 1.0
-    return p_value if p_value < LEVEL and _departs(sample, inside, direction, ratio) else 1.0
+    sides = Sides(sample, inside)
+    p_value = _p_value(sides) if sample.searchable else 1.0
+    return p_value if p_value < LEVEL and _departs(sides, direction, ratio) else 1.0
 
 
-def _departs(sample: SliceSample, inside: np.ndarray, direction: int, ratio: float) -> bool:
+def _departs(sides: Sides, direction: int, ratio: float) -> bool:
     """Whether the slice errs in this direction, by enough to matter."""
-    cells = sample.divided(inside)
-    seen, due = cells.average(sample.outcome)[1], cells.average(sample.risk_if_alike(inside))[1]
+    seen, due = (sides.cells.average(own)[1] for own in (sides.outcome, sides.risk_if_alike.take(sides.order)))
     return bool(direction * (seen - due) > 0 and is_material(seen, due, ratio))
 
 
-def _p_value(sample: SliceSample, inside: np.ndarray) -> float:
-    cells, curve = sample.divided(inside), sample.curve
-    seen, due = cells.average(sample.outcome), cells.average(curve)
+def _p_value(sides: Sides) -> float:
+    cells, curve = sides.cells, sides.sample.curve.take(sides.order)
+    seen, due = cells.average(sides.outcome), cells.average(curve)
     # Knowing each row's risk leaves less chance in the count than an unexplained rate would have.
     gain = divide(due * (1 - due), cells.average(curve * (1 - curve)))
-    size = cells.effective_size(sample.outcome - curve - cells.spread(seen - due)) * gain
+    size = cells.effective_size(sides.outcome - curve - cells.spread(seen - due)) * gain
     p_value = float(count_test(*zip(np.clip(seen, 0, 1), due, size, strict=True))[0])
     # Where few cases are expected, many observed ones are still evidence.
     informative = size * np.maximum(np.minimum(due, 1 - due), np.minimum(seen, 1 - seen))

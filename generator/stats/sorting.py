@@ -1,17 +1,23 @@
 """Orders and distinct values, from NumPy's plain sort. Its stable sort and its hashing take several times as long."""
 
+from typing import Literal
+
 import numpy as np
 
 SMALL_CODES = 2**16
 DENSE = 6
+FEW_EDGES = 100
 
 
 def is_sorted(values: np.ndarray) -> bool:
-    return bool((values[1:] >= values[:-1]).all())
+    # The first few values rule out most arrays.
+    return all((own[1:] >= own[:-1]).all() for own in (values[:64], values))
 
 
 def stable_order(values: np.ndarray) -> np.ndarray:
     """As `np.argsort(values, kind="stable")`."""
+    if is_sorted(values):
+        return np.arange(len(values))
     if values.dtype.kind in "iu" and 0 <= values.min(initial=0) <= values.max(initial=0) < SMALL_CODES:
         return np.argsort(values.astype(np.min_scalar_type(values.max(initial=0))), kind="stable")
     size = max(len(values), 1)
@@ -40,12 +46,11 @@ def distinct(values: np.ndarray) -> np.ndarray:
 
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique(keys, return_inverse=True)`, for whole numbers from 0 up. Dense or sorted ones need no sort."""
+    """As `np.unique(keys, return_inverse=True)`, for floats or whole numbers from 0 up. Many need no sort."""
     if len(keys) and is_sorted(keys):
         is_new = np.concatenate([[True], keys[1:] != keys[:-1]])
         return keys.compress(is_new), np.cumsum(is_new) - 1
-    span = int(keys.max(initial=0)) + 1
-    if span > DENSE * len(keys):
+    if keys.dtype.kind == "f" or (span := int(keys.max(initial=0)) + 1) > DENSE * len(keys):
         return np.unique(keys, return_inverse=True)
     present, numbers = np.zeros(span, dtype=bool), np.empty(span, dtype=np.intp)
     present[keys] = True
@@ -60,3 +65,16 @@ def places_among(ranked: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np
     places = np.empty((2, len(values)), dtype=np.intp)
     places[0, order], places[1, order] = (np.searchsorted(ranked, values[order], side) for side in ("left", "right"))
     return places[0], places[1]
+
+
+def bands_of(values: np.ndarray, edges: np.ndarray, side: Literal["left", "right"] = "right") -> np.ndarray:
+    """As `np.searchsorted(edges, values, side)`: by default, how many of the rising edges each value reaches.
+
+    With few edges, comparing every value with each of them is several times as fast as a search.
+    """
+    if len(edges) > FEW_EDGES:
+        return np.searchsorted(edges, values, side)
+    bands, falls_short = np.full(len(values), len(edges), np.uint8), np.less if side == "right" else np.less_equal
+    for edge in edges:
+        bands -= falls_short(values, edge).view(np.uint8)
+    return bands.astype(np.intp)

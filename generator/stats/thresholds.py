@@ -5,8 +5,9 @@ import numpy as np
 from generator.stats.grouped_rows import GroupedRows
 from generator.stats.intervals import divide, wilson
 from generator.stats.measures import Measures, Sample
-from generator.stats.points import bands_of, points_of
+from generator.stats.points import points_of
 from generator.stats.quantiles import quantiles
+from generator.stats.sorting import bands_of
 
 ROUND_STEPS = (0.001, 0.005, 0.01, 0.025, 0.05)
 MOST_STEPS = 20
@@ -29,17 +30,17 @@ def threshold_grid(sample: Sample) -> np.ndarray:
 
 def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.ndarray]:
     """Columns with a row for each cell and threshold, flagging scores at or above the threshold."""
-    sample, cells = measures.sample, measures.cells
+    sample, cells, event = measures.sample, measures.cells, measures.sample.outcome == 1
     bands = cells.split(bands_of(sample.scores, thresholds), len(thresholds) + 1)
 
     def from_the_top(per_band: np.ndarray) -> np.ndarray:
         return per_band.reshape(cells.count, -1)[:, ::-1].cumsum(axis=1)[:, ::-1]
 
-    hits, alarms = from_the_top(bands.total(sample.outcome)), from_the_top(bands.total(1 - sample.outcome))
+    hits, alarms = from_the_top(bands.total(event)), from_the_top(bands.total(~event))
     events, others = hits[:, :1], alarms[:, :1]
     hits, alarms = hits[:, 1:], alarms[:, 1:]
-    event_rows = from_the_top(bands.rows(sample.outcome == 1))
-    other_rows = from_the_top(bands.rows(sample.outcome == 0))
+    event_rows = from_the_top(bands.rows(event))
+    other_rows = from_the_top(bands.rows(~event))
     flagged_rows = (event_rows + other_rows)[:, 1:]
     # Weights and repeated patients are taken to cost as much precision as at the model's own threshold.
     efficiency = divide(measures["prevalence"].size, cells.rows())[:, None]
@@ -65,5 +66,5 @@ def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.nd
 
 def flag_rates_at(cells: GroupedRows, scores: np.ndarray, thresholds: np.ndarray) -> dict[str, np.ndarray]:
     """Returns the columns of `at_thresholds` that need no outcome."""
-    rates = [cells.rate((scores >= threshold) * 1.0).columns("flag_rate", "flag_rate_") for threshold in thresholds]
+    rates = [cells.rate(scores >= threshold).columns("flag_rate", "flag_rate_") for threshold in thresholds]
     return {name: np.column_stack([rate[name] for rate in rates]).ravel() for name in rates[0]} if rates else {}

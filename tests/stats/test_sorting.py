@@ -6,7 +6,7 @@ import pytest
 from generator.core.metrics import METRICS
 from generator.stats.measures import Measures, Sample
 from generator.stats.quantiles import own_percentiles, quantiles
-from generator.stats.sorting import distinct, numbered, order_by, places_among, stable_order
+from generator.stats.sorting import bands_of, distinct, numbered, order_by, places_among, stable_order
 
 random = np.random.default_rng(0)
 WHOLE = [random.integers(low, high, 500) for low, high in [(0, 5), (-3, 3), (65_530, 65_540), (0, 2**62)]]
@@ -20,6 +20,13 @@ def test_orders_and_places_are_numpys(values):
     assert np.array_equal(stable_order(values), np.argsort(values, kind="stable"))
     assert np.array_equal(order_by(values, ties), np.lexsort((ties, values)))
     assert np.array_equal(places_among(ranked, values), [ranked.searchsorted(values, s) for s in ("left", "right")])
+
+
+@pytest.mark.parametrize("values", ODD)
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("edges", [[], [0, 0.5, 0.5, 1, np.inf], np.arange(100) / 10, np.arange(300) / 100])
+def test_bands_are_those_of_numpys_search(values, side, edges):
+    assert np.array_equal(bands_of(values, np.array(edges), side), np.searchsorted(edges, values, side))
 
 
 @pytest.mark.parametrize("values", PLAIN)

@@ -69,13 +69,20 @@ class ColumnValues:
 
     def _tells_great_age(self, numbers: Any) -> np.ndarray:
         """Whether a number tells an age over 89: as a year of birth, or in months, weeks or days, of either sign."""
-        numbers, known = np.asarray(numbers, dtype=float), self._numbers
+        numbers = np.asarray(numbers, dtype=float)
         found = (numbers >= FIRST_BIRTH_YEAR) & (numbers <= self._year - OLDEST_AGE + 1) & self._holds_years
-        if self._unit in ("", "months", "weeks", "days") and len(known) and not self._holds_years:
-            for units in UNITS_IN_A_YEAR:
-                if np.median(np.abs(known)) > 40 * units and could_be_ages(np.abs(known) / units):
-                    found |= np.abs(numbers) > OLDEST_AGE * units
+        for units in self._units_of_age:
+            found |= np.abs(numbers) > OLDEST_AGE * units
         return found
+
+    @cached_property
+    def _units_of_age(self) -> list[float]:
+        """For each of months, weeks and days in which the column could hold ages, how many make a year."""
+        known = np.abs(self._numbers)
+        if self._unit not in ("", "months", "weeks", "days") or not len(known) or self._holds_years:
+            return []
+        median = np.median(known)
+        return [units for units in UNITS_IN_A_YEAR if median > 40 * units and could_be_ages(known / units)]
 
     @cached_property
     def _holds_codes(self) -> bool:

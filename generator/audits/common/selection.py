@@ -104,7 +104,7 @@ def cases_reached(
     return {
         "cases": cases.rows(),
         "cases_reached": cases.rows(after),
-        **cases.rate(after.astype(float)).columns("reach", "reach_"),
+        **cases.rate(after).columns("reach", "reach_"),
         **gap.columns("reach_gap", "reach_gap_"),
         "reach_p": p,
     }

@@ -122,7 +122,7 @@ def scored_cells(model: Model, partition: Partition, cohort: Cohort | None = Non
 def flag_rates(model: Model, partition: Partition, cohort: Cohort | None = None) -> Estimate:
     """Returns each cell's flag rate. It needs no outcome, so censored rows count for themselves."""
     cells, rows = scored_cells(model, partition, cohort)
-    return cells.rate(model.flagged[rows].astype(float))
+    return cells.rate(model.flagged[rows])
 
 
 def repeated_people(cohort: Cohort, rows: np.ndarray) -> np.ndarray | None:

@@ -135,7 +135,7 @@ def _differences(pair: ModelPair, part: Breakdown, scored: GroupedRows) -> Itera
     yield block(
         "flag_rate",
         contrasts.paired_difference(scored, *pair.scored_flags),
-        *(scored.rate(flagged * 1.0) for flagged in pair.scored_flags),
+        *(scored.rate(flagged) for flagged in pair.scored_flags),
         rests_on=cells.rows(),
         fewest_people=fewest_people(cells, *flags, ~flags[0], ~flags[1]),
         fewest_in_gap=fewest_moved(everyone),

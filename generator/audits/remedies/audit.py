@@ -69,13 +69,13 @@ def _evaluate(
 
     A remedy that may be advised is also judged in every other attribute and at every site, to find all who lose by it.
     """
-    evaluation = Evaluation(experiment, standard, outcome)
+    evaluation = Evaluation(experiment, standard, outcome, curves={})
     moves = [block for item in remedies.items() for block in evaluation.moves(*item)]
     measures = [block for item in remedies.items() for block in evaluation.measures(*item)]
     targets = [target for target in experiment.targets if target.standard == standard]
     if not targets:
         return moves, measures, []
-    elsewhere, advice = Evaluation(experiment, standard, outcome, elsewhere=True), []
+    elsewhere, advice = Evaluation(experiment, standard, outcome, evaluation.curves, elsewhere=True), []
     candidates = {name: remedy for name, remedy in remedies.items() if name != RemedyName.NEW_THRESHOLD}
 
     @cache
@@ -116,7 +116,7 @@ def _threshold_choice(experiment: Experiment) -> tuple[dict[str, Any], Remedy] |
     model, aims, compared = experiment.model, experiment.context.study.remedies, experiment.groups_with_min_events
     if compared.sum() < 2:
         return None
-    samples = experiment.samples(model.scores, experiment.attribute.codes, by=model.scores)
+    samples = experiment.samples(model.scores, experiment.attribute.codes, by_code=False)
     choice, *by_fold = (choose_threshold(*own, compared, aims.sensitivity, aims.false_positive_gap) for own in samples)
     if np.isnan(choice.threshold):
         return None

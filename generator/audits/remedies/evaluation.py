@@ -47,13 +47,21 @@ class Evaluation:
     """An evaluation judges remedies against one reference standard.
 
     It divides patients by the experiment's attribute or, `elsewhere`, by the study's other attributes and by site.
+    `curves` keeps each remedy's calibration curve, which both ways share.
     """
 
-    def __init__(self, experiment: Experiment, standard: Standard, outcome: Outcome, elsewhere: bool = False) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        standard: Standard,
+        outcome: Outcome,
+        curves: dict[str, np.ndarray],
+        elsewhere: bool = False,
+    ) -> None:
         context, model, by = experiment.context, experiment.model, experiment.attribute.name
         self.experiment, self.standard, self.rows = experiment, standard, model.scored & outcome.known
         self.event, self.weights = outcome.event[self.rows], outcome.weights[self.rows]
-        self.before = model.flagged[self.rows]
+        self.before, self.curves = model.flagged[self.rows], curves
         self.labels = {"by": by, "yardstick": standard.value}
         cohort = context.cohort
         if elsewhere:
@@ -90,17 +98,18 @@ class Evaluation:
         risk = None
         if remedy.risk is not None and remedy.own_outcome and self.standard == Standard.OWN:
             risk = remedy.risk[self.rows]
-            curve = calibrated_risk(risk, outcome, self.weights, probabilities=True)
+            if name not in self.curves:
+                self.curves[name] = calibrated_risk(risk, outcome, self.weights, probabilities=True)
         for partition in self.partitions:
             cells, flags = self.scored_cells[partition.name], remedy.flagged[self.scored]
             change = paired_difference(cells, flags, self.experiment.model.flagged[self.scored])[0]
-            figures = {"flag_rate": (cells.rate(flags.astype(float)), change)}
+            figures = {"flag_rate": (cells.rate(flags), change)}
             for metric, among in self.among.items():
-                rate = partition.cells.rate(after.astype(float), among.astype(float))
+                rate = partition.cells.rate(after, among)
                 pairs = self.cells[partition.name, metric], after.compress(among), self.before.compress(among)
                 figures[metric] = rate, paired_difference(*pairs)[0] if among.any() else rate
             if risk is not None:
-                ratio = observed_to_expected(partition.cells, outcome, risk, curve)
+                ratio = observed_to_expected(partition.cells, outcome, risk, self.curves[name])
                 no_change = ratio.where(np.zeros(partition.cells.count, dtype=bool))
                 figures["observed_to_expected"] = ratio, no_change
                 if any(target.metric == "calibration_slope" for target in self.experiment.targets):

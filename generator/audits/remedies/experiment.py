@@ -89,16 +89,23 @@ class Experiment:
     def groups_with_min_events(self) -> np.ndarray:
         return self.has_min_events(self.attribute.codes, len(self.attribute.groups), self.model.evaluated)
 
-    def samples(self, scores: np.ndarray, codes: np.ndarray, by: np.ndarray) -> Iterator[tuple[Sample, np.ndarray]]:
+    @cached_property
+    def _rows_by_score(self) -> np.ndarray:
+        rows = np.flatnonzero(self.model.evaluated)
+        return rows[stable_order(self.model.scores[rows])]
+
+    def samples(self, scores: np.ndarray, codes: np.ndarray, *, by_code: bool) -> Iterator[tuple[Sample, np.ndarray]]:
         """Yields all held-out rows with their codes, and then all but each fold's.
 
-        Training rows score too well to fit on. Rows come in order of `by`, which makes their sums or sorts quick.
+        Training rows score too well to fit on. Rows come in order of score, within each code if `by_code`, which makes
+        their sums and sorts quick.
         """
-        model, rows = self.model, np.flatnonzero(self.model.evaluated)
-        rows = rows[stable_order(by[rows])]
+        model, rows = self.model, self._rows_by_score
+        rows = rows[stable_order(codes[rows])] if by_code else rows
         whole = (model.outcome.values, scores, model.flagged.astype(float), model.outcome.weights, codes, self.folds)
         *columns, folds = (column.take(rows) for column in whole)
-        for kept in (slice(None), *(np.flatnonzero(folds != fold) for fold in range(FOLDS))):
+        for fold in (None, *range(FOLDS)):
+            kept = slice(None) if fold is None else np.flatnonzero(folds != fold)
             outcome, own_scores, flagged, weights, own_codes = (column[kept] for column in columns)
             yield Sample(outcome, own_scores, flagged, weights), own_codes
 

@@ -179,7 +179,7 @@ def _cross_fitted(
     experiment: Experiment, fit: Fit, codes: np.ndarray, has_min_events: np.ndarray
 ) -> tuple[CrossFitted, np.ndarray]:
     """Returns the rules for each fold, and the values that they give to the model's scores."""
-    folds = islice(experiment.samples(experiment.scores, codes, by=codes), 1, None)
+    folds = islice(experiment.samples(experiment.scores, codes, by_code=True), 1, None)
     rules = CrossFitted(experiment, codes, [fit(*fold, has_min_events) for fold in folds])
     return rules, rules.on(np.arange(len(codes)))(experiment.scores)
 

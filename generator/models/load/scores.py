@@ -10,7 +10,7 @@ from generator.errors import InputError
 from generator.models.inputs import Input
 from generator.models.model import Model
 from generator.problems import quote
-from generator.stats.points import bands_of
+from generator.stats.sorting import bands_of
 from generator.study import model_settings
 from generator.study.schema import Study
 
