@@ -80,6 +80,12 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert not any(name in imports for name in ("pandas", "numpy", "xgboost"))
 
 
+def test_help_describes_the_arguments_and_gives_defaults(tmp_path):
+    shown = clinaudit("build", "--help", cwd=tmp_path).stdout
+    assert "The study file." in shown
+    assert " [default: site]" in shown
+
+
 def test_a_path_that_the_system_refuses_gets_a_message(tmp_path):
     run = clinaudit("build", "a" * 300, cwd=tmp_path)
     assert (run.returncode, run.stderr.startswith("Error: Cannot")) == (2, True)
