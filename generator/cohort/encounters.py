@@ -193,6 +193,9 @@ class TimelineReader:
         order = self._in_order(scored, start, end)
         rows = scored[order]
         times = self.scores.times[order] - start[rows]
+        is_open = {name: going_on & np.isnan(own) for name, own in events.items()}
+        closing = self._closing(rows, times, np.where(going_on, np.inf, end - start))
+        events = {name: self._within_reach(name, own, closing) for name, own in events.items()}
         for name, model in study.timed_models.items():
             event, action = events[model.outcome], actions[model.outcome]
             values = self._values(name)[order]
@@ -201,8 +204,26 @@ class TimelineReader:
             within = (study.outcomes[model.outcome].within_hours or np.inf) * HOUR
             watched = np.clip(np.fmin(event, end - start), 0, None)
             timelines[name] = Timeline(scores, watched, event, np.where(action >= event, np.nan, action), within)
-        without_event = np.where(going_on, np.nan, 0)
-        return {name: np.where(np.isnan(times), without_event, 1) for name, times in events.items()}, timelines
+        return {name: np.where(is_open[name], np.nan, ~np.isnan(own)) for name, own in events.items()}, timelines
+
+    @staticmethod
+    def _closing(rows: np.ndarray, times: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Returns when each encounter's last score could have come: at its end, unless each is scored only once."""
+        if (np.diff(times)[np.diff(rows) == 0] > 0).any():
+            return lengths
+        closing = lengths.copy()
+        closing[rows] = times
+        return closing
+
+    def _within_reach(self, name: str, events: np.ndarray, closing: np.ndarray) -> np.ndarray:
+        """Drops the events that no score's window could hold: a return on day 45 is no 30-day readmission."""
+        hours = self.study.outcomes[name].within_hours or np.inf
+        if (beyond := events - closing > hours * HOUR).any():
+            found = f"outcomes.{name}.within_hours: the event comes over {hours:g} hours after scoring ends in"
+            if beyond.sum() == np.count_nonzero(~np.isnan(events)):
+                raise InputError(f"{found} every encounter that has it. Check the times, and their zones.")
+            self.notes.append(f"{found} {counted(beyond.sum(), 'encounter')}, and so does not count.")
+        return np.where(beyond, np.nan, events)
 
     def _placed(self, table: TimedRows, ids: pd.Series) -> np.ndarray:
         rows = table.encounters(ids)

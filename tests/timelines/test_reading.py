@@ -79,6 +79,17 @@ def test_only_an_alert_within_the_window_catches_a_case(tmp_path):
     assert outside.models["m"].scores[:4].tolist() == [5, 1, 1, 1]
 
 
+@pytest.mark.parametrize(("hours", "cases"), [([23], [1, 2]), (range(24), [1, 2, 3])])
+def test_an_event_beyond_every_scores_window_makes_a_control(tmp_path, hours, cases):
+    files = tables()
+    files["scores"] = files["scores"][files["scores"].time.isin(at(list(hours)))]
+    files["events"] = pd.DataFrame({"stay": [1, 2, 3, 4], "event": "Sepsis", "time": at([30, 35, 35.5, 40])})
+    report = audited(tmp_path, files, outcome={"within_hours": 12, "action": []})
+    assert (np.flatnonzero(report.models["m"].outcome.event) + 1).tolist() == cases
+    # Stay 3 could have been scored at its end, so where scores repeat it is a case that had none.
+    assert report.models["m"].evaluated.sum() == 42 - len(cases)
+
+
 def test_each_model_has_its_own_column_direction_and_event(tmp_path):
     files, ranks = tables(), {"outcome": "sepsis", "scale": "rank"}
     files["scores"]["mirror"] = 10 - files["scores"].score
