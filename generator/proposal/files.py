@@ -9,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from generator.io.queries import sqlite_file, url_of
 from generator.io.record_files import RECORD_ENDINGS, private_places, stored_records
 from generator.resources import TEMPLATES
 
@@ -28,6 +29,8 @@ def write_files(study: Path, data: Path | str, source: str, found: Any, query: s
         path = f"sqlite:///{_path_text(data)}" if query else _path_text(data)
         places = found.files if source == TIMELINE else [data]
         patterns = [pattern for place in places for pattern in _data_patterns(source, _location(place))]
+    elif file := sqlite_file(url_of(data)):
+        patterns = _data_patterns(source, _location(file))
     written = _ignore(patterns)
     written += _create(CARD, (TEMPLATES / "init/card.md").read_text("utf-8"))
     written += _create(study, _study_text(source, found, path, query))

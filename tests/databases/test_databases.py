@@ -255,6 +255,13 @@ def test_init_proposes_a_study_of_a_query_and_writes_no_password(postgres, monke
     assert len(generator.audit("audit.toml").tables["predictions"]) == 600
 
 
+def test_init_keeps_out_of_git_an_sqlite_file_that_a_variable_names(tmp_path, monkeypatch):
+    write_sqlite(tmp_path / "stays.db")
+    monkeypatch.setenv("WAREHOUSE", "sqlite:///stays.db")
+    assert run("init", "env:WAREHOUSE", "--query", "select id, race, score, event from stays")[0] == 0
+    assert "stays.db" in Path(".gitignore").read_text().split()
+
+
 def test_init_takes_an_sqlite_file_and_keeps_it_out_of_git(tmp_path):
     write_sqlite(tmp_path / "stays.db")
     assert run("init", tmp_path / "stays.db", "--query", "select id, race, score, event from stays")[0] == 0
