@@ -59,6 +59,9 @@ class Report:
         """Builds the site. The previous one stays whole until the new one is. It keeps no cache of tables."""
         return pipeline.write(self._context, Path(out))
 
+    def __repr__(self) -> str:
+        return f"<audit of {self._context.study.title!r}: see `.tables` and `.write()`>"
+
     def _repr_html_(self) -> str:
         """A notebook shows the scorecard. It keeps its output, so for confidential data that is the public one."""
         return notebook_html(site_of(excerpt(self._context, SCORECARD_TABLES)))

@@ -42,7 +42,8 @@ class Gap:
         lead = min(self.unexplained or self.disparities, key=lambda row: REPORTING_ORDER.index(row.metric))
         direction = Direction.HIGHER if lead.gap > 0 else Direction.LOWER
         about = {"subject": lead.metric, "against": lead.reference}
-        return self.scope.conclusion(Kind.UNEQUAL_ERRORS, direction, cause, Severity.WATCH, **about)
+        severity = Severity.NOTE if cause == Cause.RISK else Severity.WATCH
+        return self.scope.conclusion(Kind.UNEQUAL_ERRORS, direction, cause, severity, **about)
 
     @cached_property
     def disparities(self) -> list[GapTest]:

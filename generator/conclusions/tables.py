@@ -138,7 +138,7 @@ def run_conclusions(context: AuditContext) -> list[pd.DataFrame]:
         for judged in context.once(judgements).values()
         for found in (*judged.conclusions(), *from_other_audits(context, judged))
     ]
-    rows.sort(key=lambda row: (row.cause == Cause.RISK, list(Severity).index(row.severity), list(Kind).index(row.kind)))
+    rows.sort(key=lambda row: (list(Severity).index(row.severity), list(Kind).index(row.kind)))
     table = Conclusion.frame(rows)
     conditions = context[SliceCondition] if context.wants(Slice) else None
     table["finding"], table["title"] = titles(table, context.study, conditions)

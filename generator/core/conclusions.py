@@ -88,6 +88,7 @@ class Cause(StrEnum):
 class Severity(StrEnum):
     PROBLEM = "problem"
     WATCH = "watch"
+    NOTE = "note"  # a gap that differences in risk explain
 
 
 class Answer(StrEnum):

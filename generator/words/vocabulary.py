@@ -30,6 +30,15 @@ def rising(row: Any) -> bool:
     return (getattr(row, "direction", 0) or row.gap) > 0
 
 
+def _under_one_opening(phrases: list[str]) -> list[str]:
+    """Joins phrases that differ only in a quoted value: "patients whose ward is “A” or “B”"."""
+    values: dict[str, list[str]] = {}
+    for phrase in phrases:
+        quoted = re.fullmatch(r"([^“]* is )(“[^“]*”)", phrase)
+        values.setdefault(quoted[1] if quoted else phrase, []).append(quoted[2] if quoted else "")
+    return [opening + formats.listing(own, "or") for opening, own in values.items()]
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """A vocabulary names a study's attributes, groups, models and outcomes as they read in a sentence."""
@@ -152,6 +161,7 @@ class Vocabulary:
         phrases = [self.patients_of(row) for row in rows]
         if len(phrases) > 4:
             return f"{len(phrases)} groups"
+        phrases = _under_one_opening(phrases)
         noun = " " + phrases[0].split()[-1]
         alike = [phrase.removesuffix(noun) for phrase in phrases if phrase.endswith(noun)]
         others = [phrase for phrase in phrases if not phrase.endswith(noun)]

@@ -286,6 +286,14 @@ def test_the_groups_whose_risks_are_wrong_are_named_though_they_are_most_patient
     assert sorted(told(report, "group", "direction")) == [("Hispanic", "too_low"), ("White", "too_low")]
 
 
+def test_a_gap_that_risk_explains_is_a_note_and_not_a_thing_to_watch():
+    def by_risk(table):
+        return table.assign(sex=np.where(table.score.rank(pct=True) + table.index % 10 / 5 > 1.4, "Female", "Male"))
+
+    found = audit(patients=20_000, change=by_risk).tables["conclusions"]
+    assert set(zip(found.cause, found.severity, strict=True)) == {("risk", "note")}
+
+
 def test_no_group_is_clear_while_it_may_be_losing_half_of_its_cases():
     own = answers(audit(Planted(Simulated(-1.5, 0.25)), 6000))
     assert (own.missed_at_most > 50).any()

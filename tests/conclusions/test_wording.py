@@ -251,3 +251,15 @@ def test_reliance_says_which_way_the_reference_would_move_the_risk(say, effect, 
     row = SimpleNamespace(**BLACK, effect=effect, share_reversed=0.2)
     assert f"recording Black patients as White would {word} their predicted risk by 10 points" in say.reliance_text(row)
     assert ("raises" in say.reliance_title(row)) == (effect > 0)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "groups", "phrase"),
+    [
+        ("gender", ["Man", "Woman"], "male and female patients"),
+        ("ward", ["A", "B", "Missing"], "patients whose ward is “A” or “B” and patients with no recorded ward"),
+    ],
+)
+def test_several_groups_read_as_one_phrase(attribute, groups, phrase):
+    words = Vocabulary(load_study(study(groups={attribute: {}}), table=patients(10)))
+    assert words.several([SimpleNamespace(attribute=attribute, group=group) for group in groups]) == phrase

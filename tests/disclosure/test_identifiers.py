@@ -135,7 +135,7 @@ def test_a_model_that_fails_at_a_site_which_cannot_be_named_does_not_read_as_cle
     report.write(tmp_path / "site")
     pages = read_pages(tmp_path / "site")
     assert "judged only in the restricted edition" in pages["index.html"].text
-    assert "Some groups under x1 are not named" in pages["index.html"].text.replace("X1", "x1")
+    assert "Some groups by x1 are not named" in pages["index.html"].text.replace("X1", "x1")
     assert "They cannot be named here" in pages["summary/m.html"].text
     assert not any("60614" in page.text for page in pages.values())
     assert slips(pages) == []

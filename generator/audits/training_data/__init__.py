@@ -64,7 +64,7 @@ def _learners(model: Model, names: Sequence[str]) -> dict[str, Learner]:
         raise CannotRun("The model’s inputs are not listed.", f"models.{model.name}.features")
     if not names and not own:
         raise CannotRun(
-            "The model was not trained here, and no learner is named in its place.", "training_data.learners"
+            "The first model was not trained here, and no learner is named in its place.", "training_data.learners"
         )
     if model.series and list(names) != list(own):
         raise CannotRun(

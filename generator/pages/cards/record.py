@@ -133,7 +133,7 @@ class Answer(Part):
 
 class Finding(Part):
     kind: str
-    severity: Literal["problem", "watch"]
+    severity: Literal["problem", "watch", "note"]
     title: str
     text: str
     next_step: str | None
@@ -291,7 +291,7 @@ def _tally(site: Site, verdicts: Verdicts) -> Tally:
 def _finding(line: Headline) -> Finding:
     return Finding(
         kind=line.kind,
-        severity="problem" if line.tone == "problem" else "watch",
+        severity="problem" if line.tone == "problem" else "watch" if line.tone == "watch" else "note",
         title=plain_text(line.title),
         text=plain_text(line.text),
         next_step=plain_text(line.step.text) if line.step else None,
