@@ -1,4 +1,4 @@
-"""One answer for a model from several hospitals' audits of it, with no patient's row. See docs/pooling.md."""
+"""One answer for a model from several hospitals' audits, with no patient's row. See docs/methods/pooling.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from generator.pooling.answers import PooledJudgement
-from generator.pooling.estimates import group_evidence, pooled_metrics
 from generator.pooling.hospitals import ALL, Hospital, mismatches, refuse_unlike
+from generator.pooling.metrics import pooled_metrics
+from generator.pooling.shifts import group_evidence
 from generator.pooling.tables import Key, Mismatch, PooledAnswer, PooledMetric
 from generator.stats.meta_analysis import Heterogeneity
 from generator.study.schema import POOLED
 
-MAY_BE_BIASED = "it leaves out hospitals that give no figure, and may be biased by that"
 DIGITS = 4
 
 
@@ -35,7 +35,7 @@ class Pool:
         rows = [
             self._labels(key)
             | {"metric": name, "estimate": own.estimate, "low": own.low, "high": own.high}
-            | {"n": own.n, "events": own.events, "reason": MAY_BE_BIASED if own.may_be_biased else ""}
+            | {"n": own.n, "events": own.events}
             | self._across(own.missing, own.heterogeneity)
             for key, metrics in self.metrics.items()
             for name, own in metrics.items()
@@ -44,16 +44,17 @@ class Pool:
 
     def _answer_row(self, key: Key, own: PooledAnswer) -> dict[str, Any]:
         evidence, area = own.evidence, self.metrics[key].get("auroc")
-        low, high = evidence.shift.limits()
+        low, high = evidence.limits
         figures = ("missed_at_most", "n", "share", "observed", "rate_at_same_score")
         return (
             self._labels(key)
             | {"answer": str(own.answer), "shift": evidence.shift.value, "low": low, "high": high}
-            | {"cause": str(own.cause), "reason": str(own.reason)}
+            | {"cause": str(own.cause), "reason": str(own.reason), "direction": str(own.direction)}
             | {name: getattr(evidence, name) for name in figures}
             | ({"auroc": area.estimate, "auroc_low": area.low, "auroc_high": area.high} if area else {})
             | self._across([row.organisation for row in evidence.missing], evidence.heterogeneity)
             | {"own_findings": "; ".join(row.organisation for row in evidence.own_findings)}
+            | {"extent": str(own.extent or ""), "found_at": "; ".join(own.found_at), "apart": own.apart or ""}
         )
 
     def _labels(self, key: Key) -> dict[str, Any]:

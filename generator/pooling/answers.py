@@ -3,35 +3,40 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from generator.conclusions.faults import LEVEL_LEFT, LEVEL_OVERALL, SHARE_IF_MASKED, SHARE_LEFT, ranking_direction
+from generator.conclusions.faults import LEVEL_LEFT, LEVEL_OVERALL, NEAR_CHANCE, SHARE_IF_MASKED, SHARE_LEFT
 from generator.conclusions.judgement import MOST_MISSED
 from generator.core.conclusions import Answer, Cause, Direction, Reason
 from generator.core.decisions import ALPHA
 from generator.core.tables import PAIR
+from generator.pooling.extent import LEVEL_TO_DIFFER, locate, mean_of, odd_one_out
 from generator.pooling.hospitals import ALL, Hospital
-from generator.pooling.tables import Absence, GroupEvidence, Key, PooledAnswer, PooledMetric, PooledReason
+from generator.pooling.ranking import failing_hospitals, group_ranking, near_chance, shortfalls
+from generator.pooling.shifts import group_evidence
+from generator.pooling.tables import Extent, GroupEvidence, Key, PooledAnswer, PooledMetric, PooledReason
 from generator.stats.bands import Term
-from generator.stats.gaps import AUROC_MARGIN
 from generator.stats.meta_analysis import joint_shifts, wald
 from generator.study.audit_settings import Materiality
 
 # The groups' share of the 5% of false alarms. No sites, pairs or slopes compete for it, as they do in one audit.
 LEVEL_FOR_GROUPS = 0.025
-LEVEL_TO_DIFFER = 0.01
+# The test of each group's ranking takes this share as much again.
+SHARE_FOR_RANKING = 0.25
 # More patients cure these. Any other reason of a hospital's holds for the pooled answer too.
 CURED_BY_POOLING = ("", Reason.WIDE_INTERVAL, Reason.FEW_CASES, Reason.RANKING_NOT_SHOWN)
-# A fault that is no shift has a measure of its own, on which the hospitals may differ.
-SHOWN_BY = {
-    Direction.TOO_SPREAD: "calibration_slope",
-    Direction.TOO_NARROW: "calibration_slope",
-    Direction.NEAR_CHANCE: "auroc",
-    Direction.BACKWARDS: "auroc",
+# A fault that is no shift has a measure of its own, with a value that is sound and a side of it that is not.
+# A group's ranking is set against everyone's instead.
+SHOWN_BY: dict[str, tuple[str, float, int]] = {
+    Direction.TOO_SPREAD: ("calibration_slope", 1.0, -1),
+    Direction.TOO_NARROW: ("calibration_slope", 1.0, 1),
+    Direction.NEAR_CHANCE: ("auroc", NEAR_CHANCE, -1),
+    Direction.BACKWARDS: ("auroc", 0.5, -1),
+    Direction.WORSE: ("auroc", math.nan, -1),
 }
 
 Finding = tuple[Answer, Direction]
@@ -56,15 +61,50 @@ class PooledJudgement:
 
     def answer(self, key: Key) -> PooledAnswer:
         own = self.evidence[key]
-        differ = own.heterogeneity.p < LEVEL_TO_DIFFER
-        finding = self._overall if key == ALL else self._faults.get(key)
-        if finding:
-            if metric := SHOWN_BY.get(finding[1]):
-                differ = self.metrics[key][metric].heterogeneity.p < LEVEL_TO_DIFFER
-            cause = self._cause(key)
-            return PooledAnswer(own, finding[0] if cause == Cause.MODEL else Answer.WATCH, differ, cause, finding[1])
+        faults = self._overall if key == ALL else [self._faults.get(key), self._poor_ranking(key)]
+        if found := [self._located(key, *fault) for fault in faults if fault]:
+            return min(found, key=lambda one: one.urgency)
+        apart = odd_one_out(own.estimates, own.published)
+        differ = own.heterogeneity.p < LEVEL_TO_DIFFER or apart is not None
         reason = self._reason(own, differ)
-        return PooledAnswer(own, Answer.UNKNOWN if reason else Answer.CLEAR, differ, reason=reason)
+        answer = Answer.UNKNOWN if reason else Answer.CLEAR
+        return PooledAnswer(own, answer, differ, reason=reason, found_at=self._fails_at(own), apart=apart)
+
+    def _located(self, key: Key, answer: Answer, direction: Direction) -> PooledAnswer:
+        """A fault with its extent. One that is larger at some hospitals is as grave as it is there."""
+        own, errors = self.evidence[key], self._errors(key, direction)
+        extent, at = locate(errors, list(errors) if direction in SHOWN_BY else own.published)
+        differ = extent in (Extent.UNEVEN, Extent.LOCAL)
+        size = mean_of({name: errors[name] for name in at}).value
+        if direction in SHOWN_BY:
+            size = _tilt(1 + SHOWN_BY[direction][2] * size)
+        if differ and size >= self.margins.shift:
+            answer = Answer.PROBLEM
+        cause, reason = self._cause(key, direction)
+        there = group_evidence([one for one in self.hospitals if one.organisation in at], key) if at else None
+        answer = answer if cause == Cause.MODEL else Answer.WATCH
+        return PooledAnswer(own, answer, differ, cause, direction, reason, extent, at, there)
+
+    def _errors(self, key: Key, direction: Direction) -> dict[str, Term]:
+        """Each hospital's error, which is above 0 in the fault's direction."""
+        if direction not in SHOWN_BY:
+            side = 1 if direction == Direction.TOO_LOW else -1
+            return {name: replace(term, value=side * term.value) for name, term in self.evidence[key].estimates.items()}
+        metric, sound, side = SHOWN_BY[direction]
+        if key != ALL:
+            return shortfalls(self.metrics[key], self.metrics[ALL], metric)
+        figures = self.metrics[key][metric].figures
+        return {name: wald(side * (own.interval[0] - sound), own.error**2) for name, own in figures.items()}
+
+    def _poor_ranking(self, key: Key) -> Finding | None:
+        level = self._level * SHARE_FOR_RANKING
+        direction = group_ranking(self.metrics[key], self.metrics[ALL], self._share(key), level)
+        return (Answer.PROBLEM, direction) if direction else None
+
+    def _share(self, key: Key) -> float:
+        sizes = np.array([(own.size(key)[0], own.size(ALL)[0]) for own in self.hospitals])
+        group, everyone = sizes[(sizes > 0).all(axis=1)].sum(axis=0)
+        return float(group / everyone) if everyone else math.nan
 
     def _reason(self, own: GroupEvidence, differ: bool) -> str:
         """Why a group with no fault is not clear, or nothing if it is."""
@@ -78,7 +118,8 @@ class PooledJudgement:
             row.reason for row in own.hospitals if row.reason in list(Reason) and row.reason not in CURED_BY_POOLING
         ]
         reasons = {
-            PooledReason.HIDDEN_FIGURES: not self._survives_hiding(own.key),
+            PooledReason.FAILS_AT_HOSPITAL: bool(self._fails_at(own)),
+            PooledReason.HIDDEN_FIGURES: bool(own.hidden) and not is_told and not own.own_findings,
             Reason.TOLD_ELSEWHERE: is_told,
             PooledReason.TOLD_BY_HOSPITAL: bool(own.own_findings) or Reason.TOLD_ELSEWHERE in doubts,
             PooledReason.HOSPITALS_DIFFER: differ,
@@ -90,23 +131,27 @@ class PooledJudgement:
         }
         return next((reason for reason, holds in reasons.items() if holds), "")
 
+    def _fails_at(self, own: GroupEvidence) -> list[str]:
+        return [row.organisation for row in own.hospitals if row.n > 0 and row.organisation in self._failing]
+
     def _rules_out(self, shift: Term) -> bool:
         low, high = shift.limits()
         return -self.margins.shift < low and high < self.margins.shift
 
-    def _survives_hiding(self, key: Key) -> bool:
-        """Whether the group's shift is beyond chance whatever the hidden counts are, or there are none."""
+    def _cause(self, key: Key, direction: Direction) -> tuple[Cause, str]:
+        """The model is not blamed if a hospital doubts its data, or something else could mimic the fault."""
         own = self.evidence[key]
-        if not any(row.absence == Absence.FEW_CASES for row in own.hospitals):
-            return True
-        return own.least_shift.p < (LEVEL_OVERALL if key == ALL else self._level)
-
-    def _cause(self, key: Key) -> Cause:
-        """The model is not blamed if a hospital doubts its data, or an earlier fault may account for this one."""
-        if any(row.cause == Cause.DATA and not row.absence for row in self.evidence[key].hospitals):
-            return Cause.DATA
-        earlier = list(self._faults)[: list(self._faults).index(key)] if key != ALL else []
-        return Cause.UNKNOWN if any(math.isnan(self._overlap(key, other)) for other in earlier) else Cause.MODEL
+        if any(row.cause == Cause.DATA and not row.absence for row in own.hospitals):
+            return Cause.DATA, Reason.DOUBTFUL_DATA
+        if key == ALL or direction in SHOWN_BY:
+            return Cause.MODEL, ""
+        gaps = [one.score_gap(key) * one.size(key)[0] for one in self.hospitals if one.is_coarse]
+        if np.nansum(gaps) * (1 if direction == Direction.TOO_LOW else -1) > 0:
+            return Cause.UNKNOWN, PooledReason.COARSE_SCORES
+        earlier = list(self._faults)[: list(self._faults).index(key)]
+        if any(math.isnan(self._overlap(key, other)) for other in earlier):
+            return Cause.UNKNOWN, Reason.TOLD_ELSEWHERE
+        return Cause.MODEL, ""
 
     @cached_property
     def _groups(self) -> list[Key]:
@@ -124,7 +169,7 @@ class PooledJudgement:
         kept: dict[Key, Finding] = {}
         while True:
             shifts = {key: self._beyond(key, list(kept)) for key in self._groups if key not in kept}
-            found = [key for key, shift in shifts.items() if self._survives_hiding(key) and self._is_fault(key, shift)]
+            found = [key for key, shift in shifts.items() if self._is_fault(key, shift)]
             if not found:
                 return kept
             best = max(found, key=lambda key: shifts[key].chi_square)
@@ -165,7 +210,7 @@ class PooledJudgement:
         siblings = [self.evidence[other] for other in self._groups if other[0] == key[0] and other != key]
         if not self._is_sound_side(own, siblings):
             return {}
-        gaps = {other.key: _gap(other, own) for other in siblings if self._survives_hiding(other.key)}
+        gaps = {other.key: _gap(other, own) for other in siblings}
         return {
             other: self._finding(other, gap)
             for other, gap in gaps.items()
@@ -213,19 +258,25 @@ class PooledJudgement:
         return float(both / everyone) if everyone > 0 else math.nan
 
     @cached_property
-    def _overall(self) -> Finding | None:
-        """Everyone's gravest error. One of level is everyone's only if it remains beyond the groups' faults."""
-        area, slope = (self.metrics[ALL].get(name) for name in ("auroc", "calibration_slope"))
-        if area and area.high < 0.5 + AUROC_MARGIN:
-            return Answer.PROBLEM, ranking_direction(area.high)
+    def _failing(self) -> dict[str, Direction]:
+        own = self.evidence[ALL].hospitals
+        return failing_hospitals(self.metrics[ALL], [row.organisation for row in own if row.answer == Answer.PROBLEM])
+
+    @cached_property
+    def _overall(self) -> list[Finding | None]:
+        """Everyone's errors. One of level is everyone's only if it remains beyond the groups' faults."""
+        found: list[Finding | None] = [(Answer.PROBLEM, direction) for direction in self._failing.values()]
+        if ranking := near_chance(self.metrics[ALL]):
+            return [*found, (Answer.PROBLEM, ranking)]
+        slope = self.metrics[ALL].get("calibration_slope")
         remains = _remains(self.evidence[ALL].shift, self._beyond(ALL, list(self._faults)), ALPHA)
-        found = [self._level_error() if remains and self._survives_hiding(ALL) else None]
-        if slope and not slope.may_be_biased and wald(slope.estimate - 1, slope.error**2).p < LEVEL_OVERALL:
-            tilt = abs(math.log(max(slope.estimate, 1e-9)))
+        found.append(self._level_error() if remains else None)
+        if slope and wald(slope.estimate - 1, slope.error**2).p < LEVEL_OVERALL:
+            tilt = _tilt(slope.estimate)
             answer = Answer.PROBLEM if tilt >= self.margins.shift else Answer.WATCH
             direction = Direction.TOO_SPREAD if slope.estimate < 1 else Direction.TOO_NARROW
             found.append((answer, direction) if tilt >= math.log(self.margins.ratio) else None)
-        return min(filter(None, found), key=lambda own: own[0] != Answer.PROBLEM, default=None)
+        return found
 
     def _level_error(self) -> Finding | None:
         shift, ratio = self.evidence[ALL].shift, self.metrics[ALL].get("observed_to_expected")
@@ -235,6 +286,10 @@ class PooledJudgement:
         if not lowest < ratio.estimate < highest or abs(shift.value) >= self.margins.shift:
             return Answer.PROBLEM, _direction(shift.value)
         return None if lowest < ratio.low and ratio.high < highest else (Answer.WATCH, _direction(shift.value))
+
+
+def _tilt(slope: float) -> float:
+    return abs(math.log(max(slope, 1e-9)))
 
 
 def _direction(shift: float) -> Direction:

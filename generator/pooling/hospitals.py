@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from generator.audits.common.outcome_marks import marks_differ
 from generator.core import formats
@@ -42,7 +43,7 @@ class Figure(Row):
 
 @dataclass(frozen=True, eq=False)
 class Hospital:
-    """A hospital is one organisation's audit of a model: its manifest, and three of its tables as it published them."""
+    """A hospital is one organisation's audit of a model: its manifest, and four of its tables as it published them."""
 
     organisation: str
     model: str
@@ -50,6 +51,7 @@ class Hospital:
     answers: pd.DataFrame
     metrics: pd.DataFrame
     models: pd.DataFrame
+    sizes: pd.DataFrame
     outcome_label: str = ""
 
     @cached_property
@@ -74,6 +76,35 @@ class Hospital:
         """A group's patients, and those of them who had the outcome."""
         row = next(iter(self.figures.get(key, {}).values()), None)
         return (row.n, row.events) if row else (math.nan, math.nan)
+
+    def estimate(self, key: Key, metric: str) -> float:
+        row = self.figures.get(key, {}).get(metric)
+        return row.estimate if row else math.nan
+
+    @cached_property
+    def rows_per_person(self) -> float:
+        rows = self._own(self.sizes, ["attribute"], ["n", "people"])
+        rows = rows[(rows["attribute"] == EVERYONE) & (rows["people"] > 0)]
+        return float(np.fmax((rows["n"] / rows["people"]).max(), 1))
+
+    @cached_property
+    def separation(self) -> float:
+        """How many standard deviations the cases' scores lie above the others', if scores are normal."""
+        return math.sqrt(2) * float(ndtri(np.clip(np.nan_to_num(self.estimate(ALL, "auroc"), nan=0.5), 0.01, 0.99)))
+
+    @cached_property
+    def passed_on(self) -> float:
+        """The share of a shift at each score that shows in a whole group's log-odds: the variance that scores leave."""
+        rate = np.clip(np.nan_to_num(self.estimate(ALL, "prevalence")), 0, 1)
+        return float(1 / (1 + rate * (1 - rate) * self.separation**2))
+
+    def score_gap(self, key: Key) -> float:
+        """How much higher a group's log-odds are than everyone else's by its scores, as its flag rate tells."""
+        (n, _), (everyone, _), own = self.size(key), self.size(ALL), self.estimate(key, "flag_rate")
+        others = (everyone * self.estimate(ALL, "flag_rate") - n * own) / (everyone - n) if n < everyone else math.nan
+        if not (0 < own < 1 and 0 < others < 1):
+            return math.nan
+        return float(ndtri(own) - ndtri(others)) * self.separation * math.sqrt(self.passed_on)
 
     def step(self, rows: float, influence: float) -> float:
         """The step in which a statistic of so many rows was rounded."""

@@ -1,5 +1,6 @@
-"""The rows of a pooled result. docs/pooling.md defines their columns."""
+"""The rows of a pooled result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -19,14 +20,25 @@ class Absence(StrEnum):
     NO_FIGURE = "no_figure"
 
 
-class PooledReason(StrEnum):
-    """These reasons for an `unknown` answer arise only in pooling. The others are those of one audit."""
+class Extent(StrEnum):
+    """How far a pooled fault is shown to reach among the hospitals."""
 
+    SHARED = "shared"  # they are not shown to differ, and it stands without any one of them
+    UNEVEN = "uneven"  # it is larger at some, and the rest together show it too
+    LOCAL = "local"  # it is larger at some, and the rest do not show it
+    RESTS_ON_ONE = "rests_on_one"  # they are not shown to differ, but without one the rest do not show it
+
+
+class PooledReason(StrEnum):
+    """These reasons for an answer arise only in pooling. The others are those of one audit."""
+
+    FAILS_AT_HOSPITAL = "fails_at_hospital"  # it ranks nobody there
     TOLD_BY_HOSPITAL = "told_by_hospital"
     HOSPITALS_DIFFER = "hospitals_differ"
     HOSPITALS_MISSING = "hospitals_missing"
     ANSWERS_WITHHELD = "answers_withheld"
     HIDDEN_FIGURES = "hidden_figures"
+    COARSE_SCORES = "coarse_scores"  # for `watch`: a riskier group shows a shift within each of a few scores
 
 
 @dataclass(frozen=True)
@@ -52,14 +64,15 @@ class HospitalShift:
 class GroupEvidence:
     """What the hospitals show together about one group.
 
-    `least_shift` is the shift if the hospitals whose cases were too few to show had the least favourable ones.
+    `limits` are the shift's, at 90%. `estimates` has each hospital that it rests on, including those that hide theirs.
     `missed_per_shift` is about how many of the group's cases in 100 a shift of 1 would move across the threshold.
     """
 
     key: Key
     hospitals: list[HospitalShift]
     shift: Term
-    least_shift: Term
+    limits: tuple[float, float]
+    estimates: dict[str, Term]
     heterogeneity: Heterogeneity
     n: float
     share: float
@@ -69,8 +82,17 @@ class GroupEvidence:
     missed_per_shift: float
 
     @property
+    def published(self) -> list[str]:
+        """The hospitals whose own shifts are in the pooled one."""
+        return [own.organisation for own in self.hospitals if not own.absence and own.organisation in self.estimates]
+
+    @property
     def missing(self) -> list[HospitalShift]:
         return [own for own in self.hospitals if own.absence]
+
+    @property
+    def hidden(self) -> list[HospitalShift]:
+        return [own for own in self.hospitals if own.absence == Absence.FEW_CASES]
 
     @property
     def own_findings(self) -> list[HospitalShift]:
@@ -79,7 +101,11 @@ class GroupEvidence:
 
 @dataclass(frozen=True)
 class PooledAnswer:
-    """`direction` says what is wrong, where the answer is `problem` or `watch`."""
+    """Where the answer is `problem` or `watch`, `direction` says what is wrong.
+
+    Unless its `extent` is shared, it is put down to the hospitals in `found_at`, whose own evidence is `there`.
+    With no such fault, `found_at` has any where the score ranks nobody, and one's shift may stand `apart`.
+    """
 
     evidence: GroupEvidence
     answer: Answer
@@ -87,15 +113,38 @@ class PooledAnswer:
     cause: str = ""
     direction: str = ""
     reason: str = ""
+    extent: Extent | None = None
+    found_at: Sequence[str] = ()
+    there: GroupEvidence | None = None
+    apart: str | None = None
 
     @property
     def is_finding(self) -> bool:
         return self.answer in (Answer.PROBLEM, Answer.WATCH)
 
+    @property
+    def is_confined(self) -> bool:
+        """Whether its fault is shown only at some of the hospitals."""
+        return self.extent in (Extent.LOCAL, Extent.RESTS_ON_ONE)
+
+    @property
+    def urgency(self) -> tuple[int, bool]:
+        """The gravest comes first, and of those the one that the hospitals share."""
+        return list(Answer).index(self.answer), self.is_confined
+
+
+@dataclass(frozen=True)
+class HospitalFigure:
+    """One hospital's published figure with its 95% limits, and its share of the pooled one."""
+
+    interval: tuple[float, float, float]
+    error: float
+    weight: float
+
 
 @dataclass(frozen=True)
 class PooledMetric:
-    """`missing` names the hospitals that are left out. `may_be_biased` if any of them hides its figure."""
+    """`figures` has the hospitals that are pooled, and `missing` names those that are left out."""
 
     estimate: float
     low: float
@@ -103,9 +152,8 @@ class PooledMetric:
     error: float
     n: float
     events: float
-    hospitals: int
+    figures: dict[str, HospitalFigure]
     missing: list[str]
-    may_be_biased: bool
     heterogeneity: Heterogeneity
 
 

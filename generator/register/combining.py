@@ -24,7 +24,7 @@ from generator.publish.writing import STYLE_SHEETS, host_files, joined, write_si
 from generator.register.audits import REPORTS, UNNAMED, OpenedAudit, open_audit
 from generator.register.histories import History, Schedule, histories_of, in_order
 from generator.register.overview import Overview
-from generator.register.pooled import PooledModel, pooled_models
+from generator.register.pooled import PooledModel, pooled_models, pooling_notes
 from generator.register.rendering import RegisterPages
 from generator.register.tables import register_tables
 from generator.resources import VERSION
@@ -83,8 +83,7 @@ def combine(
     with staged(folder) as staging:
         write_site(kind, _provenance(pages, schedule, recoded), _files(pages, overview, pooled, tables), staging)
     notes += size_notes(folder, "To shrink it, combine fewer audits, or ones with fewer pages.")
-    notes += [own.refusal for own in pooled if own.refusal]
-    notes += [own.unmatched for own in pooled if own.unmatched]
+    notes += pooling_notes(pooled)
     summary = plain_text(pages.sentences.opening(overview) + pages.sentences.together(pooled))
     return Combined(folder, kind, file_sha256(folder / MANIFEST), tables, summary, notes)
 

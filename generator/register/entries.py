@@ -28,10 +28,14 @@ class Entry:
         return self.audit.outcome_labels[self.model]
 
     @cached_property
+    def findings(self) -> list[Conclusion]:
+        """The rows of `conclusions`, but for gaps that are in line with risk."""
+        return [row for row in self.audit.rows(Conclusion, model=self.model) if row.cause != Cause.RISK]
+
+    @cached_property
     def conclusions(self) -> list[Conclusion]:
         """One row for each finding, worst first."""
-        rows = [row for row in self.audit.rows(Conclusion, model=self.model) if row.cause != Cause.RISK]
-        return list({row.title: row for row in rows}.values())
+        return list({row.title: row for row in self.findings}.values())
 
     @cached_property
     def groups(self) -> list[GroupAnswer]:
@@ -48,10 +52,9 @@ class Entry:
         if not (audit.has(GroupAnswer) and audit.has(Conclusion)):
             return None
         overall = next(iter(audit.rows(GroupAnswer, model=self.model, attribute=EVERYONE)), None)
-        conclusions = [row for row in audit.rows(Conclusion, model=self.model) if row.cause != Cause.RISK]
         is_withheld = any(row.answer == Answer.WITHHELD for row in self.groups)
         left_out = is_withheld or audit.rows(GroupSize, model=self.model, group=NOT_SHOWN) or not self.groups
-        return standing_of(conclusions, overall, self.groups, is_partial=audit.kind == "public" and bool(left_out))
+        return standing_of(self.findings, overall, self.groups, is_partial=audit.kind == "public" and bool(left_out))
 
     @property
     def has_problem(self) -> bool:

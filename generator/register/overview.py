@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from generator.pages.answers import Standing
-from generator.register.audits import UNNAMED
+from generator.register.audits import UNNAMED, OpenedAudit
 from generator.register.histories import History, Schedule
 
 UNANSWERED = (None, Standing.CANNOT_TELL)
@@ -45,11 +45,16 @@ class Overview:
 
     @property
     def watched(self) -> list[History]:
-        return [history for history in self.histories if history.latest.standing == Standing.WATCH]
+        return [own for own in self._besides(self.with_problem) if own.latest.standing == Standing.WATCH]
 
     @property
     def unanswered(self) -> list[History]:
-        return [history for history in self.histories if history.latest.standing in UNANSWERED]
+        return [own for own in self._besides(self.with_problem + self.watched) if own.latest.standing in UNANSWERED]
+
+    def _besides(self, graver: list[History]) -> list[History]:
+        """Among several models, each counts by its gravest answer at any organisation."""
+        counted = {own.model for own in graver} if len(self.by_model) > 1 else set()
+        return [own for own in self.histories if own.model not in counted]
 
     @property
     def worse(self) -> list[History]:
@@ -67,6 +72,14 @@ class Overview:
     @property
     def overdue(self) -> list[History]:
         return sorted((history for history in self.histories if history.is_overdue), key=lambda history: history.due)
+
+    @property
+    def overdue_audits(self) -> list[list[History]]:
+        """The overdue histories, with those that end in one audit together."""
+        together: dict[OpenedAudit, list[History]] = {}
+        for history in self.overdue:
+            together.setdefault(history.latest.audit, []).append(history)
+        return list(together.values())
 
     @property
     def next_due(self) -> History:

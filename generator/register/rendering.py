@@ -1,23 +1,36 @@
 """Rendering a register's pages, with the templates, filters and styles of a report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment
 
+from generator.audits.cohort_summary import GroupSize
+from generator.core.tables import PAIR
 from generator.io.file_names import file_stems
 from generator.manifest import EditionKind
 from generator.pages.site import File
 from generator.pages.templating import make_environment
 from generator.register.audits import OpenedAudit
 from generator.resources import TEMPLATES
-from generator.study.data_settings import Column
+from generator.study.data_settings import Column, Group
 from generator.study.schema import Study
 from generator.words.vocabulary import Vocabulary
+
+
+def vocabulary_of(audits: Sequence[OpenedAudit], title: str = "") -> Vocabulary:
+    """A report's sentences take their words from a study, so one stands in with the audits' labels and phrases."""
+    settings = {key: text for audit in audits for key, text in audit.provenance.settings.items()}
+    names = {row.attribute for audit in audits for row in audit.rows(GroupSize) if PAIR not in row.attribute}
+    names |= {key[len("columns.") : -len(".label")] for key in settings if fnmatchcase(key, "columns.*.label")}
+    columns = {name: Column(label=settings.get(f"columns.{name}.label")) for name in names}
+    groups = {name: Group.model_construct(phrase=settings.get(f"groups.{name}.phrase")) for name in names}
+    return Vocabulary(Study.model_construct(title=title, columns=columns, groups=groups, outcomes={}, models={}))
 
 
 @dataclass(frozen=True)
@@ -52,15 +65,7 @@ class RegisterPages:
 
     @cached_property
     def _environment(self) -> Environment:
-        """The report's shared sentences take their words from a study, so one stands in with the audits' labels."""
-        columns = {
-            key.removeprefix("columns.").removesuffix(".label"): Column(label=label)
-            for audit in self.audits
-            for key, label in audit.provenance.settings.items()
-            if key.startswith("columns.") and key.endswith(".label")
-        }
-        study = Study.model_construct(title=self.title, columns=columns, groups={}, outcomes={}, models={})
-        return make_environment(Vocabulary(study), TEMPLATES, pages=self)
+        return make_environment(vocabulary_of(self.audits, self.title), TEMPLATES, pages=self)
 
     @property
     def sentences(self) -> Any:

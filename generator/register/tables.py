@@ -1,4 +1,4 @@
-"""The tables that a register publishes. docs/register.md describes them."""
+"""The tables that a register publishes. docs/guides/register.md describes them."""
 
 import pandas as pd
 

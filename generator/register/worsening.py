@@ -1,4 +1,4 @@
-"""What got worse beyond chance, with the tests of `diff`. docs/register.md gives the method."""
+"""What got worse beyond chance, with the tests of `diff`. docs/guides/register.md gives the method."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator

@@ -84,6 +84,9 @@ class Reader(Solver):
                 self.learn_rate(self.cell(row) & ~event, hit, row.estimate, row.n - row.events)
             if row.metric in ("prevalence", "flag_rate"):
                 self.learn_rate(self.cell(row), event if row.metric == "prevalence" else flagged, row.estimate, row.n)
+        for row in tables["answers"].itertuples() if "answers" in tables else ():
+            self.learn(self.cell(row), row.n)
+            self.learn_rate(self.cell(row), event, row.observed, row.n)
         for row in tables["thresholds"].itertuples():
             above = self.atoms.floor >= row.threshold
             self.learn(self.cell(row) & above & event, row.true_positives)

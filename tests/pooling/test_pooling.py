@@ -13,12 +13,13 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.meta_analysis import combine_effects
 
 import generator
-from benchmarks.planted_cohorts import MODEL
+from benchmarks.planted_cohorts import MODEL, Simulated
 from benchmarks.pooling import Scenario, published, study_of
 from generator import InputError
 from generator.manifest import Manifest
 from generator.pooling import pool
 from generator.pooling.hospitals import ALL
+from generator.pooling.shifts import group_evidence
 from generator.pooling.tables import Absence
 from generator.stats.bands import Z90
 from generator.stats.meta_analysis import Heterogeneity, joint_shifts, variance_from_limits, wald, weighted_mean
@@ -169,16 +170,87 @@ def test_a_clear_average_hides_neither_a_hospitals_problem_nor_their_differences
     assert pool(opposed).answers[BLACK].reason == "hospitals_differ"
 
 
-def test_one_hospitals_wrong_slope_is_not_told_as_everyones(sound):
-    def sloped(own, slope):
-        metrics = own.metrics.copy()
-        rows = (metrics.metric == "calibration_slope") & (metrics.group == ALL[1])
-        metrics.loc[rows, ["estimate", "low", "high"]] = slope, slope - 0.1, slope + 0.1
-        return replace(own, metrics=metrics)
+def with_figure(hospital, key, metric, value, half):
+    metrics = hospital.metrics.copy()
+    rows = (metrics.metric == metric) & (metrics.attribute == key[0]) & (metrics.group == key[1])
+    metrics.loc[rows, ["estimate", "low", "high"]] = value, value - half, value + half
+    return replace(hospital, metrics=metrics)
 
-    for slopes, differ in (((0.2, 1), True), ((0.6, 0.6), False)):
-        own = pool(list(map(sloped, sound, slopes))).answers[ALL]
-        assert (own.direction, own.hospitals_differ) == ("too_spread", differ)
+
+def test_one_hospitals_wrong_slope_is_not_told_as_everyones(sound):
+    for slopes, extent, at in (((0.2, 1), "local", ["A"]), ((0.6, 0.6), "shared", [])):
+        two = [
+            with_figure(own, ALL, "calibration_slope", slope, 0.1) for own, slope in zip(sound, slopes, strict=False)
+        ]
+        own = pool(two).answers[ALL]
+        assert (own.direction, own.extent, own.found_at) == ("too_spread", extent, at)
+
+
+@pytest.mark.parametrize(
+    ("shifts", "told"),
+    [
+        ([0.5] * 6, ("problem", "shared", [], None)),
+        ([0, 1.8, 0, 0, 0, 0], ("problem", "local", ["B"], None)),
+        ([0, 1.2, 0, 0, 1.2, 0], ("problem", "local", ["B", "E"], None)),
+        ([0.4, 1.8, 0.4, 0.4, 0.4, 0.4], ("problem", "uneven", ["B"], None)),
+        ([-0.1, 0.9, -0.1, -0.1, -0.1, -0.1], ("unknown", None, [], "B")),
+    ],
+)
+def test_a_fault_is_told_where_it_is(sound, shifts, told):
+    own = pool([edited(one, BLACK, shift=shift) for one, shift in zip(sound, shifts, strict=True)]).answers[BLACK]
+    assert (own.answer, own.extent, own.found_at, own.apart) == told
+
+
+def test_no_group_is_cleared_by_an_average_where_one_hospitals_scores_rank_nobody(sound):
+    broken = edited(with_figure(sound[2], ALL, "auroc", 0.5, 0.04), ALL, answer="problem")
+    answers = pool([*sound[:2], broken, *sound[3:]]).answers
+    assert (answers[ALL].direction, answers[ALL].extent, answers[ALL].found_at) == ("near_chance", "local", ["C"])
+    assert (answers[BLACK].answer, answers[BLACK].found_at) == ("unknown", ["C"])
+
+
+def test_a_small_group_that_is_ranked_at_random_is_found_only_together():
+    random = np.random.default_rng(0)
+    scenario = Scenario("", group="Asian", shuffled=True)
+    pooled = pool([published(name, scenario.draw(random)) for name in "ABCDEF"])
+    assert findings(pooled) in ({ASIAN: ("problem", "near_chance")}, {ASIAN: ("problem", "worse")})
+    assert (pooled.answers[ASIAN].extent, pooled.answers[ASIAN].evidence.own_findings) == ("shared", [])
+
+
+def test_a_lower_auroc_with_a_sound_slope_is_no_fault(sound):
+    alike = [
+        with_figure(with_figure(own, BLACK, "auroc", 0.65, 0.06), BLACK, "calibration_slope", 1, 0.3) for own in sound
+    ]
+    assert not findings(pool(alike))
+
+
+def test_a_riskier_group_is_only_watched_if_the_score_has_few_values():
+    random = np.random.default_rng(0)
+    tables = [Simulated(riskier={"Black": 1.5})(3000, random) for _ in range(3)]
+    model = {MODEL: {"outcome": "event", "scores": "score", "scale": "rank", "flag": {"threshold": 1}}}
+    hospitals = [
+        published(name, table.assign(score=(table.risk > 0.35) * 1.0), models=model)
+        for name, table in zip("ABC", tables, strict=True)
+    ]
+    pooled = pool(hospitals)
+    assert pooled.answers[BLACK].evidence.shift.value > pooled.margin
+    assert findings(pooled) == {BLACK: ("watch", "too_low")}
+    assert pooled.answers[BLACK].reason == "coarse_scores"
+
+
+def test_one_hospitals_figure_is_not_narrowed_by_pooling(hospitals):
+    pooled = pool(
+        [
+            hospitals[0],
+            replace(
+                hospitals[1],
+                answers=hospitals[1].answers.replace({"group": {"Black": "B"}}),
+                metrics=hospitals[1].metrics.replace({"group": {"Black": "B"}}),
+            ),
+        ]
+    )
+    row, area = hospitals[0].group_answers[BLACK], hospitals[0].figures[BLACK]["auroc"]
+    assert pooled.answers[BLACK].evidence.limits == (row.low, row.high)
+    assert (pooled.metrics[BLACK]["auroc"].low, pooled.metrics[BLACK]["auroc"].high) == (area.low, area.high)
 
 
 def test_a_fault_that_a_hospitals_data_could_cause_is_only_watched(hospitals):
@@ -186,19 +258,41 @@ def test_a_fault_that_a_hospitals_data_could_cause_is_only_watched(hospitals):
     assert (own.answer, own.cause) == ("watch", "data")
 
 
-def test_hospitals_that_hide_their_few_cases_cannot_make_a_finding(sound):
-    high = shifted(sound[:2], {BLACK: 0.7})
-    assert BLACK in findings(pool(high))
-    hidden = [
-        edited(edited(own, BLACK, shift=math.nan), BLACK, "metrics", events=math.nan, estimate=math.nan)
-        for own in sound[2:]
+def counted(template, name, shift, random):
+    """A hospital's few figures for a group of 15%, worked out here, since so many audits would take minutes."""
+    inside, level = random.random(1300) < 0.15, random.normal(-3.25, 1.1, 1300)
+    event, score = random.random(1300) < expit(level), level - shift * inside
+    fit = sm.Logit(event * 1.0, np.column_stack([inside, score, np.ones(1300)])).fit(disp=0)
+    is_shown, flagged = event[inside].sum() >= 13 + random.integers(2), score > np.quantile(score, 0.8)
+    figures = [
+        (*ALL, "prevalence", event.mean(), 1300, event.sum()),
+        (*ALL, "auroc", 0.77, 1300, event.sum()),
+        (*ALL, "flag_rate", 0.2, 1300, event.sum()),
+        (*BLACK, "flag_rate", flagged[inside].mean(), inside.sum(), event[inside].sum() if is_shown else math.nan),
     ]
-    whole = pool(high + hidden)
-    assert whole.answers[BLACK].reason == "hidden_figures"
-    assert [own.absence for own in whole.answers[BLACK].evidence.missing] == [Absence.FEW_CASES] * 4
-    area = whole.metric_table().query("group == 'Black' and metric == 'auroc'").iloc[0]
-    assert area.missing == "C; D; E; F"
-    assert "may be biased" in area.reason
+    low, high = fit.conf_int(0.1)[0]
+    answer = {"shift": fit.params[0], "low": low, "high": high, "observed": event[inside].mean()} if is_shown else {}
+    answer |= {"model": MODEL, "attribute": "race", "group": "Black", "answer": "unknown", "n": inside.sum()}
+    metrics = pd.DataFrame(figures, columns=["attribute", "group", "metric", "estimate", "n", "events"])
+    return replace(template, organisation=name, answers=pd.DataFrame([answer]), metrics=metrics.assign(model=MODEL))
+
+
+@pytest.mark.parametrize("shift", [0, 0.5])
+def test_hidden_counts_do_not_bias_a_small_groups_shift(hospitals, shift):
+    """Only the hospitals where a group's cases happen to be many can publish its shift."""
+    random = np.random.default_rng(0)
+    own = group_evidence([counted(hospitals[0], str(number), shift, random) for number in range(150)], BLACK)
+    assert np.mean([row.interval[0] for row in own.hospitals if not row.absence]) > shift + 0.15
+    assert own.shift.value == pytest.approx(shift, abs=0.075)
+
+
+def test_a_group_is_not_cleared_nor_its_rates_pooled_where_hospitals_hide_its_few_cases():
+    random = np.random.default_rng(0)
+    pooled = pool([published(name, Scenario("", mean=-3.25).draw(random)) for name in "ABCD"])
+    own = pooled.answers[BLACK]
+    assert {row.absence for row in own.evidence.hospitals} == {None, Absence.FEW_CASES}
+    assert (own.answer, own.reason, len(own.evidence.estimates)) == ("unknown", "hidden_figures", 4)
+    assert "prevalence" not in pooled.metrics[BLACK]
 
 
 def with_settings(hospital, settings):
@@ -241,7 +335,7 @@ def test_a_swapped_outcome_and_old_patients_are_pointed_out(tables, tmp_path):
     text = Markup((result.folder / "index.html").read_text("utf-8")).striptags()
     assert "% at South, so check that they define it alike." in text
     assert "The patients at North are from over a year before the newest." in text
-    assert "The hospitals differ, so that need not be true of each." in text
+    assert "At South, the model ranks patients backwards. The other hospital does not show it." in text
 
 
 def test_a_register_pools_what_it_can_and_says_what_it_cannot(tables, tmp_path):
@@ -269,4 +363,6 @@ def test_a_register_pools_what_it_can_and_says_what_it_cannot(tables, tmp_path):
     assert "Across three hospitals, the model scores Black patients too low." in text
     assert "Latino (Race) is named at West, but not at <i>North</i> and South." in text
     assert f"×{math.exp(found.set_index('model')['shift'][MODEL]):.2f}" in text
+    assert text.count("Calibration slope with 95% interval") == text.count("AUROC with 95% interval") > 5
+    assert "Only one hospital gives a figure" in text
     assert f'href="pooled/{MODEL}.html"' in (result.folder / "index.html").read_text("utf-8")

@@ -85,7 +85,7 @@ def test_the_planted_decline_is_told_and_the_sound_model_is_not_accused(register
     assert register.summary == (
         "Of two models, one has a problem, one got worse, one misses a limit and two are overdue for an audit."
     )
-    assert "It finds fewer cases among patients whose race is “Black”." in text_of(register.folder / "index.html")
+    assert "It finds fewer cases among Black patients." in text_of(register.folder / "index.html")
     assert "Not met No unexplained disparity by race" in text_of(register.folder / "models/fading.html")
 
 
