@@ -34,7 +34,7 @@ class Problems(list[str]):
 
 def printable(text: str) -> str:
     """The text on one line, with none of a terminal's control codes."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def quote(value: object) -> str:

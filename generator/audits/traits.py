@@ -1,7 +1,5 @@
 """Which inputs measure race, colour, national origin, sex, age or disability: the traits of 45 CFR 92.210."""
 
-import re
-
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
@@ -23,7 +21,7 @@ _NAMES = {
     r"(hearing|visual|vision|cognitive|mobility|intellectual) (impair\w+|loss)",
 }
 # A name may end in digits, as `age65` and `race2` do.
-PATTERNS = {trait: re.compile(rf"\b({names})\d*\b") for trait, names in _NAMES.items()}
+PATTERNS = {trait: rf"\b({names})\d*\b" for trait, names in _NAMES.items()}
 
 
 class ProtectedInput(ModelRow, table="protected_inputs", public=True):

@@ -1,6 +1,7 @@
 """What columns and their values are usually called. Each pattern is searched for in a name's words, parted by spaces.
 
-A name is only one piece of evidence: the modules that use these also look at what a column holds.
+A name is only one piece of evidence: the modules that use these also look at what a column holds. The
+patterns are left as text, since a build uses few of them and compiling all takes a while.
 """
 
 import re
@@ -17,13 +18,13 @@ def _unaccented(text: str) -> str:
     return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
 
 
-def _words(alternatives: str) -> re.Pattern[str]:
-    return re.compile(rf"\b({_unaccented(alternatives)})\b")
+def _words(alternatives: str) -> str:
+    return rf"\b({_unaccented(alternatives)})\b"
 
 
-def _only(alternatives: str, beside: str) -> re.Pattern[str]:
+def _only(alternatives: str, beside: str) -> str:
     """One of the alternatives, and no other word than those that may stand beside it."""
-    return re.compile(rf"^(({beside}) )*({_unaccented(alternatives)})( ({beside}))*$")
+    return rf"^(({beside}) )*({_unaccented(alternatives)})( ({beside}))*$"
 
 
 _PERSON = "patient(en)?|subject|person|member|participant|beneficiary|paciente|paziente|pacjenta?|пациента?|患者"
@@ -61,7 +62,7 @@ ENCOUNTER_KEY = _only(_ENCOUNTER, f"{_KEY}|pat|patient|icu|hospital")
 # Time as a number, counted from some moment such as the admission.
 ELAPSED = _words(r"time|t|offset|\w+offset|(hour|hr|minute|min|second|sec|day)s?|iculos")
 EVENT_TYPE = _words("event|type|kind")
-SITE = re.compile(r"^(hospital|site|facility|cent(re|er|ro)|clinic|klinik|campus|care setting)( ?(id|name|code))?$")
+SITE = r"^(hospital|site|facility|cent(re|er|ro)|clinic|klinik|campus|care setting)( ?(id|name|code))?$"
 WEIGHT = _words(r"(survey|sampl\w*|person|design) ?(weight|wt)s?|wt(mec|int)\w*|perwt\w*|pweight|ipw")
 
 _AGE = f"{AGE_WORD}|edad|idade|età|alter|leeftijd|wiek|ålder|usia|umur|возраст|年龄|年齢"
@@ -81,7 +82,7 @@ A_RACE = _words("^(white|black|asian|caucasian|african american|pacific islander
 BOX_PREFIX = _words(f"{_RACE}|{_BESIDE}|yn|flag")
 # In the order in which they are proposed.
 ATTRIBUTES = (
-    re.compile(f"{RACE.pattern}|{A_RACE.pattern}"),
+    f"{RACE}|{A_RACE}",
     _words(_ETHNICITY),
     SEX,
     AGE,
@@ -118,7 +119,7 @@ PLAIN_OUTCOME = _only(
     rf"{_LABEL}|{_EVENT}|{_CONDITION}|\d+[a-z]*|days?|years?|months?|in|at|within|hosp(ital)?|unplanned|is|was|yn?|n|"
     "flag|ind|value|true|actual|observed|status",
 )
-HORIZON = re.compile(
+HORIZON = (
     r"(\d|\b(one|two|five|ten)) ?(d|days?|dias|j|jours|tage|h|hours?|hrs?|mo?|months?|y|yrs?|years?)\b|\bday ?\d\d"
 )
 CENSORING = _words(r"cens\w*")
@@ -151,17 +152,17 @@ MODEL = _words("model|vendor|score|flag(ged)?|alert")
 NOT_A_SCORE = _words(r"factors?|version|id|thresholds?|cut ?off|year|fev\d?|fvc|dlco|body weight")
 PREDICTION = _words(rf"{_PREDICTED}|risk|riesgo|risque|\w*risiko|risco|rischio|риск|风险|model|vendor|^score$")
 # A points score that is used to predict, unlike a pain score or one of the score's own parts.
-POINTS_SCORE = re.compile(
+POINTS_SCORE = (
     r"\b(lace|[mnp]ews|q?sofa|apache|saps|curb|meld|qrisk|cha2ds2 ?vasc|has ?bled|edi|braden|norton)"
     r" ?(\d+|i+|iv|plus)?( ?(total|score|index|first))*$|"
     r"\b(hospital|grace|timi|wells|heart|braden|morse|framingham|ascvd|early warning|readm\w*|sepsis|mortality|"
     r"deterioration|falls?|no ?show) ?score\b|\b(deterioration|rothman|readm\w*|sepsis|mortality) index\b"
 )
 LOWER_IS_WORSE = _words("braden|norton|rothman")
-MAYBE_PREDICTION = re.compile(
+MAYBE_PREDICTION = (
     r"pred(?!n)|risk|prob(?!np|lem)|score|\b(puntuacion|puntaje|punteggio|logit|chance|expected)\b|^output$"
 )
-P_OF = re.compile("^p ")  # as in `p_death`, and `p_tau`
+P_OF = "^p "  # as in `p_death`, and `p_tau`
 # What is measured on a patient, or scored at the bedside to describe one.
 MEASUREMENT = _words(
     r"quality|pain|apgar|gleason|gcs|glasgow|coma|asa|ecog|karno\w*|charlson|elixhauser|comorbid\w*|symptoms?|"
@@ -169,13 +170,13 @@ MEASUREMENT = _words(
     r"(hb)?a1c|chol\w*|creat\w*|lactate|trop\w*|albumin|bili\w*|h(a?emo)?g?(lo)?b(in)?|count|ratio|level|size|dose|lab|"
     r"time|days|hours|years?|duration|length|distance|visits|num(ber)?"
 )
-PERCENT = re.compile(r"%|\b(pct|percent|percentage|porcentaje|prozent)\b")
+PERCENT = r"%|\b(pct|percent|percentage|porcentaje|prozent)\b"
 RANK = _words("percentile|pctl|quantile|decile|rank")
 CODE = _words(r"id|code|cd|type|drg|icd")
 
 
-def says(pattern: re.Pattern[str], name: str) -> bool:
-    return bool(pattern.search(words_of(name)))
+def says(pattern: str, name: str) -> bool:
+    return bool(re.search(pattern, words_of(name)))
 
 
 def words_of(name: str) -> str:

@@ -1,7 +1,5 @@
 """Finding the column that says who got the care that a flag prompts."""
 
-import re
-
 import pandas as pd
 
 from generator.cohort.outcomes import YES, is_yes_or_no
@@ -11,9 +9,9 @@ from generator.values import is_among
 
 # The whole name must fit, since `treated_hypertension` and `prior_outreach` are inputs.
 _DEED = "treated|called|contacted|phoned|outreach|intervention|intervened|care manage(ment|d)|(nurse|outreach) call"
-CARE = re.compile(rf"^((was|got|had|received|patient) )?({_DEED})( (given|done|made|received|flag|yn))?$")
+CARE = rf"^((was|got|had|received|patient) )?({_DEED})( (given|done|made|received|flag|yn))?$"
 # These could be the arm of a trial, so they are plain only if they follow a score, by this much Somers’ D.
-ARM, LEAST_LINK = re.compile("treated|intervention"), 0.2
+ARM, LEAST_LINK = "treated|intervention", 0.2
 CARE_DOUBT = "it is read as care that follows the flag, so models are judged on the others; if it is not, remove it"
 
 

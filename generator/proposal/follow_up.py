@@ -1,6 +1,5 @@
 """Whether the outcome is a status at the end of follow-up. No table says how far ahead its model looks."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +13,8 @@ from generator.proposal.profile import TableProfile
 from generator.study.checks import CHOOSE
 from generator.values import match_key
 
-LENGTH = re.compile(r"\b(follow ?up|surv\w* (time|days|months|years))\b")
-LAST_SEEN = re.compile(r"\b(last (seen|contact|known)|follow ?up|fu|censor\w*|exit)\b")
+LENGTH = r"\b(follow ?up|surv\w* (time|days|months|years))\b"
+LAST_SEEN = r"\b(last (seen|contact|known)|follow ?up|fu|censor\w*|exit)\b"
 # The usual horizons in each unit, and the longest follow-up that suggests that unit.
 HORIZONS = {
     "years": (25, [1, 2, 3, 5, 10]),

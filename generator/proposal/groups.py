@@ -61,7 +61,7 @@ def race_boxes(profile: TableProfile) -> tuple[str, dict[str, str]]:
         is_box = profile.says(names.RACE, name) or names.says(names.A_RACE, name)
         if is_box and (is_among(cells[name], (*TICKS, "")) | cells[name].isna()).all():
             choice = CHOICE.search(title)
-            words = choice[1] if choice else " ".join(names.BOX_PREFIX.sub("", names.words_of(title)).split())
+            words = choice[1] if choice else " ".join(re.sub(names.BOX_PREFIX, "", names.words_of(title)).split())
             boxes[name] = f"Race {words}" if words.isdigit() else humanise(words or name)
     has_column = any(names.says(names.PLAIN_RACE, name) and names.says(names.RACE, name) for name in profile.table)
     name = "race ticked" if any(names_match("race", other) for other in cells) else "race"

@@ -1,6 +1,5 @@
 """A look at every column of a file that no study describes yet."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,11 +36,11 @@ class TableProfile:
     unusable: dict[str, str]
     missing: list[Cell]
 
-    def says(self, pattern: re.Pattern[str], name: str) -> bool:
+    def says(self, pattern: str, name: str) -> bool:
         """Whether a column's name fits the pattern, or the label that its file gives it does."""
         return _says(self.raw, pattern, name)
 
-    def numbers_called(self, pattern: re.Pattern[str]) -> list[pd.Series]:
+    def numbers_called(self, pattern: str) -> list[pd.Series]:
         return [self.table[name] for name in self.table.select_dtypes("number") if self.says(pattern, name)]
 
 
@@ -78,7 +77,7 @@ def profile_table(path: Path, rows: pd.DataFrame | None = None) -> TableProfile:
     return TableProfile(path.name.partition(".")[0], raw, usable, dated, keyed, unusable, missing)
 
 
-def _says(raw: RawTable, pattern: re.Pattern[str], name: str) -> bool:
+def _says(raw: RawTable, pattern: str, name: str) -> bool:
     return names.says(pattern, name) or names.says(pattern, raw.variable_labels.get(name, ""))
 
 

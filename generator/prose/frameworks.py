@@ -56,9 +56,16 @@ def evidence_sources() -> dict[str, EvidenceSource]:
 
 def frameworks(study: Study) -> list[Framework]:
     """The frameworks that come with clinaudit, then the study's own. A file replaces an earlier one of its name."""
-    folders = (CONTENT, study.site.content)
-    paths = {path.name: path for folder in folders for path in sorted(folder.glob("evidence/[!.]*.toml"))}
-    return [_framework(path) for path in paths.values()]
+    return list((_bundled_frameworks() | _frameworks_in(study.site.content)).values())
+
+
+@cache
+def _bundled_frameworks() -> dict[str, Framework]:
+    return _frameworks_in(CONTENT)
+
+
+def _frameworks_in(content: Path) -> dict[str, Framework]:
+    return {path.name: _framework(path) for path in sorted(content.glob("evidence/[!.]*.toml"))}
 
 
 def _framework(path: Path) -> Framework:

@@ -44,16 +44,16 @@ from generator.values import names_match
 ROW_ID = "prediction"
 # How `init` tells the columns by their names.
 WHEN = r"\b(time|\w+time|date|timestamp|dttm|ts|at|offset|hours?|minutes?|seconds?|days?)\b"
-VALUE = re.compile(r"^(value|val|valuenum|result|reading)$|\b(value|result)\b")
-VARIABLE = re.compile(r"\b(variable|parameter|vital|sign|item\w*|measure\w*|label|name|test|code|type|concept)\b")
-ENTERED = re.compile(r"enter|store|filed|available|resulted")
-PREDICTION = re.compile(r"predict|index|score")
-EVENT = re.compile(r"event|death|died|deteriorat|arrest|\bicu (?!(in|out)time)|transfer|outcome")
-START = re.compile(r"admi|arriv|\bstart|\bin ?time")
-END = re.compile(r"disch|\bend\b|\bout ?time")
-SETTING = re.compile(r"^(care )?(setting|unit|ward|department|service)( ?(type|name))?$|^icu ?type$")
-STAY = re.compile(r"stay|encounter|visit|adm|csn")
-UNIT = re.compile(r"second|minute|hour|day")
+VALUE = r"^(value|val|valuenum|result|reading)$|\b(value|result)\b"
+VARIABLE = r"\b(variable|parameter|vital|sign|item\w*|measure\w*|label|name|test|code|type|concept)\b"
+ENTERED = r"enter|store|filed|available|resulted"
+PREDICTION = r"predict|index|score"
+EVENT = r"event|death|died|deteriorat|arrest|\bicu (?!(in|out)time)|transfer|outcome"
+START = r"admi|arriv|\bstart|\bin ?time"
+END = r"disch|\bend\b|\bout ?time"
+SETTING = r"^(care )?(setting|unit|ward|department|service)( ?(type|name))?$|^icu ?type$"
+STAY = r"stay|encounter|visit|adm|csn"
+UNIT = r"second|minute|hour|day"
 LEAST_STUDY = {"groups": {OBSERVATIONS: {}}, "outcomes": {"none": {}}, "models": {"none": {"outcome": "none"}}}
 FIRST_DAY, A_DAY_AHEAD = 24, 24
 ANY_SIZE = [-1e6, 1e6]
@@ -308,7 +308,7 @@ def _time_settings(stays: pd.DataFrame, found: roles.Proposal, time: str, chart:
 
 def _time_unit(name: str, column: pd.Series) -> str:
     """Guesses the unit from the column's name, or from numbers that can only be a spreadsheet's dates or Unix times."""
-    if unit := UNIT.search(name.lower()):
+    if unit := re.search(UNIT, name.lower()):
         return f"{unit[0]}s"
     if "offset" in name.lower():
         return "minutes"
@@ -347,5 +347,5 @@ def _variable(chart: pd.DataFrame) -> str | None:
     )
 
 
-def _first(columns: Iterable[str], pattern: re.Pattern[str]) -> str | None:
+def _first(columns: Iterable[str], pattern: str) -> str | None:
     return next((name for name in columns if names.says(pattern, name)), None)
