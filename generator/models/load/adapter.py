@@ -30,6 +30,7 @@ from generator.models.load.introspection import (
     steps_of,
     used_columns,
 )
+from generator.models.load.opening import RiskFunction
 from generator.models.load.scores import flag_whole_tiers
 from generator.models.load.scoring import ROWS_COMPARED, SAME_WITHIN, Scorer, check_direction, positive_columns
 from generator.models.model import Model
@@ -160,6 +161,11 @@ def _object_mappings(name: str, model: Any, study: Study, cohort: Cohort) -> lis
         )
         for column, feature in features.items()
     }
+    if isinstance(model, RiskFunction) and (unclear := [own.name for own in columns.values() if own.may_be_text]):
+        raise InputError(
+            f"columns.{unclear[0]}.kind: {quote(unclear[0])} has numbers with a sign such as % or $, and a function "
+            'could expect either the text or the numbers. Set `kind = "category"` for the text, or `"number"`.'
+        )
     native: dict[str, ValueMapping] = {}
     not_encoded = {header_key(column): column for column in columns if not any(map(pd.notna, known[column]))}
     for step, unchanged in all_steps(model, names):

@@ -7,6 +7,7 @@
   knows them as text. A DataFrame's columns keep their types.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import product
@@ -28,6 +29,7 @@ MISSING_TO_PANDAS = {
     *("NA", "N/A", "n/a", "<NA>", "None", "NULL", "null", "NaN", "-NaN", "nan", "-nan"),
     *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
 }
+SIGNED_NUMBER = re.compile(r"\s*([$€£>][\d.,\s]+|[\d.,\s]+[%€+])\s*")
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,12 @@ class InputColumn:
     def written(self) -> list[str]:
         """Returns its distinct cells as a file has them."""
         return [] if self.original.typed else self.original.cells.cat.categories.tolist()
+
+    @property
+    def may_be_text(self) -> bool:
+        """Whether the file has numbers that `pandas.read_csv` leaves as text, and the study does not say which."""
+        is_open = is_numeric_dtype(self.tidied) and not self.study.column(self.name).kind
+        return is_open and any(map(SIGNED_NUMBER.fullmatch, self.written))
 
     @property
     def pandas_order(self) -> list[Any] | None:

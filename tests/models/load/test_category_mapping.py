@@ -136,3 +136,19 @@ def test_a_saved_model_gets_the_exports_code_for_not_recorded(tmp_path, monkeypa
     own = model.predict_proba(table[["lab", "visits"]])[:, 1]
     for data in (None, table):
         assert generator.audit(settings, data=data)._context.primary.scores == pytest.approx(own)
+
+
+def test_a_function_is_given_percentages_as_text_or_as_numbers_only_once_the_study_says_which(tmp_path):
+    table = patients(300).assign(burnt=["10%", "20%", "40%"] * 100)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+
+    def scores(risks, **column):
+        models = {"m": {"outcome": "event", "features": ["burnt"]}}
+        settings = study(models=models, data={"path": tmp_path / "rows.csv"}, columns={"burnt": column})
+        model = {"m": lambda rows: rows.burnt.map(risks).astype(float).fillna(0.4).to_numpy()}
+        return generator.audit(settings, models=model, jobs=1).tables.models["m"].scores[:3].tolist()
+
+    assert scores({"10%": 0.1, "20%": 0.2}, kind="category") == [0.1, 0.2, 0.4]
+    assert scores({10: 0.1, 20: 0.2}, kind="number") == [0.1, 0.2, 0.4]
+    with pytest.raises(generator.InputError, match=r"columns\.burnt\.kind"):
+        scores({"10%": 0.1, "20%": 0.2})
