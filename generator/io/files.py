@@ -164,8 +164,12 @@ def _utf8(path: TableFile, encoding: str | None, records: bool, *, zipped: bool)
     raw = content.getvalue()
     encoding = encoding or encoding_of(raw, f"data.path: {path.name}")
     text = raw if encoding == "utf_8" else raw.decode(encoding).encode()
-    if b"\0" in text:
-        raise InputError(f"data.path: {path.name} is not a table that can be read. It should be {FORMATS}.")
+    if (null := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, null) + 1
+        raise InputError(
+            f"data.path: {path.name} is not a table that can be read, since line {line:,} holds a null byte. It should "
+            f"be {FORMATS}."
+        )
     return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 

@@ -1,5 +1,6 @@
 """Reading text in the encoding in which a person saved it."""
 
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -13,7 +14,8 @@ WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 def encoding_of(content: bytes, name: str) -> str:
     """The encoding of the text, among those in which people's programs save it. `name` starts any message."""
-    wide = b"\0" in content[:100]
+    # A stray null among the cells, as SQL Server's bcp writes for an empty text, is no sign of a wide encoding.
+    wide = bool(re.match(rb"[^\n]{0,100}\n?\0", content))
     if not wide and content.isascii():
         return "utf_8"
     # Odd-looking text must not count against UTF-8, which nothing else decodes as by chance.

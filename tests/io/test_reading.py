@@ -210,6 +210,7 @@ def test_a_workbook_or_zip_that_unpacks_to_a_vast_size_is_refused(tmp_path, monk
     [
         (gzip.compress(b"X\n\0\0\0\3\0\4\3\1"), "an R data file"),
         (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "an R data file"),
+        (b"id,race,score,event\n1,\0,0.25,1\n2,White,0.5,0\n", "line 2 holds a null byte"),
         (b"SQLite format 3\0\x10\0", "an SQLite database"),
         (TABLE.to_json(orient="records", lines=True), "NDJSON"),
         (TABLE.to_json(orient="records", indent=2), "JSON"),
@@ -218,7 +219,7 @@ def test_a_workbook_or_zip_that_unpacks_to_a_vast_size_is_refused(tmp_path, monk
         (lzma.compress(CLEAN.encode()), "xz"),
         (gzip.compress(b"<stata_dta><header>"), "Unpack it"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_another_format_is_refused_by_name(tmp_path, content, name):
     with pytest.raises(generator.InputError, match=name):
