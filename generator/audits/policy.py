@@ -2,7 +2,8 @@
 
 Undetermined is not a pass.
 
-- A minimum, maximum or range is met if the whole 95% interval keeps to it, and not met if the estimate does not.
+- A minimum, maximum or range is met if the whole 95% interval keeps to it, and not met if the estimate does not. A
+  score over time meets `min_auroc` only if it also beats chance at the same hour, since over whole stays noise can.
 - `no_disparity` is met if every large group is clear and none is a problem or watched. It is undetermined if a large
   group is unknown, or if any group is touched by a problem in the data or by another conclusion. A large pair's
   conclusion counts against each attribute on which the pair differs from the reference.
@@ -20,6 +21,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
+from generator.audits.alerts.horizons import same_hour_auroc
 from generator.audits.alerts.workload import AlertRow
 from generator.audits.care import CareRate, care_gaps
 from generator.audits.common.breakdowns import is_whole
@@ -62,6 +64,7 @@ class PolicyReason(StrEnum):
     UNEQUAL_CARE = "care after a flag is unequal"
     ALL_TREATED = "nearly all of the patients flagged lately were treated"
     NOTHING_TO_COUNT = "no case was caught, or no time passed between scores"
+    CHANCE_AT_SAME_HOUR = "against patients at the same hour of their stay, it is not shown to beat chance"
     NO_LATER_PERIOD = "no period after the reference has enough known outcomes to test"
 
 
@@ -70,6 +73,7 @@ def _rounded_across(table: pd.DataFrame) -> pd.Series:
     misses = (table["estimate"] < table["minimum"]) | (table["estimate"] > table["maximum"])
     reaches = (table["low"] < table["minimum"]) | (table["high"] > table["maximum"])
     differs = (misses != (table["status"] == Status.NOT_MET)) | (reaches != (table["status"] != Status.MET))
+    differs &= table["reason"] != PolicyReason.CHANCE_AT_SAME_HOUR
     return differs & table["estimate"].notna() & table[["minimum", "maximum"]].notna().any(axis=1)
 
 
@@ -135,6 +139,9 @@ def _in_range(context: AuditContext, model: str, limit: str, metric: str, minimu
         found["reason"] = PolicyReason.NOTHING_TO_COUNT if np.isnan(found["estimate"]) else ""
     figures = found[["estimate", "low", "high", "reason"]].to_dict()
     status = range_status(found["estimate"], found["low"], found["high"], minimum, maximum)
+    same_hour = same_hour_auroc(context, context.models[model]) if (metric, status) == ("auroc", Status.MET) else None
+    if same_hour and not same_hour.low > 0.5:
+        status, figures["reason"] = Status.UNDETERMINED, PolicyReason.CHANCE_AT_SAME_HOUR
     return {"limit": limit, "metric": metric, "minimum": minimum, "maximum": maximum, "status": status, **figures}
 
 

@@ -115,7 +115,8 @@ def test_a_score_of_pure_noise_is_told_as_chance_whoever_is_watched_for_longer(t
         events.assign(time=admitted + (events.time - admitted) / 4).to_parquet(tmp_path / "events.parquet")
     else:
         stays.loc[~stays.stay.isin(events.stay), "left"] = stays.admitted + (stays.left - stays.admitted) / 2
-    report = generator.audit(ward_study(tmp_path) | {"site": {"pages": ["alerts"]}}, data=stays, jobs=1)
+    settings = ward_study(tmp_path) | {"site": {"pages": ["alerts"]}, "policy": {"min_auroc": 0.52}}
+    report = generator.audit(settings, data=stays, jobs=1)
     areas = report.tables["horizons"].query("attribute == 'all' and hours == 0").set_index("controls").auroc
     assert areas["whole_stay"] < 0.3 if watched_longer == "controls" else areas["whole_stay"] > 0.58
     assert areas["same_hour"] == pytest.approx(0.5, abs=0.04)
@@ -123,6 +124,9 @@ def test_a_score_of_pure_noise_is_told_as_chance_whoever_is_watched_for_longer(t
     assert "clear" not in set(report.tables["answers"].answer)
     told = " ".join(report.write(tmp_path / "site").findings)
     assert f"at the same hour of their stay, its AUROC is {areas['same_hour']:.2f}" in told
+    checked = generator.check(settings, data=stays)
+    assert not checked.passed
+    assert ("not shown to beat chance" in checked.lines[0].result) == (watched_longer == "cases")
 
 
 def test_limits_on_load_and_lead_time(folder, stays, tables):

@@ -16,6 +16,7 @@ from generator.disclosure.exceptions.performance import INTERVAL, METRIC_KEYS
 from generator.disclosure.suppression import Draft, Suppressor
 
 COUNTS = ["comparisons", "inconclusive", "disparities"]
+OWN_REASONS = [PolicyReason.LEADS, PolicyReason.CHANCE_AT_SAME_HOUR]
 
 
 def policy(draft: Draft) -> None:
@@ -42,7 +43,7 @@ def policy(draft: Draft) -> None:
         if rows.any():
             found = left_join(keys, suppressor.public(table), METRIC_KEYS)
             public.loc[rows, INTERVAL] = found.loc[rows, [figure, "low", "high"]].to_numpy()
-            public.loc[rows & (exact["reason"] != PolicyReason.LEADS), "reason"] = found["reason"]
+            public.loc[rows & ~exact["reason"].isin(OWN_REASONS), "reason"] = found["reason"]
             withheld |= rows & (_has_no_verdict(found) if table is Finding else found[figure].isna())
     for at, row in enumerate(PolicyRow.read(exact)):
         if row.limit == "no_disparity":
