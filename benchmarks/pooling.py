@@ -117,7 +117,7 @@ def rates(scenario: Scenario, own: Audits, sound: Audits, systems: int, random: 
     return pd.DataFrame(rows).mean()
 
 
-def main(seed: int = PUBLISHED_SEED, audits: int = 180, systems: int = 300) -> None:
+def main(seed: int = PUBLISHED_SEED, audits: int = 180, systems: int = 200) -> None:
     sound: Audits = {}
     for number, scenario in enumerate(SCENARIOS):
         random = np.random.default_rng([seed, number])

@@ -61,8 +61,12 @@ class PooledJudgement:
 
     def answer(self, key: Key) -> PooledAnswer:
         own = self.evidence[key]
-        faults = self._overall if key == ALL else [self._faults.get(key), self._poor_ranking(key)]
-        if found := [self._located(key, *fault) for fault in faults if fault]:
+        faults = self._overall if key == ALL else [self._faults.get(key), self._poorly_ranked.get(key)]
+        found = [self._located(key, *fault) for fault in faults if fault]
+        if key != ALL:
+            # Where a score ranks nobody, any riskier group has a shift for that reason.
+            found = [one for one in found if not (one.is_confined and set(one.found_at) <= set(self._failing))]
+        if found:
             return min(found, key=lambda one: one.urgency)
         apart = odd_one_out(own.estimates, own.published)
         differ = own.heterogeneity.p < LEVEL_TO_DIFFER or apart is not None
@@ -96,10 +100,11 @@ class PooledJudgement:
         figures = self.metrics[key][metric].figures
         return {name: wald(side * (own.interval[0] - sound), own.error**2) for name, own in figures.items()}
 
-    def _poor_ranking(self, key: Key) -> Finding | None:
-        level = self._level * SHARE_FOR_RANKING
-        direction = group_ranking(self.metrics[key], self.metrics[ALL], self._share(key), level)
-        return (Answer.PROBLEM, direction) if direction else None
+    @cached_property
+    def _poorly_ranked(self) -> dict[Key, Finding]:
+        level, everyone = self._level * SHARE_FOR_RANKING, self.metrics[ALL]
+        found = {key: group_ranking(own, everyone, self._share(key), level) for key, own in self.metrics.items()}
+        return {key: (Answer.PROBLEM, direction) for key, direction in found.items() if direction and key != ALL}
 
     def _share(self, key: Key) -> float:
         sizes = np.array([(own.size(key)[0], own.size(ALL)[0]) for own in self.hospitals])
@@ -143,11 +148,18 @@ class PooledJudgement:
         own = self.evidence[key]
         if any(row.cause == Cause.DATA and not row.absence for row in own.hospitals):
             return Cause.DATA, Reason.DOUBTFUL_DATA
+        # Scores that tell little about one group flatten everyone's slope, and leave a shift in any riskier group.
+        is_blurred = bool(self._poorly_ranked.keys() - {key})
+        if direction == Direction.TOO_SPREAD and is_blurred:
+            return Cause.UNKNOWN, Reason.TOLD_ELSEWHERE
         if key == ALL or direction in SHOWN_BY:
             return Cause.MODEL, ""
-        gaps = [one.score_gap(key) * one.size(key)[0] for one in self.hospitals if one.is_coarse]
-        if np.nansum(gaps) * (1 if direction == Direction.TOO_LOW else -1) > 0:
+        gaps = [one.score_gap(key) * one.size(key)[0] for one in self.hospitals]
+        follows_risk = np.nansum(gaps) * (1 if direction == Direction.TOO_LOW else -1) > 0
+        if follows_risk and any(one.is_coarse for one in self.hospitals):
             return Cause.UNKNOWN, PooledReason.COARSE_SCORES
+        if follows_risk and is_blurred:
+            return Cause.UNKNOWN, Reason.TOLD_ELSEWHERE
         earlier = list(self._faults)[: list(self._faults).index(key)]
         if any(math.isnan(self._overlap(key, other)) for other in earlier):
             return Cause.UNKNOWN, Reason.TOLD_ELSEWHERE

@@ -20,7 +20,7 @@ def locate(errors: Errors, published: Sequence[str]) -> tuple[Extent, list[str]]
     `published` its figure is named.
     """
     if len(errors) < 2:
-        return Extent.SHARED, []
+        return Extent.RESTS_ON_ONE, list(errors)
     mean = mean_of(errors)
     order = sorted(errors, key=lambda name: (mean.value - errors[name].value) / errors[name].error)
     # Each cut sets the worst few against the rest.
@@ -39,12 +39,16 @@ def locate(errors: Errors, published: Sequence[str]) -> tuple[Extent, list[str]]
 
 
 def odd_one_out(estimates: Errors, published: Sequence[str]) -> str | None:
-    """The hospital that differs from the rest, if they are several and are not shown to differ among themselves."""
+    """The one hospital that differs from the rest, if they are several and are not shown to differ among themselves."""
     if len(estimates) < 3:
         return None
-    furthest = max(published, key=lambda name: _contrast(estimates, [name]).chi_square)
-    is_apart = _contrast(estimates, [furthest]).p * len(estimates) < LEVEL_TO_DIFFER
-    return furthest if is_apart and _spread(_without(estimates, [furthest])).p >= LEVEL_TO_DIFFER else None
+    apart = [
+        name
+        for name in published
+        if _contrast(estimates, [name]).p * len(estimates) < LEVEL_TO_DIFFER
+        and _spread(_without(estimates, [name])).p >= LEVEL_TO_DIFFER
+    ]
+    return apart[0] if len(apart) == 1 else None
 
 
 def mean_of(errors: Errors) -> Term:

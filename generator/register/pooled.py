@@ -169,9 +169,12 @@ class PooledModel:
 
     @property
     def differing(self) -> list[GroupView]:
-        """The groups with no pooled fault, on which the hospitals differ."""
+        """The groups with no pooled fault, on which the hospitals differ in a way that no finding tells."""
+        named = {name for group in self.findings for name in group.pooled.found_at}
         differing = (own for own in self.groups if own.pooled.hospitals_differ and not own.pooled.is_finding)
-        return [own for own in differing if own.pooled.reason != Reason.TOLD_ELSEWHERE]
+        return [
+            own for own in differing if own.pooled.reason != Reason.TOLD_ELSEWHERE and own.pooled.apart not in named
+        ]
 
     @property
     def plotted(self) -> list[GroupView]:

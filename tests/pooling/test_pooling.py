@@ -238,6 +238,7 @@ def test_a_riskier_group_is_only_watched_if_the_score_has_few_values():
 
 
 def test_one_hospitals_figure_is_not_narrowed_by_pooling(hospitals):
+    hospitals = shifted(hospitals, {BLACK: 0.9})
     pooled = pool(
         [
             hospitals[0],
@@ -249,6 +250,7 @@ def test_one_hospitals_figure_is_not_narrowed_by_pooling(hospitals):
         ]
     )
     row, area = hospitals[0].group_answers[BLACK], hospitals[0].figures[BLACK]["auroc"]
+    assert (pooled.answers[BLACK].extent, pooled.answers[BLACK].found_at) == ("rests_on_one", ["A"])
     assert pooled.answers[BLACK].evidence.limits == (row.low, row.high)
     assert (pooled.metrics[BLACK]["auroc"].low, pooled.metrics[BLACK]["auroc"].high) == (area.low, area.high)
 

@@ -8,12 +8,14 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from markupsafe import Markup
 
 import generator
 from generator import InputError
+from generator.audits.cohort_summary import ModelFacts
 from generator.audits.performance import MetricRow
 from generator.manifest import Manifest, sha256
 from generator.manifest.built_site import read_site
@@ -161,6 +163,40 @@ def test_a_site_of_the_first_release_gives_measures_and_no_answer(tmp_path, monk
     assert (vendor.due, vendor.overdue) == ("2025-06-30", True)
     assert pd.read_csv(result.folder / "data/answers.csv").empty
     assert "It cannot tell whether a score means the same risk" in text_of(result.folder / "index.html")
+
+
+def test_a_site_of_the_first_release_adds_its_metrics_to_a_pool_and_clears_nobody(tmp_path):
+    old = open_audit(RELEASE / "site.zip")
+    facts = old.rows(ModelFacts, model="vendor")[0]
+    flag = {"top": facts.flag_top} if facts.flag_top > 0 else {"threshold": facts.threshold}
+    models = {"vendor": {"outcome": facts.outcome, "scores": "score", "flag": flag}}
+    settings = study(models=models, outcomes={facts.outcome: {"column": "event"}}, organisation="West")
+    generator.audit(settings | {"site": {"pages": []}}, data=patients(), jobs=1).write(tmp_path / "west")
+    result = generator.combine([RELEASE / "site.zip", tmp_path / "west"], tmp_path / "register", organisation="East")
+    areas = result.tables["metrics"].query("model == 'vendor' and metric == 'auroc' and group == 'all'")
+    areas = areas.set_index("organisation").estimate
+    assert areas["East"] < areas["pooled"] < areas["West"]
+    answers = result.tables["answers"].query("organisation == 'pooled'").set_index("group")
+    assert "clear" not in set(answers.answer)
+    assert answers.loc["all", ["reason", "missing"]].tolist() == ["hospitals_missing", "East"]
+
+
+def test_the_guide_runs_as_printed_and_next_quarter_changes_one_line(tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs/guides/register.md").read_text("utf-8")
+    shared, own = re.findall(r"```toml\n(.*?)```", guide, re.DOTALL)
+    build, *commands = re.findall(r"^clinaudit (.*)", guide, re.MULTILINE)
+    monkeypatch.chdir(tmp_path)
+    days = np.repeat(["2025-05-01", "2025-08-01"], [500, 700])
+    patients(1200).eval("readmitted = event\nrisk = score").assign(discharged=days).to_csv("discharges.csv")
+    Path("shared.toml").write_text(shared + "[site]\npages = []\n")
+    later = own.replace("2025-04-01, until = 2025-06-30", "2025-07-01, until = 2025-09-30")
+    for text, command in ((own, build), (later, build.replace("q2", "q3"))):
+        Path("audit.toml").write_text(text)
+        assert run(*command.split(), "--jobs", "1")[0] == 0
+    for command in commands:
+        assert run(*(one for word in command.split() for one in (Path().glob(word) if "*" in word else [word])))[0] == 0
+    assert pd.read_csv("register/data/history.csv").ends.tolist() == ["2025-06-30", "2025-09-30"]
+    assert pd.read_csv("register/data/answers.csv").n[0] == 700
 
 
 def test_nothing_is_compared_across_a_change_of_outcome_and_no_rate_across_one_of_flag(audits, tmp_path):
