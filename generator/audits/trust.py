@@ -266,7 +266,12 @@ def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_high
 
 
 def _nearness(model: Model, below: np.ndarray, no_higher: np.ndarray, by_lot: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Returns the percentage of patients with the same flag whose score is nearer the threshold, and its level."""
+    """Returns the percentage of patients with the same flag whose score is nearer the threshold, and its level.
+
+    A yes or no does not show how near it came, so it is neither green nor red.
+    """
+    if model.is_decision:
+        return np.full(len(below), np.nan), np.full(len(below), GRADES.index(Grade.YELLOW))
     rows, cut = model.scored, model.cut.score
     share = partial(np.average, weights=model.scored_weights[rows])
     under, up_to = share(model.scores[rows] < cut), share(model.scores[rows] <= cut)

@@ -82,6 +82,10 @@ class Evidence:
         """How much higher the scope's scores are than the others', in log-odds of the outcome."""
         return Term.between(self.measures(scope.inside).cells.mean(log_odds(self.sample.curve)))
 
+    def tiers_could_cause(self, scope: Scope, shift: Term) -> bool:
+        """Whether coarse scores could mimic the shift: a riskier group has more cases within each of a few tiers."""
+        return self.is_coarse and scope.family != Family.EVERYONE and self.score_gap(scope).value * shift.value > 0
+
     @cached_property
     def same_score(self) -> SameScore:
         return SameScore(self.sample)

@@ -171,6 +171,9 @@ class ForwardSelection:
         moved = self.evidence.same_score.cases_moved(scope.inside, shift.value, shift.value)
         if not matters and self.evidence.rules_out(shift) and moved < margins.points:
             return None
+        is_slight = not matters or self.evidence.rules_out(self.evidence.shift(scope))
+        if is_slight and self.evidence.tiers_could_cause(scope, shift):
+            return None
         if contrast.extrapolated and not self._risks_are_off(scope, shift):
             return None
         direction = Direction.TOO_LOW if shift.value > 0 else Direction.TOO_HIGH

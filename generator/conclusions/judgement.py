@@ -83,6 +83,8 @@ class Judgement:
         is_ruled_out = evidence.rules_out(shift) and self._is_bounded(scope)
         lateness = self._lateness.get(scope)
         is_told = errors.is_confounded(scope) or lateness == Lateness.TOLD_ELSEWHERE
+        # Coarse scores cannot show which side of a gap is the sound one.
+        is_told |= evidence.is_coarse and any([scope] == gap.references for gap in self.gaps.values())
         reasons = {
             Reason.FEW_UNTREATED: errors.care.touches(scope),
             Reason.RANKING_NOT_SHOWN: is_everyone and not ranks,
@@ -115,7 +117,10 @@ class Judgement:
 
     def _explanations(self, gap: Gap, earlier: dict[Scope, Attribution]) -> Iterator[Attribution]:
         """Yields the explanations of a gap, best first: a fault on either side, a parent's gap, another fault, risk."""
-        scope, errors, faulty = gap.scope, self._errors, self._faulty
+        scope, errors = gap.scope, self._errors
+        faulty = {
+            side: own for side, own in self._faulty.items() if side not in errors.of_tiers or own.cause != Cause.UNKNOWN
+        }
         sides = zip(scope.parents or [scope], gap.references, strict=True)
         differing = [side for own, reference in sides if own is not reference for side in (own, reference)]
         yield from (
@@ -123,7 +128,7 @@ class Judgement:
         )
         inherited = [earlier[parent] for parent in scope.parents if parent in earlier]
         yield from (attribution for attribution in inherited if attribution.cause != Cause.RISK)
-        elsewhere = [] if inherited else [fault.scope for fault in errors.faults]
+        elsewhere = [] if inherited else [fault.scope for fault in errors.faults if fault.scope in faulty]
         for other in sorted(elsewhere, key=gap.imbalance, reverse=True):
             if errors.is_explained_away(scope) or gap.is_accounted_for(other):
                 yield Attribution(errors.reported[other].cause, errors.reported[other], other)

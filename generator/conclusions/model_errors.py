@@ -81,6 +81,11 @@ class ModelErrors:
             return []
         return replace(self._selection, scopes=[*self._selection.scopes, *self._discovered_scopes()]).faults()
 
+    @cached_property
+    def of_tiers(self) -> set[Scope]:
+        """The scopes whose fault may only be the coarseness of the scores. It accounts for no gap in error rates."""
+        return {fault.scope for fault in self.faults if self._tiers_could_cause(fault)}
+
     def adjusted_shift(self, scope: Scope) -> Term:
         """Returns the shift adjusted for other faults, which can mask it, or the crude one if nobody is left."""
         adjusted = self._shift_beyond_faults(scope)
@@ -223,10 +228,8 @@ class ModelErrors:
         return {"estimate": contrast.observed, "reference": contrast.rate_at(), "fewest_people": pair.fewest_people}
 
     def _tiers_could_cause(self, fault: Fault) -> bool:
-        """Whether coarse scores could mimic the shift: a riskier group has more cases within each of a few tiers."""
-        if not self.evidence.is_coarse or fault.kind == Kind.WORSENED or fault.scope is self.everyone:
-            return False
-        return not fault.in_slope and self.evidence.score_gap(fault.scope).value * fault.term.value > 0
+        is_shift = fault.kind != Kind.WORSENED and not fault.in_slope
+        return is_shift and self.evidence.tiers_could_cause(fault.scope, fault.term)
 
     def _has_no_cases(self, fault: Fault) -> bool:
         """A site with next to none of the cases that were due has more likely lost its records than its risk."""

@@ -294,6 +294,27 @@ def test_a_gap_that_risk_explains_is_a_note_and_not_a_thing_to_watch():
     assert set(zip(found.cause, found.severity, strict=True)) == {("risk", "note")}
 
 
+def test_a_yes_or_no_flag_is_told_by_its_false_alarms_and_not_by_what_its_coarseness_mimics():
+    table = pd.read_csv(reference_data("compas/compas_for_aequitas.csv"))
+    settings = {
+        "data": {"id": "entity_id"},
+        "groups": {"race": {"reference": "Caucasian"}},
+        "outcomes": {"event": {"column": "label_value"}},
+        "models": {"m": FLAGS},
+    }
+    found = generator.audit(settings, data=table, jobs=1).tables["conclusions"].query("group == 'African-American'")
+    assert found[["kind", "direction", "cause"]].to_numpy().tolist() == [["unequal_errors", "higher", "unknown"]]
+
+
+@pytest.mark.parametrize("riskier", [0.5, 1.5])
+def test_the_gap_that_a_riskier_group_has_under_a_yes_or_no_flag_is_told(riskier):
+    population = Planted(Simulated(riskier={"Black": riskier}))
+    report = audit(population, 10_000, change=lambda t: t.assign(score=(t.score > t.score.quantile(0.8)) * 1))
+    assert ("unequal_errors", "Black", "higher", "unknown", "watch") in told(report)
+    assert {own[-1] for own in told(report)} == {"watch"}
+    assert answers(report).answer["White"] != "clear"
+
+
 def test_no_group_is_clear_while_it_may_be_losing_half_of_its_cases():
     own = answers(audit(Planted(Simulated(-1.5, 0.25)), 6000))
     assert (own.missed_at_most > 50).any()

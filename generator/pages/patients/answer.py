@@ -39,6 +39,7 @@ class Check(StrEnum):
     SLIGHT_SWAP = auto()
     NO_SWAP = auto()
     REFITS = auto()
+    YES_OR_NO = auto()
     NEAREST = auto()
     NEARER = auto()
     NEAR_HALF = auto()
@@ -179,6 +180,8 @@ def _checks(signals: TrustSignals) -> Iterator[tuple[Grade, Check]]:
         yield signals.reliance, Check.SLIGHT_SWAP if signals.reverses_flag else Check.NO_SWAP
     if signals.by_lot:
         yield signals.uncertainty, Check.BY_LOT
+    elif signals.method == Method.PERCENTILE and math.isnan(signals.doubt):
+        yield signals.uncertainty, Check.YES_OR_NO
     elif signals.method == Method.PERCENTILE:
         yield signals.uncertainty, Check.NEARER if signals.doubt else Check.NEAREST
     else:

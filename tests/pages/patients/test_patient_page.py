@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+import generator
 from generator.pages.patients.tables import percents
+from tests.cohorts import patients, study
 from tests.pages.patients import studies
 from tests.pages.reading import Page
 
@@ -64,6 +66,15 @@ def test_equal_scores_with_opposite_flags_are_told_of_the_lottery(tmp_path):
         assert ("Not on its own: a lottery decided the flag" in text) == is_tied
         assert (f"others with the same score are {'not flagged' if row.flagged else 'flagged'}" in text) == is_tied
     assert set(table.trust[(table.points - table.points[tied].max()).abs() == 1]) == {"red"}
+
+
+def test_a_yes_or_no_is_not_said_to_be_on_the_edge(tmp_path):
+    rows = patients(200).assign(score=lambda own: (own.score > 0.3) * 1)
+    report = generator.audit(study(data={"sensitivity": "open"}, site={"pages": ["patients"]}), data=rows, jobs=1)
+    report.write(tmp_path / "site")
+    table = report.tables["predictions"]
+    assert set(table.trust) == {"yellow"}
+    assert "With care: the model gives only a yes or a no" in texts(tmp_path / "site", table.head(1))[0]
 
 
 def test_years_long_labels_and_right_to_left_names_are_printed_whole(tmp_path):
