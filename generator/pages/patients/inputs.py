@@ -12,7 +12,6 @@ import pandas as pd
 from markupsafe import Markup, escape
 from scipy.special import expit
 
-from generator.audits.explanations import LOG_ODDS, Contribution
 from generator.audits.records import READINGS_SUMMARY, TIE_BREAK, RecordColumn, Role
 from generator.core import formats
 from generator.pages.patients.tables import SLOT, Patients, changes, isolated, percents, places
@@ -68,10 +67,6 @@ def recorded_inputs(patients: Patients) -> list[tuple[Markup, Markup]]:
     return [(Markup("".join(own[:UNFOLDED_INPUTS])), Markup("".join(own[UNFOLDED_INPUTS:]))) for own in lines]
 
 
-def is_in_odds(site: Site, model: str) -> bool:
-    return site.holds(Contribution) and bool((site.table(Contribution, model=model)["unit"] == LOG_ODDS).any())
-
-
 def is_notable(contributions: np.ndarray, in_odds: bool) -> np.ndarray:
     """A contribution is worth naming if it moves the odds by a tenth, or the risk by a point."""
     return np.abs(contributions) >= (0.1 if in_odds else 0.01)
@@ -79,11 +74,10 @@ def is_notable(contributions: np.ndarray, in_odds: bool) -> np.ndarray:
 
 def waterfalls(patients: Patients) -> Iterator[Waterfall | None]:
     """Yields each patient's waterfall, or None for one whose score is not explained."""
-    site, model, inputs = patients.site, patients.model, patients.inputs
-    if not site.holds(Contribution) or site.table(Contribution, model=model.model).empty:
+    site, model, inputs, in_odds = patients.site, patients.model, patients.inputs, patients.in_odds
+    if (table := patients.contributions) is None:
         yield from repeat(None, len(patients))
         return
-    table, in_odds = patients.table(Contribution, model=model.model), is_in_odds(site, model.model)
     values = table[[column.column for column in inputs]].to_numpy()
     explained, values = ~np.isnan(values).any(axis=1), np.nan_to_num(values)
     order = np.argsort(-np.abs(values), axis=1, kind="stable")

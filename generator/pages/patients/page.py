@@ -25,7 +25,6 @@ from generator.pages.patients.inputs import (
     FormValues,
     Waterfall,
     form_values,
-    is_in_odds,
     is_notable,
     multipliers,
     recorded_inputs,
@@ -125,7 +124,7 @@ def _shared(patients: Patients, scale: Scale) -> Shared:
     return Shared(
         model=patients.model,
         scale=scale,
-        in_odds=is_in_odds(site, patients.model.model),
+        in_odds=patients.in_odds,
         reads_sequences=any(column.role == Role.READINGS for column in patients.inputs),
         graded=listed(name for name in swapped if swapped[name]),
         ungraded=listed(name for name in swapped if not swapped[name]),
@@ -206,7 +205,7 @@ def _remedies(patients: Patients) -> Iterable[Markup]:
     site, model = patients.site, patients.model
     if not site.holds(RemedyPrediction):
         return repeat(Markup(), len(patients))
-    table, say = site.table(RemedyPrediction), site.sentences("patient-remedies")
+    table, say = patients.everyone(RemedyPrediction), site.sentences("patient-remedies")
     attribute = table["by"].iloc[0]
     now = patients.predictions.assign(by_lottery=False)
 

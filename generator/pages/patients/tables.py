@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from generator.audits.cohort_summary import ModelFacts
+from generator.audits.explanations import LOG_ODDS, Contribution
 from generator.audits.records import Record, RecordColumn, Role
 from generator.audits.trust import Prediction
 from generator.core import formats
@@ -35,14 +36,29 @@ class Patients:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        return np.flatnonzero(self.site.table(Prediction, model=self.model.model)["page"] != "")
+        return np.flatnonzero(self.everyone(Prediction, self.model.model)["page"] != "")
 
     def __len__(self) -> int:
         return len(self._places)
 
-    def table(self, table: type[Row], **where: str) -> pd.DataFrame:
+    def everyone(self, table: type[Row], model: str = "") -> pd.DataFrame:
+        """Returns the batch's rows of a table. Each is read only once, so the site's index of it would not pay."""
+        whole = self.site.lookup(table).whole
+        return whole[whole["model"] == model] if model else whole
+
+    def table(self, table: type[Row], model: str = "") -> pd.DataFrame:
         """Returns these patients' rows of a table that has a row for everyone."""
-        return self.site.table(table, **where).iloc[self._places]
+        return self.everyone(table, model).iloc[self._places]
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame | None:
+        """The primary model's contributions, or None if it has none."""
+        is_explained = self.site.holds(Contribution) and len(self.everyone(Contribution, self.model.model))
+        return self.table(Contribution, self.model.model) if is_explained else None
+
+    @cached_property
+    def in_odds(self) -> bool:
+        return self.contributions is not None and bool((self.contributions["unit"] == LOG_ODDS).any())
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
