@@ -27,7 +27,7 @@ from generator.core.tables import GROUP_KEYS, GroupRow, stack
 from generator.stats.measures import Measures, Sample
 from generator.stats.points import points_of
 from generator.stats.quantiles import quantile_bins
-from generator.stats.sorting import bands_of
+from generator.stats.sorting import bands_of, stable_order
 from generator.stats.thresholds import at_thresholds, flag_rates_at, threshold_grid
 
 MOST_BINS = 10
@@ -76,7 +76,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     calibration, thresholds = [], []
     for model in context.models.values():
         sample = evaluation_sample(model)
-        grid = threshold_grid(sample)
+        grid, by_score = threshold_grid(sample), stable_order(sample.scores)
         for partition in evaluation_partitions(model):
             columns = at_thresholds(Measures(sample, partition.cells), grid)
             columns["threshold"] = model.on_own_scale(columns["threshold"])
@@ -84,17 +84,19 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
                 cells, rows = scored_cells(model, partition)
                 columns |= flag_rates_at(cells, model.scores[rows], grid)
             thresholds.append(partition.frame(model.name, **columns))
-            curve = _binned(model.name, partition, sample, _bins_of_equal_size(partition, sample), sample.risks)
+            bins = _bins_of_equal_size(partition, sample, by_score)
+            curve = _binned(model.name, partition, sample, bins, sample.risks)
             calibration.append(curve[(curve["n"] > 0) & sample.probabilities].drop(columns="fewest"))
     return [stack(calibration), stack(thresholds)]
 
 
-def _bins_of_equal_size(partition: Partition, sample: Sample) -> np.ndarray:
+def _bins_of_equal_size(partition: Partition, sample: Sample, by_score: np.ndarray) -> np.ndarray:
     """Cuts each group into as many bins as its events can fill."""
     cells, bins = partition.cells, np.zeros(len(sample.scores), dtype=int)
-    counts = np.clip(cells.sum(sample.outcome) // EVENTS_A_BIN, 3, MOST_BINS).astype(int)
+    counts = np.clip(cells.rows(sample.outcome == 1) // EVENTS_A_BIN, 3, MOST_BINS)
+    codes = cells.codes.take(by_score)
     for code in np.flatnonzero(cells.rows()):
-        rows = np.flatnonzero(cells.codes == code)
+        rows = by_score.compress(codes == code)
         bins[rows] = quantile_bins(sample.scores[rows], sample.weights[rows], counts[code])
     return bins
 

@@ -189,6 +189,12 @@ def _grades(levels: np.ndarray) -> pd.Series:
     return pd.Series(pd.array(GRADES, dtype=TEXT).take(levels, allow_fill=True))
 
 
+def levels_of(grades: pd.Series) -> np.ndarray:
+    """Returns each grade's place in GRADES, or -1 where there is none."""
+    codes, found = pd.factorize(grades)
+    return np.append(pd.Index(GRADES).get_indexer(found), -1)[codes]
+
+
 def _shares_up_to(model: Model) -> list[np.ndarray]:
     """Returns, for each row, the share of evaluated patients who score lower, and the share who score no higher."""
     scores, weights = model.scores[model.scored], model.scored_weights[model.scored]

@@ -9,7 +9,7 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import headcounts
 from generator.audits.common.subgroups import evaluation_partitions
-from generator.audits.trust import GRADES, Grade, Prediction
+from generator.audits.trust import GRADES, Grade, Prediction, levels_of
 from generator.core.columns import GROUP_SIZE, Count, Derived, Label, Limit, Rate, Restricted, enough
 from generator.core.tables import GROUP_KEYS, GroupRow, ModelRow, stack
 from generator.models.model import Model
@@ -58,7 +58,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
 
 def _evaluated_levels(context: AuditContext) -> Iterator[tuple[Model, np.ndarray]]:
     """Yields each model, with the place in `GRADES` of each evaluated row's grade."""
-    levels = pd.Index(GRADES).get_indexer(context[Prediction]["trust"])
+    levels = levels_of(context[Prediction]["trust"])
     for model, own in zip(context.models.values(), levels.reshape(len(context.models), -1), strict=True):
         yield model, own[model.evaluated]
 

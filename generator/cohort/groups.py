@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from generator.cohort.cohort import Attribute, Cohort
 from generator.cohort.outcomes import NO, UNKNOWN, YES
@@ -45,7 +46,12 @@ def make_attribute(column: pd.Series, name: str, settings: Group) -> Attribute:
         reference = group_named(f"groups.{name}.reference", settings.reference, settings, groups)
     groups += [MISSING] if MISSING in sizes else []
     codes = pd.Index(groups).get_indexer(labels)
-    typical = [_typical(values[codes == code], counts, binned=bool(settings.bins)) for code in range(len(groups))]
+    recorded = values.dropna().sort_values()
+    own, sizes = codes[recorded.index], counts.to_numpy()[recorded.index]
+    typical = [
+        _typical(recorded.array[own == code], sizes[own == code], binned=bool(settings.bins))
+        for code in range(len(groups))
+    ]
     return Attribute(name, groups, codes[rows], groups.index(reference), typical)
 
 
@@ -121,13 +127,11 @@ def group_named(setting: str, typed: Cell, settings: Group, groups: list[str]) -
     raise InputError(f"{setting}: no group {quote(typed)}; {likely_fix(typed, groups)}")
 
 
-def _typical(values: pd.Series, counts: pd.Series, *, binned: bool) -> object:
-    """Returns the lower median of a band, or else the commonest value."""
-    recorded = values.dropna().sort_values()
-    if recorded.empty:
+def _typical(values: ExtensionArray, sizes: np.ndarray, *, binned: bool) -> object:
+    """Returns the lower median of a band, or else the commonest value, given the sorted values and their counts."""
+    if not len(values):
         return None
-    sizes = counts[recorded.index].to_numpy()
-    return recorded.iloc[np.searchsorted(np.cumsum(sizes), sizes.sum() / 2) if binned else sizes.argmax()]
+    return values[int(np.searchsorted(np.cumsum(sizes), sizes.sum() / 2) if binned else sizes.argmax())]
 
 
 def tidy_groups(column: pd.Series, name: str, study: Study, notes: list[str]) -> pd.Series:

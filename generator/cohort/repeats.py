@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from generator.cohort.outcomes import UNKNOWN
-from generator.dtypes import TEXT, matches
+from generator.dtypes import TEXT, infer_text, matches
 from generator.errors import InputError, SafeToLog
 from generator.io import names
 from generator.io.cells import LOOKS_LIKE_DATE, MOST_CODES, as_text
@@ -234,9 +234,10 @@ def _agreements(traits: dict[str, Trait], pairs: Pairs) -> dict[str, Agreement]:
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Returns each row's place among the column's distinct values, or -1 if it has none, and those values as text."""
-    codes, distinct = pd.factorize(as_text(column) if column.dtype.kind in "OSV" else column)
+    codes, distinct = pd.factorize(as_text(column) if column.dtype.kind in "OSV" and column.dtype != TEXT else column)
     text = as_text(pd.Series(distinct)).str.removesuffix(".0")
-    places, values = pd.factorize(text.mask(text.str.lower().isin(PLACEHOLDERS)))
+    is_placeholder = text.str.lower().isin(PLACEHOLDERS)
+    places, values = pd.factorize(text.mask(is_placeholder) if is_placeholder.any() else text)
     return np.append(places, -1)[codes], pd.Series(values, dtype=TEXT)
 
 
@@ -306,7 +307,7 @@ def _candidate_columns(study: Study, frame: pd.DataFrame | None, settled: set[st
         source = open_data(study.data, [use.column for use in column_uses(study.model_dump())])
         source = source if isinstance(source, TypedFile) else replace(source, header=_distinct_names(source.header))
         with read_errors(path):
-            start = first_rows(source, FIRST_ROWS)
+            start = infer_text(first_rows(source, FIRST_ROWS))
     candidates = could_identify(start, [name for name in start if name and header_key(name) not in settled])
     wanted = list(dict.fromkeys([*candidates, *personal_columns(start).values()])) if candidates else []
     if frame is not None or not wanted:

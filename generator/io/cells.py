@@ -162,7 +162,7 @@ def as_text(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "f" or (column.dtype == object and infer_dtype(column) != "string"):
         column = column.astype(object).map(_cell_as_text, na_action="ignore")
     text = column.astype(TEXT).str.strip()
-    return text.mask(text == "")
+    return text.mask(empty) if (empty := text == "").any() else text
 
 
 def _cell_as_text(value: object) -> str:

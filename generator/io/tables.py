@@ -78,7 +78,8 @@ def first_rows(source: RowFile | TypedFile, count: int) -> pd.DataFrame:
     if isinstance(source, TypedFile):
         return source.read(source.header, count)
     rows, width = islice(source.body(), count), len(source.header)
-    return pd.DataFrame([[*row, *[""] * width][:width] for row in rows if row], columns=source.header, dtype=object)
+    even = [row if len(row) == width else [*row, *[""] * width][:width] for row in rows if row]
+    return pd.DataFrame(even, columns=source.header, dtype=object)
 
 
 def check_names(table: pd.DataFrame, subject: str) -> None:

@@ -159,8 +159,9 @@ class GroupedRows:
 
     def of(self, rows: np.ndarray) -> "GroupedRows":
         """Returns the same cells with only the rows in this mask."""
-        people = None if self.people is None else self.people.compress(rows)
-        return GroupedRows(self.codes.compress(rows), self.count, self.weights.compress(rows), people)
+        kept = np.flatnonzero(rows)
+        people = None if self.people is None else self.people.take(kept)
+        return GroupedRows(self.codes.take(kept), self.count, self.weights.take(kept), people)
 
     def merged(self) -> "GroupedRows":
         """Returns the same rows as one cell."""
@@ -176,7 +177,11 @@ class GroupedRows:
 
     @cached_property
     def _rows(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=self.count) if self._bounds is None else np.diff(self._bounds)
+        if self._bounds is not None:
+            return np.diff(self._bounds)
+        if self.count <= MOST_CELLS_AS_BITS // 4:
+            return np.bitwise_count(self._bits).sum(axis=1, dtype=np.intp)
+        return np.bincount(self.codes, minlength=self.count)
 
     @cached_property
     def _runs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -240,6 +245,7 @@ class GroupedRows:
 
 def _as_bits(masks: np.ndarray) -> np.ndarray:
     """Returns each mask as bits, 64 rows to an integer, so that its true rows can be counted with `bitwise_count`."""
-    octets = np.packbits(masks.astype(bool, copy=False), axis=-1)
-    padding = np.zeros((*octets.shape[:-1], -octets.shape[-1] % 8), dtype=np.uint8)
-    return np.concatenate([octets, padding], axis=-1).view(np.uint64)
+    size = masks.shape[-1]
+    octets = np.zeros((*masks.shape[:-1], -(-size // 64) * 8), dtype=np.uint8)
+    octets[..., : -(-size // 8)] = np.packbits(masks.astype(bool, copy=False), axis=-1)
+    return octets.view(np.uint64)

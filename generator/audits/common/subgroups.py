@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -88,21 +88,19 @@ def evaluation_partitions(model: Model, *, pairs: bool = False) -> Iterator[Part
 def _partition(
     attributes: tuple[Attribute, ...], rows: np.ndarray, weights: np.ndarray, people: np.ndarray | None
 ) -> Partition:
-    codes, reference = np.zeros(len(weights), dtype=np.intp), 0
+    codes, reference, is_whole = np.zeros(len(weights), dtype=np.intp), 0, len(weights) == len(rows)
     members: list[tuple[str, ...]] = [()]
     for attribute in attributes:
-        codes = codes * len(attribute.groups) + attribute.codes.compress(rows)
+        codes *= len(attribute.groups)
+        codes += attribute.codes if is_whole else attribute.codes.compress(rows)
         reference = reference * len(attribute.groups) + attribute.reference
         members = [(*member, group) for member in members for group in attribute.groups]
     if len(attributes) > 1:
         kept = np.bincount(codes, minlength=len(members)) > 0
         kept[reference] = True
-        places = np.cumsum(kept) - 1
-        codes, reference, members = (
-            places[codes],
-            places[reference],
-            [members[i] for i in np.flatnonzero(kept)],
-        )
+        if not kept.all():
+            places = np.cumsum(kept) - 1
+            codes, reference, members = places.take(codes), places[reference], list(compress(members, kept))
     names = tuple(attribute.name for attribute in attributes)
     return Partition(names, members, int(reference), GroupedRows(codes, len(members), weights, people))
 

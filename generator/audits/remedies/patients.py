@@ -13,7 +13,16 @@ from generator.audits.remedies.experiment import Experiment, Remedy
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.tables import RemedyName, RemedyPrediction
 from generator.audits.slices import Slice, SliceCondition
-from generator.audits.trust import GRADES, Grade, Method, Prediction, TrustSignals, known_errors, primary_refits
+from generator.audits.trust import (
+    GRADES,
+    Grade,
+    Method,
+    Prediction,
+    TrustSignals,
+    known_errors,
+    levels_of,
+    primary_refits,
+)
 from generator.core.conclusions import Conclusion, GroupAnswer
 from generator.core.tables import EVERYONE, stack
 from generator.dtypes import TEXT
@@ -46,7 +55,7 @@ class Patients:
     @cached_property
     def lasting_level(self) -> np.ndarray:
         """The worst of the signals that no rule applied to a score is shown to mend."""
-        levels = (pd.Index(GRADES).get_indexer(self.signals[name]) for name in ("familiarity", "skill", "timeliness"))
+        levels = (levels_of(self.signals[name]) for name in ("familiarity", "skill", "timeliness"))
         return reduce(np.maximum, levels).astype(np.int8)[self.rows]
 
     @cached_property
