@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
@@ -114,7 +115,10 @@ def rates(scenario: Scenario, own: Audits, sound: Audits, systems: int, random: 
     for _ in range(systems):
         chosen = some(own, 1) + some(sound, HOSPITALS - 1) if scenario.at_one else some(own, HOSPITALS)
         rows.append(measured(pool(chosen), [tables[hospital] for hospital in chosen], scenario))
-    return pd.DataFrame(rows).mean()
+    joined = pd.concat(own.values())
+    terms = np.column_stack([joined["race"] == scenario.group, logit(joined["score"]), np.ones(len(joined))])
+    exact = sm.Logit(joined["event"].to_numpy(), terms.astype(float)).fit(disp=0).params[0]
+    return pd.DataFrame(rows).assign(**{"shift in all the scenario's rows": exact}).mean()
 
 
 def main(seed: int = PUBLISHED_SEED, audits: int = 180, systems: int = 200) -> None:
