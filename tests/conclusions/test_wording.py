@@ -206,7 +206,7 @@ def test_a_shift_sets_the_groups_cases_against_those_of_others(by):
 @pytest.mark.parametrize("ratio", [0.7, 1.4])
 def test_an_overall_error_gives_the_predicted_cases_and_then_the_real_ones(ratio):
     text, (_, predicted, observed) = first_finding(audit(Planted(plant=SharedError(ratio))))
-    assert re.fullmatch(r"Of 100 patients, it predicted \d+ cases; there were \d+\.", text)
+    assert re.fullmatch(r"For every 100 patients, it predicted \d+ cases; there were \d+\.", text)
     assert observed / predicted == pytest.approx(ratio, rel=0.1)
 
 
