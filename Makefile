@@ -31,7 +31,7 @@ bench: .venv/installed
 		$(BIN)/python -m benchmarks.$$name; done
 
 simulations: .venv/installed
-	set -e; for name in demo_cohort error_rates drift hidden_groups training_data changes releases pooling "vitals planted"; do \
+	set -e; for name in demo_cohort error_rates drift hidden_groups training_data changes releases pooling federated "vitals planted"; do \
 		$(BIN)/python -m benchmarks.$$name; done
 
 check-install: .venv/installed

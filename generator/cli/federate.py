@@ -9,6 +9,7 @@ import typer
 from generator.cli.redaction import in_ci, redacted_errors
 from generator.cli.terminal import DEFAULT_STUDY, plain_errors, print_line, print_list, refuse, shown_progress
 from generator.errors import InputError
+from generator.problems import printable
 
 federate = typer.Typer(help="Train one model across hospitals that share no rows.", no_args_is_help=True)
 
@@ -76,6 +77,7 @@ def coordinate(
         shared = run_coordinator(
             known_hospitals(keys), model, Address.of(listen), certificate, out, wait, timeout, progress
         )
+    print_list("Notes", [printable(note) for note in shared.notes])
     print_line(f"Saved {out}, trained at {', '.join(shared.hospitals)}. Each of them has it too.")
 
 
@@ -96,18 +98,27 @@ def join(
     with plain_errors(), shown_progress() as progress:
         from generator.federated.flower import Address, take_part
         from generator.federated.hospital import Hospital
-        from generator.federated.rows import load_rows
+        from generator.federated.messages import Refused
+        from generator.federated.rows import rows_or_refusal
         from generator.study.loading import load_study
 
         address = Address.of(coordinator)
         progress("Preparing the training rows")
         with redacted_errors(study):
-            rows = load_rows(load_study(study), model)
-        shared = take_part(Hospital(model, rows, out, log), address, certificate, key, wait, progress)
-    print_list("Notes", [] if in_ci() else rows.notes)
+            loaded = load_study(study)
+            rows = rows_or_refusal(loaded, model)
+        if isinstance(rows, Refused):
+            print_line(f"{rows} Joining only to tell the coordinator. To correct it first, press Ctrl-C.")
+        hospital = Hospital(model, rows, out, log)
+        shared = take_part(hospital, address, certificate, key, wait, progress)
+    print_list("Notes", [] if in_ci() else hospital.notes)
     print_line(f"Saved {out}, trained at {', '.join(shared.hospitals)}. {log} has all that was sent.")
     print_line("To audit it beside your own model, add this to the study, leave the split as it is, and build:")
-    for line in ("[models.shared]", f'outcome = "{rows.terms.outcome}"', f'file = "{out.resolve().as_posix()}"'):
+    for line in (
+        "[models.shared]",
+        f'outcome = "{loaded.models[model].outcome}"',
+        f'file = "{out.resolve().as_posix()}"',
+    ):
         print_line(f"    {line}")
 
 

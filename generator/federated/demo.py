@@ -40,7 +40,7 @@ phrase = "were readmitted"
 opposite = "were not readmitted"
 
 [models.readmission]
-label = "Hospital's own"
+label = "Local"
 outcome = "readmitted"
 train = "{train}"
 features = {features}

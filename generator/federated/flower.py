@@ -4,18 +4,20 @@ Both run in Flower's `process` isolation, and this process takes their tasks. So
 installed or run, on either side, and the SuperNode never opens the data.
 """
 
+import logging
 import os
 import secrets
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 # Flower reads these as it is imported. Without them it calls its makers, or goes through a proxy.
 os.environ.update(
@@ -27,12 +29,14 @@ os.environ.update(
 )
 
 import httpx
-from flwr.app import ConfigRecord, Error, Message, RecordDict
+import numpy as np
+from flwr.app import ConfigRecord, Context, Error, Message, RecordDict
 from flwr.cli.build import build_fab_from_files
 from flwr.common.constant import ErrorCode, SubStatus
 from flwr.common.serde import fab_to_proto, run_from_proto
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
 from flwr.proto.runtime_pb2 import AcquireTaskRequest, PullTaskInputRequest
+from flwr.serverapp import Grid
 from flwr.supercore.constant import TaskType
 from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.fab import Fab
@@ -43,23 +47,21 @@ from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supercore.task_identity import TaskIdentity
 from flwr.superlink.grid import HttpGrid
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+from pydantic import ValidationError
 
 from generator.errors import InputError
-from generator.federated import superlink
-from generator.federated.hospital import REFUSAL, Hospital
+from generator.federated import masking, superlink
+from generator.federated.hospital import Hospital, Stopped
 from generator.federated.keys import LOOPBACK, check_certificate
-from generator.federated.messages import SharedModel
-from generator.problems import printable, quote_some
+from generator.federated.messages import Refusal, SharedModel
+from generator.problems import printable, quote, quote_some
 from generator.progress import Progress
 
-PAUSE = 0.2
+logging.getLogger("flwr").setLevel(logging.CRITICAL)
+
+PAUSE = 0.1
 SECONDS_TO_START = 60
-# A SuperNode asks for messages every three seconds.
-SECONDS_TO_DELIVER = 5
-PROGRAMS = {
-    "SuperLink": f"import runpy; runpy.run_path({superlink.__file__!r}, run_name='__main__')",
-    "SuperNode": "from flwr.supernode.cli import flower_supernode; flower_supernode()",
-}
+SECONDS_TO_DELIVER = 3
 # A run must bring an app. This one is empty.
 APP = b"""[project]
 name = "clinaudit"
@@ -157,49 +159,74 @@ class Federation:
     link: Service
     grid: HttpGrid
     hospitals: dict[int, str]
+    wait: float
     timeout: float
-
-    def gather(self, seconds: float) -> None:
-        absent = list(self.hospitals.values())
-        for _ in _ticks(seconds):
-            self.link.check()
-            present = set(self.grid.get_node_ids())
-            if not (absent := [name for node, name in self.hospitals.items() if node not in present]):
-                return
-        raise InputError(f"{quote_some(absent, len(absent))} did not join within {seconds:g} seconds.")
+    joined: set[int] = field(default_factory=set)
 
     def exchange(self, text: str) -> dict[str, str]:
         """Returns every hospital's answer, or raises."""
-        waiting, answers = self._send(text), {}
-        for _ in _ticks(self.timeout):
+        replies = self.send_and_receive([Message(_record_of(text), node, "train") for node in self.hospitals])
+        return {self.hospitals[reply.metadata.src_node_id]: _text_of(reply) for reply in replies}
+
+    def total(self, text: str) -> np.ndarray:
+        """Returns the total of every hospital's sums, or raises."""
+        return masking.masked_total(cast(Grid, self), self.hospitals, text)
+
+    def send_and_receive(self, messages: Iterable[Message], timeout: None = None) -> list[Message]:
+        """Asks each hospital as soon as it has joined, so that its refusal does not wait for the others."""
+        unsent, replies = {message.metadata.dst_node_id: message for message in messages}, list[Message]()
+        waiting: dict[int, tuple[str, float]] = {}
+        deadline = time.monotonic() + self.wait
+        while unsent or waiting:
             self.link.check()
-            for reply in self.grid.pull_messages(list(waiting)):
-                name = waiting.pop(reply.metadata.reply_to_message_id)
-                if reply.has_error():
-                    raise InputError(f"{quote_some([name])} left, or refused a request. Its own terminal says why.")
-                answers[name] = _text_of(reply)
-            if not waiting:
-                return answers
-        silent = sorted(waiting.values())
-        raise InputError(f"{quote_some(silent, len(silent))} did not answer within {self.timeout:g} seconds.")
+            if unsent.keys() - self.joined:
+                self.joined.update(self.grid.get_node_ids())
+            for node in self.joined & unsent.keys():
+                waiting[node] = self._send(unsent.pop(node)), time.monotonic() + self.timeout
+            time.sleep(PAUSE)
+            for node, (sent, _) in list(waiting.items()):
+                if reply := self._reply(node, sent):
+                    replies.append(reply)
+                    del waiting[node]
+            if silent := [node for node, (_, due) in waiting.items() if time.monotonic() > due]:
+                raise InputError(f"{self._names(silent)} did not answer within {self.timeout:g} seconds.")
+            if unsent and time.monotonic() > deadline:
+                raise InputError(f"{self._names(unsent)} did not join within {self.wait:g} seconds.")
+        return replies
 
     def announce(self, text: str) -> None:
         """Tells whoever still listens."""
         with suppress(httpx.HTTPError):
-            if self.link.process.poll() is None and self._send(text, set(self.grid.get_node_ids())):
+            if self.link.process.poll() is None and (nodes := list(self.grid.get_node_ids())):
+                self.grid.push_messages([Message(_record_of(text), node, "train") for node in nodes])
                 self.link.deliver()
 
-    def _send(self, text: str, only: set[int] | None = None) -> dict[str, str]:
-        nodes = [node for node in self.hospitals if only is None or node in only]
-        sent = self.grid.push_messages([Message(_record_of(text), node, "train") for node in nodes])
-        waiting = {message: self.hospitals[node] for message, node in zip(sent, nodes, strict=False) if message}
-        if only is None and (lost := sorted(set(self.hospitals.values()) - set(waiting.values()))):
-            raise InputError(f"{quote_some(lost, len(lost))} cannot be reached.")
-        return waiting
+    def _send(self, message: Message) -> str:
+        if not (sent := next(iter(self.grid.push_messages([message])), None)):
+            raise InputError(f"{self._names([message.metadata.dst_node_id])} cannot be reached.")
+        return sent
+
+    def _reply(self, node: int, sent: str) -> Message | None:
+        """Only the node's own key can file a reply under `sent`. The sender inside the reply is merely its claim."""
+        reply, name = next(iter(self.grid.pull_messages([sent])), None), quote(self.hospitals[node])
+        if reply and reply.has_error():
+            try:
+                raise InputError(f"{name} refused: {Refusal.model_validate_json(reply.error.reason or '').reason}.")
+            except ValidationError:
+                raise InputError(f"{name} left before it answered.") from None
+        if reply and (reply.metadata.src_node_id, reply.metadata.reply_to_message_id) != (node, sent):
+            raise InputError(f"{name} sent an answer in another's name.")
+        return reply
+
+    def _names(self, nodes: Iterable[int]) -> str:
+        names = sorted(self.hospitals[node] for node in nodes)
+        return quote_some(names, len(names))
 
 
 @contextmanager
-def federation(keys: Mapping[str, bytes], listen: Address, certificate: Path, timeout: float) -> Iterator[Federation]:
+def federation(
+    keys: Mapping[str, bytes], listen: Address, certificate: Path, wait: float, timeout: float
+) -> Iterator[Federation]:
     """Starts a SuperLink that admits these keys, over TLS, and a run on it."""
     check_certificate(certificate)
     private_key = certificate.with_suffix(".key")
@@ -222,7 +249,7 @@ def federation(keys: Mapping[str, bytes], listen: Address, certificate: Path, ti
         # It would otherwise wait for ever for a SuperLink that has died.
         grid._retry_invoker.max_tries = 3
         grid.set_run(run_from_proto(task.run))
-        yield Federation(link, grid, hospitals, timeout)
+        yield Federation(link, grid, hospitals, wait, timeout)
 
 
 def take_part(
@@ -244,11 +271,14 @@ def take_part(
                 if is_last_try:
                     raise node.failure("was not let in. Check --key, --certificate and the host's name") from None
         progress("Training")
+        keys = masking.empty_context()
         while token:
             try:
                 with node.working_on(token) as client:
-                    _answer(hospital, client)
-            except InputError:
+                    _answer(hospital, client, keys)
+            except Stopped:
+                raise
+            except Exception:
                 node.deliver()
                 raise
             if hospital.result:
@@ -258,14 +288,24 @@ def take_part(
         raise node.failure(f"heard nothing from the coordinator for {wait:g} seconds")
 
 
-def _answer(hospital: Hospital, client: RuntimeHttpClient) -> None:
+def _answer(hospital: Hospital, client: RuntimeHttpClient, keys: Context) -> None:
     message, context, _, _ = pull_task_input(client)
-    reply = Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, REFUSAL), reply_to=message)
-    try:
-        reply = Message(_record_of(hospital.answer(_text_of(message))), reply_to=message)
-    finally:
+
+    def send(reply: Message) -> None:
         push_message(client, reply, context)
         push_task_output(client, context, SubStatus.COMPLETED, "")
+
+    try:
+        if masking.is_masking(message):
+            reply = masking.masked_reply(message, keys, hospital.sums)
+        else:
+            reply = Message(_record_of(hospital.answer(_text_of(message))), reply_to=message)
+    except Stopped:
+        raise
+    except Exception as error:
+        send(Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, hospital.refuse(error)), reply_to=message))
+        raise
+    send(reply)
 
 
 def _register(link: Service, control: ControlHttpClient, key: bytes) -> int:
@@ -288,7 +328,8 @@ def _service(name: str, address: Address, options: Sequence[object], certificate
         secret_file.write_bytes(secret)
         # It ends with this process, even if that is killed.
         start = f"from flwr.supercore.app_utils import start_parent_process_monitor as watch; watch({os.getpid()}); "
-        start += PROGRAMS[name]
+        script = Path(__file__).with_name(f"{name.lower()}.py")
+        start += f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
         command = [sys.executable, "-P", "-c", start, "--host", address.host, "--port", str(address.port), *options]
         command += ["--isolation", "process", "--superexec-auth-secret-file", secret_file]
         with log.open("wb") as output:

@@ -1,8 +1,7 @@
-"""A hospital's training rows, with every value that too few people share taken out before anything is summed."""
+"""A hospital's training rows, and the description of them that may leave it."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
+from dataclasses import dataclass, replace
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -11,14 +10,16 @@ from generator.audits.common.context import AuditContext
 from generator.audits.common.identifiers import ColumnValues
 from generator.audits.common.preparing import load_inputs
 from generator.errors import InputError
-from generator.federated.messages import AgreedInput, Description, Summary, Terms
+from generator.federated.agreement import agreed_inputs
+from generator.federated.isolation import count_people, stand_out
+from generator.federated.messages import AgreedInput, Description, Refusal, Refused, Summary, Terms
 from generator.models.inputs import Input
 from generator.models.model import training_rows
 from generator.models.train.learners import DEFAULTS
 from generator.problems import likely_fix, quote
 from generator.progress import silent
 from generator.resources import VERSION
-from generator.stats.rounding import FEWEST_PEOPLE, capped, significant_figures
+from generator.stats.rounding import FEWEST_PEOPLE, STEP, capped, significant_figures
 from generator.study.schema import Study
 from generator.values import cell_text, match_key
 from generator.workers import available_workers
@@ -28,76 +29,73 @@ PARAMS: dict[str, dict[str, float]] = {
     "xgboost": DEFAULTS["xgboost"] | {"reg_lambda": 1, "min_child_weight": 1, "gamma": 0},
 }
 MOST_CUTS = 32
-# If a larger share of the rows took another group's value, the shared model would learn a false effect of it.
-MOST_RELABELLED = 0.1
-EITHER_WAY = "among people with the outcome or among those without"
+UNMARKED = "blanks take the usual value, since a column to mark them would tell of too few people"
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`table` holds floats, and text for categories. `notes` say what was changed in it, and are never sent."""
+    """`table` holds floats, and text for categories. `left_out` counts the rows that would have stood out."""
 
     terms: Terms
     table: pd.DataFrame
     outcome: np.ndarray
     people: np.ndarray
-    cuts: dict[str, list[float]]
+    summaries: dict[str, Summary]
     seed: int
-    notes: list[str]
+    secret: bytes
+    left_out: int = 0
 
     def count(self, rows: np.ndarray) -> int:
         """Counts the people who have these rows."""
-        return _count(self.people, rows)
+        return count_people(self.people, rows)
+
+    def random(self, inputs: list[AgreedInput]) -> np.random.Generator:
+        """Returns a source of secret blur. The same run gets the same, or repeating it would average the blur away."""
+        return np.random.default_rng(list(sha256(self.secret + repr(inputs).encode()).digest()))
 
     def describe(self) -> Description:
-        inputs = {}
-        for name, column in self.table.items():
-            known, blanks = column.dropna(), bool(column.isna().any())
-            if known.empty or column.dtype.kind != "f":
-                inputs[name] = Summary(blanks=blanks, categories=sorted(known.unique()))
-            else:
-                figures = {"known": len(known), "mean": known.mean(), "variance": known.var(ddof=0)}
-                inputs[name] = Summary(blanks=blanks, cuts=self.cuts.get(name, []), **figures)
-        return Description(terms=self.terms, rows=len(self.table), cases=int(self.outcome.sum()), inputs=inputs)
+        rows, cases = (STEP * round(count / STEP) for count in (len(self.table), self.outcome.sum()))
+        return Description(terms=self.terms, rows=rows, cases=cases, inputs=self.summaries)
 
     def encode(self, inputs: list[AgreedInput]) -> np.ndarray:
-        """Returns the agreed columns. Categories match whatever their case or spacing."""
-        columns = []
+        """Returns the agreed columns."""
+        columns = [np.empty((len(self.table), 0))]
         for agreed in inputs:
             column = self.table[agreed.name]
             if agreed.categories:
-                keys = column.map({value: match_key(value) for value in column.dropna().unique()}).to_numpy(object)
-                columns += [keys == match_key(category) for category in agreed.categories]
-            else:
-                columns.append((column.astype(float).fillna(agreed.mean) - agreed.centre).to_numpy() / agreed.scale)
+                columns.append(np.eye(agreed.width + 1)[_places(column, agreed), :-1])
+                continue
+            if agreed.is_used:
+                columns.append((column.astype(float).fillna(agreed.fill) - agreed.centre).to_numpy() / agreed.scale)
             if agreed.blanks:
                 columns.append(column.isna().to_numpy())
         return np.column_stack(columns).astype(float)
 
-    @cached_property
-    def sparse_pairs(self) -> set[frozenset[str]]:
-        """The pairs of inputs whose cross-table has a cell of too few people."""
-        parts = {name: _parts(column) for name, column in self.table.items()}
-        sparse, everyone = set(), int(self.people.max()) + 1
-        for one, other in combinations([name for name, codes in parts.items() if codes.any()], 2):
-            width = parts[other].max() + 1
-            cells = np.unique((parts[one] * width + parts[other]) * everyone + self.people) // everyone
-            if np.bincount(cells, minlength=(parts[one].max() + 1) * width).min() < FEWEST_PEOPLE:
-                sparse.add(frozenset((one, other)))
-        return sparse
+    def design(self, inputs: list[AgreedInput]) -> np.ndarray:
+        """Returns the agreed columns, after one of ones."""
+        return np.column_stack([np.ones(len(self.table)), self.encode(inputs)])
+
+    def changes(self, inputs: list[AgreedInput]) -> list[str]:
+        """Says where the shared model was not trained on this hospital's true rows. This is never sent."""
+        notes = []
+        if self.left_out:
+            notes.append(f"Rows left out, because one person's values would stand out in the sums: {self.left_out}.")
+        for agreed in inputs:
+            column = self.table[agreed.name]
+            named = {match_key(category) for category in (*agreed.categories, *agreed.merged)}
+            if named and any(match_key(value) not in named for value in column.dropna().unique()):
+                notes.append(f"{agreed.name}: categories that are rare at every hospital count as blank.")
+            if column.isna().any() and not agreed.blanks and (agreed.commonest or not agreed.categories):
+                notes.append(f"{agreed.name}: {UNMARKED}.")
+        return notes
 
 
-@dataclass(frozen=True)
-class _Patients:
-    """Each row's person and outcome."""
-
-    people: np.ndarray
-    outcome: np.ndarray
-
-    def are_enough(self, rows: pd.Series | np.ndarray) -> bool:
-        """Tells whether these rows have enough cases and enough others, since a gradient gives the count of each."""
-        chosen = np.asarray(rows, dtype=bool)
-        return min(_count(self.people, chosen & (self.outcome == kind)) for kind in (0, 1)) >= FEWEST_PEOPLE
+def rows_or_refusal(study: Study, name: str) -> Rows | Refused:
+    """A mistake in the study is raised, to be corrected. A refusal is returned, since the coordinator must hear it."""
+    try:
+        return load_rows(study, name)
+    except Refused as refused:
+        return refused
 
 
 def load_rows(study: Study, name: str) -> Rows:
@@ -105,28 +103,24 @@ def load_rows(study: Study, name: str) -> Rows:
     terms = _terms(study, name)
     study, cohort, _ = load_inputs(study, None, {})
     context = AuditContext(study, cohort, {}, (), available_workers(1), silent)
-    rows = training_rows(cohort, study.models[name])
-    outcome, people = cohort.outcomes[terms.outcome].values[rows].astype(float), cohort.people[rows].astype(np.int64)
-    patients = _Patients(people, outcome)
-    if not patients.are_enough(np.ones(len(people))):
-        raise InputError(
-            f"models.{name}: a hospital needs {FEWEST_PEOPLE} people with the outcome and {FEWEST_PEOPLE} without it "
-            "in its training rows, or its updates would give them away."
-        )
-    columns, cuts, notes = {}, {}, list[str]()
+    chosen = training_rows(cohort, study.models[name])
+    outcome, people = cohort.outcomes[terms.outcome].values[chosen].astype(float), cohort.people[chosen].astype(int)
+    _check_enough(name, outcome, people)
+    columns, summaries = {}, {}
     for feature in terms.features:
-        column, values = cohort.table[feature][rows].reset_index(drop=True), ColumnValues(context, feature)
-        is_recorded = column.notna()
+        column, values = cohort.table[feature][chosen].reset_index(drop=True), ColumnValues(context, feature)
         if Input.of(column, study.column(feature).kind).categories is None:
-            column = _safe_numbers(column.astype(float), patients, values, notes)
-            if terms.train == "xgboost":
-                found = _round_cuts(column, people)
-                cuts[feature] = found[values.may_give(found)].tolist()
+            columns[feature] = column.astype(float)
+            summaries[feature] = _number_summary(columns[feature], people, values, terms)
         else:
-            column = _safe_categories(column, patients, values, notes)
-        columns[feature] = _without_rare_blanks(column, patients, notes)
-        _check_relabelled(feature, is_recorded & column.isna() & columns[feature].notna())
-    return Rows(terms, pd.DataFrame(columns), outcome, people, cuts, study.seed, notes)
+            columns[feature], summaries[feature] = _category_summary(column, people, values)
+    rows = Rows(
+        terms, pd.DataFrame(columns), outcome, people, summaries, study.seed, sha256(outcome.tobytes()).digest()
+    )
+    if terms.train == "logistic":
+        rows = _without_outliers(rows)
+        _check_enough(name, rows.outcome, rows.people)
+    return rows
 
 
 def _terms(study: Study, name: str) -> Terms:
@@ -156,93 +150,87 @@ def _terms(study: Study, name: str) -> Terms:
     )
 
 
-def _safe_categories(column: pd.Series, patients: _Patients, values: ColumnValues, notes: list[str]) -> pd.Series:
-    """Blanks the categories that have few cases or few others, or whose names could identify."""
-    column = column.astype(object).map(cell_text, na_action="ignore").astype(object)
-    counts = pd.Series(patients.people).groupby(column, observed=True).nunique()
-    common = counts.index[counts >= FEWEST_PEOPLE]
-    named = [category for category in common if values.may_name(category)]
-    if len(common) and not named:
-        raise _could_identify(values.name)
-    kept = [category for category in named if patients.are_enough(column == category)]
-    if len(kept) < len(counts):
-        notes.append(f"{values.name}: categories that are rare {EITHER_WAY}, or could identify, count as blank.")
-    return column.where(column.isin(kept))
-
-
-def _safe_numbers(column: pd.Series, patients: _Patients, values: ColumnValues, notes: list[str]) -> pd.Series:
-    """Levels a column in which few cases or few others hold the variation, and caps it if one person holds most."""
-    known = column.notna().to_numpy()
-    if not patients.are_enough(known):
-        notes.append(f"{values.name}: a value is rare {EITHER_WAY}, so it counts as blank.")
-        return column * np.nan
-    numbers, owners = column.to_numpy()[known], patients.people[known]
-    if not values.may_give(np.median(numbers)):
-        raise _could_identify(values.name)
-    squares = np.bincount(owners, (numbers - np.median(numbers)) ** 2)
-    if np.count_nonzero(squares) >= FEWEST_PEOPLE and squares.max() > squares.sum() / 2:
-        notes.append(f"{values.name}: one person's value would stand out, so the extremes are capped.")
-        column = column.copy()
-        column[known] = capped(numbers, owners)
-    if not all(patients.are_enough(known & group) for group in _as_categories(column)):
-        _check_relabelled(values.name, known & (column != column.median()))
-        notes.append(f"{values.name}: it hardly varies {EITHER_WAY}, so all are given the usual value.")
-        return column.mask(known, column.median())
-    return column
-
-
-def _check_relabelled(name: str, relabelled: pd.Series) -> None:
-    """Refuses an input that privacy could only protect by giving many rows a value that is not theirs."""
-    if relabelled.mean() > MOST_RELABELLED:
-        raise InputError(
-            f"The input {quote(name)} has values that are rare {EITHER_WAY}. To hide them, "
-            "many rows would take the usual value, which would bias the shared model. Merge its small categories, "
-            "train on more rows, or leave it out at every hospital."
+def _check_enough(name: str, outcome: np.ndarray, people: np.ndarray) -> None:
+    if min(count_people(people, outcome == kind) for kind in (0, 1)) < FEWEST_PEOPLE:
+        raise Refused(
+            f"models.{name}: a hospital needs {FEWEST_PEOPLE} people with the outcome and {FEWEST_PEOPLE} without it "
+            "in its training rows, or its updates would give them away.",
+            Refusal(cause="few"),
         )
 
 
-def _as_categories(column: pd.Series) -> list[pd.Series]:
-    """Returns the rows whose cases a number's gradient could count: a flag's two sides, or the usual and the rest."""
-    if column.nunique() <= 2:
-        return [column == value for value in column.dropna().unique()]
-    is_usual = column == column.median()
-    return [is_usual, ~is_usual] if 2 * is_usual.sum() >= column.count() else [~is_usual]
+def _category_summary(column: pd.Series, people: np.ndarray, values: ColumnValues) -> tuple[pd.Series, Summary]:
+    """Names the categories that enough people have. Those whose names could identify become blanks."""
+    column = column.astype(object).map(cell_text, na_action="ignore").astype(object)
+    counts = pd.Series(people).groupby(column, observed=True).nunique()
+    common = counts.index[counts >= FEWEST_PEOPLE]
+    column = column.where(column.isin([category for category in counts.index if values.may_name(category)]))
+    named = sorted(set(common) & set(column.dropna()))
+    if len(common) and not named:
+        raise _could_identify(values.name)
+    if named:
+        named.insert(0, named.pop(int(counts[named].argmax())))
+    return column, Summary(blanks=count_people(people, ~column.isin(named)) >= FEWEST_PEOPLE, categories=named)
 
 
-def _without_rare_blanks(column: pd.Series, patients: _Patients, notes: list[str]) -> pd.Series:
-    """Fills blanks that have few cases or few others with a usual value, since subtraction would find their sums."""
-    if column.notna().all() or patients.are_enough(column.isna()):
-        return column
-    notes.append(f"{column.name}: blanks are rare {EITHER_WAY}, so they are given the usual value.")
-    return column.mask(column.isna(), column.median() if column.dtype.kind == "f" else column.mode().iloc[0])
-
-
-def _round_cuts(column: pd.Series, people: np.ndarray) -> np.ndarray:
-    """Returns places to split a number: each is the rounded mean of the values of at least 13 people."""
+def _number_summary(column: pd.Series, people: np.ndarray, values: ColumnValues, terms: Terms) -> Summary:
+    """Gives the median, and the range without the 12 people at each end, rounded to about a tenth of that range."""
     known = column.notna().to_numpy()
-    if not known.any():
-        return np.empty(0)
-    own = np.sort(
-        pd.Series(capped(column.to_numpy()[known], people[known])).groupby(people[known], observed=True).first()
-    )
+    blanks = count_people(people, ~known) >= FEWEST_PEOPLE
+    if count_people(people, known) < 2 * FEWEST_PEOPLE:
+        return Summary(blanks=blanks)
+    numbers = capped(column.to_numpy()[known], people[known])
+    figures = np.quantile(numbers, [0, 0.5, 1], method="lower")
+    if spread := np.ptp(figures):
+        figures = figures.round(1 - int(np.floor(np.log10(spread))))
+    if not values.may_give(figures[1]):
+        raise _could_identify(values.name)
+    low, usual, high = np.where(values.may_give(figures), figures, figures[1]).tolist()
+    summary = {"blanks": blanks, "usual": usual, "low": low, "high": high}
+    if terms.train == "xgboost":
+        cuts = _round_cuts(numbers, people[known])
+        summary["cuts"] = cuts[values.may_give(cuts)].tolist()
+    return Summary(**summary)
+
+
+def _round_cuts(numbers: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Returns places to split a number: each is the rounded mean of the values of at least 13 people."""
+    own = np.sort(pd.Series(numbers).groupby(people, observed=True).first())
     blocks = np.array_split(own, min(MOST_CUTS, len(own) // FEWEST_PEOPLE))
     return np.unique(significant_figures([block.mean() for block in blocks], 3))
 
 
-def _parts(column: pd.Series) -> np.ndarray:
-    """Numbers each row's category. A number is blank, or the value that most rows have, or another."""
-    if column.dtype.kind == "f":
-        is_usual = column == column.median()
-        column = column.isna() * 2 + (is_usual & (2 * is_usual.sum() >= column.count()))
-    return pd.factorize(column, use_na_sentinel=False)[0].astype(np.int64)
+def _without_outliers(rows: Rows) -> Rows:
+    """Leaves out anyone who holds half of the variation of a number, or of any combination of the inputs."""
+    described = {name: own for name, own in rows.summaries.items() if own.categories or own.usual is not None}
+    inputs = agreed_inputs({"here": rows.describe().model_copy(update={"inputs": described})})
+    for together in [*([agreed] for agreed in inputs if not agreed.categories), inputs]:
+        while (found := stand_out(rows.design(together), rows.people)).any():
+            rows = replace(
+                rows,
+                table=rows.table[~found].reset_index(drop=True),
+                outcome=rows.outcome[~found],
+                people=rows.people[~found],
+                left_out=rows.left_out + int(found.sum()),
+            )
+    return rows
 
 
-def _count(people: np.ndarray, rows: np.ndarray) -> int:
-    return int(np.count_nonzero(np.bincount(people[rows])))
+def _places(column: pd.Series, agreed: AgreedInput) -> np.ndarray:
+    """Returns each row's column, or the input's width if it has none. Case and spacing do not matter."""
+    places = {match_key(category): at for at, category in enumerate(agreed.categories)}
+    blank = len(places)
+    if agreed.commonest:
+        commonest = agreed.categories.index(agreed.commonest)
+        places |= dict.fromkeys(map(match_key, agreed.merged), commonest)
+        blank = blank if agreed.blanks else commonest
+    codes, found = pd.factorize(column)
+    return np.array([*(places.get(match_key(value), blank) for value in found), blank])[codes]
 
 
-def _could_identify(name: str) -> InputError:
-    return InputError(
+def _could_identify(name: str) -> Refused:
+    return Refused(
         f"The input {quote(name)} looks like a code, a place or a date, which may not leave the hospital. Leave it "
-        'out; or under [columns], give a measurement its `unit`, or a list of diagnoses `domain = "clinical"`.'
+        'out; or under [columns], give a measurement its `unit`, or a list of diagnoses `domain = "clinical"`.',
+        Refusal(cause="identifying", input=name),
     )

@@ -21,11 +21,10 @@ def run_coordinator(
     timeout: float,
     progress: Progress,
 ) -> SharedModel:
-    with federation(keys, listen, certificate, timeout) as hospitals:
+    with federation(keys, listen, certificate, wait, timeout) as hospitals:
         try:
             progress(f"Waiting at {listen} for {len(keys)} hospitals")
-            hospitals.gather(wait)
-            model = train(hospitals.exchange, name, progress)
+            model = train(hospitals, name, progress)
         except InputError as error:
             hospitals.announce(Stop(reason=str(error)).model_dump_json())
             raise InputError(f"No model was made. {error}") from None

@@ -29,20 +29,21 @@ def pipeline_of(model: SharedModel) -> Pipeline:
     steps: list[tuple[Any, list[str]]] = []
     for agreed in model.inputs:
         if agreed.categories:
-            encoder = OneHotEncoder(categories=[agreed.categories], handle_unknown="ignore", sparse_output=False)
+            categories = [[*agreed.categories, *agreed.merged]]
+            encoder = OneHotEncoder(categories=categories, handle_unknown="ignore", sparse_output=False)
             steps.append((encoder, [agreed.name]))
         else:
             steps.append((SimpleImputer(), [agreed.name]))
             if agreed.blanks:
                 steps.append((MissingIndicator(features="all"), [agreed.name]))
     encode = ColumnTransformer([(f"input{at}", *step) for at, step in enumerate(steps)])
-    made_up = pd.DataFrame({agreed.name: [next(iter(agreed.categories), agreed.mean)] * 2 for agreed in model.inputs})
+    made_up = pd.DataFrame({agreed.name: [next(iter(agreed.categories), agreed.fill)] * 2 for agreed in model.inputs})
     design = encode.fit_transform(made_up)
     return Pipeline([("encode", encode), ("predict", (_boosted if model.trees else _linear)(model, design))])
 
 
 def _linear(model: SharedModel, design: np.ndarray) -> LogisticRegression:
-    """Returns it in the inputs' own units. A category that was never agreed scores as a blank, where there were any."""
+    """Returns it in the inputs' own units. A category that was never agreed scores as a blank."""
     intercept, weights = model.intercept, []
     ends = np.cumsum([agreed.width for agreed in model.inputs])[:-1]
     for agreed, own in zip(model.inputs, np.split(np.array(model.coefficients), ends), strict=True):
@@ -56,8 +57,12 @@ def _linear(model: SharedModel, design: np.ndarray) -> LogisticRegression:
 
 def _in_own_units(agreed: AgreedInput, own: np.ndarray) -> tuple[float, np.ndarray]:
     if not agreed.categories:
+        if not agreed.is_used:
+            return 0, np.append(0, own)
         return -own[0] * agreed.centre / agreed.scale, np.append(own[0] / agreed.scale, own[1:])
-    return (own[-1], own[:-1] - own[-1]) if agreed.blanks else (0, own)
+    commonest = own[agreed.categories.index(agreed.commonest)]
+    blank = own[-1] if agreed.blanks else commonest
+    return blank, np.append(own[: len(agreed.categories)], [commonest] * len(agreed.merged)) - blank
 
 
 def _boosted(model: SharedModel, design: np.ndarray) -> xgboost.XGBClassifier:

@@ -1,4 +1,7 @@
-"""Flower's SuperLink, run as a script. Flower puts its control routes on the hospitals' port, with no login."""
+"""Flower's SuperLink, run as a script, with two checks that it lacks.
+
+Flower puts its control routes on the hospitals' port, with no login. It also believes whatever sender a reply names.
+"""
 
 import hmac
 import os
@@ -7,8 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fastapi import FastAPI, Request, Response
+from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.superlink import extensions
 from flwr.superlink.cli import flower_superlink
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 
 # Flower itself asks for a hospital's key on the first, and for the secret or a task's token on the second.
 CHECKED_BY_FLOWER = ("/v1/fleet/", "/v1/runtime/")
@@ -40,9 +47,23 @@ class CoordinatorOnly:
         return is_coordinator or scope["path"].startswith(CHECKED_BY_FLOWER)
 
 
+async def own_replies_only(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    """Refuses a reply that names another sender than the node whose key Flower has just checked."""
+    sent: Any = getattr(request.state, "protobuf_request", None)
+    replies = sent.messages_list if isinstance(sent, PushMessagesRequest) else []
+    if any(reply.metadata.src_node_id != sent.node.node_id for reply in replies):
+        return Response(status_code=403)
+    return await call_next(request)
+
+
+def add_checks(app: FastAPI) -> None:
+    app.add_middleware(CoordinatorOnly, Path(os.environ["FLWR_HOME"], "secret").read_bytes())
+    # It comes last, after Flower has read the request.
+    app.user_middleware.append(Middleware(BaseHTTPMiddleware, dispatch=own_replies_only))
+
+
 def main() -> None:
-    secret = Path(os.environ["FLWR_HOME"], "secret").read_bytes()
-    extensions.configure_app = lambda app: app.add_middleware(CoordinatorOnly, secret)
+    extensions.configure_app = add_checks
     flower_superlink()
 
 

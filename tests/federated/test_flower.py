@@ -5,7 +5,8 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from http.client import HTTPSConnection
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,9 +16,13 @@ import pytest
 from typer.testing import CliRunner
 
 from generator.cli import app
+from generator.errors import InputError
 from tests.federated.hospitals import tables, write_study
 
-pytestmark = pytest.mark.skipif(not find_spec("flwr"), reason="needs Flower")
+pytestmark = [
+    pytest.mark.skipif(not find_spec("flwr"), reason="needs Flower"),
+    pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning"),  # Flower's own use of pathspec
+]
 NAMES = ("east", "north", "west")
 LIST_RUNS = "/v1/control/list-runs"
 
@@ -52,33 +57,115 @@ def ending(process):
     return " ".join(process.communicate(timeout=120)[0].split()), process.returncode
 
 
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
 def status_of(address, path, method="POST", **headers):
     with closing(HTTPSConnection(address, context=ssl.create_default_context(cafile="coordinator.crt"))) as connection:
         connection.request(method, path, b"", {"Content-Type": "application/protobuf"} | headers)
         return connection.getresponse().status
 
 
-@pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")  # Flower's own use of pathspec
-def test_only_the_coordinator_can_make_a_control_call(start):
+@pytest.fixture
+def hospitals(start):
+    """A SuperLink that admits east and west."""
     from generator.federated.flower import Address, federation
     from generator.federated.keys import known_hospitals
+
+    keys = known_hospitals([Path("east.pub"), Path("west.pub")])
+    with federation(keys, Address.unused(), Path("coordinator.crt"), 20, 20) as hospitals:
+        yield hospitals
+
+
+@contextmanager
+def node(hospitals, name):
+    """Connects with a hospital's key. It gives functions that take a request, and that file a reply's contents."""
+    from cryptography.hazmat.primitives.serialization import load_ssh_private_key
+    from flwr.supercore.inflatable.inflatable_object import get_all_nested_objects, get_object_tree
+    from flwr.supernode.fleet_http_connection import http_request_response
+
+    key = load_ssh_private_key(Path(f"{name}.key").read_bytes(), None)
+    address, keys = str(hospitals.link.address), (key, key.public_key())
+    with http_request_response(address, False, hospitals.link.certificate, keys, 0) as (
+        _,
+        receive,
+        send,
+        _,
+        _,
+        _,
+        push,
+        _,
+    ):
+
+        def take():
+            deadline = time.monotonic() + 20
+            while not (received := receive()):
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            return received[0]
+
+        def file(envelope, contents):
+            envelope.metadata.__dict__["_message_id"] = contents.object_id
+            objects, (wanted, session) = get_all_nested_objects(contents), send(envelope, get_object_tree(contents), 0)
+            for object_id in wanted:
+                push(envelope.metadata.run_id, session, object_id, objects[object_id].deflate())
+
+        yield take, file
+
+
+def reply_to(request, text):
+    from flwr.app import ConfigRecord, Message, RecordDict
+
+    return Message(RecordDict({"clinaudit": ConfigRecord({"json": text})}), reply_to=request)
+
+
+def test_one_hospital_cannot_answer_for_another(hospitals):
+    with ThreadPoolExecutor() as pool, node(hospitals, "east") as east, node(hospitals, "west") as west:
+        (east_takes, east_files), (west_takes, west_files) = east, west
+        answers = pool.submit(hospitals.exchange, "first")
+        own, other = reply_to(east_takes(), "from east"), west_takes()
+        forged = reply_to(other, "forged")
+        with pytest.raises(Exception, match="403 Forbidden"):
+            east_files(forged, forged)
+        east_files(own, own)
+        west_files(*[reply_to(other, "from west")] * 2)
+        assert answers.result() == {"east": "from east", "west": "from west"}
+
+        answers = pool.submit(hospitals.exchange, "second")
+        east_files(reply_to(east_takes(), ""), reply_to(west_takes(), "forged, inside east's own envelope"))
+        with pytest.raises(InputError, match="`east` sent an answer in another's name"):
+            answers.result()
+
+
+def test_a_refusal_ends_the_run_at_once_even_before_the_others_join(start, tmp_path):
+    address, own = free_address(), tables(3000)[0]
+    coordinator = start("coordinate", "east.pub", "west.pub", "--listen", address)
+    study = write_study(tmp_path / "east", own.assign(town=own.diagnosis), features=["age", "town"])
+    east = start("join", str(study), "--coordinator", address, "--key", "east.key")
+    said, status = ending(coordinator)
+    assert ("`east` refused: the input `town` looks like a code" in said, status) == (True, 2), said
+    said, status = ending(east)
+    assert ("give a measurement its `unit`" in said, status) == (True, 2), said
+
+
+def test_only_the_coordinator_can_make_a_control_call(hospitals):
     from generator.federated.superlink import credential
 
-    keys, address = known_hospitals([Path("east.pub"), Path("west.pub")]), Address.unused()
-    with federation(keys, address, Path("coordinator.crt"), 10) as hospitals:
-        own = credential(hospitals.link.secret)
-        assert status_of(str(address), LIST_RUNS, Authorization=own) == 200
-        assert status_of(str(address), LIST_RUNS) == 401
-        for wrong in ("", "Bearer", own[:-1], credential(b"another run's")):
-            assert status_of(str(address), LIST_RUNS, Authorization=wrong) == 401
-        assert status_of(str(address), "/docs", "GET") == 401
-        for path in ("/v1/fleet/pull-messages", "/v1/runtime/acquire-task", "/v1/runtime/get-nodes"):
-            assert status_of(str(address), path) == 401
+    address = hospitals.link.address
+    own = credential(hospitals.link.secret)
+    assert status_of(str(address), LIST_RUNS, Authorization=own) == 200
+    assert status_of(str(address), LIST_RUNS) == 401
+    for wrong in ("", "Bearer", own[:-1], credential(b"another run's")):
+        assert status_of(str(address), LIST_RUNS, Authorization=wrong) == 401
+    assert status_of(str(address), "/docs", "GET") == 401
+    for path in ("/v1/fleet/pull-messages", "/v1/runtime/acquire-task", "/v1/runtime/get-nodes"):
+        assert status_of(str(address), path) == 401
 
 
 def test_with_a_supernode_killed_midway_there_is_no_model_and_everyone_is_told(start, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = free_address()
     coordinator = start("coordinate", *(f"{name}.pub" for name in NAMES), "--listen", address, "--timeout", "12")
     hospitals, owns = {}, tables()
     for name, own in zip((*NAMES, "stranger"), (*owns, owns[0]), strict=True):

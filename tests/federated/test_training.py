@@ -1,24 +1,33 @@
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
-from sklearn.linear_model import LogisticRegression
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 import generator
 from generator.errors import InputError
 from generator.federated import boosting
 from generator.federated.saving import pipeline_of
-from generator.models.train.learners import DEFAULTS
-from tests.federated.hospitals import CATEGORIES, FEATURES, NUMBERS, Network, hospital, joined, tables
+from tests.federated.hospitals import (
+    FEATURES,
+    NUMBERS,
+    Network,
+    hospital,
+    joined,
+    joined_logistic,
+    joined_xgboost,
+    tables,
+    training,
+    write_study,
+)
 
 
 @pytest.fixture(scope="module")
 def owns():
     """One hospital has a category of its own, another writes in capitals, and one has many blanks."""
     owns = [own.fillna({"comorbidity_score": 1}) for own in tables()]
-    owns[0].loc[:59, "diagnosis"] = "Sickle cell"
-    owns[1].loc[:199, "length_of_stay"] = np.nan
+    owns[0].loc[:199, "diagnosis"] = "Sickle cell"
+    owns[1].loc[:299, "length_of_stay"] = np.nan
     owns[1].loc[100:299, "insurance"] = np.nan
     return owns
 
@@ -35,28 +44,11 @@ def audited(folder):
 
 def test_logistic_regression_is_the_fit_on_the_joined_rows_and_each_hospital_can_audit_it(owns, tmp_path):
     network = Network.of(tmp_path, in_capitals(owns), more="params = { C = 0.5 }")
-    model = network.train()
-    assert [one.rows.notes for one in network.hospitals.values()] == [[], [], []]
-    assert any("null" in text for text in network.sent["h0"])
+    network.train()
+    assert [one.notes for one in network.hospitals.values()] == [[], [], []]
 
     table = pd.concat(owns, ignore_index=True)
-    is_train, columns = table.part == "train", []
-    for name in sorted(FEATURES):
-        if name in NUMBERS:
-            filled = table[name].fillna(table[name][is_train].mean())
-            columns.append((filled - filled[is_train].mean()) / filled[is_train].std(ddof=0))
-        else:
-            columns.append(pd.get_dummies(table[name].str.lower()))
-        if table[name].isna().any():
-            columns.append(table[name].isna())
-    design = pd.concat(columns, axis=1).to_numpy(float)
-    fit = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(
-        design[is_train], table.readmitted[is_train]
-    )
-    assert [model.intercept, *sorted(model.coefficients)] == pytest.approx(
-        [*fit.intercept_, *sorted(fit.coef_[0])], abs=1e-4
-    )
-    risks = pd.Series(fit.predict_proba(design)[:, 1], table.patient_id.astype(str))
+    risks = pd.Series(joined_logistic(joined(owns, "train"), FEATURES, table, C=0.5), table.patient_id.astype(str))
     for at in (1, 2):
         report = audited(tmp_path / f"h{at}")
         scored = report["predictions"].query("model == 'shared'").set_index("id").risk
@@ -65,32 +57,49 @@ def test_logistic_regression_is_the_fit_on_the_joined_rows_and_each_hospital_can
     assert set(gains.group) == {"Female", "Male"}
 
 
-def test_a_category_with_two_cases_is_fitted_as_a_blank(tmp_path):
+def test_six_small_hospitals_fit_a_category_in_which_none_has_thirteen_cases(tmp_path):
+    table = pd.concat(tables(7800), ignore_index=True).fillna({"comorbidity_score": 1})
+    owns = [table[at * 1300 : (at + 1) * 1300].copy() for at in range(6)]
+    for own in owns:
+        own.loc[training(own, 30), ["diagnosis", "readmitted"]] = [["Asthma", int(at < 7)] for at in range(30)]
+    network = Network.of(tmp_path, owns)
+    model = network.train()
+    assert not any(one.notes for one in network.hospitals.values())
+    risks = joined_logistic(joined(owns, "train"), FEATURES, table)
+    assert logit(pipeline_of(model).predict_proba(table)[:, 1]) == pytest.approx(logit(risks), abs=1e-4)
+
+    study = write_study(tmp_path / "joined", pd.concat(owns), more="params = { tol = 1e-10 }")
+    scored = generator.audit(study).tables["predictions"].set_index("id").risk
+    table = pd.concat(owns).set_index("patient_id").rename(index=str).loc[scored.index]
+    held_out = (table.part == "test").to_numpy()
+    assert pipeline_of(model).predict_proba(table)[held_out, 1] == pytest.approx(scored[held_out].to_numpy(), abs=1e-4)
+
+
+def test_a_category_with_few_cases_in_all_is_fitted_as_the_commonest_and_everyone_is_told(tmp_path):
     owns = tables(4000)
-    planted = owns[0].index[owns[0].part == "train"][:80]
-    owns[0].loc[planted, "readmitted"] = [1, 1] + [0] * 38 + [0, 1] * 20
-    owns[0].loc[planted, "sex"] = ["Planted"] * 40 + [None] * 40
+    for own in owns:
+        own.loc[training(own, 40), ["sex", "readmitted"]] = [["Planted", int(at < 4)] for at in range(40)]
     network = Network.of(tmp_path, owns, features=["sex"])
     model = network.train()
-    assert "Planted" not in "".join(network.sent["h0"])
+    [note], commonest = model.notes, model.inputs[0].commonest
+    assert f"scores `Planted` as `{commonest}`" in note
+    assert all(one.notes == [note] for one in network.hospitals.values())
 
     table = joined(owns, "train")
-    design = np.column_stack([table.sex == "Female", table.sex == "Male", ~table.sex.isin(["Female", "Male"])])
-    fit = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(design.astype(float), table.readmitted)
-    assert [model.intercept, *model.coefficients] == pytest.approx([*fit.intercept_, *fit.coef_[0]], abs=1e-4)
+    merged = table.replace("Planted", commonest)
+    risks = joined_logistic(merged, ["sex"], merged)
+    assert pipeline_of(model).predict_proba(table)[:, 1] == pytest.approx(risks, abs=1e-4)
 
 
 def test_xgboost_ranks_as_well_as_on_the_joined_rows(owns, tmp_path):
     network = Network.of(tmp_path, owns, train="xgboost")
     model = network.train()
     train, test = joined(owns, "train"), pd.concat(tables(12_000, seed=2))
-    kinds = {name: pd.CategoricalDtype(train[name].dropna().unique()) for name in CATEGORIES}
-    fit = xgboost.XGBClassifier(**DEFAULTS["xgboost"], enable_categorical=True, n_jobs=1)
-    fit.fit(train[FEATURES].astype(kinds), train.readmitted)
-    risks = pipeline_of(model).predict_proba(test)[:, 1]
-    pooled = roc_auc_score(test.readmitted, fit.predict_proba(test[FEATURES].astype(kinds))[:, 1])
-    assert roc_auc_score(test.readmitted, risks) == pytest.approx(pooled, abs=0.01)
-    assert risks.mean() == pytest.approx(test.readmitted.mean(), rel=0.1)
+    pooled = roc_auc_score(test.readmitted, joined_xgboost(train, FEATURES, test))
+    assert roc_auc_score(test.readmitted, pipeline_of(model).predict_proba(test)[:, 1]) == pytest.approx(
+        pooled, abs=0.01
+    )
+    assert pipeline_of(model).predict_proba(train)[:, 1].mean() == pytest.approx(train.readmitted.mean(), rel=0.01)
 
     rows = network.hospitals["h1"].rows
     design = rows.encode(model.inputs).astype(np.float32)
@@ -103,8 +112,8 @@ def test_xgboost_ranks_as_well_as_on_the_joined_rows(owns, tmp_path):
 def test_inputs_that_repeat_each_other_still_settle(tmp_path):
     owns = [own.assign(insured=own.insurance.where(own.insurance == "Private", "Public")) for own in tables(4000)]
     network = Network.of(tmp_path, owns, features=[*FEATURES, "insured"])
-    network.train()
-    assert len(network.sent["h0"]) < 40
+    assert any(note.startswith("insured: ") for note in network.train().notes)
+    assert len(network.sent["h0"]) < 20
 
 
 @pytest.mark.parametrize(
