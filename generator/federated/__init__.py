@@ -1,1 +1,1 @@
-"""Training one model across hospitals that share no rows. Only `flower.py` and `keys.py` need the optional extra."""
+"""Training one model across hospitals that share no rows. Only the modules that carry its messages need the extra."""

@@ -138,7 +138,11 @@ def _terms(study: Study, name: str) -> Terms:
     for key, value in model.params.items():
         if key not in known:
             raise InputError(f"models.{name}.params.{key}: federated training takes only {', '.join(known)}.")
-        if not isinstance(value, int | float) or not 0 <= value < np.inf or (value == 0 and key in ("C", "max_depth")):
+        if (
+            not isinstance(value, int | float)
+            or not 0 <= value < np.inf
+            or (value == 0 and key in ("C", "max_depth", "n_estimators"))
+        ):
             raise InputError(f"models.{name}.params.{key}: `{value}` should be a number above 0.")
     return Terms(
         clinaudit=VERSION,
@@ -197,7 +201,9 @@ def _round_cuts(numbers: np.ndarray, people: np.ndarray) -> np.ndarray:
     """Returns places to split a number: each is the rounded mean of the values of at least 13 people."""
     own = np.sort(pd.Series(numbers).groupby(people, observed=True).first())
     blocks = np.array_split(own, min(MOST_CUTS, len(own) // FEWEST_PEOPLE))
-    return np.unique(significant_figures([block.mean() for block in blocks], 3))
+    cuts = significant_figures([block.mean() for block in blocks], 3)
+    # Between whole numbers, a mean's decimal places would count the people at each.
+    return np.unique(cuts if (numbers % 1).any() else np.ceil(cuts))
 
 
 def _without_outliers(rows: Rows) -> Rows:

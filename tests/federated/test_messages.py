@@ -113,6 +113,7 @@ def test_every_leaf_has_thirteen_people_and_no_cut_is_a_patients_value(owns, tmp
     assert min(leaves) >= 13
     assert cuts <= {0.5}.union(*agreed.values())
     assert not set(agreed["length_of_stay"]) & set(owns[0].length_of_stay)
+    assert not np.mod(agreed["prior_admissions"], 1).any()
     assert max(agreed["age"]) <= 89
 
 
