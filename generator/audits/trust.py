@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.breakdowns import sites_of
-from generator.audits.common.context import Audit, AuditContext, as_categories
+from generator.audits.common.context import Audit, AuditContext
+from generator.audits.common.patient_rows import labelled, stack_patients
 from generator.audits.counterfactuals import moves, risk_at_reference, trust_attributes, trust_swaps
 from generator.audits.performance import MetricRow
 from generator.audits.records import has_page
@@ -118,22 +119,22 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         figures = _reliance(context, model) | _uncertainty(context, model, below, no_higher) | _familiarity(model)
         figures |= _calibration(model, known) | _skill(context, model) | _timeliness(context, model)
         figures |= {"share_below": below, "share_equal": no_higher - below}
-        levels = {name: np.where(np.isnan(model.scores), -1, figures[name]) for name in SIGNALS}
+        levels = {name: np.where(np.isnan(model.scores), -1, figures[name]).astype(np.int8) for name in SIGNALS}
         worst = np.max(list(levels.values()), axis=0)
-        signals.append(pd.DataFrame(keys | figures | {name: _grades(level) for name, level in levels.items()}))
+        signals.append(keys | figures | {name: labelled(level, GRADES) for name, level in levels.items()})
         columns = {
-            "split": np.where(context.cohort.held_out, "test", "train"),
+            "split": pd.array(["train", "test"], dtype=TEXT).take(context.cohort.held_out.astype(np.intp)),
             "risk": model.on_own_scale(model.scores),
             "flagged": model.flagged,
             "counterfactual_gap": risk_at_reference(context, model) - model.scores,
-            "trust": _grades(worst),
+            "trust": pd.array(GRADES, dtype=TEXT).take(worst, allow_fill=True),
             "page": pages,
             "percentile": 100 * (below + no_higher) / 2,
             "outcome": model.outcome.values,
         }
         predictions.append(pd.DataFrame(keys | columns))
         errors += [error for error, _ in known]
-    return [stack(predictions), as_categories(stack(signals), but=["id"]), KnownError.frame(errors)]
+    return [stack(predictions), stack_patients(signals), KnownError.frame(errors)]
 
 
 def primary_refits(context: AuditContext) -> Refits:
@@ -182,11 +183,6 @@ def _page_paths(context: AuditContext) -> pd.Series:
         return pd.Series("", index=ids.index, dtype=TEXT)
     folders = pd.Series((np.cumsum(paged) - 1) // PAGES_A_FOLDER).astype(TEXT)
     return ("patients/" + folders + "/" + file_stems(ids) + ".html").where(paged, "")
-
-
-def _grades(levels: np.ndarray) -> pd.Series:
-    """A level of -1 has no grade."""
-    return pd.Series(pd.array(GRADES, dtype=TEXT).take(levels, allow_fill=True))
 
 
 def levels_of(grades: pd.Series) -> np.ndarray:

@@ -34,7 +34,7 @@ class Gap:
     references: Sequence[Scope]
     rows: Sequence[GapTest]
 
-    @cached_property
+    @property
     def reference(self) -> np.ndarray:
         return np.all([own.inside for own in self.references], axis=0)
 

@@ -46,22 +46,32 @@ class Family(Enum):
 class Scope:
     """A scope is everyone, a group, a site, a pair of groups, a hidden group or a run of periods.
 
-    `members` marks its rows in the whole cohort. `found` is the table row that reports a hidden group or a period,
-    and `parents` are a pair's two groups.
+    `bits` marks its rows in the whole cohort, packed, since a study has hundreds of scopes. `found` is the table
+    row that reports a hidden group or a period, and `parents` are a pair's two groups.
     """
 
     model: Model
     family: Family
-    members: np.ndarray
+    bits: np.ndarray
     attribute: str = EVERYONE
     group: str = EVERYONE
     found: Slice | DriftAlert | None = None
     parents: tuple["Scope", ...] = ()
 
-    @cached_property
+    @property
+    def members(self) -> np.ndarray:
+        return np.unpackbits(self.bits, count=len(self.model.cohort)).view(bool)
+
+    @property
     def inside(self) -> np.ndarray:
         """The same members, among the evaluated rows."""
-        return self.members.compress(self.model.evaluated)
+        bits, count = self._evaluated_bits
+        return np.unpackbits(bits, count=count).view(bool)
+
+    @cached_property
+    def _evaluated_bits(self) -> tuple[np.ndarray, int]:
+        inside = self.members.compress(self.model.evaluated)
+        return np.packbits(inside), len(inside)
 
     @cached_property
     def people(self) -> int:
@@ -101,7 +111,7 @@ def people_in(model: Model, rows: np.ndarray) -> int:
 
 
 def everyone(model: Model) -> Scope:
-    return Scope(model, Family.EVERYONE, np.ones(len(model.cohort), dtype=bool))
+    return Scope(model, Family.EVERYONE, np.packbits(np.ones(len(model.cohort), dtype=bool)))
 
 
 def named_attributes(context: AuditContext) -> dict[str, Attribute]:
@@ -114,20 +124,20 @@ def named_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
     for name, attribute in context.once(named_attributes).items():
         family = Family.SITE if name == context.study.data.site else Family.GROUP
         for code, group in enumerate(attribute.groups):
-            yield Scope(model, family, attribute.codes == code, name, group)
+            yield Scope(model, family, np.packbits(attribute.codes == code), name, group)
 
 
 def pair_scopes(model: Model, disparities: list[GapTest], named: dict[tuple[str, str], Scope]) -> Iterator[Scope]:
     """Yields each pair of groups that has one of these disparities."""
     for row in {(row.attribute, row.group): row for row in disparities if row.second_attribute}.values():
         first, second = named[row.first_attribute, row.first_group], named[row.second_attribute, row.second_group]
-        yield Scope(model, Family.PAIR, first.members & second.members, row.attribute, row.group, None, (first, second))
+        yield Scope(model, Family.PAIR, first.bits & second.bits, row.attribute, row.group, None, (first, second))
 
 
 def hidden_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
     if context.wants(Slice):
         for found in confirmed_slices(context, model):
-            yield Scope(model, Family.HIDDEN_GROUP, found.members, "", "", found.row)
+            yield Scope(model, Family.HIDDEN_GROUP, np.packbits(found.members), "", "", found.row)
 
 
 def period_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
@@ -139,7 +149,7 @@ def period_scopes(context: AuditContext, model: Model) -> Iterator[Scope]:
 
 def alert_scope(context: AuditContext, model: Model, alert: DriftAlert) -> Scope:
     attribute, group = (context.study.data.site or "", alert.site) if alert.site else (alert.attribute, alert.group)
-    return Scope(model, Family.PERIOD, covered_rows(context, alert), attribute, group, alert)
+    return Scope(model, Family.PERIOD, np.packbits(covered_rows(context, alert)), attribute, group, alert)
 
 
 def audit_rows(context: AuditContext, table: type[AnyRow], model: Model | None = None) -> list[AnyRow]:

@@ -24,11 +24,13 @@ def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
     # Without the mark, Excel reads the file in the computer's own code page, and garbles every letter beyond ASCII.
     yield codecs.BOM_UTF8
     names = _inert(pyarrow.array(table.columns.tolist(), "large_string")).to_pylist()
-    cells = pyarrow.table([_cells(column.array) for _, column in table.items()], names=names)
-    step = max(1, CELLS_A_PIECE // max(1, len(names)))
+    columns, step = [column.array for _, column in table.items()], max(1, CELLS_A_PIECE // max(1, len(names)))
     for start in range(0, max(1, len(table)), step):
+        # Rounding copies a column, so a long table is converted a piece at a time.
+        pieces = columns if len(table) <= step else [column[start : start + step] for column in columns]
+        cells = pyarrow.table([_cells(piece) for piece in pieces], names=names)
         output, options = pyarrow.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=start == 0)
-        pyarrow.csv.write_csv(cells.slice(start, step), output, options)
+        pyarrow.csv.write_csv(cells, output, options)
         yield output.getvalue().to_pybytes()
 
 

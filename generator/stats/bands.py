@@ -1,6 +1,5 @@
 """Rows pooled in bands of nearly equal score, and one term of a logistic regression on them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -60,14 +59,14 @@ class Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class Strata:
-    """Strata divide a sample's rows by band of score, and by which of the sets `given` they are in.
+    """Strata divide a sample's rows by band of score, and by which of several `sets` they are in.
 
     A stratum's pattern has a bit for each set, and its band in the bits above those.
     """
 
     sample: Sample
     scale: np.ndarray
-    given: Sequence[np.ndarray]
+    sets: int
     patterns: np.ndarray
     keys: np.ndarray  # twice each row's place among the patterns, plus its outcome
 
@@ -125,14 +124,14 @@ class Bands:
     @property
     def given(self) -> list[np.ndarray]:
         patterns = np.tile(self.strata.patterns, 2)[self.filled]
-        return [(patterns >> place & 1).astype(float) for place in range(len(self.strata.given))]
+        return [(patterns >> place & 1).astype(float) for place in range(self.strata.sets)]
 
     @property
     def is_apart(self) -> bool:
         """Whether half of the rows inside lie in a far tail of the scores, where they outnumber the others."""
         own, others = self.sums.rows * self.own, self.sums.rows * (1 - self.own)
         middle = quantiles(self.scale, own, np.array(0.5))
-        bands = np.tile(self.strata.patterns, 2)[self.filled] >> len(self.strata.given)
+        bands = np.tile(self.strata.patterns, 2)[self.filled] >> self.strata.sets
         band = bands[self.scale == middle][-1]
         return bool(
             min(others[bands <= band].sum(), others[bands >= band].sum()) < min(own.sum() / 2, others.sum() / 20)

@@ -50,7 +50,7 @@ class SameScore:
     """A sample whose rows can be set against each other at equal scores."""
 
     sample: Sample
-    _kept: dict[tuple[int, ...], Strata] = field(default_factory=dict)
+    _kept: dict[tuple[bytes, ...], Strata] = field(default_factory=dict)
 
     def contrast(
         self, inside: np.ndarray, *, among: np.ndarray | None = None, given: Sequence[np.ndarray] = ()
@@ -105,15 +105,15 @@ class SameScore:
         return grid, np.sort(fit.coefficients[:-1] @ natural_spline(grid, knots))
 
     def _strata(self, given: Sequence[np.ndarray]) -> Strata:
-        """Many contrasts share their sets `given`, so the latest few strata are kept. They keep those sets alive."""
-        key = tuple(map(id, given))
+        """Many contrasts share their sets `given`, so the latest few strata are kept."""
+        key = tuple(np.packbits(mask).tobytes() for mask in given)
         if key not in self._kept:
             bits = self._bands
             for mask in reversed(given):
                 bits = 2 * bits + mask
             patterns, codes = numbered(bits)
             keys = 2 * codes + (self.sample.outcome == 1)
-            self._kept[key] = Strata(self.sample, self._scale, list(given), patterns, keys)
+            self._kept[key] = Strata(self.sample, self._scale, len(given), patterns, keys)
         self._kept[key] = strata = self._kept.pop(key)
         if len(self._kept) > MOST_STRATA_KEPT:
             del self._kept[next(iter(self._kept))]

@@ -1,6 +1,7 @@
 import gc
 import weakref
 from contextlib import closing
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -11,6 +12,8 @@ from generator.core.tables import TABLES, Row
 from generator.disclosure import editions
 from generator.progress import silent
 from tests.cohorts import demo_study
+
+NO_PATIENTS = SimpleNamespace(table=pd.DataFrame())
 
 
 def test_a_closed_case_leaves_memory_at_once_and_its_tables_stay():
@@ -45,7 +48,7 @@ def test_an_audit_that_asks_for_another_is_named_again_afterwards(two_tables):
     (first, second), told = two_tables, []
     inner = Audit("Inner", (first,), lambda context: [pd.DataFrame()])
     outer = Audit("Outer", (second,), lambda context: [context[first]], needs=(first,))
-    assert AuditContext(None, None, {}, (inner, outer), None, told.append)[second].empty
+    assert AuditContext(None, NO_PATIENTS, {}, (inner, outer), None, told.append)[second].empty
     assert told == ["Outer", "Inner", "Outer"]
 
 
@@ -55,7 +58,7 @@ def test_an_audit_that_reads_outside_its_needs_fails(two_tables, read, computed)
     first, second = two_tables
     inner = Audit("Inner", (first,), lambda context: [pd.DataFrame()])
     outer = Audit("Outer", (second,), lambda context: [read(context, first)])
-    context = AuditContext(None, None, {}, (inner, outer), None, silent)
+    context = AuditContext(None, NO_PATIENTS, {}, (inner, outer), None, silent)
     if computed:
         assert context[first].empty
     with pytest.raises(RuntimeError, match="“Outer” reads `first`, which is not among its needs"):

@@ -9,13 +9,16 @@ import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.core.tables import Row
-from generator.dtypes import COPIES_ON_WRITE, TEXT, infer_text
+from generator.dtypes import COPIES_ON_WRITE
+from generator.memory import release_memory
 from generator.models.model import Model
 from generator.progress import Progress
 from generator.study.schema import Study
 from generator.workers import Workers
 
 Result = TypeVar("Result")
+# In a smaller study, taking memory back from the system would cost more than holding on to it.
+MANY_CELLS = 50_000_000
 
 
 class CannotRun(Exception):
@@ -131,6 +134,7 @@ class AuditContext:
 
     def _run(self, audit: Audit) -> None:
         self.progress(audit.activity)
+        self._spare_memory()
         declarations = [table.declaration for table in audit.tables]
         try:
             if audit.flagged_outcomes and self.cohort.only_unflagged:
@@ -142,8 +146,13 @@ class AuditContext:
         except CannotRun as refusal:
             # A traceback would keep the audit's working arrays, and this context, in memory.
             self.skipped |= {declaration.name: refusal.with_traceback(None) for declaration in declarations}
+        self._spare_memory()
         if self._running:
             self.progress(self._running[-1].activity)
+
+    def _spare_memory(self) -> None:
+        if self.cohort.table.size > MANY_CELLS:
+            release_memory()
 
     @contextmanager
     def _within(self, audit: Audit) -> Iterator[None]:
@@ -152,8 +161,3 @@ class AuditContext:
             yield
         finally:
             self._running.pop()
-
-
-def as_categories(table: pd.DataFrame, *, but: Sequence[str]) -> pd.DataFrame:
-    """Stores text as categories, since a label that is repeated as text takes fifteen times the memory."""
-    return table.astype({name: "category" for name in infer_text(table).select_dtypes(TEXT) if name not in but})

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from generator.audits.common.context import Audit, AuditContext, CannotRun, as_categories
+from generator.audits.common.context import Audit, AuditContext, CannotRun
+from generator.audits.common.patient_rows import stack_patients
 from generator.audits.counterfactuals import TrustSwap, trust_swaps
 from generator.audits.remedies.experiment import Experiment, Remedy
 from generator.audits.remedies.fitting import try_remedies
@@ -24,7 +26,7 @@ from generator.audits.trust import (
     primary_refits,
 )
 from generator.core.conclusions import Conclusion, GroupAnswer
-from generator.core.tables import EVERYONE, stack
+from generator.core.tables import EVERYONE
 from generator.dtypes import TEXT
 from generator.stats import trust
 from generator.stats.calibration import log_odds
@@ -213,10 +215,10 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     ]
     if not frames:
         raise CannotRun("No remedy could be tried on the primary model.")
-    return [as_categories(stack(frames), but=["id", "trust"])]
+    return [stack_patients(frames)]
 
 
-def _predictions(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
+def _predictions(patients: Patients, name: str, remedy: Remedy) -> dict[str, Any]:
     experiment, grading, rows = patients.experiment, Grading(patients, remedy), np.sort(patients.rows)
     by_lottery, levels = np.zeros(len(experiment.scores), dtype=bool), np.full(len(experiment.scores), -1, np.int8)
     if remedy.by_lottery:
@@ -224,18 +226,16 @@ def _predictions(patients: Patients, name: str, remedy: Remedy) -> pd.DataFrame:
         by_lottery[patients.rows] = (chance > 1e-9) & (chance < 1 - 1e-9)
     if remedy.rules:
         levels[patients.rows] = grading.levels()
-    return pd.DataFrame(
-        {
-            "id": experiment.context.cohort.ids.iloc[rows],
-            "model": experiment.model.name,
-            "by": experiment.attribute.name,
-            "remedy": name,
-            "risk": np.nan if remedy.risk is None else remedy.risk[rows],
-            "flagged": remedy.flagged[rows],
-            "by_lottery": by_lottery[rows],
-            "trust": pd.array(["", *GRADES], dtype=TEXT).take(levels[rows] + 1),
-        }
-    )
+    return {
+        "id": experiment.context.cohort.ids.iloc[rows],
+        "model": experiment.model.name,
+        "by": experiment.attribute.name,
+        "remedy": name,
+        "risk": np.nan if remedy.risk is None else remedy.risk[rows],
+        "flagged": remedy.flagged[rows],
+        "by_lottery": by_lottery[rows],
+        "trust": pd.array(["", *GRADES], dtype=TEXT).take(levels[rows] + 1),
+    }
 
 
 AUDIT = Audit(

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from generator.memory import array_in_file
 from generator.models.inputs import batches
 from generator.models.model import Model
 from generator.models.protocols import Explainer, Unit
@@ -25,7 +26,7 @@ TOLERANCE = 1e-4
 FEWEST_ROWS = 200
 # Trees share more work in a large batch.
 CELLS_A_BATCH = 20_000_000
-# More values than this are kept to seven digits, in half the memory.
+# More values than this are kept to seven digits, and in a file.
 MOST_DOUBLES = 50_000_000
 
 
@@ -47,7 +48,8 @@ def explain(model: Model, priority: np.ndarray) -> Explanation:
     explainers = model.predictor.explainers(model.typical)
     counts = [int(min(max(round(explainer.most_rows, -2), FEWEST_ROWS), len(scored))) for explainer in explainers]
     width = 1 + len(model.parts)
-    result = np.empty((width, len(model.cohort)), np.float32 if width * len(model.cohort) > MOST_DOUBLES else float)
+    shape = width, len(model.cohort)
+    result = array_in_file(shape, np.float32) if width * len(model.cohort) > MOST_DOUBLES else np.empty(shape)
     for explainer, count in zip(explainers, counts, strict=True):
         # Very deep trees make the exact method so slow that the black-box one explains far more patients.
         if count < counts[-1] / 4:

@@ -1,0 +1,30 @@
+"""Holding less memory in a study of a million rows and hundreds of columns."""
+
+import mmap
+import weakref
+from tempfile import TemporaryFile
+
+import numpy as np
+import pyarrow
+
+_FILES: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()
+
+
+def array_in_file(shape: tuple[int, int], dtype: type) -> np.ndarray:
+    """Returns an array of zeros in a private, unnamed file that goes with it. It takes memory only while it is read."""
+    with TemporaryFile() as file:
+        # Writing it out makes a full disk an error now, and not a crash later.
+        file.writelines([bytes(shape[1] * np.dtype(dtype).itemsize)] * shape[0])
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0)
+    _FILES.add(mapped)
+    return np.frombuffer(mapped, dtype).reshape(shape)
+
+
+def release_memory() -> None:
+    """Gives back what Arrow and the C library keep of freed memory, and what was read of each `array_in_file`."""
+    pyarrow.default_memory_pool().release_unused()
+    pyarrow.system_memory_pool().release_unused()
+    if hasattr(mmap, "MADV_DONTNEED"):
+        for mapped in list(_FILES):
+            mapped.madvise(mmap.MADV_DONTNEED)
