@@ -41,6 +41,11 @@ def prepare_output(study: Study, out: Path) -> None:
         check_replaceable(restricted)
         if restricted.resolve().is_relative_to(out.resolve()):
             raise InputError(f"{restricted} is a link into {out}, which is the public edition. Remove the link.")
+    if study.approved and study.approved.path.resolve() in (out.resolve(), restricted.resolve()):
+        raise InputError(
+            f"approved.path: this build would replace the approved audit in {study.approved.path}. Copy it, with any "
+            "restricted edition, to a folder such as audits/2025, and name that copy."
+        )
     # That may be patient pages, even if this build has no restricted edition, or fails.
     for folder in (out, restricted):
         if hidden_sibling(folder, "staging").exists():

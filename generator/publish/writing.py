@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pyarrow
 
-from generator.audits.changes.approved import replacement_notes
 from generator.disclosure import Edition
 from generator.errors import InputError
 from generator.manifest import MANIFEST, EditionKind, Manifest, Provenance, file_sha256
@@ -68,7 +67,7 @@ def publish(editions: list[Edition], out: Path, notes: list[str], workers: Worke
             scorecards.append(plain_scorecard(site))
         progress("Putting the site in place")
     fullest = editions[-1]
-    notes = [*notes, *size_notes(out), *replacement_notes(fullest.study, folders.values())]
+    notes = [*notes, *size_notes(out)]
     return BuildResult(
         folders=folders,
         digests={kind: file_sha256(folder / MANIFEST) for kind, folder in folders.items()},

@@ -250,16 +250,13 @@ def test_a_group_that_has_become_rare_is_no_longer_named(audits):
     assert "Black" not in public.to_csv()
 
 
-def test_the_approved_audit_may_be_the_folder_that_the_build_replaces(audits, tmp_path):
-    for folder in ("site", "site-restricted"):
-        shutil.copytree(audits.old / folder, tmp_path / folder)
-    path = write_study(tmp_path, regressed_patients(), "[approved]\npath = 'site'\n")
-    generator.audit(path, jobs=1).write(tmp_path / "site")
-    for name in ("site/data/changes.csv", "site-restricted/data/changes.csv"):
-        assert (tmp_path / name).read_bytes() == (audits.new / name).read_bytes()
-    verified = generator.verify(tmp_path / "site", study=path)
-    assert verified.passed
-    assert verified.recomputed.unchecked == ["changes"]
+@pytest.mark.parametrize("named", ["site", "site-restricted"])
+def test_a_build_never_replaces_the_approved_audit(audits, tmp_path, named):
+    approved = shutil.copytree(audits.old / named, tmp_path / named)
+    path = write_study(tmp_path, regressed_patients(), f"[approved]\npath = '{named}'\n")
+    status, output = run("build", path, "--out", tmp_path / "site")
+    assert (status, "would replace the approved audit" in " ".join(output.split())) == (2, True)
+    assert generator.verify(approved).site.digest == generator.verify(audits.old / named).site.digest
 
 
 def test_hostile_labels_stay_text_when_the_groups_and_the_model_change(tmp_path):
@@ -275,3 +272,10 @@ def test_hostile_labels_stay_text_when_the_groups_and_the_model_change(tmp_path)
     assert f"Not resolved. Sensitivity for patients whose race is “{hostile}”" in Page(html).text
     assert slips({"card": Page(html)}) == []
     assert "had too few patients to test" in generator.diff(tmp_path / "old", tmp_path / "new").summary
+
+
+def test_changes_go_unchecked_once_another_audit_is_the_approved_one(audits, tmp_path):
+    shutil.copytree(audits.new / "site", tmp_path / "approved")
+    path = write_study(tmp_path, regressed_patients(), "[approved]\npath = 'approved'\n")
+    verified = generator.verify(audits.new / "site", study=path)
+    assert (verified.passed, verified.recomputed.unchecked) == (True, ["changes"])

@@ -1,6 +1,5 @@
 """The last approved audit, in the editions that can be found."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from generator.audits.changes.snapshot import Snapshot, read_snapshot
@@ -24,7 +23,6 @@ def approved_for(context: AuditContext, kind: EditionKind) -> Snapshot | None:
 
 
 def _editions_of(context: AuditContext) -> dict[EditionKind, Snapshot]:
-    """Reads the approved audit, once only, since the build may be about to replace it."""
     return approved_editions(context.study)
 
 
@@ -48,15 +46,6 @@ def approved_editions(study: Study) -> dict[EditionKind, Snapshot]:
 
 def approved_digests(study: Study) -> list[str]:
     return [edition.digest for edition in approved_editions(study).values()]
-
-
-def replacement_notes(study: Study, folders: Iterable[Path]) -> list[str]:
-    if study.approved is None or study.approved.path.resolve() not in map(Path.resolve, folders):
-        return []
-    return [
-        f"This build replaced the approved audit in {study.approved.path}, so the next one cannot be set against that. "
-        "Keep a copy of each approved audit in a folder of its own, and name it in `approved.path`."
-    ]
 
 
 def _read(path: Path) -> Snapshot:
