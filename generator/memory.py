@@ -1,6 +1,8 @@
 """Holding less memory in a study of a million rows and hundreds of columns."""
 
+import ctypes
 import mmap
+import sys
 import weakref
 from tempfile import TemporaryFile
 
@@ -24,7 +26,8 @@ def array_in_file(shape: tuple[int, int], dtype: type) -> np.ndarray:
 def release_memory() -> None:
     """Gives back what Arrow and the C library keep of freed memory, and what was read of each `array_in_file`."""
     pyarrow.default_memory_pool().release_unused()
-    pyarrow.system_memory_pool().release_unused()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
     if hasattr(mmap, "MADV_DONTNEED"):
         for mapped in list(_FILES):
             mapped.madvise(mmap.MADV_DONTNEED)

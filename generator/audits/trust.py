@@ -181,8 +181,9 @@ def _page_paths(context: AuditContext) -> pd.Series:
     ids, paged = context.cohort.ids, has_page(context)
     if not paged.any():
         return pd.Series("", index=ids.index, dtype=TEXT)
-    folders = pd.Series((np.cumsum(paged) - 1) // PAGES_A_FOLDER).astype(TEXT)
-    return ("patients/" + folders + "/" + file_stems(ids) + ".html").where(paged, "")
+    numbers = (np.cumsum(paged) - 1) // PAGES_A_FOLDER
+    folders = pd.array([f"patients/{number}/" for number in range(numbers[-1] + 1)], dtype=TEXT)
+    return (pd.Series(folders.take(numbers)) + file_stems(ids) + ".html").where(paged, "")
 
 
 def levels_of(grades: pd.Series) -> np.ndarray:

@@ -13,6 +13,7 @@ from generator.io.cells import Tidier, as_text
 from generator.io.columns import Need, Use
 from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, quote, quote_some
+from generator.stats.grouped_rows import row_blocks
 from generator.stats.sorting import stable_order
 from generator.study.data_settings import Data
 from generator.values import Cell, is_among, match_key
@@ -162,5 +163,6 @@ def lottery(keys: pd.Series, seed: int, purpose: str) -> np.ndarray:
     A draw depends on the key and never on its position, since exports are often sorted by site or group.
     """
     hash_key = hashlib.sha256(f"{seed}:{purpose}".encode()).hexdigest()[:16]
-    hashes = pd.util.hash_array(keys.to_numpy(dtype=object), hash_key=hash_key, categorize=False)
+    blocks = (keys.iloc[rows].to_numpy(dtype=object) for rows in row_blocks(len(keys)))
+    hashes = np.concatenate([pd.util.hash_array(block, hash_key=hash_key, categorize=False) for block in blocks])
     return (hashes >> np.uint64(11)) / 2.0**53

@@ -32,6 +32,7 @@ class Evidence:
     context: AuditContext
     model: Model
     _contrasts: dict[tuple[Scope, ...], Contrast] = field(default_factory=dict)
+    _missed: dict[tuple[Scope, float], float] = field(default_factory=dict)
 
     @property
     def margins(self) -> Materiality:
@@ -76,7 +77,9 @@ class Evidence:
         if not shift > 0 or (is_everyone and (self.model.settings.flag.top or not self.sample.probabilities)):
             return 0.0
         beyond_curve = 0.0 if is_everyone else np.nan_to_num(self.shift(scope).value)
-        return 100 * self.same_score.cases_moved(scope.inside, shift, beyond_curve)
+        if (scope, shift) not in self._missed:
+            self._missed[scope, shift] = 100 * self.same_score.cases_moved(scope.inside, shift, beyond_curve)
+        return self._missed[scope, shift]
 
     def score_gap(self, scope: Scope) -> Term:
         """How much higher the scope's scores are than the others', in log-odds of the outcome."""

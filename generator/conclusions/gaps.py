@@ -83,7 +83,7 @@ class Gap:
     def imbalance(self, fault: Scope) -> float:
         """Returns the absolute difference between the shares of the group and of its reference that a fault covers."""
         sides, weights = (self.scope.inside, self.reference), self.evidence.sample.weights
-        own, other = (np.average(fault.inside[side], weights=weights[side]) for side in sides)
+        own, other = (np.average(fault.inside.compress(side), weights=weights.compress(side)) for side in sides)
         return float(abs(own - other))
 
     def is_accounted_for(self, fault: Scope) -> bool:

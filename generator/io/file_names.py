@@ -12,7 +12,9 @@ RESERVED = r"con|prn|aux|nul|com\d|lpt\d|index"
 def file_stems(names: pd.Series) -> pd.Series:
     """Distinct names get distinct stems, even on a file system that ignores letter case."""
     stems = names.str.lower()
-    plain = matches(stems, PLAIN) & ~matches(stems, RESERVED) & ~stems.duplicated(keep=False)
+    plain = matches(stems, PLAIN) & ~matches(stems, RESERVED)
+    if not stems.equals(names):
+        plain &= ~stems.duplicated(keep=False)
     if not plain.all():
         hashes = pd.util.hash_array(names[~plain].to_numpy(dtype=object), categorize=False)
         readable = stems[~plain].str.replace(r"[^a-z0-9]+", "-", regex=True).str.strip("-").str[:24]

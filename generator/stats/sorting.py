@@ -21,18 +21,24 @@ def stable_order(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "iu" and 0 <= values.min(initial=0) <= values.max(initial=0) < SMALL_CODES:
         return np.argsort(values.astype(np.min_scalar_type(values.max(initial=0))), kind="stable")
     size = max(len(values), 1)
-    are_ranks = values.dtype == np.intp and 0 <= values.min(initial=0) <= values.max(initial=0) <= size
-    ranks = values if are_ranks else np.unique(values, return_inverse=True)[1]
-    return np.sort(ranks * size + np.arange(len(values))) % size
+    if values.dtype == np.intp and 0 <= values.min(initial=0) <= values.max(initial=0) <= size:
+        return np.sort(values * size + np.arange(len(values))) % size
+    order = np.argsort(values)
+    return np.sort(np.cumsum(~_repeats(values.take(order))) * size + order) % size
+
+
+def _repeats(ranked: np.ndarray) -> np.ndarray:
+    """Whether each of the sorted values equals the one before it. NaN sorts last, and ties with itself."""
+    repeats = np.zeros(len(ranked), dtype=bool)
+    repeats[1:] = (ranked[1:] == ranked[:-1]) | (ranked[:-1] != ranked[:-1])
+    return repeats
 
 
 def order_by(values: np.ndarray, tie_breaks: np.ndarray) -> np.ndarray:
     """As `np.lexsort((tie_breaks, values))`, for tie-breaks that all differ."""
     order = np.argsort(values)
-    ranked = values[order]
-    # NaN sorts last, and ties with itself.
-    repeats = np.concatenate([[False], (ranked[1:] == ranked[:-1]) | (ranked[:-1] != ranked[:-1]), [False]])
-    tied = np.flatnonzero((repeats[1:] | repeats[:-1])[: len(values)])
+    repeats = np.append(_repeats(values.take(order)), False)
+    tied = np.flatnonzero(repeats[1:] | repeats[:-1])
     rows, runs = order[tied], np.cumsum(~repeats[tied])
     by_tie_break = np.argsort(tie_breaks[rows])
     order[tied] = rows[by_tie_break[stable_order(runs[by_tie_break])]]
@@ -60,10 +66,15 @@ def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def places_among(ranked: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each value, how many of `ranked` are lower, and how many are no higher. A search in order is far quicker."""
+    """For each value, how many of `ranked` are lower, and how many are no higher.
+
+    There are seldom more of `ranked`, so it is they that are searched for, and a search in order is far quicker.
+    """
     order = slice(None) if is_sorted(values) else np.argsort(values)
-    places = np.empty((2, len(values)), dtype=np.intp)
-    places[0, order], places[1, order] = (np.searchsorted(ranked, values[order], side) for side in ("left", "right"))
+    ordered, places, counts = values[order], np.empty((2, len(values)), dtype=np.intp), np.arange(len(ranked) + 1)
+    for own, side in zip(places, ("right", "left"), strict=True):
+        passed = np.concatenate([[0], np.searchsorted(ordered, ranked, side), [len(values)]])
+        own[order] = counts.repeat(np.diff(passed))
     return places[0], places[1]
 
 

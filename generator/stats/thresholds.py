@@ -19,12 +19,11 @@ def threshold_grid(sample: Sample) -> np.ndarray:
         if (points := points_of(sample.scores)) is not None:
             return points
         return np.unique(quantiles(sample.scores, sample.weights, np.arange(1, 20) / 20))
-    highest = quantiles(sample.scores, sample.weights, np.array([0.995]))[0]
+    *deciles, highest = quantiles(sample.scores, sample.weights, np.append(np.arange(1, 10) / 10, 0.995))
     step = next(step for step in ROUND_STEPS if highest / step <= MOST_STEPS)
     grid = np.round(step * np.arange(1, max(highest // step, 1) + 1), 4)
     # Most risks are low, so even steps alone would leave the ROC curve with few points.
-    deciles = np.round(quantiles(sample.scores, sample.weights, np.arange(1, 10) / 10), 2 if step > 0.01 else 3)
-    grid = np.union1d(grid, deciles)
+    grid = np.union1d(grid, np.round(deciles, 2 if step > 0.01 else 3))
     return grid[(grid > 0) & (grid < 1)]
 
 
