@@ -168,8 +168,8 @@ class ForwardSelection:
         shift, margins = contrast.shift, self.evidence.margins
         rates = contrast.observed, contrast.rate_at()
         matters = abs(shift.value) >= margins.shift or max(rates) >= margins.ratio * min(rates)
-        moved = self.evidence.same_score.cases_moved(scope.inside, shift.value, shift.value)
-        if not matters and self.evidence.rules_out(shift) and moved < margins.points:
+        is_small, cases_moved = not matters and self.evidence.rules_out(shift), self.evidence.same_score.cases_moved
+        if is_small and cases_moved(scope.inside, shift.value, shift.value) < margins.points:
             return None
         is_slight = not matters or self.evidence.rules_out(self.evidence.shift(scope))
         if is_slight and self.evidence.tiers_could_cause(scope, shift):
