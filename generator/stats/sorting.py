@@ -72,9 +72,8 @@ def places_among(ranked: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np
     """
     order = slice(None) if is_sorted(values) else np.argsort(values)
     ordered, places, counts = values[order], np.empty((2, len(values)), dtype=np.intp), np.arange(len(ranked) + 1)
-    for own, side in zip(places, ("right", "left"), strict=True):
-        passed = np.concatenate([[0], np.searchsorted(ordered, ranked, side), [len(values)]])
-        own[order] = counts.repeat(np.diff(passed))
+    for own, passed in zip(places, (ordered.searchsorted(ranked, "right"), ordered.searchsorted(ranked)), strict=True):
+        own[order] = counts.repeat(np.diff(np.concatenate([[0], passed, [len(values)]])))
     return places[0], places[1]
 
 
