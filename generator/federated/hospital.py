@@ -115,7 +115,8 @@ class Hospital:
         elif terms.train == "logistic" and self._answered <= ROUNDS_TO_AGREE + logistic.MOST_ROUNDS:
             match request:
                 case Relate():
-                    return screening.relate(rows, request.inputs)
+                    self.rows = rows.within_reach(request.inputs)
+                    return screening.relate(self.rows, request.inputs)
                 case Count():
                     return screening.count(rows, request.inputs)
                 case Measure():

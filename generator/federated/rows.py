@@ -44,6 +44,7 @@ class Rows:
     seed: int
     secret: bytes
     left_out: int = 0
+    capped_inputs: tuple[str, ...] = ()
 
     def count(self, rows: np.ndarray) -> int:
         """Counts the people who have these rows."""
@@ -75,6 +76,20 @@ class Rows:
         """Returns the agreed columns, after one of ones."""
         return np.column_stack([np.ones(len(self.table)), self.encode(inputs)])
 
+    def within_reach(self, inputs: list[AgreedInput]) -> "Rows":
+        """Caps a number that few people here have, or that hardly varies here, so that none stands out in the totals.
+
+        Some hospital has 13 people who are one rough `scale` from the centre, and nobody may outweigh them together.
+        """
+        columns = {}
+        for agreed in inputs:
+            own, reach = self.summaries[agreed.name], abs(agreed.scale) * FEWEST_PEOPLE**0.5
+            if not agreed.categories and own.low == own.high:
+                column = self.table[agreed.name].astype(float)
+                if ((column - agreed.centre).abs() > reach).any():
+                    columns[agreed.name] = column.clip(agreed.centre - reach, agreed.centre + reach)
+        return replace(self, table=self.table.assign(**columns), capped_inputs=tuple(columns))
+
     def changes(self, inputs: list[AgreedInput]) -> list[str]:
         """Says where the shared model was not trained on this hospital's true rows. This is never sent."""
         notes = []
@@ -82,6 +97,8 @@ class Rows:
             notes.append(f"Rows left out, because one person's values would stand out in the sums: {self.left_out}.")
         for agreed in inputs:
             column = self.table[agreed.name]
+            if agreed.is_used and agreed.name in self.capped_inputs:
+                notes.append(f"{agreed.name}: extreme values are capped, because they would stand out in the sums.")
             named = {match_key(category) for category in (*agreed.categories, *agreed.merged)}
             if named and any(match_key(value) not in named for value in column.dropna().unique()):
                 notes.append(f"{agreed.name}: categories that are rare at every hospital count as blank.")

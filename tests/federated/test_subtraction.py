@@ -84,6 +84,20 @@ def test_no_total_gives_a_large_groups_count_of_cases_or_others_if_that_is_under
     assert totals(1) == totals(6) != totals(25)
 
 
+@pytest.mark.parametrize("others", [np.nan, 0, 1], ids=["blank", "constant", "varied"])
+def test_no_total_tells_an_extreme_value_whatever_the_hospitals_other_values_are(tmp_path, others):
+    def totals(dose):
+        one, other = (own.assign(dose=np.arange(len(own)) % 5.0) for own in tables(3000)[1:])
+        one["dose"] *= others
+        one.loc[training(one, 1), "dose"] = dose
+        network = Network.of(tmp_path / str(dose), [one, other], features=["age", "dose"])
+        assert network.train().inputs[1].is_used
+        assert any("would stand out" in note for note in network.hospitals["h0"].notes)
+        return network.seen
+
+    assert totals(800) == totals(5000)
+
+
 @pytest.mark.parametrize("few", [1, 12])
 @pytest.mark.parametrize("kind", ["two categories", "two flags"])
 def test_trees_are_the_same_whatever_the_outcomes_of_the_few_between_two_leaves(tmp_path, kind, few):
