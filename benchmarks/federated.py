@@ -98,7 +98,7 @@ def gaps(scenario: Scenario, count: int, size: int, seed: int) -> dict[str, floa
         figures[f"{train} AUROC"] = roc_auc_score(new.readmitted, shared) - roc_auc_score(new.readmitted, risks)
     if not any(one.notes for one in network.hospitals.values()):
         figures["logistic risk, with no note"] = np.abs(shared - risks).max()
-    return figures | {"logistic totals": len(network.seen) - 3}
+    return figures
 
 
 def main(seed: int = PUBLISHED_SEED, cohorts: int = 10) -> None:

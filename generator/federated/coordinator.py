@@ -1,6 +1,6 @@
 """The coordinator's side: it combines the answers of every hospital, or else fails."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -13,6 +13,7 @@ from generator.federated import logistic, screening
 from generator.federated.agreement import agreed_inputs, agreed_terms
 from generator.federated.boosting import scaled
 from generator.federated.messages import (
+    AgreedInput,
     Count,
     Describe,
     Description,
@@ -59,8 +60,11 @@ def train(hospitals: Hospitals, name: str, progress: Progress) -> SharedModel:
 
 def _regressed(hospitals: Hospitals, start: SharedModel, penalty: float) -> SharedModel:
     total = partial(_total, hospitals)
-    related = _ask(hospitals, Relate(inputs=start.inputs), Relations)
-    inputs, notes = screening.screened(start.inputs, related.values(), total(Count(inputs=start.inputs)))
+
+    def ask(inputs: list[AgreedInput]) -> tuple[Iterable[Relations], np.ndarray]:
+        return _ask(hospitals, Relate(inputs=inputs), Relations).values(), total(Count(inputs=inputs))
+
+    inputs, notes = screening.screened(start.inputs, ask)
     inputs = logistic.standardised(inputs, total(Measure(inputs=inputs)))
     intercept, *coefficients = logistic.fit(total, inputs, start.intercept, penalty).tolist()
     return start.model_copy(

@@ -35,7 +35,7 @@ from generator.federated.rows import Rows
 from generator.federated.saving import save
 from generator.problems import printable, quote
 
-ROUNDS_TO_AGREE = 4
+ROUNDS_TO_AGREE = 6
 PREAMBLE = (
     "Each indented block is one message, whole. Nothing else was sent but Flower's own signatures, signs of life and "
     "keys for masking, none of which depends on a patient."

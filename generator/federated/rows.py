@@ -88,7 +88,7 @@ class Rows:
                 column = self.table[agreed.name].astype(float)
                 if ((column - agreed.centre).abs() > reach).any():
                     columns[agreed.name] = column.clip(agreed.centre - reach, agreed.centre + reach)
-        return replace(self, table=self.table.assign(**columns), capped_inputs=tuple(columns))
+        return replace(self, table=self.table.assign(**columns), capped_inputs=(*self.capped_inputs, *columns))
 
     def changes(self, inputs: list[AgreedInput]) -> list[str]:
         """Says where the shared model was not trained on this hospital's true rows. This is never sent."""
@@ -101,7 +101,7 @@ class Rows:
                 notes.append(f"{agreed.name}: extreme values are capped, because they would stand out in the sums.")
             named = {match_key(category) for category in (*agreed.categories, *agreed.merged)}
             if named and any(match_key(value) not in named for value in column.dropna().unique()):
-                notes.append(f"{agreed.name}: categories that are rare at every hospital count as blank.")
+                notes.append(f"{agreed.name}: categories that are rare, or could identify, count as blank.")
             if column.isna().any() and not agreed.blanks and (agreed.commonest or not agreed.categories):
                 notes.append(f"{agreed.name}: {UNMARKED}.")
         return notes

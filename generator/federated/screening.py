@@ -5,7 +5,7 @@ columns of which each combination rests on 13 people at some hospital. Each cont
 the difference of two, must also have 13 cases and 13 others at all hospitals together.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -19,6 +19,8 @@ from generator.stats.rounding import FEWEST_PEOPLE
 
 MEAN_BLUR = 1.5
 WHY = "since the sums would otherwise tell of too few people, or it repeats other inputs"
+# It returns each hospital's `relate`, and the total of their `count`.
+Ask = Callable[[list[AgreedInput]], tuple[Iterable[Relations], np.ndarray]]
 
 
 def relate(rows: Rows, inputs: list[AgreedInput]) -> Relations:
@@ -58,10 +60,22 @@ def _contrasts(levels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return np.vstack([levels, levels[pairs[:, 0]] - levels[pairs[:, 1]]])
 
 
-def screened(
-    inputs: list[AgreedInput], related: Iterable[Relations], counts: np.ndarray
-) -> tuple[list[AgreedInput], list[str]]:
-    """The coordinator's part. It returns the inputs without the columns that must go, and a note on each loss."""
+def screened(inputs: list[AgreedInput], ask: Ask) -> tuple[list[AgreedInput], list[str]]:
+    """The coordinator's part. It returns the inputs without the columns that must go, and a note on each loss.
+
+    Categories that cannot stand alone are tried once more together, as blanks.
+    """
+    passed = _passed(inputs, *ask(inputs))
+    if any(agreed.merged for agreed in passed):
+        pooled = [
+            after.model_copy(update={"merged": [], "blanks": True}) if after.merged else before
+            for before, after in zip(inputs, passed, strict=True)
+        ]
+        passed = _passed(pooled, *ask(pooled))
+    return passed, [note for pair in zip(inputs, passed, strict=True) for note in _notes(*pair)]
+
+
+def _passed(inputs: list[AgreedInput], related: Iterable[Relations], counts: np.ndarray) -> list[AgreedInput]:
     projections = np.array([own.projection for own in related])
     shares, vectors = np.linalg.eigh(projections.mean(axis=0))
     is_few = counts.reshape(2, -1).min(axis=0) < FEWEST_PEOPLE
@@ -81,10 +95,7 @@ def screened(
             f"No input can be used without telling of too few people. The largest hospital needs over {FEWEST_PEOPLE} "
             "training rows for each number and category, so give fewer inputs, or train on more rows."
         )
-    reduced = [
-        _reduced(agreed, [at in kept for at in span]) for agreed, span in zip(inputs, spans(inputs), strict=True)
-    ]
-    return reduced, [note for pair in zip(inputs, reduced, strict=True) for note in _notes(*pair)]
+    return [_reduced(agreed, [at in kept for at in span]) for agreed, span in zip(inputs, spans(inputs), strict=True)]
 
 
 def _reduced(agreed: AgreedInput, is_kept: list[bool]) -> AgreedInput:
@@ -97,9 +108,12 @@ def _reduced(agreed: AgreedInput, is_kept: list[bool]) -> AgreedInput:
 
 
 def _notes(before: AgreedInput, after: AgreedInput) -> Iterator[str]:
-    if after.merged:
-        merged = quote_some(after.merged, len(after.merged))
-        yield f"{after.name}: the model scores {merged} as {quote(after.commonest)}, {WHY}."
+    lost = [name for name in before.categories if name not in after.categories]
+    pooled = [name for name in lost if after.blanks and name not in after.merged]
+    if pooled:
+        yield f"{after.name}: the model scores {quote_some(pooled, len(pooled))} and blanks alike, {WHY}."
+    if merged := [name for name in lost if name not in pooled]:
+        yield f"{after.name}: the model scores {quote_some(merged, len(merged))} as {quote(after.commonest)}, {WHY}."
     if not after.is_used:
         yield f"{after.name}: the model gives it no weight, {WHY}."
     if before.blanks and not after.blanks:

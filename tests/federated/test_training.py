@@ -83,10 +83,23 @@ def test_a_category_with_few_cases_in_all_is_fitted_as_the_commonest_and_everyon
     model = network.train()
     [note], commonest = model.notes, model.inputs[0].commonest
     assert f"scores `Planted` as `{commonest}`" in note
-    assert all(one.notes == [note] for one in network.hospitals.values())
+    assert all(note in one.notes for one in network.hospitals.values())
 
     table = joined(owns, "train")
     merged = table.replace("Planted", commonest)
+    risks = joined_logistic(merged, ["sex"], merged)
+    assert pipeline_of(model).predict_proba(table)[:, 1] == pytest.approx(risks, abs=1e-4)
+
+
+def test_categories_that_have_enough_cases_only_together_are_fitted_as_one(tmp_path):
+    owns = tables(4000)
+    for own in owns:
+        own.loc[training(own, 60), ["sex", "readmitted"]] = [["ABCD"[at % 4], int(at < 16)] for at in range(60)]
+    network = Network.of(tmp_path, owns, features=["sex"])
+    model = network.train()
+    assert "and blanks alike" in model.notes[0]
+    table = joined(owns, "train")
+    merged = table.replace({"sex": dict.fromkeys("ABCD", "Other")})
     risks = joined_logistic(merged, ["sex"], merged)
     assert pipeline_of(model).predict_proba(table)[:, 1] == pytest.approx(risks, abs=1e-4)
 
