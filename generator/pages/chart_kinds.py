@@ -109,9 +109,10 @@ def _dots() -> Spec:
         _mark(
             "text",
             "labelled",
-            text=_field("label"),
+            text=_field("lines"),
             fill=INK,
             **LARGE,
+            lineHeight=14,
             align=_signal("narrow ? 'left' : 'right'"),
             limit=_signal("labelLimit"),
             # Above its row, a label lies over the chart's lines, so it carries a margin of paper.
@@ -120,7 +121,7 @@ def _dots() -> Spec:
             strokeJoin="round",
             x=_signal("narrow ? 0 : -12"),
             y=middle,
-            dy=_signal("narrow ? -rowHeight / 2 - 1 : 0"),
+            dy=_signal("narrow ? -rowHeight / 2 - 1 : 7 - 7 * length(datum.lines)"),
         ),
         _mark("text", "shown", text=_field("readout"), fill=INK, x=_signal("width + 12"), y=own_line),
     ]
@@ -128,7 +129,7 @@ def _dots() -> Spec:
     sizes = {
         "narrow": "available < 400",
         "step": "rowHeight + (narrow ? 18 : 0)",
-        "labelLimit": "available * (narrow ? 0.9 : 0.45)",
+        "labelLimit": "narrow ? available - 7 : available * 0.45",
         "left": f"narrow ? 7 : 14 + ceil(min(labelLimit, widest(pluck(data('rows'), 'label'), {LARGE})))",
         "right": f"14 + ceil(widest(pluck(data('rows'), 'readout'), {SMALL}))",
         "width": "available - left - right",
@@ -139,6 +140,11 @@ def _dots() -> Spec:
     }
     readout = "available > 520 && datum.series ? datum.text + '  ' + datum.series : datum.text"
     lines = {"data": "shown", "field": "line", "sort": True}
+    # Beside its row, a long label takes a second line before it is cut short.
+    labelled = _rows("labelled", "shown", "datum.label")
+    wrapped = f"narrow ? [datum.label] : wrap([datum.label], labelLimit, {LARGE})"
+    in_two = "length(datum.wrapped) > 2 ? [datum.wrapped[0], join(slice(datum.wrapped, 1), ' ')] : datum.wrapped"
+    labelled["transform"] += [_formula("wrapped", wrapped), _formula("lines", in_two)]
     return _chart(
         sizes,
         data=[
@@ -146,7 +152,7 @@ def _dots() -> Spec:
             _rows("shown", "rows", "!isValid(datum.position) || datum.position == position"),
             _rows("known", "shown", "isValid(datum.value)"),
             _rows("bounded", "known", "isValid(datum.low)"),
-            _rows("labelled", "shown", "datum.label"),
+            labelled,
             _rows("ruled", "labelled", "narrow || rowHeight > 30"),
             _numbered("marked", "isValid(marker) ? 1 : 0", at="marker"),
             _axis("x"),

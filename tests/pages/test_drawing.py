@@ -89,9 +89,15 @@ def test_a_drawing_does_not_depend_on_those_before_it():
 
 
 def test_a_label_stays_text_and_a_long_one_is_cut_short():
-    shown = texts(draw(dots(AWKWARD, "word " * 40), width=640))
+    shown = list(ElementTree.fromstring(draw(dots(AWKWARD, "word " * 40), width=640)).itertext())
     assert AWKWARD in shown
-    assert any(text.endswith("…") and 30 < len(text) < 60 for text in shown)
+    assert [text[-1] for text in shown if text.startswith("word") and 30 < len(text) < 60] == ["d", "…"]
+
+
+def test_a_long_label_takes_a_second_line_beside_its_dot():
+    label = "Native Hawaiian or Other Pacific Islander"
+    lines = [line.text for line in ElementTree.fromstring(draw(dots(label), width=430)).iter(f"{SVG}tspan")]
+    assert (" ".join(lines), len(lines)) == (label, 2)
 
 
 @pytest.mark.parametrize(
