@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 Cell = bool | int | float | str
 
+YES = ("1", "true", "yes", "y", "t")
+NO = ("0", "false", "no", "n", "f")
 TRUTH_VALUES = {"true": "1", "false": "0"}
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,20})(\.\d+)?")
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.clock import Clock
-from generator.cohort.outcomes import NO
 from generator.cohort.rows import check_precision, check_unrounded
 from generator.core.timelines import DAY, HOUR, Scores, Timeline
 from generator.dtypes import TEXT
@@ -23,7 +22,7 @@ from generator.io.typed_files import TypedFile, parquet_parts
 from generator.problems import Problems, counted, likely_fix, missing_file, quote, quote_some
 from generator.study.schema import Study
 from generator.study.timeline import TimedTable
-from generator.values import is_among, names_match
+from generator.values import NO, is_among, names_match
 
 # With more of its scores outside their encounters than this, a table is on another clock.
 MOST_OUTSIDE = 0.5

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from generator.cohort.cohort import Attribute, Cohort
-from generator.cohort.outcomes import NO, UNKNOWN, YES
+from generator.cohort.outcomes import UNKNOWN
 from generator.core.tables import MISSING
 from generator.dtypes import TEXT
 from generator.errors import InputError
@@ -19,7 +19,7 @@ from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, likely_fix, quote, quote_some
 from generator.study.data_settings import Group
 from generator.study.schema import Study
-from generator.values import Cell, cell_text, is_among, match_key, value_key
+from generator.values import NO, YES, Cell, cell_text, is_among, match_key, value_key
 
 MOST_SITES = 30
 OTHER_SITES = "Other sites"

@@ -9,10 +9,8 @@ from generator.io.numbers import NOT_RECORDED
 from generator.problems import counted, likely_fix, quote, quote_some
 from generator.study.data_settings import Outcome
 from generator.study.schema import Study
-from generator.values import Cell, cell_text, is_among, match_key
+from generator.values import NO, YES, Cell, cell_text, is_among, match_key
 
-YES = ("1", "true", "yes", "y", "t")
-NO = ("0", "false", "no", "n", "f")
 UNKNOWN = ("unknown", "unk", "not known", "not recorded", "missing", "?")
 # How exports write an empty cell. Like one, these may stand for an event that never came.
 BLANK = (*NOT_RECORDED, "-", "--")

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from generator.cohort.outcomes import NO, YES
 from generator.io.columns import locate
 from generator.io.files import open_data
 from generator.io.typed_files import TypedFile, first_bytes, statistical_reader
@@ -14,7 +13,7 @@ from generator.sources.catalogue import TABLE
 from generator.study.column_uses import column_uses
 from generator.study.data_settings import Group
 from generator.study.schema import Study
-from generator.values import is_among, value_key
+from generator.values import NO, YES, is_among, value_key
 
 
 def restore_codes(cells: pd.DataFrame, codes: Mapping[str, pd.Series], study: Study, notes: list[str]) -> None:

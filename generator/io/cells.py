@@ -14,7 +14,7 @@ from generator.io.dates import COUNT, DATE_TYPE, parse_dates
 from generator.io.files import ReadSettings
 from generator.io.numbers import NOT_RECORDED, as_floats, parse_numbers, plain_numbers
 from generator.problems import counted, quote, quote_some
-from generator.values import TRUTH_VALUES, match_key, value_key
+from generator.values import NO, TRUTH_VALUES, YES, match_key, value_key
 
 # A column with more distinct numbers than this is a measurement, and not a set of codes.
 MOST_CODES = 12
@@ -92,6 +92,9 @@ class Tidier:
         if folded.isin(TRUTH_VALUES).any() and folded.isin([*TRUTH_VALUES, "0", "1"]).all():
             self.truth_columns.add(use.column)
             return folded.isin(["true", "1"]).astype(float)
+        # A lone yes is not enough: the blanks beside it may mean no, or unknown.
+        if use.need == Need.NUMBER and folded.isin([*YES, *NO]).all() and folded.isin(YES).nunique() == 2:
+            return folded.isin(YES).astype(float)
         if use.need < Need.NUMBER and (_has_codes(recorded) or (category and not _all_whole(recorded))):
             return None
         try:

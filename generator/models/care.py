@@ -22,7 +22,7 @@ from scipy.special import bdtrc
 
 from generator.cohort.cohort import Attribute, Cohort
 from generator.cohort.groups import site_attribute
-from generator.cohort.outcomes import BLANK, NO, YES, without_placeholders
+from generator.cohort.outcomes import BLANK, without_placeholders
 from generator.core.care import Care, Saturation
 from generator.core.tables import EVERYONE
 from generator.errors import InputError
@@ -30,7 +30,7 @@ from generator.models.model import Model
 from generator.problems import counted, quote, quote_some
 from generator.stats.propensity import before_start, treatment_index, untreated_weights
 from generator.study.schema import Study
-from generator.values import is_among
+from generator.values import NO, YES, is_among
 
 # "Nearly all" is more than this share of the flagged.
 NEARLY_ALL, LEVEL = 0.9, 0.001

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from generator.cohort.outcomes import YES, is_yes_or_no
+from generator.cohort.outcomes import is_yes_or_no
 from generator.proposal.associations import somers_d
 from generator.proposal.profile import TableProfile
-from generator.values import is_among
+from generator.values import YES, is_among
 
 # The whole name must fit, since `treated_hypertension` and `prior_outreach` are inputs.
 _DEED = "treated|called|contacted|phoned|outreach|intervention|intervened|care manage(ment|d)|(nurse|outreach) call"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from generator.cohort.outcomes import BLANK, NO, UNKNOWN, YES, is_yes_or_no, label_outcome
+from generator.cohort.outcomes import BLANK, UNKNOWN, is_yes_or_no, label_outcome
 from generator.errors import InputError
 from generator.io import names
 from generator.problems import quote, quote_some
@@ -16,7 +16,7 @@ from generator.proposal.profile import TableProfile
 from generator.study.checks import CHOOSE
 from generator.study.data_settings import Outcome
 from generator.study.schema import humanise
-from generator.values import cell_text, is_among, match_key
+from generator.values import NO, YES, cell_text, is_among, match_key
 
 MOST_GRADES = 5
 MOST_CANDIDATES = 12

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from generator.ages import uncapped
-from generator.cohort.outcomes import YES
 from generator.dtypes import matches
 from generator.errors import InputError
 from generator.io import names
@@ -14,7 +13,7 @@ from generator.io.cells import LOOKS_LIKE_DATE, Tidier, as_text
 from generator.io.columns import Need, Use
 from generator.io.tables import RawTable, read_file, read_frame
 from generator.study.data_settings import Data
-from generator.values import Cell, is_among
+from generator.values import NO, YES, Cell, is_among
 
 MISSING_CODES: tuple[Cell, ...] = ("?", "-", "--", -99, -999, -9999)
 MOST_CATEGORIES = 100
@@ -71,6 +70,8 @@ def profile_table(path: Path, rows: pd.DataFrame | None = None) -> TableProfile:
             keys[name], unusable[name] = as_text(cells[name]), "an identifier"
         elif reason := _unusable_reason(column, cells[name], tidier):
             unusable[name] = reason
+        elif _says(raw, names.PREDICTION, name) and _is_yes_and_no(column):
+            table[name] = tidier.tidy(cells[name], Use("", name, Need.NUMBER))
         else:
             table[name] = column
     usable, dated, keyed = (pd.DataFrame(columns, cells.index) for columns in (table, dates, keys))
@@ -85,6 +86,11 @@ def _marks_only_cases(column: pd.Series, name: str) -> bool:
     """Whether a column is an outcome that is either Y or blank."""
     is_outcome = any(names.says(pattern, name) for pattern in (names.LABEL, names.EVENT, names.CONDITION))
     return bool(is_outcome and column.isna().any() and is_among(column, YES).any())
+
+
+def _is_yes_and_no(column: pd.Series) -> bool:
+    yes, no = is_among(column, YES), is_among(column, NO)
+    return bool(yes.any() and no.any() and (yes | no | column.isna()).all())
 
 
 def _holds_dates(column: pd.Series) -> bool:

@@ -36,6 +36,7 @@ from generator.stats.leaks import find_leaks
 from generator.values import Cell, is_among
 
 OPEN = "left open"
+ASSUMED_FLAG = "the 20% at highest risk, unless you set `flag` to the rule in real use"
 MOST_ATTRIBUTES = 4
 MOST_MODELS = 4
 OLDEST_MONTHS = 1500
@@ -80,6 +81,7 @@ class Proposal:
             "patient": self.data["patient"] or (OPEN if self.possible_patients else "none, so each row is a person"),
             "outcome": _outcome_summary(self.outcome) if self.outcome else OPEN,
             "score": ", ".join(scores) or no_scores,
+            "flagged": "" if any(score.has_tiers for score in self.scores) else ASSUMED_FLAG,
             "groups": ", ".join(self.groups),
             "to search for hidden groups" if self.scores else "inputs": counted(len(self.features), "column"),
             "left out": ", ".join(self.left_out),

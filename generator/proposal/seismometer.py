@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from generator.cohort.groups import suggested_bins
-from generator.cohort.outcomes import NO, YES
 from generator.errors import InputError
 from generator.io.cells import MOST_CODES, as_text
 from generator.io.columns import Need
@@ -25,7 +24,7 @@ from generator.proposal.timeline import (
     first_rows,
     require_columns,
 )
-from generator.values import is_among
+from generator.values import NO, YES, is_among
 
 # Seismometer drops a cohort with more values than this, and reads scores that go above this as percentages.
 MOST_COHORTS, PERCENT_ABOVE = 25, 25

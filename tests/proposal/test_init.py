@@ -520,3 +520,24 @@ def test_tick_boxes_in_a_parquet_folder_become_one_attribute(box, marks, labels)
     proposed, output = init("stays")
     assert proposed["groups"]["race"] == {"boxes": dict(zip(boxes, labels, strict=True))}
     assert (list(proposed["groups"]), "To settle" in output) == (["race", "sex", "age"], False)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("Y", "N")])
+def test_a_flag_in_words_is_audited_as_it_stands(yes, no):
+    flagged = TABLE.score > 0.4
+    settings, printed = proposal(TABLE[["race", "sex", "event"]].assign(high_risk_flag=np.where(flagged, yes, no)))
+    assert settings["models"]["high_risk_flag"]["scores"] == "high_risk_flag"
+    assert "the 20% at highest risk" not in printed
+    metrics = generator.audit("audit.toml").tables["metrics"].query("attribute == 'all'").set_index("metric")
+    assert metrics.estimate["sensitivity"] == pytest.approx(flagged[TABLE.event == 1].mean())
+
+
+def test_a_flag_that_is_yes_or_blank_is_refused():
+    proposal(TABLE[["race", "sex", "event"]].assign(high_risk_flag=np.where(TABLE.score > 0.4, "Y", "N")))
+    pd.read_csv("export.csv").replace({"high_risk_flag": {"N": ""}}).to_csv("export.csv", index=False)
+    assert "high_risk_flag" in refusal()
+
+
+def test_the_assumed_flag_rule_is_printed():
+    _, printed = proposal(TABLE[["race", "sex", "event"]].assign(risk_score=TABLE.score))
+    assert "flagged: the 20% at highest risk, unless you set `flag`" in printed

@@ -10,11 +10,10 @@ import pandas as pd
 from generator.audits.common.context import AuditContext
 from generator.audits.common.headcounts import headcounts
 from generator.audits.common.identifiers import ColumnValues
-from generator.cohort.outcomes import NO, YES
 from generator.manifest import sha256
 from generator.stats.rounding import passes_suppression
 from generator.stats.sorting import distinct
-from generator.values import Cell, cell_text, is_among, match_key, value_key
+from generator.values import NO, YES, Cell, cell_text, is_among, match_key, value_key
 
 HIDDEN = "hidden"
 PLAIN = dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")

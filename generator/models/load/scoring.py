@@ -10,13 +10,12 @@ import pandas as pd
 from joblib import parallel_config
 
 from generator.cohort.cohort import Cohort
-from generator.cohort.outcomes import NO, YES
 from generator.errors import InputError
 from generator.models.errors import first_line
 from generator.models.inputs import EncodedMatrix, Input, MatrixFunction, batches, vary_each_input
 from generator.problems import quote, quote_some
 from generator.study.schema import Study
-from generator.values import value_key
+from generator.values import NO, YES, value_key
 
 ROUNDING, ADDS_UP_WITHIN, SAME_WITHIN = 1e-5, 0.011, 1e-4
 ROWS_TO_TRY, ROWS_COMPARED, INPUTS_COMPARED = 40, 200, 100
