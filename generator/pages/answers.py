@@ -12,6 +12,7 @@ from generator.audits.cohort_summary import GroupSize, ModelFacts
 from generator.audits.performance import MetricRow
 from generator.audits.site_performance import SitePerformance
 from generator.core.conclusions import Answer, Cause, Conclusion, Direction, GroupAnswer, Kind, Reason, Severity
+from generator.core.formats import is_absent
 from generator.core.metrics import NoEstimate
 from generator.core.tables import EVERYONE, NOT_SHOWN
 from generator.pages.pictures import Gauge
@@ -52,6 +53,18 @@ class GroupLine:
     @property
     def found(self) -> Gauge | None:
         return Gauge.linear(*self.sensitivity)
+
+    @property
+    def has_loss_figure(self) -> bool:
+        """Whether the cases lost to a shift can stand for the line's loss.
+
+        They leave out those lost to poor ranking, and a whole cohort's "none" leaves out its groups' losses.
+        """
+        if is_absent(self.row.missed_at_most) or self.row.n == 0:
+            return False
+        if self.row.attribute == EVERYONE and not self.row.missed_at_most:
+            return False
+        return self.loses_cases or all(own.kind != Kind.POOR_RANKING for own in self.conclusions)
 
     @property
     def loses_cases(self) -> bool:

@@ -127,6 +127,13 @@ class History:
                 return story
         return None
 
+    def latest(self, alert: DriftAlert) -> DriftRow | None:
+        """The last tested period of a loss that lasts, if the alert gives only the figure with which it began."""
+        if alert.pooled or not (alert.harms and alert.ongoing):
+            return None
+        later = [row for row in self.series(alert) if row.period > alert.period]
+        return next((row for row in reversed(later) if not is_absent(row.p_adjusted + row.estimate)), None)
+
     @cached_property
     def conclusions(self) -> list[Conclusion]:
         rows = [row for row in self.site.rows(Conclusion, model=self.model) if row.period]
@@ -309,10 +316,12 @@ def _periods_table(history: History) -> Table:
 
 def _picture(history: History, alert: DriftAlert) -> SideBySide | None:
     """Two shares tell a loss of ranking, and one of calibration if the outcome rate is that of the same rows."""
-    words, when = history.site.words, history.site.sentences("drift").period_of_figure(alert).striptags()
+    words, say = history.site.words, history.site.sentences("drift")
+    when, who = say.period_of_figure(alert).striptags(), history.site.scope_patients(alert)
     if alert.measure == RANKING:
-        captions = f"pairs were ranked in the right order {when}", "in the reference period"
-        return SideBySide.of(alert.estimate, alert.reference, captions)
+        pairs = f"pairs of {who}, one a case and one not, were ranked in the right order {when}"
+        captions = pairs, f"during {say.reference_period(history, alert).striptags()}"
+        return SideBySide.of(alert.estimate, alert.reference, captions, say.latest(history, alert))
     if alert.measure != CALIBRATION or not alert.estimate > 0:
         return None
     last = alert.until if alert.pooled else alert.period
@@ -321,9 +330,8 @@ def _picture(history: History, alert: DriftAlert) -> SideBySide | None:
     rates = filter(history.is_own, history.site.rows(DriftRow, measure=OUTCOME_RATE, **scope))
     cases = {row.period: row.n * row.estimate for row in rates if row.n == sizes.get(row.period)}
     observed = sum(cases.values()) / sum(sizes.values()) if sizes and cases.keys() == sizes.keys() else math.nan
-    who = words.rows_of(history.site.scope_patients(alert))
-    captions = f"{who} {words.had_outcome(alert.model)} {when}", "is what the model predicted"
-    return SideBySide.of(observed, observed / alert.estimate, captions)
+    captions = f"{words.rows_of(who)} {words.had_outcome(alert.model)} {when}", "is what the model predicted"
+    return SideBySide.of(observed, observed / alert.estimate, captions, say.latest(history, alert))
 
 
 def detail(site: Site, row: Conclusion) -> Detail:

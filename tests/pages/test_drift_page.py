@@ -71,6 +71,16 @@ def test_a_loss_of_accuracy_is_drawn_as_patients(two_decay):
     assert (halved.path, shuffled.path) == ("drift/a.html", "drift/b.html")
 
 
+def test_a_loss_that_grows_is_also_told_by_its_latest_period():
+    table = sound_models()
+    table["a"] *= np.select([table.day >= "2025-07-01", table.day >= "2025-01-01"], [0.25, 0.5], 1)
+    site = site_of(edition(generator.audit(STUDY, data=table).tables, "restricted"))
+    (line,) = (line for line in site.findings("a") if line.kind == "worsened")
+    first, latest = map(int, re.findall(r"were (\d+) cases for every 100 predicted", line.text))
+    assert (first, latest) == pytest.approx((200, 400), rel=0.2)
+    assert line.picture.note.startswith(f"In 2025 Q4, the latest period that could be judged, there were {latest}")
+
+
 def test_a_pooled_alert_is_published_as_the_average_of_its_published_periods():
     table = sound_models()
     fading = np.random.default_rng(2).random(len(table)) < 0.45 * (table.day >= "2024-10-01")

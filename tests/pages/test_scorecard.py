@@ -8,7 +8,8 @@ import pytest
 
 import generator
 from generator.core.conclusions import Finding
-from generator.disclosure import editions, excerpt
+from generator.disclosure import edition, editions, excerpt
+from generator.pages import remedies
 from generator.pages.catalogue import site_of
 from generator.pages.pictures import Gauge, IconArray, SideBySide
 from generator.pages.scorecard import SCORECARD_TABLES
@@ -138,3 +139,22 @@ def test_a_ratio_and_its_inverse_lie_equally_far_from_the_middle():
     above, below = (Gauge.ratio(value, np.nan, np.nan, margin=1.25) for value in (1.25, 0.8))
     assert (below.value, above.value) == above.band and sum(above.band) == 100
     assert Gauge.linear(0.3, 0.2, 0.4, scale=(0.5, 1)).value == 0
+
+
+def test_no_small_loss_is_claimed_for_a_site_that_is_ranked_by_chance(tmp_path):
+    table = patients(8000)
+    failing = table.ward == "Medical"
+    table.loc[failing, "score"] = np.random.default_rng(0).permutation(table.score[failing].tolist())
+    written = generator.audit(study(data={"site": "ward"}, site=PAGES), data=table).write(tmp_path / "site")
+    text = read_pages(written.folders["open"])["summary/m.html"].text
+    losses = dict(re.findall(r"(All patients|Medical|Black) [\d,]+ patients [^(]+\([^)]+\) (–|at most|none)", text))
+    assert losses["Medical"] == losses["All patients"] == "–" != losses["Black"]
+
+
+def test_a_rank_is_not_said_to_have_risks_to_recalibrate():
+    settings = study()
+    settings["models"]["m"]["scale"] = "rank"
+    tables = generator.audit(settings, data=patients(8000, black_scores_lowered_by=0.8)).tables
+    pages = {file.path: file.content.decode() for file in remedies.files(site_of(edition(tables, "open")))}
+    assert "convert the scores to risks by race" in pages["remedies.html"]
+    assert "recalibrate the risks" not in pages["remedies.html"]

@@ -45,7 +45,9 @@
       [#text(weight: if is-problem { "semibold" } else { "regular" }, found.title)#whose(models)]
       // A finding that several models share has other figures for each.
       if at < details and (is-problem or at == 0) and not is-shared {
-        if found.picture == none [\ #found.text] else { side-by-side(found.picture, 3.2cm) }
+        let told = if found.picture == none { found.text } else { found.picture.note }
+        if told != "" [\ #told]
+        if found.picture != none { side-by-side(found.picture, 3.2cm) }
         if steps and found.step != "" { block(above: 0.6em)[#text(muted, emph[Next step.]) #found.step] }
       }
     })))

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.pages.cards.views import Views, squeezed
+from tests.cohorts import patients
+from tests.pages.cards.views import Views, build, squeezed
 from tests.pages.reading import Page
 
 MODELS = ("readmission", "burden", "cost", "whole_person")
@@ -36,3 +37,8 @@ def test_the_first_page_names_every_problem_before_anything_to_watch(small_site)
     problems = [squeezed(row["title"]) for row in findings if row["severity"] == "problem"]
     assert problems
     assert max(map(first.index, problems)) < first.index("Watch", first.index("Whatdidtheauditfind?"))
+
+
+def test_the_first_page_says_how_many_cases_a_problem_costs(tmp_path):
+    views = build(tmp_path, patients(8000, black_scores_lowered_by=0.8))[2]["open"]
+    assert re.search(r"missesanextra\d+to\d+ofevery100casesamongBlack", squeezed(views.pages[0]))
