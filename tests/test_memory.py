@@ -1,8 +1,12 @@
 import gc
 
 import numpy as np
+import pandas as pd
 
+import generator
 from generator import memory
+from generator.audits.common import context
+from tests.cohorts import demo_study
 
 
 def test_an_array_in_a_file_keeps_its_values_when_memory_is_released_and_goes_with_its_last_view():
@@ -19,3 +23,17 @@ def test_an_array_in_a_file_keeps_its_values_when_memory_is_released_and_goes_wi
     del row
     gc.collect()
     assert len(memory._FILES) <= before
+
+
+def test_a_study_that_counts_as_very_large_gives_the_same_tables(monkeypatch):
+    settings = demo_study(600, trust={"uncertainty": "percentile"})
+    names = ("counterfactuals", "predictions", "trust_signals", "remedy_predictions")
+    usual = generator.audit(settings, jobs=1).tables
+    expected, before = {name: usual[name] for name in names}, set(memory._FILES)
+    monkeypatch.setattr(context, "MANY_CELLS", 0)
+
+    tables = generator.audit(settings, jobs=1).tables
+
+    for name in names:
+        pd.testing.assert_frame_equal(tables[name], expected[name], check_exact=True)
+    assert set(memory._FILES) - before

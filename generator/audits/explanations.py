@@ -8,6 +8,7 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.headcounts import headcounts
+from generator.audits.common.patient_rows import rows_of
 from generator.audits.common.subgroups import Block, partitions, tabulate
 from generator.audits.records import column_for, has_page
 from generator.cohort.rows import lottery
@@ -26,6 +27,7 @@ from generator.core.columns import (
 )
 from generator.core.decisions import interval_side, is_significant
 from generator.core.tables import GroupRow, ModelRow, Row, left_join, stack
+from generator.memory import release_files
 from generator.models.explain.explanation import Explanation, explain
 from generator.models.inputs import EncodedMatrix
 from generator.models.model import Model
@@ -84,9 +86,7 @@ class ScoreGap(GroupRow, table="score_gaps", public=True, listed=nameable("refer
 
 def contributions_of(model: Model, context: AuditContext) -> tuple[pd.DataFrame, EncodedMatrix]:
     """Returns the model's rows of `contributions`, and their values in the order of its parts. Neither is a copy."""
-    table = context[Contribution]
-    first = int((table["model"] == model.name).argmax())
-    own = table.iloc[first : first + len(context.cohort)].reset_index(drop=True)
+    own = rows_of(context[Contribution], model)
     return own, EncodedMatrix(tuple(own[column_for(name)].to_numpy() for name in model.parts))
 
 
@@ -113,7 +113,7 @@ def _explanations(context: AuditContext) -> list[pd.DataFrame]:
 def _importance(model: Model, explanation: Explanation) -> pd.DataFrame:
     rows = model.evaluated & ~np.isnan(explanation.baseline)
     cells = next(partitions(model.cohort, rows, outcome=model.outcome)).cells
-    sizes = [cells.mean(np.abs(values.compress(rows), dtype=float)) for values in explanation.values.T]
+    sizes = [cells.mean(np.abs(values)) for values in _columns(EncodedMatrix(tuple(explanation.values.T)).take(rows))]
     return pd.DataFrame(
         {
             "model": model.name,
@@ -145,9 +145,14 @@ def _explained_rows(context: AuditContext, model: Model) -> np.ndarray:
 def _parts(context: AuditContext, model: Model, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Yields the rows' total contribution and then each input's, one at a time to spare memory."""
     values = contributions_of(model, context)[1].take(rows)
-    yield ALL_INPUTS, np.asarray(sum(values[:, place] for place in range(len(model.parts))))
-    for place, name in enumerate(model.parts):
-        yield name, values[:, place]
+    yield ALL_INPUTS, np.asarray(sum(_columns(values)))
+    yield from zip(model.parts, _columns(values), strict=True)
+
+
+def _columns(values: EncodedMatrix) -> Iterator[np.ndarray]:
+    for place in range(values.shape[1]):
+        yield values[:, place]
+        release_files()
 
 
 def _gaps(context: AuditContext, model: Model) -> Iterator[Block]:

@@ -17,7 +17,7 @@ from generator.audits.performance import MetricRow
 from generator.audits.records import has_page
 from generator.audits.slices import Slice, SliceCondition, confirmed_slices
 from generator.core.conclusions import Cause, Conclusion, Direction, GroupAnswer, Kind
-from generator.core.tables import EVERYONE, Row, stack
+from generator.core.tables import EVERYONE, Row
 from generator.dtypes import TEXT
 from generator.io.file_names import file_stems
 from generator.models.model import Model
@@ -111,6 +111,7 @@ class KnownError(Row, table="known_errors"):
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     pages = _page_paths(context)
+    split = pd.array(["train", "test"], dtype=TEXT).take(context.cohort.held_out.astype(np.intp))
     predictions, signals, errors = [], [], []
     for model in context.models.values():
         keys = {"id": context.cohort.ids, "model": model.name}
@@ -123,7 +124,8 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         worst = np.max(list(levels.values()), axis=0)
         signals.append(keys | figures | {name: labelled(level, GRADES) for name, level in levels.items()})
         columns = {
-            "split": pd.array(["train", "test"], dtype=TEXT).take(context.cohort.held_out.astype(np.intp)),
+            "model": pd.Series(model.name, pages.index, TEXT),
+            "split": split,
             "risk": model.on_own_scale(model.scores),
             "flagged": model.flagged,
             "counterfactual_gap": risk_at_reference(context, model) - model.scores,
@@ -132,9 +134,11 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             "percentile": 100 * (below + no_higher) / 2,
             "outcome": model.outcome.values,
         }
-        predictions.append(pd.DataFrame(keys | columns))
+        predictions.append(keys | columns)
         errors += [error for error, _ in known]
-    return [stack(predictions), stack_patients(signals), KnownError.frame(errors)]
+        del figures, columns
+        context.spare_memory()
+    return [stack_patients(context, predictions), stack_patients(context, signals), KnownError.frame(errors)]
 
 
 def primary_refits(context: AuditContext) -> Refits:

@@ -10,6 +10,7 @@ import pyarrow.compute
 import pyarrow.csv
 
 from generator.dtypes import TEXT
+from generator.memory import release_files
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 FORMULA_STARTS = pyarrow.array(list("=+-@\t\r"), "large_binary")
@@ -32,6 +33,7 @@ def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
         output, options = pyarrow.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=start == 0)
         pyarrow.csv.write_csv(cells, output, options)
         yield output.getvalue().to_pybytes()
+        release_files()
 
 
 def _cells(column: pd.api.extensions.ExtensionArray) -> pyarrow.Array:

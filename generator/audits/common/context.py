@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from generator.cohort.cohort import Cohort
 from generator.core.tables import Row
 from generator.dtypes import COPIES_ON_WRITE
-from generator.memory import release_memory
+from generator.memory import array_in_file, release_memory
 from generator.models.model import Model
 from generator.progress import Progress
 from generator.study.schema import Study
@@ -76,6 +77,20 @@ class AuditContext:
     def close(self) -> None:
         """Drops the work kept by `once`. It refers back to the context, and would hold it in memory."""
         self._shared.clear()
+        self.spare_memory()
+
+    def spare_memory(self) -> None:
+        """Gives freed memory back to the system, if the study is very large."""
+        if self._is_very_large:
+            release_memory()
+
+    def empty(self, shape: tuple[int, int]) -> np.ndarray:
+        """Returns room for lasting figures about each patient, which in a very large study wait in a file."""
+        return array_in_file(shape, float) if self._is_very_large and all(shape) else np.empty(shape)
+
+    @property
+    def _is_very_large(self) -> bool:
+        return self.cohort.table.size > MANY_CELLS
 
     @property
     def jobs(self) -> int:
@@ -114,6 +129,7 @@ class AuditContext:
     def for_public(self, table: type[Row], frame: pd.DataFrame) -> pd.DataFrame:
         """Returns what the suppression engine starts from, given those rows of a table that may be named."""
         audit = self._audit_of(table)
+        self.spare_memory()
         with self._within(audit):
             return audit.for_public[table](self, frame) if table in audit.for_public else frame
 
@@ -134,7 +150,7 @@ class AuditContext:
 
     def _run(self, audit: Audit) -> None:
         self.progress(audit.activity)
-        self._spare_memory()
+        self.spare_memory()
         declarations = [table.declaration for table in audit.tables]
         try:
             if audit.flagged_outcomes and self.cohort.only_unflagged:
@@ -146,13 +162,9 @@ class AuditContext:
         except CannotRun as refusal:
             # A traceback would keep the audit's working arrays, and this context, in memory.
             self.skipped |= {declaration.name: refusal.with_traceback(None) for declaration in declarations}
-        self._spare_memory()
+        self.spare_memory()
         if self._running:
             self.progress(self._running[-1].activity)
-
-    def _spare_memory(self) -> None:
-        if self.cohort.table.size > MANY_CELLS:
-            release_memory()
 
     @contextmanager
     def _within(self, audit: Audit) -> Iterator[None]:

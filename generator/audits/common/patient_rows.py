@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from generator.audits.common.context import AuditContext
 from generator.dtypes import TEXT
+from generator.memory import release_files
+from generator.models.model import Model
 
 
-def stack_patients(parts: list[dict[str, Any]]) -> pd.DataFrame:
+def stack_patients(context: AuditContext, parts: list[dict[str, Any]]) -> pd.DataFrame:
     """Empties the parts into one table. Each has an `id` column, and its other columns may hold one value for all.
 
     Labels become categories, unless they are given as `TEXT`, which takes fifteen times the memory.
@@ -19,9 +22,18 @@ def stack_patients(parts: list[dict[str, Any]]) -> pd.DataFrame:
         own = [_column(part.pop(name), length) for part, length in zip(parts, lengths, strict=True)]
         if isinstance(own[0], pd.Categorical):
             columns[name] = pd.Series(union_categoricals(own, sort_categories=True))
+        elif all(piece.dtype == float for piece in own):
+            columns[name] = pd.Series(np.concatenate(own, out=context.empty((1, sum(lengths)))[0]), copy=False)
+            release_files()
         else:
             columns[name] = pd.concat(own, ignore_index=True)
     return pd.DataFrame(columns, copy=False)
+
+
+def rows_of(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Returns one model's rows of a table that has every row of the cohort for each model, and copies nothing."""
+    first = int((table["model"] == model.name).argmax())
+    return table.iloc[first : first + len(model.cohort)].reset_index(drop=True)
 
 
 def labelled(codes: np.ndarray, labels: Any) -> pd.Categorical:

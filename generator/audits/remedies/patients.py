@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext, CannotRun
-from generator.audits.common.patient_rows import stack_patients
+from generator.audits.common.patient_rows import rows_of, stack_patients
 from generator.audits.counterfactuals import TrustSwap, trust_swaps
 from generator.audits.remedies.experiment import Experiment, Remedy
 from generator.audits.remedies.fitting import try_remedies
@@ -47,8 +47,7 @@ class Patients:
     @cached_property
     def signals(self) -> pd.DataFrame:
         """The model's trust signals, for every row of the cohort."""
-        found = self.experiment.context[TrustSignals]
-        return found[found["model"] == self.experiment.model.name]
+        return rows_of(self.experiment.context[TrustSignals], self.experiment.model)
 
     @cached_property
     def method(self) -> str:
@@ -205,8 +204,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     if not context.study.shows("remedies"):
         raise CannotRun("The study leaves the remedies out.", "site.pages")
     experiment, made = next(tried for tried in context.once(try_remedies) if tried[0].model is context.primary)
-    predictions = context[Prediction]
-    rows = np.flatnonzero(predictions.loc[predictions["model"] == experiment.model.name, "page"] != "")
+    rows = np.flatnonzero(rows_of(context[Prediction], experiment.model)["page"] != "")
     patients = Patients(experiment, rows[np.argsort(experiment.scores[rows])])
     frames = [
         _predictions(patients, name, remedy)
@@ -215,7 +213,7 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
     ]
     if not frames:
         raise CannotRun("No remedy could be tried on the primary model.")
-    return [stack_patients(frames)]
+    return [stack_patients(context, frames)]
 
 
 def _predictions(patients: Patients, name: str, remedy: Remedy) -> dict[str, Any]:

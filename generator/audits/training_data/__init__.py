@@ -161,7 +161,7 @@ def _value(design: Design, refits: Refits) -> pd.DataFrame:
 def _stability(design: Design, refits: Refits) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns how well the refits agree, by group and by patient."""
     cells = design.tested_cells
-    ids, summaries, singles = design.model.cohort.ids.to_numpy()[design.tested], [], []
+    ids, summaries, singles = design.model.cohort.ids.array[design.tested].to_numpy(), [], []
     for share, votes in zip(SHARES, refits.flags.sum(axis=1), strict=True):
         consistency = statistics.self_consistency(votes, design.settings.draws)
         arbitrary = consistency < ARBITRARY_BELOW

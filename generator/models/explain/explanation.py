@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from generator.memory import array_in_file, release_memory
+from generator.memory import array_in_file, release_files
 from generator.models.inputs import batches
 from generator.models.model import Model
 from generator.models.protocols import Explainer, Unit
@@ -64,8 +64,7 @@ def explain(model: Model, priority: np.ndarray) -> Explanation:
 
 def _fill(result: np.ndarray, explainer: Explainer, model: Model, rows: np.ndarray) -> bool:
     """Writes the baseline and values of those rows that add up, and returns whether all do."""
-    if result.size > MOST_DOUBLES:
-        release_memory()
+    release_files()
     baselines, values = explainer.explain(np.asarray(model.matrix.take(rows)))
     totals = baselines + values.sum(axis=1, dtype=float)
     adds_up = np.abs((expit(totals) if explainer.unit == Unit.LOG_ODDS else totals) - model.scores[rows]) <= TOLERANCE

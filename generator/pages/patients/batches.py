@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from generator.audits.drift.tables import DriftRow
 from generator.dtypes import TEXT
-from generator.memory import release_memory
+from generator.memory import release_files, release_memory
 from generator.pages.patients.answer import Scale
 from generator.pages.patients.page import page_frame, patient_files
 from generator.pages.patients.tables import Patients
@@ -26,7 +26,7 @@ from generator.pages.templating import own_mistakes
 BATCH = 2_500
 # A process takes as long to start as 7,000 pages take, and the one that writes the files cannot keep up with more.
 PAGES_A_PROCESS, MOST_PROCESSES = 20_000, 4
-BATCHES_AHEAD, BATCHES_A_RELEASE = 4, 16
+BATCHES_AHEAD = 4
 # Each batch carries the tables that all share. This one has a row for each input, group and period.
 LONG_AND_UNREAD = (DriftRow.declaration.name,)
 
@@ -48,10 +48,9 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
             yield from _pages(_site_of(bare, batch), write)
     else:
         work = partial(_pages_elsewhere, bare, write, _sources(site))
-        for number, pages in enumerate(workers.map(work, batches, processes=True, ahead=BATCHES_AHEAD)):
+        release_memory()
+        for pages in workers.map(work, batches, processes=True, ahead=BATCHES_AHEAD):
             yield from pages
-            if number % BATCHES_A_RELEASE == 0:
-                release_memory()
 
 
 def _batches(table: pd.DataFrame, ids: pd.Series) -> Iterator[pd.DataFrame]:
@@ -61,6 +60,7 @@ def _batches(table: pd.DataFrame, ids: pd.Series) -> Iterator[pd.DataFrame]:
         stretches = np.split(rows, np.flatnonzero(np.diff(rows) > BATCH) + 1) if len(rows) else []
         pieces = [table.iloc[own[0] : own[-1] + 1].take(own - own[0]) for own in stretches]
         yield pd.concat(pieces or [table.iloc[:0]], ignore_index=True)
+        release_files()
 
 
 def _rows_by_batch(own: pd.Series, ids: pd.Series) -> list[np.ndarray]:
