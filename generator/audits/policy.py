@@ -99,6 +99,10 @@ class PolicyRow(ModelRow, table="policy", public=True):
     disparities: Annotated[float, Recomputed()]
     rounded_across: Annotated[bool, Derived(_rounded_across)]
 
+    @property
+    def is_chance_at_same_hour(self) -> bool:
+        return self.reason == PolicyReason.CHANCE_AT_SAME_HOUR
+
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     if not context.study.policy.has_limits:
