@@ -69,11 +69,19 @@ def load_study(
 def typed_settings(source: StudySource) -> tuple[Settings, Path]:
     """Returns the settings as typed, with those of any shared files, and the folder that its own paths start from."""
     if isinstance(source, Mapping):
-        return with_shared(source, Path.cwd(), read_toml), Path.cwd()
+        return with_shared(_as_in_toml(source), Path.cwd(), read_toml), Path.cwd()
     if isinstance(source, str | PathLike):
         folder = Path(source).absolute().parent
         return with_shared(read_toml(Path(source)), folder, read_toml, (Path(source),)), folder
     raise InputError(f"The study should be a path or a dict, not {type(source).__name__}. A table goes in `data=`.")
+
+
+def _as_in_toml(value: Any) -> Any:
+    """Returns the value with NumPy's and pandas' numbers and sequences, and tuples, as plain numbers and lists."""
+    if isinstance(value, Mapping):
+        return {key: _as_in_toml(own) for key, own in value.items()}
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(map(_as_in_toml, value)) if isinstance(value, list | tuple) else value
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -158,3 +160,13 @@ def test_any_value_anywhere_is_accepted_or_explained(name, depth, value):
         assert load_study(source).models
     except InputError as error:
         assert all(re.match(r"[a-z_]+[.:]", problem) for problem in error.problems)
+
+
+def test_numpy_s_and_pandas_values_read_as_plain_ones():
+    def loaded(threshold, features, bins, seed):
+        settings = study({"scores": "score", "features": features, "flag": {"threshold": threshold}}, seed=seed)
+        return load_study(settings | {"groups": {"age": {"bins": bins}}}, has_data=True)
+
+    plain = loaded(0.25, ["lab"], [40, 65], 3)
+    assert loaded(np.float64(0.25), pd.Index(["lab"]), np.array([40, 65]), np.int64(3)) == plain
+    assert loaded(np.float32(0.25), ("lab",), pd.Series([40, 65]), 3) == plain
