@@ -29,6 +29,18 @@ def test_the_counts_that_move_fit_no_one_patient_as_they_would_under_a_lasting_s
     assert {(race, event) for race, _, event in cells_behind_the_moves(*readers(table, her.name))} == {("Black", 1)}
 
 
+def test_a_threshold_that_moves_one_patient_moves_other_groups_counts_too():
+    table = patients(1200)
+    her = table.query("score > 0.35").nsmallest(1, "score").iloc[0]
+    before, after = (
+        public_tables(table, "confusion", model=MODEL | {"flag": {"threshold": threshold}})["confusion"]
+        .query(f"attribute == 'race' and group != '{her.race}'")
+        .filter(like="tives")
+        for threshold in (0.35, her.score + 1e-9)
+    )
+    assert (before - after).abs().gt(0).to_numpy().mean() > 0.15
+
+
 @pytest.mark.parametrize("leaving", [1, 3])
 def test_a_solver_cannot_place_the_patients_who_left(leaving):
     table = patients(1200)

@@ -42,8 +42,9 @@ class Headcounts:
     def rounder(self) -> Rounder:
         """The rounder's secret is a hash of all the data, so a rebuild rounds alike, and any change rounds afresh."""
         cohort, secret = self.context.cohort, hashlib.sha256(self.context.once(provenance).cohort_sha256.encode())
-        # A setting, too, can move a few patients to another group or outcome.
+        # A setting, too, can move a few patients to another group or outcome, or across a threshold.
         codes = [attribute.codes for attribute in cohort.attributes.values()]
+        codes += [model.flagged for model in self.context.models.values()]
         for values in (*codes, *(outcome.values for outcome in cohort.outcomes.values())):
             secret.update(pd.factorize(values)[0].astype("<i4").tobytes())
         return Rounder(secret.hexdigest()[:16])
