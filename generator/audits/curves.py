@@ -7,7 +7,14 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import confusion_cells, headcounts, rows_and_people
-from generator.audits.common.subgroups import Partition, evaluation_partitions, evaluation_sample, scored_cells
+from generator.audits.common.subgroups import (
+    Block,
+    Partition,
+    evaluation_partitions,
+    evaluation_sample,
+    scored_cells,
+    tabulate,
+)
 from generator.core.columns import (
     ALWAYS,
     CONFUSION_CELLS,
@@ -23,7 +30,7 @@ from generator.core.columns import (
     enough,
     shown,
 )
-from generator.core.tables import GROUP_KEYS, GroupRow, stack
+from generator.core.tables import GROUP_KEYS, GroupRow
 from generator.stats.measures import Measures, Sample
 from generator.stats.points import points_of
 from generator.stats.quantiles import quantile_bins
@@ -83,11 +90,12 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             if model.outcome.censored.any():
                 cells, rows = scored_cells(model, partition)
                 columns |= flag_rates_at(cells, model.scores[rows], grid)
-            thresholds.append(partition.frame(model.name, **columns))
+            thresholds.append(partition.block(model.name, **columns))
             bins = _bins_of_equal_size(partition, sample, by_score)
             curve = _binned(model.name, partition, sample, bins, sample.risks)
-            calibration.append(curve[(curve["n"] > 0) & sample.probabilities].drop(columns="fewest"))
-    return [stack(calibration), stack(thresholds)]
+            filled = (curve["n"] > 0) & sample.probabilities
+            calibration.append({name: own[filled] for name, own in curve.items() if name != "fewest"})
+    return [tabulate(calibration), tabulate(thresholds)]
 
 
 def _bins_of_equal_size(partition: Partition, sample: Sample, by_score: np.ndarray) -> np.ndarray:
@@ -101,9 +109,9 @@ def _bins_of_equal_size(partition: Partition, sample: Sample, by_score: np.ndarr
     return bins
 
 
-def _binned(model: str, partition: Partition, sample: Sample, bins: np.ndarray, risks: np.ndarray) -> pd.DataFrame:
+def _binned(model: str, partition: Partition, sample: Sample, bins: np.ndarray, risks: np.ndarray) -> Block:
     cells, event = partition.cells.split(bins, MOST_BINS), sample.outcome == 1
-    return partition.frame(
+    return partition.block(
         model,
         bin=np.tile(np.arange(1, MOST_BINS + 1), partition.cells.count),
         n=cells.rows(),
@@ -116,7 +124,7 @@ def _binned(model: str, partition: Partition, sample: Sample, bins: np.ndarray, 
 
 def _curves_of_equal_events(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
     """Bins of equal size would be hidden wherever risk is low, so the public ones hold equal numbers of events."""
-    frames = []
+    blocks = []
     for model in context.models.values():
         sample = evaluation_sample(model)
         scores, event = sample.scores, sample.outcome == 1
@@ -127,12 +135,12 @@ def _curves_of_equal_events(context: AuditContext, table: pd.DataFrame) -> pd.Da
                     rows = np.flatnonzero(partition.cells.codes == code)
                     cuts = np.quantile(scores[rows].compress(event[rows]), np.arange(1, count) / count)
                     bins[rows] = bands_of(scores[rows], cuts, side="left")
-            frames.append(_binned(model.name, partition, sample, bins, scores))
-    return stack(frames).merge(table[GROUP_KEYS].drop_duplicates())
+            blocks.append(_binned(model.name, partition, sample, bins, scores))
+    return tabulate(blocks).merge(table[GROUP_KEYS].drop_duplicates())
 
 
 def _with_confusion_cells(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
-    frames = []
+    blocks = []
     for name, model in context.models.items():
         grid = table.loc[table["model"] == name, "threshold"].unique()
         scores, event = model.scores[model.evaluated], model.outcome.event[model.evaluated]
@@ -142,10 +150,10 @@ def _with_confusion_cells(context: AuditContext, table: pd.DataFrame) -> pd.Data
             counts = [rows_and_people(partition.cells, at_threshold) for at_threshold in masks]
             columns = {column: np.column_stack([own[column] for own in counts]).ravel() for column in counts[0]}
             thresholds = np.tile(grid, partition.cells.count)
-            frames.append(partition.frame(name, threshold=thresholds, **kinds, **columns))
-    if not frames:
+            blocks.append(partition.block(name, threshold=thresholds, **kinds, **columns))
+    if not blocks:
         return table
-    table = table.merge(headcounts(context).rounder.borderline(stack(frames)), "left")
+    table = table.merge(headcounts(context).rounder.borderline(tabulate(blocks)), "left")
     return table.assign(flagged=table["true_positives"] + table["false_positives"])
 
 

@@ -28,7 +28,8 @@ PACKAGES = (
 def provenance(context: AuditContext) -> Provenance:
     """Returns the exact record. Columns are hashed in order of id, so neither file format nor row order counts."""
     cohort, settings = context.cohort, _flat_settings(context.study)
-    rows, columns = _hashed(cohort.ids), {name: _hashed(cohort.table[name]) for name in sorted(cohort.table)}
+    rows, table = _hashed(cohort.ids), cohort.table
+    columns = {name: rows if table[name].equals(cohort.ids) else _hashed(table[name]) for name in sorted(table)}
     for name, timeline in cohort.timelines.items():
         parts = (*vars(timeline.scores[:]).values(), timeline.watched, timeline.event, timeline.action)
         columns[f"{name} (timeline)"] = json_sha256([_hashed(pd.Series(part)) for part in parts])

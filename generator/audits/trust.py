@@ -148,15 +148,15 @@ def primary_refits(context: AuditContext) -> Refits:
 def known_errors(context: AuditContext, model: Model) -> list[tuple[KnownError, np.ndarray]]:
     """Returns each group and slice that the model is found to misjudge, with its rows, the largest error last."""
     faults, errors = _faults(context, model, Kind.MISCALIBRATED, Kind.HIDDEN_GROUP), []
-    answers = context[GroupAnswer].set_index(["model", "attribute", "group"])
+    answers = {(row.model, row.attribute, row.group): row for row in GroupAnswer.read(context[GroupAnswer])}
     error = partial(KnownError, model=model.name, error=0, attribute="", group="", slice=0)
     for row in faults:
         is_of_group = not row.source and row.direction in (Direction.TOO_LOW, Direction.TOO_HIGH)
         if is_of_group and (members := _members(context, model, row.attribute, row.group)) is not None:
-            answer, rows = answers.loc[model.name, row.attribute, row.group], model.evaluated
+            answer, rows = answers[model.name, row.attribute, row.group], model.evaluated
             mean_risk = np.average(model.scores[rows], weights=model.outcome.weights[rows])
             predicted = mean_risk if row.attribute == EVERYONE else answer.rate_at_same_score
-            rates = {"observed": answer.observed, "predicted": predicted}
+            rates: dict[str, Any] = {"observed": answer.observed, "predicted": predicted}
             errors.append((error(attribute=row.attribute, group=row.group, **rates), members))
     for own, _, members in confirmed_slices(context, model):
         if any(row.source == own.slice for row in faults):
@@ -313,7 +313,8 @@ def _calibration(model: Model, errors: list[tuple[KnownError, np.ndarray]]) -> d
 
 def _skill(context: AuditContext, model: Model) -> dict[str, Any]:
     """The signal is red in any group or site that the model is found to rank no better than chance."""
-    auroc = context[MetricRow].query("model == @model.name and metric == 'auroc'").iloc[0]
+    metrics = context[MetricRow]
+    auroc = metrics.iloc[((metrics["model"] == model.name) & (metrics["metric"] == "auroc")).argmax()]
     levels = np.full(len(model.cohort), trust.skill_level(auroc["low"], auroc["high"]))
     for row in _faults(context, model, Kind.POOR_RANKING):
         members = _members(context, model, row.attribute, row.group)

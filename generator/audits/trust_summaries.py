@@ -8,7 +8,7 @@ import pandas as pd
 
 from generator.audits.common.context import Audit, AuditContext
 from generator.audits.common.headcounts import headcounts
-from generator.audits.common.subgroups import evaluation_partitions
+from generator.audits.common.subgroups import Block, evaluation_partitions, tabulate
 from generator.audits.trust import GRADES, Grade, Prediction, levels_of
 from generator.core.columns import GROUP_SIZE, Count, Derived, Label, Limit, Rate, Restricted, enough
 from generator.core.tables import GROUP_KEYS, GroupRow, ModelRow, stack
@@ -52,8 +52,8 @@ class TrustRecord(ModelRow, table="trust_record", public=True):
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
     graded = list(_evaluated_levels(context))
-    by_group = [frame for model, levels in graded for frame in _grades_by_group(model, levels)]
-    return [stack(by_group), stack([_track_record(model, levels) for model, levels in graded])]
+    by_group = [block for model, levels in graded for block in _grades_by_group(model, levels)]
+    return [tabulate(by_group), stack([_track_record(model, levels) for model, levels in graded])]
 
 
 def _evaluated_levels(context: AuditContext) -> Iterator[tuple[Model, np.ndarray]]:
@@ -63,12 +63,12 @@ def _evaluated_levels(context: AuditContext) -> Iterator[tuple[Model, np.ndarray
         yield model, own[model.evaluated]
 
 
-def _grades_by_group(model: Model, levels: np.ndarray) -> Iterator[pd.DataFrame]:
+def _grades_by_group(model: Model, levels: np.ndarray) -> Iterator[Block]:
     for partition in evaluation_partitions(model):
         for level, grade in enumerate(GRADES):
             cells, graded = partition.cells, levels == level
             share = cells.rate(graded).columns("share")
-            yield partition.frame(model.name, grade=grade, n=cells.rows(), graded=cells.rows(graded), **share)
+            yield partition.block(model.name, grade=grade, n=cells.rows(), graded=cells.rows(graded), **share)
 
 
 def _track_record(model: Model, levels: np.ndarray) -> pd.DataFrame:

@@ -138,8 +138,8 @@ def _threshold_choice(experiment: Experiment) -> tuple[dict[str, Any], Remedy] |
 
 def _with_standing(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
     """Marks the experiments that run whatever is found, which therefore give away no finding."""
-    experiments = pd.MultiIndex.from_frame(table[["model", "by"]])
-    return table.assign(is_standing=experiments.isin(standing_experiments(context.study)))
+    standing = [(table["model"] == model) & (table["by"] == by) for model, by in standing_experiments(context.study)]
+    return table.assign(is_standing=np.any(standing, axis=0))
 
 
 def _public_listing(context: AuditContext, table: pd.DataFrame) -> pd.DataFrame:
