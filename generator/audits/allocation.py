@@ -171,10 +171,18 @@ class Allocator:
         return (risk * ratios.take(attribute.codes)).compress(self.rows)
 
     def _by_quota(self, attribute: Attribute, among: np.ndarray, claim: np.ndarray | float) -> np.ndarray:
-        codes, queue = attribute.codes.compress(self.rows), self.queue.compress(among.take(self.queue))
+        codes = attribute.codes.astype(np.min_scalar_type(len(attribute.groups))).compress(self.rows)
         claims = np.bincount(codes, self.weights * among * claim, len(attribute.groups))
         capacity = self.weights.compress(self.by_risk & among).sum()
-        return allocation.fill_quotas(queue, codes, self.weights, self.tie_breaks, claims, capacity)
+        waiting, chosen = np.flatnonzero(among.take(self.queue)), np.zeros(len(codes), dtype=bool)
+        filled = allocation.fill_quotas(waiting, codes.take(self.queue), *self._queued, claims, capacity)
+        chosen[self.queue.compress(filled)] = True
+        return chosen
+
+    @cached_property
+    def _queued(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and tie-breaks in the queue's order, in which each quota reads them several times as fast."""
+        return self.weights.take(self.queue), self.tie_breaks.take(self.queue)
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:

@@ -1,5 +1,6 @@
 """Calibration curves, and each group's results at every threshold."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -12,6 +13,7 @@ from generator.audits.common.subgroups import (
     Partition,
     evaluation_partitions,
     evaluation_sample,
+    sample_of,
     scored_cells,
     tabulate,
 )
@@ -82,29 +84,31 @@ class AtThreshold(GroupRow, table="thresholds", public=True):
 def run(context: AuditContext) -> list[pd.DataFrame]:
     calibration, thresholds = [], []
     for model in context.models.values():
-        sample = evaluation_sample(model)
-        grid, by_score = threshold_grid(sample), stable_order(sample.scores)
-        for partition in evaluation_partitions(model):
+        # In order of score, no quantile needs a sort.
+        order = stable_order(model.scores[model.evaluated])
+        sample = sample_of(model, np.flatnonzero(model.evaluated)[order])
+        grid = threshold_grid(sample)
+        for whole in evaluation_partitions(model):
+            partition = replace(whole, cells=sample.cells(whole.cells.codes.take(order), whole.cells.count))
             columns = at_thresholds(Measures(sample, partition.cells), grid)
             columns["threshold"] = model.on_own_scale(columns["threshold"])
             if model.outcome.censored.any():
                 cells, rows = scored_cells(model, partition)
                 columns |= flag_rates_at(cells, model.scores[rows], grid)
             thresholds.append(partition.block(model.name, **columns))
-            bins = _bins_of_equal_size(partition, sample, by_score)
+            bins = _bins_of_equal_size(partition, sample)
             curve = _binned(model.name, partition, sample, bins, sample.risks)
             filled = (curve["n"] > 0) & sample.probabilities
             calibration.append({name: own[filled] for name, own in curve.items() if name != "fewest"})
     return [tabulate(calibration), tabulate(thresholds)]
 
 
-def _bins_of_equal_size(partition: Partition, sample: Sample, by_score: np.ndarray) -> np.ndarray:
+def _bins_of_equal_size(partition: Partition, sample: Sample) -> np.ndarray:
     """Cuts each group into as many bins as its events can fill."""
     cells, bins = partition.cells, np.zeros(len(sample.scores), dtype=int)
     counts = np.clip(cells.rows(sample.outcome == 1) // EVENTS_A_BIN, 3, MOST_BINS)
-    codes = cells.codes.take(by_score)
     for code in np.flatnonzero(cells.rows()):
-        rows = by_score.compress(codes == code)
+        rows = np.flatnonzero(cells.codes == code)
         bins[rows] = quantile_bins(sample.scores[rows], sample.weights[rows], counts[code])
     return bins
 

@@ -235,7 +235,7 @@ def test_a_rule_that_changes_nothing_leaves_the_grades_as_they_were(method):
     model = {"train": "xgboost", "features": FEATURES, "params": {"n_estimators": 10, "learning_rate": 0.3}}
     tables = tables_of(patients(1500), model, trust={"refits": 20, "uncertainty": method})
     experiment, primary = tables.once(try_remedies)[0][0], tables.primary
-    rules = CrossFitted(experiment, np.zeros(1500, dtype=int), [[lambda scores, draws: scores]] * FOLDS)
+    rules = CrossFitted(np.zeros(1500, dtype=int), [[lambda scores, draws: scores]] * FOLDS)
     unchanged = Remedy(primary.flagged, primary.scores, rules=rules, cut=primary.cut)
     grades = np.array(GRADES)[Grading(Patients(experiment, np.arange(1500)), unchanged).levels()]
     before = tables["predictions"].trust

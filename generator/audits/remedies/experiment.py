@@ -26,6 +26,8 @@ MOST_EXPERIMENTS = 6
 FOLDS = 5
 # A group needs this many people with the outcome, and as many without, to get a rule of its own.
 MIN_EVENTS = 30
+# A key, the places of the rows that have it, and their draws.
+Batch = tuple[int, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -129,25 +131,48 @@ def _folds_and_draws(context: AuditContext) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
+class Subjects:
+    """These are the rows of an experiment to which rules are applied, in any order."""
+
+    experiment: Experiment
+    rows: np.ndarray
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        return self.experiment.draws[self.rows]
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return self.experiment.folds[self.rows]
+
+    @cached_property
+    def by_fold(self) -> list[Batch]:
+        return self.batches(self.folds)
+
+    def batches(self, keys: np.ndarray) -> list[Batch]:
+        parts = enumerate(np.split(stable_order(keys), np.bincount(keys).cumsum()))
+        return [(key, own, self.draws.take(own)) for key, own in parts if len(own)]
+
+
+@dataclass(frozen=True)
 class CrossFitted:
     """The rules are listed by fold and then by code. Every row gets the one that was fitted without its person."""
 
-    experiment: Experiment
     codes: np.ndarray
     rules: list[list[Rule]]
 
-    def on(self, rows: np.ndarray, code: int | None = None) -> Callable[[np.ndarray], np.ndarray]:
+    def on(self, subjects: Subjects, code: int | None = None) -> Callable[[np.ndarray], np.ndarray]:
         """Returns a function that applies the rules to scores for these rows, as if all had `code` if given."""
-        count, draws = len(self.rules[0]), self.experiment.draws[rows]
-        keys = self.experiment.folds[rows] * count + (self.codes[rows] if code is None else code)
-        order = stable_order(keys)
-        parts = enumerate(np.split(order, np.bincount(keys).cumsum()))
-        batches = [(self.rules[key // count][key % count], own, draws.take(own)) for key, own in parts if len(own)]
+        if code is None:
+            rules = [rule for own in self.rules for rule in own]
+            batches = subjects.batches(subjects.folds * len(self.rules[0]) + self.codes[subjects.rows])
+        else:
+            rules, batches = [own[code] for own in self.rules], subjects.by_fold
 
         def apply(scores: np.ndarray) -> np.ndarray:
             values = np.empty(len(scores))
-            for rule, own, own_draws in batches:
-                values[own] = rule(scores.take(own), own_draws)
+            for key, own, draws in batches:
+                values[own] = rules[key](scores.take(own), draws)
             values[np.isnan(scores)] = np.nan
             return values
 

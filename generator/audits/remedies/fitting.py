@@ -19,7 +19,7 @@ import pandas as pd
 
 from generator.ages import is_age
 from generator.audits.common.context import AuditContext, CannotRun
-from generator.audits.remedies.experiment import MIN_EVENTS, CrossFitted, Experiment, Remedy, plan_experiments
+from generator.audits.remedies.experiment import MIN_EVENTS, CrossFitted, Experiment, Remedy, Subjects, plan_experiments
 from generator.audits.remedies.tables import RULES_BY_GROUP, RemedyName
 from generator.core.outcomes import Outcome
 from generator.core.tables import EVERYONE
@@ -180,8 +180,8 @@ def _cross_fitted(
 ) -> tuple[CrossFitted, np.ndarray]:
     """Returns the rules for each fold, and the values that they give to the model's scores."""
     folds = islice(experiment.samples(experiment.scores, codes, by_code=True), 1, None)
-    rules = CrossFitted(experiment, codes, [fit(*fold, has_min_events) for fold in folds])
-    return rules, rules.on(np.arange(len(codes)))(experiment.scores)
+    rules = CrossFitted(codes, [fit(*fold, has_min_events) for fold in folds])
+    return rules, rules.on(Subjects(experiment, np.arange(len(codes))))(experiment.scores)
 
 
 def _recalibrated(experiment: Experiment, codes: np.ndarray, has_min_events: np.ndarray) -> Remedy:

@@ -11,7 +11,7 @@ import pandas as pd
 from generator.audits.common.context import Audit, AuditContext, CannotRun
 from generator.audits.common.patient_rows import rows_of, stack_patients
 from generator.audits.counterfactuals import TrustSwap, trust_swaps
-from generator.audits.remedies.experiment import Experiment, Remedy
+from generator.audits.remedies.experiment import Remedy, Subjects
 from generator.audits.remedies.fitting import try_remedies
 from generator.audits.remedies.tables import RemedyName, RemedyPrediction
 from generator.audits.slices import Slice, SliceCondition
@@ -35,14 +35,11 @@ from generator.stats.quantiles import quantiles
 
 
 @dataclass(frozen=True)
-class Patients:
+class Patients(Subjects):
     """These are the rows that have a page, with what the trust signals of every remedy share.
 
     The rows are in order of score, in which a rule looks them up several times as fast.
     """
-
-    experiment: Experiment
-    rows: np.ndarray
 
     @cached_property
     def signals(self) -> pd.DataFrame:
@@ -62,10 +59,6 @@ class Patients:
     @cached_property
     def tie_breaks(self) -> np.ndarray:
         return self.experiment.model.cohort.tie_breaks[self.rows]
-
-    @cached_property
-    def draws(self) -> np.ndarray:
-        return self.experiment.draws[self.rows]
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -116,7 +109,7 @@ class Grading:
     @cached_property
     def rule(self) -> Callable[[np.ndarray], np.ndarray]:
         assert self.remedy.rules is not None
-        return self.remedy.rules.on(self.patients.rows)
+        return self.remedy.rules.on(self.patients)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -149,7 +142,7 @@ class Grading:
                 gap = np.nan_to_num(swap.risk - model.scores)[patients.rows]
             rule, scores = self.rule, patients.scores + gap
             if remedy.pooled is not None and (swap.attribute or attribute).name == attribute.name:
-                rule = remedy.rules.on(patients.rows, swap.group if swap.attribute else attribute.reference)
+                rule = remedy.rules.on(patients, swap.group if swap.attribute else attribute.reference)
             values = rule(scores)
             gap_shown = gap if self.risk is None else values - self.risk
             levels.append(
