@@ -10,6 +10,7 @@ from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 from generator import cluster
@@ -38,6 +39,11 @@ class Workers:
         if self.scheduler is None and self.jobs > 1:
             # A failure here is met again, and reported, by the first real work.
             ThreadPoolExecutor(1).submit(_start, self.processes, ready)
+
+    def stop_processes(self) -> None:
+        """Ends this machine's idle processes, which would hold their memory for minutes. Later work starts new ones."""
+        if self.scheduler is None and self.jobs > 1:
+            get_reusable_executor(reuse=True).shutdown()
 
     def map(
         self,

@@ -48,6 +48,16 @@ class Sample:
         values = self.flagged if patients.is_by_flag else self.outcome if outcome is None else outcome
         return values if patients in (Patients.FLAGGED, Patients.WITH_OUTCOME) else 1 - values
 
+    def mask(self, patients: Patients) -> np.ndarray:
+        """Returns the `indicator` as a mask, which is quicker to add up."""
+        if patients not in self._masks:
+            self._masks[patients] = self.indicator(patients) == 1
+        return self._masks[patients]
+
+    @cached_property
+    def _masks(self) -> dict[Patients, np.ndarray]:
+        return {}
+
     def reordered(self, order: np.ndarray) -> "Sample":
         """Returns the rows in this order, without computing their ranks, risks and calibration curve again."""
         columns = (self.outcome, self.scores, self.flagged, self.weights)
@@ -107,8 +117,8 @@ class Measures:
 
     def _estimate(self, metric: Metric) -> Estimate:
         if isinstance(metric, Rate):
-            among = 1.0 if metric.among == Patients.ALL else self.sample.indicator(metric.among)
-            return self.cells.rate(self.sample.indicator(metric.hit), among)
+            among = 1.0 if metric.among == Patients.ALL else self.sample.mask(metric.among)
+            return self.cells.rate(self.sample.mask(metric.hit), among)
         if isinstance(metric, Reciprocal):
             return self[metric.of].reciprocal()
         if metric.needs_probabilities and not self.sample.probabilities:

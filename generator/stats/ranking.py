@@ -27,21 +27,30 @@ class Ranking:
         keys, runs = numbered(cells.codes.astype(np.int64, copy=False) * levels + ranks)
         return cls(cells, runs, keys.searchsorted(np.arange(cells.count) * levels))
 
-    def below(self, mass: np.ndarray, ties: float = 0) -> np.ndarray:
-        """For each row, the weighted mass in its cell that has a lower score, and a share of that with the same."""
-        level = np.bincount(self.runs, self.cells.weighted(mass))
+    def below(self, mass: np.ndarray, ties: float = 0, scale: np.ndarray | None = None) -> np.ndarray:
+        """For each row, the weighted mass in its cell that has a lower score, and a share of that with the same.
+
+        `scale` multiplies each cell's results.
+        """
+        level = np.bincount(self.runs, self.cells.weighted(mass)).astype(float, copy=False)
         running = np.zeros(len(level) + 1)
         np.cumsum(level, out=running[1:])
         before = running[self.first_runs]
         if ties:
-            running[:-1] += level * ties
-        return self.cells.each_row(lambda block, runs: running.take(runs) - block.spread(before), self.runs)
+            level *= ties
+            running[:-1] += level
+
+        def within_cell(block: GroupedRows, runs: np.ndarray) -> np.ndarray:
+            own = running.take(runs) - block.spread(before)
+            return own if scale is None else own * block.spread(scale)
+
+        return self.cells.each_row(within_cell, self.runs)
 
     def at_or_above(self, mass: np.ndarray) -> np.ndarray:
         return self.cells.spread(self.cells.total(mass)) - self.below(mass)
 
     def share_below(self, mass: np.ndarray) -> np.ndarray:
-        return self.below(mass, ties=0.5) * self.cells.spread(divide(1.0, self.cells.total(mass)))
+        return self.below(mass, ties=0.5, scale=divide(1.0, self.cells.total(mass)))
 
     def placements(self, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns DeLong's placement values: the shares of non-events below each row, and of events above it."""
@@ -58,10 +67,11 @@ def auroc_influence(ranking: Ranking, outcome: np.ndarray) -> tuple[np.ndarray, 
     """Each cell's AUROC and each row's influence on it, scaled so that squares add up to DeLong's variance."""
     cells = ranking.cells
     as_event, as_other = ranking.placements(outcome)
-    area = np.where(cells.total(1 - outcome) > 0, cells.average(as_event, outcome), np.nan)
+    is_case = outcome == 1
+    area = np.where(cells.total(~is_case) > 0, cells.of(is_case).average(as_event.compress(is_case)), np.nan)
     scales = []
-    for side in (outcome, 1 - outcome):
-        people = cells.persons(side == 1)
+    for side in (is_case, ~is_case):
+        people = cells.persons(side)
         scales.append(divide(np.sqrt(people / np.maximum(people - 1, 1)), cells.total(side)))
 
     def influence(block: GroupedRows, seen: np.ndarray, if_event: np.ndarray, if_not: np.ndarray) -> np.ndarray:
@@ -110,7 +120,7 @@ def average_precision(ranking: Ranking, outcome: np.ndarray, events: np.ndarray)
     own = np.minimum(cases.weights * cases.spread(divide(cases.rows(), cases.persons())), hits)
     unaided = _share(hits - own, flagged - own, (hits - own > 1e-6 * own) & (flagged != own))
     low = wilson(cases.average(unaided), size).low
-    return replace(wilson(area, size), low=low).where(cells.total(1 - outcome) > 0)
+    return replace(wilson(area, size), low=low).where(cells.total(~is_case) > 0)
 
 
 def _share(part: np.ndarray, whole: np.ndarray, defined: np.ndarray) -> np.ndarray:

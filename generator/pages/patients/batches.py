@@ -51,6 +51,8 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
         release_memory()
         for pages in workers.map(work, batches, processes=True, ahead=BATCHES_AHEAD):
             yield from pages
+        workers.stop_processes()
+        release_memory()
 
 
 def _batches(table: pd.DataFrame, ids: pd.Series) -> Iterator[pd.DataFrame]:
