@@ -69,6 +69,8 @@ class ProxyInput(GroupRow, table="proxy_inputs", public=True):
 
 
 def run(context: AuditContext) -> list[pd.DataFrame]:
+    if not any(model.inputs for model in context.models.values()):
+        return [Proxy.frame(), ProxyInput.frame()]
     draws = context.once(person_draws)
     order = stable_order(draws)
     halves = order[draws[order] < 0.5], order[draws[order] >= 0.5]
