@@ -33,11 +33,12 @@ from generator.core.columns import (
     shown,
 )
 from generator.core.tables import GROUP_KEYS, GroupRow
+from generator.models.model import Model
 from generator.stats.measures import Measures, Sample
 from generator.stats.points import points_of
 from generator.stats.quantiles import quantile_bins
 from generator.stats.sorting import bands_of, stable_order
-from generator.stats.thresholds import at_thresholds, flag_rates_at, threshold_grid
+from generator.stats.thresholds import FOR_DECISIONS, at_thresholds, flag_rates_at, threshold_grid
 
 MOST_BINS = 10
 EVENTS_A_BIN = 30
@@ -87,10 +88,10 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
         # In order of score, no quantile needs a sort.
         order = stable_order(model.scores[model.evaluated])
         sample = sample_of(model, np.flatnonzero(model.evaluated)[order])
-        grid = threshold_grid(sample)
+        grid = FOR_DECISIONS if model.is_decision else threshold_grid(sample)
         for whole in evaluation_partitions(model):
             partition = replace(whole, cells=sample.cells(whole.cells.codes.take(order), whole.cells.count))
-            columns = at_thresholds(Measures(sample, partition.cells), grid)
+            columns = at_thresholds(Measures(sample, partition.cells), grid, _are_risks(model, grid))
             columns["threshold"] = model.on_own_scale(columns["threshold"])
             if model.outcome.censored.any():
                 cells, rows = scored_cells(model, partition)
@@ -101,6 +102,10 @@ def run(context: AuditContext) -> list[pd.DataFrame]:
             filled = (curve["n"] > 0) & sample.probabilities
             calibration.append({name: own[filled] for name, own in curve.items() if name != "fewest"})
     return [tabulate(calibration), tabulate(thresholds)]
+
+
+def _are_risks(model: Model, thresholds: np.ndarray) -> np.ndarray:
+    return (model.probabilities or model.is_decision) & (thresholds > 0) & (thresholds < 1)
 
 
 def _bins_of_equal_size(partition: Partition, sample: Sample) -> np.ndarray:
@@ -149,11 +154,12 @@ def _with_confusion_cells(context: AuditContext, table: pd.DataFrame) -> pd.Data
         grid = table.loc[table["model"] == name, "threshold"].unique()
         scores, event = model.scores[model.evaluated], model.outcome.event[model.evaluated]
         masks = [confusion_cells(event, scores >= model.settings.sign * threshold) for threshold in grid]
-        kinds = {"is_risk": model.probabilities, "is_round": model.probabilities or points_of(scores) is not None}
+        is_round = model.probabilities or points_of(scores) is not None
         for partition in evaluation_partitions(model) if masks else ():
             counts = [rows_and_people(partition.cells, at_threshold) for at_threshold in masks]
             columns = {column: np.column_stack([own[column] for own in counts]).ravel() for column in counts[0]}
             thresholds = np.tile(grid, partition.cells.count)
+            kinds = {"is_risk": _are_risks(model, thresholds), "is_round": is_round}
             blocks.append(partition.block(name, threshold=thresholds, **kinds, **columns))
     if not blocks:
         return table

@@ -96,6 +96,10 @@ class PopulationFigures:
                 lines += [diagonal(panel, 1), Line(panel, group, points, self._colour(group), notes=notes)]
         return line_figure(lines, Axis("False-positive rate"), Axis("Sensitivity"), "thresholds", heading="Group")
 
+    @property
+    def has_net_benefit(self) -> bool:
+        return any(pd.notna(row.net_benefit) for row in self.rows(AtThreshold))
+
     def decision_curves(self) -> Figure:
         lines = []
         everything = self.rows(AtThreshold)

@@ -132,6 +132,8 @@ class Thresholds:
     @cached_property
     def rows(self) -> list[AtThreshold]:
         rows = self.site.rows(AtThreshold, model=self.model, attribute=EVERYONE)
+        # A decision's rows at risks between 0 and 1 are only for its net benefit.
+        rows = [row for row in rows if self.facts.probabilities or math.isnan(row.net_benefit)]
         return [row for row in rows if not math.isnan(row.sensitivity)]
 
     @cached_property

@@ -11,6 +11,8 @@ from generator.stats.sorting import bands_of
 
 ROUND_STEPS = (0.001, 0.005, 0.01, 0.025, 0.05)
 MOST_STEPS = 20
+# A decision flags the same patients at every risk between 0 and 1, but the worth of its flags varies.
+FOR_DECISIONS = np.r_[0, np.arange(1, 11) / 20, 1]
 
 
 def threshold_grid(sample: Sample) -> np.ndarray:
@@ -27,8 +29,8 @@ def threshold_grid(sample: Sample) -> np.ndarray:
     return grid[(grid > 0) & (grid < 1)]
 
 
-def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.ndarray]:
-    """Columns with a row for each cell and threshold, flagging scores at or above the threshold."""
+def at_thresholds(measures: Measures, thresholds: np.ndarray, is_risk: np.ndarray) -> dict[str, np.ndarray]:
+    """Columns with a row for each cell and threshold, flagging scores at or above it. Only a risk has a net benefit."""
     sample, cells, event = measures.sample, measures.cells, measures.sample.outcome == 1
     bands = cells.split(bands_of(sample.scores, thresholds), len(thresholds) + 1)
 
@@ -49,7 +51,7 @@ def at_thresholds(measures: Measures, thresholds: np.ndarray) -> dict[str, np.nd
         "false_positive_rate": wilson(divide(alarms, others), measures["false_positive_rate"].size[:, None]),
         "ppv": wilson(divide(hits, hits + alarms), flagged_rows * efficiency),
     }
-    odds = thresholds / (1 - thresholds) if sample.probabilities else np.nan * thresholds
+    odds = np.where(is_risk, divide(thresholds, 1 - thresholds), np.nan)
     columns = {
         "threshold": thresholds,
         "n": (event_rows + other_rows)[:, :1],

@@ -70,7 +70,7 @@ def test_dcurves_net_benefit():
     data = pd.read_csv(reference_data("dcurves/df_binary.csv"))
     published = pd.read_csv(reference_data("dcurves/r_case1_results.csv"))
     table = tables_of(data, ["risk_group"], {"column": "cancer"}, {"famhistory": {}})["thresholds"]
-    ours = table.query("attribute == 'all'").set_index("threshold")
+    ours = table.query("attribute == 'all' and 0 < threshold < 1").set_index("threshold")
     np.testing.assert_allclose(ours.net_benefit[[0.05, 0.1, 0.2]], [0.0256140, 0.0185185, 0.0016667], atol=5e-8)
     flag_all = published.query("variable == 'all'").round({"threshold": 4}).set_index("threshold").net_benefit
     np.testing.assert_allclose(ours.net_benefit_flag_all, flag_all[ours.index], atol=1e-9)
