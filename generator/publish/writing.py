@@ -6,8 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow
-
 from generator.disclosure import Edition
 from generator.errors import InputError
 from generator.manifest import MANIFEST, EditionKind, Manifest, Provenance, file_sha256
@@ -55,8 +53,6 @@ class BuildResult:
 
 def publish(editions: list[Edition], out: Path, notes: list[str], workers: Workers, progress: Progress) -> BuildResult:
     """Writes the editions, the fullest last, and swaps them in once all are whole. `notes` must not quote the data."""
-    # The C library keeps the memory that the audits have freed, where pages and their processes cannot use it.
-    pyarrow.system_memory_pool().release_unused()
     folders = {edition.kind: edition_folder(out, edition.kind) for edition in editions}
     findings, scorecards = [], []
     with ExitStack() as swaps:
