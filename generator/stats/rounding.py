@@ -108,9 +108,10 @@ class Rounder:
         return self.to_step(value, self.risk_step(value, rows), shown)
 
     def mean_risk(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any, varied: Any) -> Triple:
-        value, low, high = self.interval(value, low, high, shown=shown, step=self.risk_step(value, rows, varied))
-        # A step that is wide beside the mean would misstate it.
-        value, low, high = np.where(varied | (value * _floats(rows) >= FEWEST_PEOPLE), (value, low, high), np.nan)
+        rounded = self.interval(value, low, high, shown=shown, step=self.risk_step(value, rows, varied))
+        # A step that is wide beside the mean would misstate it, whichever way it was rounded.
+        total = np.minimum(_floats(value), rounded[0]) * _floats(rows)
+        value, low, high = np.where(varied | (np.rint(total) >= FEWEST_PEOPLE), rounded, np.nan)
         return value, low, high
 
     def rate(self, value: Any, low: Any, high: Any, *, rows: Any, shown: Any) -> Triple:

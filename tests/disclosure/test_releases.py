@@ -51,10 +51,14 @@ def test_a_solver_cannot_place_the_patients_who_left(leaving):
             assert fewest_who_left(before, after, before.atoms[column] == getattr(patient, column)) == 0
 
 
+def release(table):
+    return public_tables(table, "metrics", "drift", model=MODEL, data={"time": "day"})
+
+
 @pytest.fixture(scope="module")
-def first_release():
-    table = dated_patients(4000)
-    return table, public_tables(table, "metrics", "drift", model=MODEL, data={"time": "day"})
+def first_releases():
+    """One release's figures share a few secret draws, so it takes several to see how often figures move."""
+    return [(table, release(table)) for table in map(dated_patients, (4000, 3900, 3800, 3700))]
 
 
 CHANGES = {
@@ -67,24 +71,25 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_every_groups_figures_move_as_often_as_those_of_the_patient_who_differs(first_release, change):
-    table, before = first_release
-    changed = CHANGES[change](table, table.index[table.race == "Black"][0])
-    after = public_tables(changed, *before, model=MODEL, data={"time": "day"})
+def test_every_groups_figures_move_as_often_as_those_of_the_patient_who_differs(first_releases, change):
+    pairs = [
+        (before, release(CHANGES[change](table, table.index[table.race == "Black"][0])))
+        for table, before in first_releases
+    ]
     for name, keys in {"metrics": ["metric"], "drift": ["subject", "measure", "period"]}.items():
         both = (
-            before[name]
-            .merge(after[name], on=["attribute", "group", *keys])
+            pd.concat(before[name].merge(after[name], on=["attribute", "group", *keys]) for before, after in pairs)
             .query("attribute == 'race'")
             .dropna(subset=["estimate_x", "estimate_y"])
+            .reset_index()
         )
         moved = (both.estimate_x != both.estimate_y).groupby(both.group == "Black").mean()
         assert moved[False] > max(0.25, moved[True] / 2), name
 
 
-def test_the_same_patients_in_another_order_give_the_same_figures(first_release):
-    table, before = first_release
-    after = public_tables(table.sample(frac=1, random_state=0), *before, model=MODEL, data={"time": "day"})
+def test_the_same_patients_in_another_order_give_the_same_figures(first_releases):
+    table, before = first_releases[0]
+    after = release(table.sample(frac=1, random_state=0))
     assert [own.to_csv() for own in after.values()] == [own.to_csv() for own in before.values()]
 
 

@@ -26,7 +26,7 @@ def scores(table, is_east, random):
 def told(tmp_path_factory):
     folder, random, names = tmp_path_factory.mktemp("system"), np.random.default_rng(0), ("East", "North", "West")
     for name in names:
-        table = Simulated(riskier={"Medicaid": 1.5})(2500, random)
+        table = Simulated(riskier={"Medicaid": 1.5})(4000, random)
         own = scores(table, name == "East", random)
         models = {model: {"outcome": "event", "scores": model, "flag": {"top": 0.2}} for model in own}
         models["coarse"] |= {"scale": "rank", "flag": {"threshold": 1}}
