@@ -70,7 +70,7 @@ def compare(kind: str, shape: Shape) -> None:
     context = generator.audit(study, data=data, jobs=2)._context
     # As in a build, where they start during the earlier audits.
     start_processes(context)
-    for name in ("findings", "reliance", "enrolment"):
+    for name in ("findings", "conclusions", "reliance", "enrolment"):
         context.get(name)
     time.sleep(SECONDS_TO_START)
     print(f"{kind}, {shape.rows:,} rows, {len(context.primary.inputs)} inputs")
