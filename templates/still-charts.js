@@ -22,8 +22,7 @@ vega.textMetrics.width = (item, text) => {
 
 function drawer(specs) {
   const views = {};
-  return async (json) => {
-    const { kind, columns, signals } = JSON.parse(json);
+  async function draw({ kind, columns, signals }) {
     const view = (views[kind] ??= new vega.View(vega.parse(specs[kind]), { renderer: "none" }));
     let failure;
     view.error = (error) => (failure = error);
@@ -34,5 +33,10 @@ function drawer(specs) {
     const svg = await view.toSVG();
     if (failure) throw failure;
     return svg.replace(/(<text [^>]*?) font-family="[^"]*"/g, "$1").replace("<svg ", `<svg font-family="${FONT}" `);
+  }
+  return async (json) => {
+    const drawn = [];
+    for (const chart of JSON.parse(json)) drawn.push(await draw(chart));
+    return JSON.stringify(drawn);
   };
 }

@@ -1,7 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that `--help` answers at once."""
 
-import atexit
-import gc
 import io
 import os
 import signal
@@ -29,7 +27,7 @@ from generator.cli.terminal import (
     shown_progress,
     study_or_demo,
 )
-from generator.garbage import seldom_collected
+from generator.garbage import collect_seldom_until_exit
 
 app = typer.Typer(
     help="Audit a clinical risk model and publish the result as a static site.",
@@ -49,7 +47,6 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _before_any_command(
-    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
@@ -57,9 +54,7 @@ def _before_any_command(
     # A letter that the output's encoding lacks is then printed as its code, as Python does for errors.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    context.with_resource(seldom_collected())
-    # Nothing is gained by searching for garbage at exit.
-    atexit.register(gc.freeze)
+    collect_seldom_until_exit()
     # Each of OpenBLAS's idle threads would otherwise spin for a twentieth of a second whenever it is left without work.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 

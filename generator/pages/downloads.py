@@ -1,6 +1,7 @@
 """Tables as CSV files."""
 
 import codecs
+import io
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,8 @@ from generator.memory import release_files
 # A spreadsheet runs a cell that starts with one of these as a formula.
 FORMULA_STARTS = pyarrow.array(list("=+-@\t\r"), "large_binary")
 CELLS_A_PIECE = 1_000_000
+# Arrow prepares each column again for every batch, so its default of 1,024 rows takes half as long again.
+ROWS_A_BATCH = 2**14
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -30,9 +33,9 @@ def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
         # Rounding copies a column, so a long table is converted a piece at a time.
         pieces = columns if len(table) <= step else [column[start : start + step] for column in columns]
         cells = pyarrow.table([_cells(piece) for piece in pieces], names=names)
-        output, options = pyarrow.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=start == 0)
+        output, options = io.BytesIO(), pyarrow.csv.WriteOptions(include_header=start == 0, batch_size=ROWS_A_BATCH)
         pyarrow.csv.write_csv(cells, output, options)
-        yield output.getvalue().to_pybytes()
+        yield output.getvalue()
         release_files()
 
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 import os
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -35,13 +36,13 @@ def svg_path(data: dict[str, Any]) -> str:
     return f"charts/{hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]}.svg"
 
 
-def draw(chart: dict[str, Any], own_colours: str = "", width: int = PHONE_WIDTH) -> str:
-    """A chart's data as SVG, in a few milliseconds."""
-    sized = chart | {"signals": chart["signals"] | {"available": width}}
-    svg = _drawer(os.getpid())(json.dumps(sized)).get()
+def draw(charts: Iterable[dict[str, Any]], own_colours: str = "", width: int = PHONE_WIDTH) -> list[str]:
+    """Each chart's data as SVG. A call to the engine takes as long as a small chart, so they go in one."""
+    sized = [chart | {"signals": chart["signals"] | {"available": width}} for chart in charts]
+    drawn = json.loads(_drawer(os.getpid())(json.dumps(sized)).get()) if sized else []
     # An image cannot see the page's colours, so it carries them.
     colours = " ".join(((TEMPLATES / "assets" / "colours.css").read_text("utf-8") + own_colours).split())
-    return svg.replace(">", f"><style>{colours}</style>", 1)
+    return [svg.replace(">", f"><style>{colours}</style>", 1) for svg in drawn]
 
 
 @cache

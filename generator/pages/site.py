@@ -249,11 +249,11 @@ class Site:
     def own_templates(self) -> Path:
         return self.study.site.content / "templates"
 
-    def drawing(self, path: str, chart: dict[str, Any]) -> str:
-        """A chart as SVG in the study's colours, drawn once for the pages and the PDF."""
-        if path not in self.drawings:
-            self.drawings[path] = draw(chart, accent_rules(self.study))
-        return self.drawings[path]
+    def drawn(self, charts: dict[str, dict[str, Any]]) -> dict[str, str]:
+        """Returns these charts as SVG in the study's colours, by path. Each is drawn once for the pages and the PDF."""
+        new = {path: chart for path, chart in charts.items() if path not in self.drawings}
+        self.drawings.update(zip(new, draw(new.values(), accent_rules(self.study)), strict=True))
+        return {path: self.drawings[path] for path in charts}
 
     def lookup(self, table: type[TableRow]) -> Lookup[TableRow]:
         frame = self.edition.tables[table.declaration.name]

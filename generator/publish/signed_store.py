@@ -13,6 +13,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from platformdirs import user_cache_path
@@ -41,20 +42,23 @@ class SignedStore:
 
     def save(self, name: str, key: str, value: Any) -> None:
         """A cache that cannot be written costs only time."""
-        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        # Long columns are handed over as they lie in memory, where `dumps` would copy them all.
+        pieces: list[memoryview] = []
+        pickle.dump(value, SimpleNamespace(write=lambda piece: pieces.append(pickle.PickleBuffer(piece).raw())), 5)
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             make_private(self.folder)
             _write_privately(self.folder / ".gitignore", b"*\n")
             delete_values(self.folder, name)
-            _write_privately(self._path(name, key), self._signature(name, key, content), content)
+            _write_privately(self._path(name, key), self._signature(name, key, *pieces), *pieces)
 
     def _path(self, name: str, key: str) -> Path:
-        return self.folder / f"{name}-{self._signature(name, key, b'').hex()[:32]}{SUFFIX}"
+        return self.folder / f"{name}-{self._signature(name, key).hex()[:32]}{SUFFIX}"
 
-    def _signature(self, name: str, key: str, content: bytes) -> bytes:
+    def _signature(self, name: str, key: str, *pieces: bytes | memoryview) -> bytes:
         signature = hmac.new(self.secret, f"{name}\0{key}\0".encode(), "sha256")
-        signature.update(content)
+        for piece in pieces:
+            signature.update(piece)
         return signature.digest()
 
 
@@ -101,7 +105,7 @@ def _is_private(status: os.stat_result) -> bool:
     return os.name != "posix" or (_is_ours(status) and not status.st_mode & 0o077)
 
 
-def _write_privately(path: Path, *pieces: bytes) -> None:
+def _write_privately(path: Path, *pieces: bytes | memoryview) -> None:
     """Writes a file whole or not at all, readable by its owner alone, and never through a link."""
     handle, draft = tempfile.mkstemp(SUFFIX, path.name, path.parent)
     with os.fdopen(handle, "wb") as file:

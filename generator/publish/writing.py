@@ -84,8 +84,8 @@ def render(site: Site, progress: Progress) -> Iterator[File | LongFile]:
         yield from kind.files(site)
     yield from shared_files(site)
     progress("Drawing charts")
-    for path, chart in site.charts.items():
-        yield File(path, site.drawing(path, chart).encode())
+    for path, svg in site.drawn(site.charts).items():
+        yield File(path, svg.encode())
 
 
 def write_site(kind: EditionKind, provenance: Provenance, files: Iterable[File | LongFile], folder: Path) -> None:

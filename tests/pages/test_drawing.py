@@ -6,12 +6,17 @@ from xml.etree import ElementTree
 import pytest
 
 from generator.pages import drawing
-from generator.pages.drawing import chart_data, draw
+from generator.pages.drawing import chart_data
 from generator.pages.figures import Axis, Dot, Line, diagonal, dot_figure, line_figure
 from generator.pages.timeline import timeline_figure
 
 SVG = "{http://www.w3.org/2000/svg}"
 AWKWARD = '<script> font-family="x" & {{ 7*7 }}'
+
+
+def draw(chart, *options, **named):
+    [svg] = drawing.draw([chart], *options, **named)
+    return svg
 
 
 def dots(*labels):
@@ -86,6 +91,7 @@ def test_a_drawing_does_not_depend_on_those_before_it():
     for case, expected in zip(cases, drawn, strict=True):
         drawing._drawer.cache_clear()
         assert draw(*case) == expected
+    assert drawing.draw(charts() + others, width=640) == drawn[1::2]
 
 
 def test_a_label_stays_text_and_a_long_one_is_cut_short():

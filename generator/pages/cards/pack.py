@@ -92,7 +92,7 @@ def committee_pack(site: Site, cards: list[ModelCard]) -> bytes:
     text = encoder.encode(pack | {"colours": colours})
     fonts = typst.Fonts(include_system_fonts=False, font_paths=[*site.study.site.content.glob("fonts")])
     lacking = _lacking_glyphs(text, fonts)
-    drawings = {path: _for_typst(site.drawing(path, data), colours) for path, data in encoder.charts.items()}
+    drawings = {path: _for_typst(svg, colours) for path, svg in site.drawn(encoder.charts).items()}
     # Numbers in place of letters would not fit a chart, so its table is printed instead.
     charts = {path: svg.encode() for path, svg in drawings.items() if not lacking.intersection(svg)}
     files = {path.name: path.read_bytes() for path in SOURCES.glob("*.typ")} | charts
