@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from generator.errors import InputError
@@ -164,6 +163,8 @@ def _unpacked(ours: dict[str, str], packed: bytes) -> Any:
 
 
 def _run(ours: dict[str, str], item: bytes, work: Callable[[Any], Any]) -> Any:
+    from joblib import parallel_config
+
     check_software(ours, software(), "a worker that joined later")
     # One thread adds numbers up in the same order everywhere. The limit stays, since other tasks share the process.
     threadpool_limits(1, "blas")

@@ -12,6 +12,7 @@ OBJECTS_IN_A_COMMAND = 500_000
 
 
 def collect_seldom_until_exit() -> None:
+    """Puts nothing back, since that would start one search of all that the command made."""
     gc.set_threshold(OBJECTS_IN_A_COMMAND)
     atexit.register(gc.freeze)
 

@@ -1,16 +1,18 @@
-"""Where independent pieces of work run: on this machine's cores or, only if one is named, on a Dask cluster."""
+"""Where independent pieces of work run: on this machine's cores or, only if one is named, on a Dask cluster.
+
+Most audits of scores have no such work, so joblib is imported only when there is some.
+"""
 
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
-from joblib import Parallel, cpu_count, delayed, parallel_config
-from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 from generator import cluster
@@ -25,10 +27,19 @@ MOST_PROCESSES = 8
 
 @dataclass(frozen=True)
 class Workers:
-    """`scheduler` is the address of a Dask scheduler. `jobs` is the number of cores to use here."""
+    """`scheduler` is the address of a Dask scheduler. `cores` is how many to use here, or None for all."""
 
-    jobs: int = 1
+    cores: int | None = 1
     scheduler: str | None = None
+
+    @cached_property
+    def jobs(self) -> int:
+        from joblib import cpu_count
+
+        return self.cores or cpu_count()
+
+    def at_most(self, jobs: int) -> "Workers":
+        return replace(self, cores=min(self.jobs, jobs) if jobs > 1 else 1)
 
     @property
     def processes(self) -> int:
@@ -43,6 +54,8 @@ class Workers:
     def stop_processes(self) -> None:
         """Ends this machine's idle processes, which would hold their memory for minutes. Later work starts new ones."""
         if self.scheduler is None and self.jobs > 1:
+            from joblib.externals.loky import get_reusable_executor
+
             get_reusable_executor(reuse=True).shutdown()
 
     def map(
@@ -63,6 +76,8 @@ class Workers:
         if self.scheduler is not None:
             yield from cluster.map_on_cluster(work, items, self.scheduler, ahead)
             return
+        from joblib import delayed
+
         backend, cores, size = ("loky", self.processes, together) if processes else ("threading", self.jobs, 1)
         with threadpool_limits(1, "blas"):
             waiting = iter(items)
@@ -75,10 +90,12 @@ def available_workers(jobs: int | None, scheduler: str | None = None) -> Workers
     if scheduler is not None:
         with cluster.connect(scheduler):
             pass
-    return Workers(jobs or cpu_count(), scheduler)
+    return Workers(jobs, scheduler)
 
 
 def _start(count: int, ready: Callable[[], object]) -> None:
+    from joblib import delayed
+
     with _parallel("loky", count) as run:
         if os.name == "posix":
             # A process that is still importing would answer Ctrl-C with a traceback. They inherit this thread's mask.
@@ -87,7 +104,9 @@ def _start(count: int, ready: Callable[[], object]) -> None:
         run([delayed(ready)()] * count)
 
 
-def _parallel(backend: str, cores: int, **options: Any) -> Parallel:
+def _parallel(backend: str, cores: int, **options: Any) -> Any:
+    from joblib import Parallel, parallel_config
+
     # Naming the backend keeps the data from any cluster that the caller has made joblib's default.
     # With one thread each, processes add numbers up in the same order however many there are.
     with parallel_config(backend, inner_max_num_threads=1 if backend == "loky" else None):

@@ -124,12 +124,13 @@ def _risks_after(context: AuditContext, model: Model, wanted: list[Swaps]) -> li
     known = context.once(_known_risks)
     keys = [(model.name, *((attribute.name, group) for attribute, group in swaps)) for swaps in wanted]
     new = {key: swaps for key, swaps in zip(keys, wanted, strict=True) if key not in known}
-    # Only a model that was trained here is known to be safe in threads.
-    threads = Workers(context.workers.jobs if model.learner else 1)
-    risks = context.empty((len(new), len(model.cohort)))
-    for own, found in zip(risks, threads.map(partial(_rerun, model), new.values()), strict=True):
-        own[:] = found
-    known.update(zip(new, risks, strict=True))
+    if new:
+        # Only a model that was trained here is known to be safe in threads.
+        threads = Workers(context.workers.jobs if model.learner else 1)
+        risks = context.empty((len(new), len(model.cohort)))
+        for own, found in zip(risks, threads.map(partial(_rerun, model), new.values()), strict=True):
+            own[:] = found
+        known.update(zip(new, risks, strict=True))
     return [known[key] for key in keys]
 
 

@@ -57,6 +57,8 @@ def _before_any_command(
     collect_seldom_until_exit()
     # Each of OpenBLAS's idle threads would otherwise spin for a twentieth of a second whenever it is left without work.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # pydantic would otherwise search every package for plugins, and hand them the study's settings.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 
 def build(

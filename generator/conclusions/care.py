@@ -30,7 +30,7 @@ class CareFindings:
     def touches(self, scope: Scope) -> bool:
         """Whether so many of the scope's patients are in saturated sets that it cannot be cleared."""
         rows = scope.members & scope.model.scored
-        if not self._saturated[rows].any():
+        if not (self._saturated & rows).any():
             return False
         flagged = rows & scope.model.flagged
         return bool(self._saturated[rows].mean() >= SOME or self._saturated[flagged].sum() > SOME * flagged.sum())

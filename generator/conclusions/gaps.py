@@ -106,11 +106,12 @@ class Gap:
 
 def gaps_of(evidence: Evidence, table: pd.DataFrame, named: dict[tuple[str, str], Scope]) -> Iterator[Gap]:
     """Yields the groups and then the pairs that have a disparity, given one model's rows of `GapTest`."""
-    found, attributes = GapTest.read(table[table["verdict"] == Verdict.DISPARITY]), evidence.context.cohort.attributes
+    rows, attributes = GapTest.read(table), evidence.context.cohort.attributes
+    found = [row for row in rows if row.verdict == Verdict.DISPARITY]
     keys = {(row.attribute, row.group) for row in found}
     positions = table.groupby(["attribute", "group"], sort=False, observed=True).indices
     references = {name: named[name, own.groups[own.reference]] for name, own in attributes.items()}
     for scope in (*(own for key, own in named.items() if key in keys), *pair_scopes(evidence.model, found, named)):
         if scope.is_judged:
             own_references = [references[own.attribute] for own in scope.parents or [scope]]
-            yield Gap(evidence, scope, own_references, GapTest.read(table.iloc[positions[scope.key]]))
+            yield Gap(evidence, scope, own_references, [rows[place] for place in positions[scope.key]])

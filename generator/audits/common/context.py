@@ -93,10 +93,6 @@ class AuditContext:
         return self.cohort.table.size > MANY_CELLS
 
     @property
-    def jobs(self) -> int:
-        return self.workers.jobs
-
-    @property
     def primary(self) -> Model:
         return self.models[self.study.primary_model]
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from generator.audits.performance import MetricRow
 from generator.audits.remedies.tables import DIRECTION, ESTIMATE, RemedyAdvice, RemedyName
-from generator.core.tables import EVERYONE, GROUP_KEYS, left_join, stack
+from generator.core.tables import EVERYONE, GROUP_KEYS, keys_of, left_join, stack
 from generator.disclosure.exceptions.performance import INTERVAL, METRIC_KEYS, estimate_of
 from generator.disclosure.suppression import Draft
 from generator.stats.intervals import difference
@@ -48,4 +48,5 @@ def public_measures(draft: Draft) -> None:
 
 
 def _among(draft: Draft, rows: pd.DataFrame, *keys: str) -> np.ndarray:
-    return pd.MultiIndex.from_frame(draft.exact[list(keys)]).isin(pd.MultiIndex.from_frame(rows[list(keys)]))
+    wanted = set(keys_of(rows, keys))
+    return np.array([key in wanted for key in keys_of(draft.exact, keys)], dtype=bool)

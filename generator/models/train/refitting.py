@@ -35,7 +35,7 @@ def each_fit(
 ) -> Iterator[Result]:
     """Fits each item in threads, which copy nothing, or in processes if the fits are many and bound by Python."""
     items = list(items)
-    workers = replace(workers, jobs=min(workers.jobs, max(MOST_CELLS_AT_ONCE // max(cells, 1), 1)))
+    workers = workers.at_most(MOST_CELLS_AT_ONCE // max(cells, 1))
     together = max(len(items) // (CHUNKS_A_PROCESS * workers.processes), 1)
     return workers.map(fit, items, processes=need_processes(learner, cells, len(items)), together=together)
 

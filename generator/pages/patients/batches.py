@@ -42,8 +42,8 @@ def pages_of(site: Site, ids: pd.Series) -> Iterator[File]:
     batches = (dict(zip(cut, own, strict=True)) for own in zip(*cut.values(), strict=True))
     shared = {name: pd.DataFrame() if name in (*cut, *LONG_AND_UNREAD) else table for name, table in tables.items()}
     bare = replace(site, edition=replace(site.edition, tables=shared), charts={}, lookups={})
-    workers = replace(site.workers, jobs=max(1, min(site.workers.jobs, len(ids) // PAGES_A_PROCESS, MOST_PROCESSES)))
-    if workers.jobs == 1 and workers.scheduler is None:
+    workers = site.workers.at_most(min(len(ids) // PAGES_A_PROCESS, MOST_PROCESSES))
+    if workers.cores == 1 and workers.scheduler is None:
         for batch in batches:
             yield from _pages(_site_of(bare, batch), write)
     else:
