@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from joblib import parallel_config
+from joblib import cpu_count, parallel_config
 from joblib.parallel import ThreadingBackend
 from xgboost import XGBClassifier
 
@@ -97,6 +97,11 @@ def test_refits_in_processes_give_the_same_grades_as_on_one_core(kind):
     settings = study(model, trust={"refits": refitting.FEWEST_FITS_FOR_PROCESSES})
     one, two = (generator.audit(settings, data=patients(600), jobs=jobs).tables for jobs in (1, 2))
     pd.testing.assert_frame_equal(one["trust_signals"], two["trust_signals"], check_exact=True)
+
+
+@pytest.mark.parametrize(("cores", "limit", "left"), [(4, 2, 2), (2, 4, 2), (4, 0, 1), (None, 10**6, cpu_count())])
+def test_a_limit_never_adds_cores_and_leaves_at_least_one(cores, limit, left):
+    assert Workers(cores, "address").at_most(limit) == Workers(left, "address")
 
 
 def test_no_work_goes_to_a_backend_that_the_caller_has_made_joblibs_default():

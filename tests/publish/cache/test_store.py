@@ -1,6 +1,8 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from generator.publish.signed_store import delete_values, open_store
@@ -22,6 +24,16 @@ def test_only_the_last_value_comes_back_and_only_for_its_key(tmp_path):
     assert (store.load("tables", "first"), store.load("tables", "second")) == ([1], None)
     store.save("tables", "second", [2])
     assert [open_store(tmp_path / "kept").load("tables", key) for key in ("first", "second")] == [None, [2]]
+
+
+def test_long_tables_come_back_whole_however_they_lie_in_memory(tmp_path):
+    cells = np.arange(300_000.0).reshape(-1, 3)
+    arrays = [cells, np.asfortranarray(cells), cells[::2, 1:]]
+    tables = [pd.DataFrame(own, copy=False).assign(id=[f"p{row}" for row in range(len(own))]) for own in arrays]
+    store = open_store(tmp_path / "kept")
+    store.save("tables", "key", tables)
+    for kept, table in zip(store.load("tables", "key"), tables, strict=True):
+        pd.testing.assert_frame_equal(kept, table, check_exact=True)
 
 
 @pytest.mark.parametrize("secret_came_too", [False, True])
