@@ -2,11 +2,12 @@ import gc
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import generator
 from generator import memory
 from generator.audits.common import context
-from tests.cohorts import demo_study
+from tests.cohorts import FEATURES, demo_study, patients, study
 
 
 def test_an_array_in_a_file_keeps_its_values_when_memory_is_released_and_goes_with_its_last_view():
@@ -37,3 +38,18 @@ def test_a_study_that_counts_as_very_large_gives_the_same_tables(monkeypatch):
     for name in names:
         pd.testing.assert_frame_equal(tables[name], expected[name], check_exact=True)
     assert set(memory._FILES) - before
+
+
+@pytest.mark.parametrize("uncertainty", ["refits", "percentile"])
+def test_a_very_large_study_refits_before_any_audit_and_gets_the_same_grades(monkeypatch, uncertainty):
+    model = {"train": "logistic", "features": FEATURES}
+    settings = study(model, trust={"uncertainty": uncertainty, "refits": 20}, site={"pages": ["population"]})
+    expected, steps = generator.audit(settings, data=patients(600), jobs=1).tables["trust_signals"], []
+    monkeypatch.setattr(context, "MANY_CELLS", 0)
+    tables = generator.audit(settings, data=patients(600), jobs=1, progress=steps.append).tables
+    steps.clear()
+
+    grades = tables.for_site()["trust_signals"]
+
+    assert (steps[0] == "Refitting the model") == (uncertainty == "refits")
+    pd.testing.assert_frame_equal(grades, expected, check_exact=True)

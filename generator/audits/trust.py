@@ -145,6 +145,20 @@ def primary_refits(context: AuditContext) -> Refits:
     return bootstrap_refits(context.primary, context.study.trust.refits, context.study.seed, context.workers)
 
 
+def _refit_early(context: AuditContext) -> None:
+    """A very large study's refits go first, while no other audit's results take up memory."""
+    if context.is_very_large and _is_refitted(context, context.primary):
+        context.progress("Refitting the model")
+        context.spare_memory()
+        context.once(primary_refits)
+
+
+def _is_refitted(context: AuditContext, model: Model) -> bool:
+    """Only the primary model is refitted, and a sequence model only on request."""
+    method = context.study.trust.uncertainty or (Method.PERCENTILE if model.series else Method.REFITS)
+    return method == Method.REFITS and model is context.primary and model.learner is not None
+
+
 def known_errors(context: AuditContext, model: Model) -> list[tuple[KnownError, np.ndarray]]:
     """Returns each group and slice that the model is found to misjudge, with its rows, the largest error last."""
     faults, errors = _faults(context, model, Kind.MISCALIBRATED, Kind.HIDDEN_GROUP), []
@@ -245,19 +259,17 @@ def _reliance(context: AuditContext, model: Model) -> dict[str, Any]:
 
 
 def _uncertainty(context: AuditContext, model: Model, below: np.ndarray, no_higher: np.ndarray) -> dict[str, Any]:
-    """Only the primary model is refitted, and a sequence model only on request. A flag decided by lot is red."""
-    can_refit = model is context.primary and model.learner is not None
-    method = Method(context.study.trust.uncertainty or (Method.PERCENTILE if model.series else Method.REFITS))
+    """A flag decided by lot is red."""
     low = high = np.full(len(below), np.nan)
     by_lot = trust.decided_by_lot(model.scores, model.flagged, model.cut.score)
-    if method == Method.REFITS and can_refit:
-        refits = context.once(primary_refits)
+    if _is_refitted(context, model):
+        method, refits = Method.REFITS, context.once(primary_refits)
         reversals = (cut.flags(scores, context.cohort.tie_breaks) != model.flagged for cut, scores in refits)
         doubt = sum(reversals, np.zeros(len(below))) / len(refits.cuts)
         low, high = refits.quantiles([0.025, 0.975])
         level = trust.refits_level(doubt)
-    elif method == Method.CLINICALMIRROR and model.probabilities:
-        doubt = trust.clinicalmirror_uncertainty(model.scores)
+    elif context.study.trust.uncertainty == Method.CLINICALMIRROR and model.probabilities:
+        method, doubt = Method.CLINICALMIRROR, trust.clinicalmirror_uncertainty(model.scores)
         level = trust.clinicalmirror_level(doubt)
     else:
         method = Method.PERCENTILE
@@ -337,4 +349,5 @@ AUDIT = Audit(
     (Prediction, TrustSignals, KnownError),
     run,
     needs=(MetricRow, GroupAnswer, Conclusion, Slice, SliceCondition),
+    warm_up=_refit_early,
 )

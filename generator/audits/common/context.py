@@ -36,8 +36,8 @@ class Audit:
 
     For a public edition, `for_public` may give a table the head-counts that its declaration names, or put a coarser
     table in its place. An audit that serves one `page` alone is not run for a site that leaves that page out.
-    `warm_up` is called before any audit of a site, to start in the background whatever is slow to start. One that
-    rests on `flagged_outcomes` cannot run where care has left only those of the unflagged.
+    `warm_up` is called before any audit of a site, for work that is best begun early. One that rests on
+    `flagged_outcomes` cannot run where care has left only those of the unflagged.
     """
 
     activity: str
@@ -81,15 +81,15 @@ class AuditContext:
 
     def spare_memory(self) -> None:
         """Gives freed memory back to the system, if the study is very large."""
-        if self._is_very_large:
+        if self.is_very_large:
             release_memory()
 
     def empty(self, shape: tuple[int, int]) -> np.ndarray:
         """Returns room for lasting figures about each patient, which in a very large study wait in a file."""
-        return array_in_file(shape, float) if self._is_very_large and all(shape) else np.empty(shape)
+        return array_in_file(shape, float) if self.is_very_large and all(shape) else np.empty(shape)
 
     @property
-    def _is_very_large(self) -> bool:
+    def is_very_large(self) -> bool:
         return self.cohort.table.size > MANY_CELLS
 
     @property
