@@ -85,7 +85,7 @@ def test_it_trains_only_the_bound_models_and_agrees_with_the_whole_audit(limits)
 
 
 def test_it_imports_nothing_that_it_does_not_need(audits):
-    heavy = "{'generator.pipeline', 'sklearn', 'xgboost', 'onnx', 'joblib', 'scipy.stats'}"
+    heavy = "{'generator.pipeline', 'sklearn', 'xgboost', 'onnx', 'altair', 'joblib', 'scipy.stats'}"
     script = f"import sys, generator; generator.check(sys.argv[1]); print({heavy} & set(sys.modules))"
     command = [sys.executable, "-c", script, audits.old / "audit.toml"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"
